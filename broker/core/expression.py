@@ -1,0 +1,29 @@
+"""A JMESPath expression, compiled once."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.parser import ParsedResult
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    """Raises ValueError if the text is malformed, or if it meets a value of a type that it cannot take."""
+
+    text: str
+    _parsed: ParsedResult = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "_parsed", jmespath.compile(self.text))
+        except (JMESPathError, RecursionError) as error:
+            raise ValueError(f"not a JMESPath expression: {str(error).splitlines()[0].rstrip(':')}") from None
+
+    def search(self, value: Any) -> Any:
+        try:
+            return self._parsed.search(value)
+        except (JMESPathError, TypeError, ValueError, RecursionError) as error:
+            # The library's message quotes the value, which may be private.
+            raise ValueError(f"`{self.text}` does not fit the answer ({type(error).__name__})") from None

@@ -1,0 +1,47 @@
+"""A request as a tool writes it, before it carries anyone's credential."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from broker.core.outcome import BadArguments
+
+PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
+_UNSAFE_PATH = re.compile(r"[\x00-\x1f\x7f\\]|/\.\.?(?:/|\Z)")
+
+
+@dataclass(frozen=True, slots=True)
+class ApiRequest:
+    """`path` (from the app's root) and `query` are percent-encoded. A `body` of None is absent, not empty."""
+
+    method: str
+    path: str
+    query: str = ""
+    headers: tuple[tuple[str, str], ...] = ()
+    body: bytes | None = None
+    content_type: str = "application/json"
+
+
+def path_fault(path: str, raw_path: bytes) -> str | None:
+    """Why two readers might take this path, given decoded and as sent, for different routes."""
+    if _UNSAFE_PATH.search(path):
+        return "has a dot segment, a backslash or a control character"
+    if b"%2f" in raw_path.lower():
+        return "gains segments once it is decoded"
+    return None
+
+
+def fill_pattern(pattern: str, values: Mapping[str, str], slashes: Collection[str] = ()) -> str:
+    """The encoded path that `pattern` gives for `values`. Only the parameters in `slashes` may span segments."""
+
+    def fill(placeholder: re.Match[str]) -> str:
+        name = placeholder[1]
+        value = values[name]
+        if name not in slashes and (not value or "/" in value):
+            raise BadArguments(f"`{name}` must be one path segment: not empty, and without a slash.")
+        if _UNSAFE_PATH.search("/" + value):
+            raise BadArguments(f"`{name}` cannot hold a dot segment, a backslash or a control character.")
+        return quote(value, safe="/:@,;=")
+
+    return PLACEHOLDER.sub(fill, pattern)
