@@ -1,0 +1,266 @@
+"""The one way out: resolve once, check every address, connect to one that was checked, and bound time and size."""
+
+import asyncio
+import logging
+import socket
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Any
+
+import httpcore2
+import httpx2
+
+Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
+Connector = Callable[[str, int], Awaitable[httpcore2.AsyncNetworkStream]]
+
+_NAT64 = ip_network("64:ff9b::/96")
+_IPV6_UNICAST = ip_network("2000::/3")
+# Tunnels, relays, examples and Azure's host agent, which `is_global` passes on some or all Pythons.
+_SPECIAL = [
+    ip_network(block)
+    for block in ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20")
+]
+_NEXT_ADDRESS_AFTER = 3.0
+_FAULTS = (
+    OSError,
+    httpcore2.NetworkError,
+    httpcore2.ProtocolError,
+    httpcore2.TimeoutException,
+    httpx2.DecodingError,
+)
+
+
+class EgressError(httpx2.TransportError):
+    """Its message names a host and a cause, never a path, query, header or anything that the peer wrote."""
+
+
+class NotSentError(EgressError, httpx2.ConnectError):
+    """No byte of the request left this process, so it had no effect."""
+
+
+class AddressDeniedError(NotSentError):
+    """The URL, or an address that it resolves to, may not be used. Trying again will not help."""
+
+
+class ReplyLostError(EgressError):
+    """The request may have arrived and had its effect, but no whole reply came back."""
+
+
+class ReplyTooLargeError(ReplyLostError):
+    """The reply was cut off at its size limit."""
+
+
+async def lookup(host: str, port: int) -> Sequence[str]:
+    """The default resolver: the operating system's."""
+    answers = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return [str(answer[4][0]) for answer in answers]
+
+
+async def connect(address: str, port: int) -> httpcore2.AsyncNetworkStream:
+    """The default connector: TCP to one IP address."""
+    return await httpcore2.AnyIOBackend().connect_tcp(address, port)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Egress:
+    """Holds no connection. `allow_private` is for addresses that an operator wrote, never those from a caller."""
+
+    resolver: Resolver = lookup
+    connector: Connector = connect
+    ssl_context: ssl.SSLContext | None = None
+
+    async def resolve(self, host: str, port: int, *, allow_private: bool, timeout: float = 10) -> tuple[str, ...]:
+        """The host's addresses, best first and all checked. Connect to one of these, never to the name."""
+        try:
+            addresses = [ip_address(host)]
+        except ValueError:
+            try:
+                async with asyncio.timeout(timeout):
+                    addresses = [ip_address(answer) for answer in await self.resolver(host, port)]
+            except (OSError, ValueError):
+                addresses = []
+        if not addresses:
+            raise NotSentError(f"{host}: the name does not resolve")
+        if not allow_private and not all(map(_is_public, addresses)):
+            raise AddressDeniedError(f"{host}: not a public address")
+        return tuple(dict.fromkeys(map(str, addresses)))
+
+    async def request(
+        self,
+        method: str,
+        url: str | httpx2.URL,
+        *,
+        allow_private: bool,
+        timeout: float = 10,
+        max_bytes: int = 2**20,
+        headers: Mapping[str, str] | None = None,
+        **body: Any,
+    ) -> httpx2.Response:
+        """One whole exchange on a new connection. `body` is httpx2's `content`, `data`, `files` or `json`.
+
+        A reply of any status is returned, redirects included. A failure is NotSentError or ReplyLostError.
+        """
+        try:
+            request = httpx2.Request(method, url, headers={"User-Agent": "tool-broker"}, **body)
+            request.headers.update(headers)
+        except (httpx2.InvalidURL, ValueError):
+            raise NotSentError("the URL, a header or the body is malformed") from None
+        async with _Transport(self, allow_private, timeout, max_bytes) as transport:
+            response = await transport.handle_async_request(request)
+            # `raise_for_status` quotes the URL of the request that it finds here.
+            response.request = httpx2.Request(method, _origin(request.url))
+            await response.aread()
+        return response
+
+    def client(
+        self,
+        *,
+        allow_private: bool,
+        timeout: float = 60,
+        max_bytes: int = 2**24,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx2.AsyncClient:
+        """A pooled client, as the MCP and model SDKs take. The limits hold for each exchange. Close it when done."""
+        logging.getLogger("httpx2").addFilter(_hide_queries)
+        return httpx2.AsyncClient(
+            transport=_Transport(self, allow_private, timeout, max_bytes),
+            headers=headers,
+            timeout=timeout,
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            max_redirects=0,  # binds SDKs too, which follow redirects whatever `follow_redirects` says
+            trust_env=False,
+        )
+
+
+def _is_public(address: IPv4Address | IPv6Address) -> bool:
+    if address in _NAT64:
+        address = IPv4Address(address.packed[-4:])
+    unicast = address in _IPV6_UNICAST if address.version == 6 else not address.is_multicast
+    return unicast and address.is_global and not any(address in block for block in _SPECIAL)
+
+
+def _origin(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def _hide_queries(record: logging.LogRecord) -> bool:
+    """httpx2 logs each URL whole, and a query may hold a credential."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(arg.copy_with(query=None) if isinstance(arg, httpx2.URL) else arg for arg in record.args)
+    return True
+
+
+@dataclass
+class _Backend(httpcore2.AsyncNetworkBackend):
+    """Opens each connection of a pool. TLS is laid over it afterwards, and verified against the name."""
+
+    egress: Egress
+    allow_private: bool
+
+    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore2.AsyncNetworkStream:
+        *preferred, last = await self.egress.resolve(host, port, allow_private=self.allow_private)
+        for address in preferred:
+            with suppress(*_FAULTS):
+                async with asyncio.timeout(_NEXT_ADDRESS_AFTER):
+                    return await self.egress.connector(address, port)
+        return await self.egress.connector(last, port)
+
+
+class _Transport(httpx2.AsyncBaseTransport):
+    def __init__(self, egress: Egress, allow_private: bool, timeout: float, max_bytes: int) -> None:
+        self._timeout, self._max_bytes = timeout, max_bytes
+        self._pool = httpcore2.AsyncConnectionPool(
+            ssl_context=egress.ssl_context,
+            network_backend=_Backend(egress, allow_private),
+            max_connections=100,
+            keepalive_expiry=4,  # under the 5 s of common servers, so that no write races the peer's close
+        )
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        url = request.url
+        if url.scheme not in ("http", "https") or not url.raw_host or not 0 <= (url.port or 0) < 2**16:
+            raise AddressDeniedError("a URL needs http:// or https://, a host and a valid port")
+        if url.userinfo:
+            raise AddressDeniedError(f"{_origin(url)}: a URL may not hold credentials; send them in a header")
+        return await _Exchange(request, self._timeout, self._max_bytes).start(self._pool)
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
+
+
+class _Exchange(httpx2.AsyncByteStream):
+    """One request and the decoded body of its reply, under one deadline."""
+
+    def __init__(self, request: httpx2.Request, timeout: float, max_bytes: int) -> None:
+        self._request, self._max_bytes = request, max_bytes
+        self._deadline = asyncio.get_running_loop().time() + timeout
+        self._sent = False
+
+    async def start(self, pool: httpcore2.AsyncConnectionPool) -> httpx2.Response:
+        request, url = self._request, self._request.url
+        with self._naming_faults():
+            async with asyncio.timeout_at(self._deadline):
+                self._reply = reply = await pool.handle_async_request(
+                    httpcore2.Request(
+                        request.method,
+                        httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path),
+                        headers=request.headers.raw,
+                        content=request.stream,
+                        extensions={"timeout": request.extensions.get("timeout", {}), "trace": self._trace},
+                    )
+                )
+        headers = httpx2.Headers(reply.headers)
+        # The body is decoded here, where it can be counted, so the reader must not decode it again.
+        if headers.pop("content-encoding", None):
+            headers.pop("content-length", None)
+        return httpx2.Response(reply.status, headers=headers, stream=self)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        encoded = httpx2.Response(self._reply.status, headers=self._reply.headers, content=self._reply.aiter_stream())
+        chunks, size = encoded.aiter_bytes(), 0
+        while True:
+            with self._naming_faults():
+                async with asyncio.timeout_at(self._deadline):
+                    chunk = await anext(chunks, None)
+            if chunk is None:
+                return
+            size += len(chunk)
+            if size > self._max_bytes:
+                raise ReplyTooLargeError(f"{_origin(self._request.url)}: the reply is over {self._max_bytes} bytes")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._reply.aclose()
+
+    async def _trace(self, event: str, details: Mapping[str, Any]) -> None:
+        if event == "http11.send_request_headers.started":
+            self._sent = True
+        elif event == "http11.send_request_headers.failed":
+            # An illegal header is found before anything is written.
+            self._sent = not isinstance(details["exception"], httpcore2.LocalProtocolError)
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAULTS as fault:
+            kind, when = (ReplyLostError, "after") if self._sent else (NotSentError, "before")
+            raise kind(f"{_origin(self._request.url)}: {_cause(fault)} {when} the request was sent") from None
+
+
+def _cause(fault: BaseException) -> str:
+    """In our own words, since the libraries' messages quote headers and replies."""
+    match fault, next(iter(fault.args), None):
+        case _, ssl.SSLCertVerificationError(verify_message=reason):
+            return f"the certificate was refused ({reason})"
+        case TimeoutError() | httpcore2.TimeoutException(), _:
+            return "time ran out"
+        case httpcore2.LocalProtocolError(), _:
+            return "an illegal method or header was found"
+        case httpx2.DecodingError(), _:
+            return "the reply could not be decompressed"
+    return "the connection failed"
