@@ -1,0 +1,100 @@
+"""An issuer's published keys, kept fresh by a bounded number of fetches."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+import orjson
+
+from broker.egress import Egress, EgressError
+
+FRESH_FOR = 300.0  # seconds until a withdrawn key stops working
+USABLE_FOR = 3600.0  # the same, while the issuer cannot be reached
+PAUSE = 5.0  # between tries after a failure, and between the fetches that unknown keys cause
+MAX_KEYS = 100
+
+logger = logging.getLogger(__name__)
+Key = TypeVar("Key")
+
+
+class KeysUnavailableError(Exception):
+    """No token can be judged, since the issuer's keys cannot be had."""
+
+
+class KeySet(Generic[Key]):
+    """`build` turns one published key into a usable one, or raises ValueError."""
+
+    def __init__(
+        self, url: str, build: Callable[[Mapping[str, Any]], Key], egress: Egress, clock: Callable[[], float]
+    ) -> None:
+        self._url, self._build, self._egress, self._clock = url, build, egress, clock
+        self._keys: list[Key] = []
+        self._problem = "none has been fetched"
+        self._fetched = self._failed = self._forced = -math.inf
+        self._fetching: asyncio.Task[None] | None = None
+
+    async def any(self, fits: Callable[[Key], bool]) -> bool:
+        """Whether a current key fits. If none does, the issuer may have rotated, and is asked again."""
+        fresh = self._within(self._fetched, FRESH_FOR)
+        # During an outage one caller waits for each new try, and the others carry on with the keys in hand.
+        if not fresh and not (self._fetching and self._failed > self._fetched and self._usable()):
+            await self._refresh()
+        if any(map(fits, self._usable())):
+            return True
+        if self._fetching or (fresh and self._may_force()):
+            await self._refresh()
+            if any(map(fits, self._usable())):
+                return True
+        if not self._usable():
+            raise KeysUnavailableError(f"the issuer's keys are unavailable: {self._problem}")
+        return False
+
+    def _usable(self) -> list[Key]:
+        return self._keys if self._within(self._fetched, USABLE_FOR) else []
+
+    def _within(self, moment: float, seconds: float) -> bool:
+        return 0 <= self._clock() - moment < seconds  # a clock set back must not prolong a key's life
+
+    def _may_force(self) -> bool:
+        if self._within(self._forced, PAUSE):
+            return False
+        self._forced = self._clock()
+        return True
+
+    async def _refresh(self) -> None:
+        if not self._fetching and not self._within(self._failed, PAUSE):
+            self._fetching = asyncio.create_task(self._fetch())
+        if self._fetching:
+            await asyncio.shield(self._fetching)  # shared, so one caller's leaving must not cancel it
+
+    async def _fetch(self) -> None:
+        try:
+            self._keys = self._build_all(await self._download())
+            self._fetched, self._problem = self._clock(), "the key set holds no usable signing key"
+        except (EgressError, ValueError) as error:
+            self._failed, self._problem = self._clock(), str(error)
+            logger.warning("Could not fetch the issuer's keys: %s", error)
+        finally:
+            self._fetching = None
+
+    async def _download(self) -> list[Any]:
+        response = await self._egress.request("GET", self._url, allow_private=True, timeout=5)
+        if response.status_code != 200:
+            raise ValueError(f"jwks_url answered {response.status_code}")
+        match orjson.loads(response.content):
+            case {"keys": list(published)} if len(published) <= MAX_KEYS:
+                return published
+        raise ValueError(f"jwks_url did not answer with a set of at most {MAX_KEYS} keys")
+
+    def _build_all(self, published: list[Any]) -> list[Key]:
+        keys = []
+        for member in published:
+            # Encryption keys are published alongside, and are no cause for a warning.
+            if isinstance(member, dict) and member.get("use", "sig") == "sig":
+                try:
+                    keys.append(self._build(member))
+                except ValueError as error:
+                    logger.warning("Ignoring the issuer's key %.80r: %s", member.get("kid"), error)
+        return keys

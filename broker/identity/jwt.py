@@ -1,0 +1,182 @@
+"""Verifies JSON Web Tokens. The only module that touches python-jose."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.serialization import load_der_public_key, load_pem_public_key
+from jose import JOSEError, jwk, jws
+from jose.backends.base import Key
+from jose.utils import base64url_decode
+
+from broker.egress import Egress
+from broker.identity.jwks import KeySet, KeysUnavailableError
+
+__all__ = ["KeysUnavailableError", "Verifier"]
+
+MAX_TOKEN_LENGTH = 16_384
+CLOCK_SKEW = 60  # seconds by which the issuer's clock may run ahead; expiry gets no such grace
+
+_COMPACT = re.compile(r"([\w-]+)\.([\w-]+)\.[\w-]+", re.ASCII)
+_HMAC = ("HS256", "HS384", "HS512")
+_RSA = ("RS256", "RS384", "RS512")
+_CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512"}
+_JWK_CURVES = {"P-256": "ES256", "P-384": "ES384", "P-521": "ES512"}
+_ALGORITHMS = (*_HMAC, *_RSA, *_CURVES.values())
+
+
+@dataclass(frozen=True, slots=True)
+class _Key:
+    """A key with its one algorithm, so that a token has no say in how it is checked."""
+
+    material: Key
+    algorithm: str
+    id: str | None = None
+
+    def signed(self, token: str, header: Mapping[str, Any]) -> bool:
+        if header["alg"] != self.algorithm or (self.id is not None and header.get("kid", self.id) != self.id):
+            return False
+        try:
+            jws.verify(token, self.material, [self.algorithm])
+        except (JOSEError, RecursionError):
+            return False
+        return True
+
+
+class Verifier:
+    """Takes one of `jwks_url`, `public_key` (a PEM key or certificate) and `secret`; raises ValueError if it is unfit.
+
+    `algorithm` is needed only where a key does not tell: the defaults are RS256 for RSA and HS256 for a secret.
+    """
+
+    def __init__(
+        self,
+        *,
+        issuer: str,
+        audience: str,
+        jwks_url: str | None = None,
+        public_key: str | None = None,
+        secret: str | bytes | None = None,
+        algorithm: str | None = None,
+        egress: Egress | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        if not issuer or not audience:
+            raise ValueError("a JWT issuer and audience are both required")
+        if algorithm not in (None, *_ALGORITHMS):
+            raise ValueError(f"the algorithm must be one of {', '.join(_ALGORITHMS)}")
+        self._issuer, self._audience, self._clock = issuer, audience, clock
+        self._keys: _Key | KeySet[_Key]
+        match jwks_url, public_key, secret:
+            case str(url), None, None:
+                if urlsplit(url).scheme not in ("http", "https") or algorithm in _HMAC:
+                    raise ValueError("jwks_url must be an http:// or https:// URL, and cannot serve an HMAC algorithm")
+                self._keys = KeySet(url, partial(_from_jwk, default=algorithm), egress or Egress(), clock)
+            case None, str(pem), None:
+                self._keys = _from_pem(pem.encode(), algorithm)
+            case None, None, str() | bytes() as shared:
+                self._keys = _from_secret(shared.encode() if isinstance(shared, str) else shared, algorithm or "HS256")
+            case _:
+                raise ValueError("give exactly one of jwks_url, public_key and secret")
+
+    async def verify(self, token: str) -> dict[str, Any] | None:
+        """The claims of a good token, else None. Raises KeysUnavailableError if there is no key to judge it by."""
+        match _parse(token):
+            # Claims come first, so that a token meant for someone else causes no fetch.
+            case {"alg": str(algorithm)} as header, dict(claims) if algorithm in _ALGORITHMS and self._accepts(claims):
+                if "crit" not in header and await self._signed(token, header):
+                    return claims
+        return None
+
+    async def _signed(self, token: str, header: Mapping[str, Any]) -> bool:
+        if isinstance(self._keys, _Key):
+            return self._keys.signed(token, header)
+        return header["alg"] not in _HMAC and await self._keys.any(lambda key: key.signed(token, header))
+
+    def _accepts(self, claims: Mapping[str, Any]) -> bool:
+        """python-jose's own checks pass missing claims and times written as text, and read only the system clock."""
+        subject, audience = claims.get("sub"), claims.get("aud")
+        expires, starts, now = claims.get("exp"), claims.get("nbf", 0), self._clock()
+        return (
+            claims.get("iss") == self._issuer
+            and self._audience in (audience if isinstance(audience, list) else [audience])
+            and isinstance(subject, str)
+            and subject != ""
+            and isinstance(expires, int | float)
+            and isinstance(starts, int | float)
+            and starts - CLOCK_SKEW <= now < expires
+        )
+
+
+def _parse(token: str) -> list[Any] | None:
+    """The header and the claims, neither yet to be trusted."""
+    if len(token) <= MAX_TOKEN_LENGTH and (parts := _COMPACT.fullmatch(token)):
+        with suppress(ValueError):
+            return [orjson.loads(base64url_decode(part.encode())) for part in parts.groups()]
+    return None
+
+
+def _from_secret(secret: bytes, algorithm: str) -> _Key:
+    if algorithm not in _HMAC:
+        raise ValueError(f"{algorithm} needs a public key, not a secret")
+    if len(secret) < (least := int(algorithm[2:]) // 8):
+        raise ValueError(f"a secret for {algorithm} needs at least {least} bytes")
+    if _is_public_key(secret):
+        raise ValueError("the secret is a public key, with which anyone could sign; give it as public_key")
+    try:
+        return _Key(jwk.construct(secret, algorithm), algorithm)
+    except JOSEError:
+        raise ValueError("the secret is an asymmetric key; give its public half as public_key") from None
+
+
+def _is_public_key(secret: bytes) -> bool:
+    """As DER, bare or in base64, which is how some issuers display theirs."""
+    for decode in bytes, base64url_decode:
+        with suppress(ValueError, UnsupportedAlgorithm):
+            load_der_public_key(decode(secret))
+            return True
+    return False
+
+
+def _from_pem(pem: bytes, algorithm: str | None) -> _Key:
+    try:
+        key = x509.load_pem_x509_certificate(pem).public_key() if b"CERTIFICATE" in pem else load_pem_public_key(pem)
+    except (ValueError, UnsupportedAlgorithm):
+        raise ValueError("public_key is not a public key or certificate in PEM form") from None
+    return _from_public(key, algorithm)
+
+
+def _from_jwk(published: Mapping[str, Any], default: str | None) -> _Key:
+    if "d" in published:
+        raise ValueError("its private half is published, so anyone could sign with it")
+    try:
+        if "verify" not in published.get("key_ops", ["verify"]):
+            raise ValueError("it is not for verifying")
+        implied = _JWK_CURVES[published["crv"]] if "crv" in published else default or "RS256"
+        parsed: Any = jwk.construct(dict(published), implied if "crv" in published else "RS256")
+    except (JOSEError, AttributeError, KeyError, TypeError):
+        raise ValueError("it is not a well-formed RSA, P-256, P-384 or P-521 key") from None
+    return _from_public(parsed.prepared_key, published.get("alg", implied), published.get("kid"))
+
+
+def _from_public(key: Any, algorithm: str | None, key_id: str | None = None) -> _Key:
+    if isinstance(key, rsa.RSAPublicKey) and key.key_size >= 2048:
+        fitting: tuple[str, ...] = _RSA
+    elif isinstance(key, ec.EllipticCurvePublicKey) and key.curve.name in _CURVES:
+        fitting = (_CURVES[key.curve.name],)
+    else:
+        raise ValueError("a public key must be RSA of 2048 bits or more, P-256, P-384 or P-521")
+    algorithm = fitting[0] if algorithm is None else algorithm
+    if algorithm not in fitting:
+        raise ValueError(f"this key's algorithm must be {' or '.join(fitting)}")
+    material: Any = key
+    return _Key(jwk.construct(material, algorithm), algorithm, key_id)
