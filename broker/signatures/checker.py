@@ -1,0 +1,120 @@
+"""Holds a value to a JSON Schema, and says what is wrong in words that a model can act on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, NoReturn
+
+import jsonschema_rs
+from jsonschema_rs import ValidationError
+from jsonschema_rs import ValidationErrorKind as Kind
+from pydantic_core import from_json, to_json
+
+from broker.core.outcome import BadArguments
+from broker.signatures.dialect import Dialect
+from broker.signatures.errors import Unsupported, unknown
+from broker.signatures.shapes import Shapes
+
+_MOST_FAULTS = 5
+_LONGEST = 300
+
+
+class Checker:
+    """A compiled schema. Raises `Unsupported` if it is not valid, or refers to anything outside itself."""
+
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        self._schema = dict(schema)
+        try:
+            self._validator = jsonschema_rs.validator_for(self._schema, retriever=_never, validate_formats=False)
+        except ValueError as error:
+            raise Unsupported(f"The schema is not usable: {str(error).splitlines()[0]}") from None
+
+    def check(self, value: Any, name: str = "") -> None:
+        """Raises `BadArguments` unless `value` fits. `name` is what the message calls it."""
+        try:
+            if self._validator.is_valid(value):
+                return
+            errors = list(islice(self._validator.iter_errors(value), _MOST_FAULTS))
+        except ValueError:
+            raise BadArguments("A value is not JSON: it is nested too deeply, or is not valid Unicode.") from None
+        faults = (fault for error in errors for fault in self._faults(error, name))
+        raise BadArguments(" ".join(dict.fromkeys(islice(faults, _MOST_FAULTS))))
+
+    def normalized(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """A copy in which an object or array sent as a JSON string is decoded, where no string is taken."""
+        values = dict(arguments)
+        for name in self._structured:
+            if name in values:
+                values[name] = decoded(values[name])
+        return values
+
+    @cached_property
+    def _structured(self) -> list[str]:
+        dialect = Dialect(self._schema)
+        shapes = Shapes(dialect.definitions)
+        fields = shapes.fields(dialect.translate(self._schema))
+        return (
+            [name for name, schema in fields.schemas.items() if "string" not in shapes.types(schema)] if fields else []
+        )
+
+    def _faults(self, error: ValidationError, name: str) -> Iterator[str]:
+        path = [name, *error.instance_path] if name else error.instance_path
+        kind = error.kind
+        if isinstance(kind, Kind.AnyOf | Kind.OneOfNotValid):
+            yield from self._nearest(kind.context, error, name)
+        elif isinstance(kind, Kind.Required):
+            yield f"{_place([*path, str(kind.property)])} is required."
+        elif isinstance(kind, Kind.AdditionalProperties):
+            noun = f"{_place(path)} field" if path else "argument"
+            yield from (unknown(noun, each, self._known(error)) for each in kind.unexpected)
+        elif isinstance(kind, Kind.Enum):
+            yield f"{_place(path)} must be one of {_short(to_json(kind.options).decode())}."
+        else:
+            yield f"{_place(path)}: {_short(error.message)}."
+
+    def _nearest(self, branches: list[list[ValidationError]], error: ValidationError, name: str) -> Iterator[str]:
+        """The faults of the alternative that the caller most likely meant."""
+        depth = len(error.instance_path)
+
+        def mistyped(fault: ValidationError) -> bool:
+            return isinstance(fault.kind, Kind.Type) and len(fault.instance_path) == depth
+
+        def distance(faults: list[ValidationError]) -> tuple[bool, int, int]:
+            tags = sum(isinstance(fault.kind, Kind.Enum | Kind.Constant) for fault in faults)
+            return any(map(mistyped, faults)), tags, len(faults)
+
+        for fault in min(branches, key=distance):
+            yield from self._faults(fault, name)
+
+    def _known(self, error: ValidationError) -> list[str]:
+        node: Any = self._schema
+        try:
+            for step in error.schema_path[:-1]:
+                node = node[step if isinstance(node, list) else str(step)]
+            return list(node["properties"])
+        except (LookupError, TypeError):
+            return []
+
+
+def decoded(value: Any) -> Any:
+    """The object or array that a string spells in JSON; any other value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return from_json(value, allow_inf_nan=False)
+        except (ValueError, TypeError):
+            return value
+    return value
+
+
+def _never(uri: str) -> NoReturn:
+    raise LookupError("references outside the schema are never fetched")
+
+
+def _place(path: Sequence[str | int]) -> str:
+    steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    return f"`{_short(steps.removeprefix('.'))}`" if path else "The value"
+
+
+def _short(text: str) -> str:
+    """A message opens with the value and ends with the rule, so the middle gives way."""
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} … {text[-_LONGEST // 2 :]}"

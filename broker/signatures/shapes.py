@@ -1,0 +1,136 @@
+"""Reads through references and composition to the plain forms that a value may take."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Schema = dict[str, Any]
+
+TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
+_TYPE_OF = dict(zip((str, int, float, bool, dict, list, type(None)), TYPES, strict=True))
+_IMPLIED = {"properties": "object", "additionalProperties": "object", "items": "array", "prefixItems": "array"}
+_COMPOSITION = ("$ref", "allOf", "anyOf", "oneOf")
+_MOST_FORMS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Fields:
+    """The named fields of an object. `others` is the schema of further ones, where it says that it takes any."""
+
+    schemas: dict[str, Schema]
+    required: frozenset[str]
+    others: Schema | None
+
+
+@dataclass(frozen=True, slots=True)
+class Shapes:
+    """Answers questions on translated schemas. An answer may admit more than the schema does, never less."""
+
+    definitions: Mapping[str, Schema]
+
+    def whole(self, schema: Schema) -> Schema:
+        return {**schema, "$defs": self.definitions} if self.definitions else schema
+
+    def forms(self, schema: Schema, within: frozenset[str] = frozenset()) -> list[Schema]:
+        """Alternatives with no reference or composition at their top."""
+        forms = [{key: value for key, value in schema.items() if key not in _COMPOSITION}]
+        if (reference := schema.get("$ref")) and reference not in within:
+            target = self.definitions[reference.rpartition("/")[2]]
+            forms = _product(forms, self.forms(target, within | {reference}))
+        for part in schema.get("allOf", ()):
+            forms = _product(forms, self.forms(part, within))
+        for key in ("anyOf", "oneOf"):
+            if key in schema:
+                forms = _product(forms, [form for branch in schema[key] for form in self.forms(branch, within)])
+        return forms
+
+    def types(self, schema: Schema) -> set[str]:
+        return {name for form in self.forms(schema) for name in types_of(form)}
+
+    def note(self, schema: Schema, key: str) -> Any:
+        """An annotation, such as `default`, wherever the schema keeps it."""
+        return next((form[key] for form in self.forms(schema) if key in form), None)
+
+    def fields(self, schema: Schema) -> Fields | None:
+        """The writable fields of a schema that takes only objects (or null) and names their fields."""
+        forms = [form for form in self.forms(schema) if types_of(form) != ["null"]]
+        if not any("properties" in form for form in forms) or any(set(types_of(f)) - {"object", "null"} for f in forms):
+            return None
+        choices: dict[str, list[Schema]] = {}
+        for form in forms:
+            for name, field in ({key: {} for key in form.get("required", ())} | form.get("properties", {})).items():
+                choices.setdefault(name, []).append(field)
+        schemas = {name: any_of(each) for name, each in choices.items() if not self.note(each[0], "readOnly")}
+        required = frozenset(schemas).intersection(*(form.get("required", ()) for form in forms))
+        others = [other for form in forms if (other := others_of(form)) is not None]
+        return Fields(schemas, required, any_of(others) if others else None)
+
+
+def types_of(form: Schema) -> list[str]:
+    """The types that a form states, or else those that its keywords suggest."""
+    if "enum" in form:
+        found = {name for value in form["enum"] for name in type_names(value)}
+        whole = not any(isinstance(value, float) for value in form["enum"])
+        stated = form.get("type") or _widest(found - {"number"} if whole else found) or TYPES
+        return [name for name in stated if name in found] or list(stated)
+    if "type" in form:
+        return list(form["type"])
+    implied = [name for key, name in _IMPLIED.items() if key in form]
+    return implied[:1] or [name for name in TYPES if name != "integer"]
+
+
+def type_names(value: Any) -> set[str]:
+    name = _TYPE_OF.get(type(value), "string")
+    return {name, "number"} if name == "integer" else {name}
+
+
+def others_of(form: Schema) -> Schema | None:
+    """The schema of an object's unnamed fields, if it says that it takes any or names none."""
+    others = form.get("additionalProperties", "properties" not in form)
+    if others is True or "patternProperties" in form:
+        return {}
+    return None if others is False else others
+
+
+def any_of(schemas: Iterable[Schema]) -> Schema:
+    different = distinct(schemas)
+    return different[0] if len(different) == 1 else {"anyOf": different}
+
+
+def distinct(schemas: Iterable[Schema]) -> list[Schema]:
+    kept: list[Schema] = []
+    for schema in schemas:
+        if schema not in kept:
+            kept.append(schema)
+    return kept
+
+
+def _product(forms: list[Schema], branches: list[Schema]) -> list[Schema]:
+    if len(forms) > 1 and len(forms) * len(branches) > _MOST_FORMS:
+        return [{**form, "additionalProperties": True} for form in forms]
+    merged = (_both(form, branch) for form in forms for branch in branches)
+    return [form for form in merged if form.get("type") != []]
+
+
+def _both(first: Schema, second: Schema) -> Schema:
+    form = second | first
+    for key in first.keys() & second.keys():
+        ours, theirs = first[key], second[key]
+        if key == "properties":
+            shared = {name: {"allOf": [theirs[name], ours[name]]} for name in ours.keys() & theirs.keys()}
+            form[key] = ours | theirs | shared
+        elif key == "required":
+            form[key] = list(dict.fromkeys(ours + theirs))
+        elif key == "enum":
+            form[key] = [value for value in ours if value in theirs]
+        elif key == "type":
+            form[key] = _widest(_with_integer(ours) & _with_integer(theirs))
+    return form
+
+
+def _widest(types: set[str]) -> list[str]:
+    return [name for name in TYPES if name in types and (name != "integer" or "number" not in types)]
+
+
+def _with_integer(types: list[str]) -> set[str]:
+    return {*types, "integer"} if "number" in types else set(types)
