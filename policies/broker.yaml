@@ -1,1 +1,19 @@
+name: Issue tracker
 api_root: /v1
+login_url: /login
+
+user_tokens: {enabled: true}
+
+identity:
+  credentials: {cookies: [session]}
+
+abilities:
+  read: See what you can see
+  write: Make changes as you
+  issues: Work with issues and their comments
+  files: Work with attachments
+  outbound: Work with email messages and the groups they go to
+
+headers:
+  request: {if_match: If-Match}
+  response: [ETag]

@@ -1,0 +1,99 @@
+"""Users, their passwords and their sessions."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from threading import BoundedSemaphore
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerifyMismatchError
+from fastapi.concurrency import run_in_threadpool
+from fastapi.requests import HTTPConnection
+from sqlalchemy import Engine, bindparam, delete, select
+from sqlalchemy.orm import Session
+
+from broker import Actor
+from product_api.models import SignIn, User, now
+
+COOKIE = "session"
+SESSION_LIFE = timedelta(days=14)
+_PREFIX = "ses_"
+
+_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+# Each hash takes its memory cost, so a flood of sign-ins must queue.
+_hashing = BoundedSemaphore(4)
+
+_sessions = SignIn.__table__.c
+_LIVE_SESSION = select(_sessions.user_id).where(
+    _sessions.token_hash == bindparam("hash"), _sessions.expires_at > bindparam("now")
+)
+
+
+def hash_password(password: str) -> str:
+    with _hashing:
+        return _hasher.hash(password)
+
+
+def password_fits(user: User | None, password: str) -> bool:
+    """Takes as long for nobody as for a user, so that the time tells nothing about who has an account."""
+    if user is None:
+        hash_password(password)
+        return False
+    try:
+        with _hashing:
+            return _hasher.verify(user.password_hash, password)
+    except VerifyMismatchError:
+        return False
+
+
+def add_user(db: Session, email: str, display_name: str, password: str) -> User:
+    user = User(email=email, display_name=display_name, password_hash=hash_password(password))
+    db.add(user)
+    db.flush()
+    return user
+
+
+def find_user(db: Session, email: str) -> User | None:
+    return db.scalar(select(User).where(User.email == email))
+
+
+def _hash_token(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def start_session(db: Session, user_id: int) -> str:
+    """The new session's token. Only its hash is stored."""
+    token = _PREFIX + secrets.token_urlsafe(32)
+    db.execute(delete(SignIn).where(SignIn.user_id == user_id, SignIn.expires_at <= now()))
+    db.add(SignIn(token_hash=_hash_token(token), user_id=user_id, expires_at=now() + SESSION_LIFE))
+    return token
+
+
+def end_session(db: Session, token: str) -> None:
+    db.execute(delete(SignIn).where(SignIn.token_hash == _hash_token(token)))
+
+
+def end_other_sessions(db: Session, user_id: int, token: str) -> None:
+    db.execute(delete(SignIn).where(SignIn.user_id == user_id, SignIn.token_hash != _hash_token(token)))
+
+
+def presented_token(request: HTTPConnection) -> str:
+    """A request with an Authorization header is never also judged by its cookie."""
+    header = request.headers.get("authorization")
+    if header is None:
+        return request.cookies.get(COOKIE, "")
+    scheme, _, token = header.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def session_owner(engine: Engine, token: str) -> int | None:
+    with engine.connect() as connection:
+        user_id: int | None = connection.scalar(_LIVE_SESSION, {"hash": _hash_token(token), "now": now()})
+    return user_id
+
+
+async def authenticate(engine: Engine, request: HTTPConnection) -> Actor | None:
+    """Knows the product's own sessions. The broker recognizes its delegated tokens before it asks."""
+    token = presented_token(request)
+    user_id = await run_in_threadpool(session_owner, engine, token) if token.startswith(_PREFIX) else None
+    return None if user_id is None else Actor(subject=user_id, delegated=False)

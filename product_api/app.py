@@ -1,0 +1,52 @@
+"""Builds the issue tracker, and mounts the broker on it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from limits.storage import MemoryStorage
+from limits.strategies import MovingWindowRateLimiter
+
+from product_api import accounts, pages
+from product_api.bad_input import explain_invalid, limit_body
+from product_api.database import connect, migrate
+from product_api.routes import account, attachments, comments, groups, issues, organizations
+
+POLICIES = Path(__file__).parent / "policies"
+
+
+@asynccontextmanager
+async def _lifespan(product: FastAPI) -> AsyncIterator[None]:
+    try:
+        yield
+    finally:
+        product.state.engine.dispose()
+
+
+def create_product(database: str, *, url: str | None = None) -> FastAPI:
+    """The bare product on a migrated database. `state.engine` is its engine, `state.authenticate` its sign-in check."""
+    engine = connect(database)
+    migrate(engine)
+    product = FastAPI(
+        title="Issue tracker",
+        version="1",
+        openapi_url="/v1/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_lifespan,
+        exception_handlers={RequestValidationError: explain_invalid},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    product.state.engine = engine
+    product.state.authenticate = partial(accounts.authenticate, engine)
+    product.state.attempts = MovingWindowRateLimiter(MemoryStorage())
+    product.state.https = (url or "").startswith("https:")
+    product.state.links = {"API description": "/v1/openapi.json"}
+    product.add_middleware(limit_body)
+    for resource in (issues, comments, account, organizations, attachments, groups):
+        product.include_router(resource.router, prefix="/v1")
+    product.include_router(pages.router)
+    return product

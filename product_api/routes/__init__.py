@@ -1,0 +1,1 @@
+"""The API under /v1, one module a resource."""
