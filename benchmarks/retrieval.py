@@ -56,7 +56,7 @@ async def measure(ranker: Ranker, entries: list[Entry], cases: list[Any]) -> tup
 
 
 def show(*cells: object) -> None:
-    print("".join(f"{cell:>12.3f}" if isinstance(cell, float) else f"{cell:>12}" for cell in cells), flush=True)
+    print("".join(f"{cell:>12.4f}" if isinstance(cell, float) else f"{cell:>12}" for cell in cells), flush=True)
 
 
 async def report(sets: dict[str, tuple[list[Entry], list[Any]]], rankers: list[str]) -> None:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import pairwise
 
 import bm25s
 import numpy as np
@@ -23,37 +24,44 @@ _K1 = 1.5 * _DESCRIPTION  # the usual saturation, taking one word of a descripti
 _PREFIX = 5
 _MAX_FIELD_LENGTH = 2000
 
+_Analysis = tuple[list[str], list[str]]  # of one run of letters: its stems in order, and its terms
+
 
 class LexicalIndex(ScoredIndex):
     def __init__(self, entries: Sequence[Entry]) -> None:
         super().__init__(len(entries))
         self._stem = Stemmer("english").stemWord
-        terms = cache(self._terms)
-        documents = [_document(entry, terms) for entry in entries]
+        analyse = cache(self._analyse)
+        documents = [_document(entry, analyse) for entry in entries]
         self._bm25 = bm25s.BM25(k1=_K1) if any(documents) else None
         if self._bm25:
             self._bm25.index(documents, show_progress=False)
         self._rarest = math.log(1 + max(self.size - 0.5, 0) / 1.5)
 
     async def score(self, query: str, positions: Positions) -> Scores:
-        terms = [term for run in runs(query) for term in self._terms(run)] or _stop_words(query)
+        terms = _terms(query, self._analyse) or _stop_words(query)
         if not (self._bm25 and terms):
             return np.zeros(positions.size, np.float32)
         scores: Scores = self._bm25.get_scores(list(dict.fromkeys(terms)))[positions]
         # Dividing by the best alone would give a poor best hit full marks, and make a threshold useless.
         return scores / np.float32(scores.max() + self._rarest)
 
-    def _terms(self, run: str) -> list[str]:
+    def _analyse(self, run: str) -> _Analysis:
         parts = words(run)
-        if len(parts) > 1:
-            parts.append(run.casefold())  # so that github finds GitHub
         stems = [self._stem(word) for word in parts if word not in _STOP_WORDS]
-        # A stem's start joins what an English stemmer leaves apart: config and configuration, or another language's
-        # endings.
-        return [*stems, *(stem[:_PREFIX] + "*" for stem in stems)]
+        alone = [*stems, self._stem(run.casefold())] if len(parts) > 1 else stems  # so that github finds GitHub
+        # A stem's start joins what an English stemmer leaves apart: config and configuration, or foreign endings.
+        return stems, [*alone, *(stem[:_PREFIX] + "*" for stem in alone)]
 
 
-def _document(entry: Entry, terms: Callable[[str], list[str]]) -> list[str]:
+def _terms(text: str, analyse: Callable[[str], _Analysis]) -> list[str]:
+    """The terms of each word, and each pair of neighbours, so that a phrase beats the same words far apart."""
+    analyses = [analyse(run) for run in runs(text)]
+    pairs = pairwise(stem for stems, _ in analyses for stem in stems)
+    return [*(term for _, terms in analyses for term in terms), *map(" ".join, pairs)]
+
+
+def _document(entry: Entry, analyse: Callable[[str], _Analysis]) -> list[str]:
     document = _stop_words(entry.name[:_MAX_FIELD_LENGTH])
     for texts, weight in (
         ([entry.name], _NAME),
@@ -63,7 +71,7 @@ def _document(entry: Entry, terms: Callable[[str], list[str]]) -> list[str]:
         (entry.parameters, _PARAMETER),
         (entry.notes, _PARAMETER),
     ):
-        document += [term for run in runs(" ".join(texts)[:_MAX_FIELD_LENGTH]) for term in terms(run)] * weight
+        document += _terms(" ".join(texts)[:_MAX_FIELD_LENGTH], analyse) * weight
     return document
 
 

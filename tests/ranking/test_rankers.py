@@ -68,6 +68,11 @@ async def test_a_name_counts_for_more_than_a_description_and_that_for_more_than_
     assert [hit.position for hit in await search(BM25Ranker(), "invoice", entries)] == [2, 1, 0]
 
 
+async def test_a_phrase_beats_the_same_words_in_another_order():
+    entries = [Entry("x", "Convert text to speech."), Entry("x", "Convert speech to text.")]
+    assert [hit.position for hit in await search(BM25Ranker(), "speech to text", entries)] == [1, 0]
+
+
 async def test_a_word_found_only_in_ineligible_entries_changes_no_score():
     plain, hidden = [await search(BM25Ranker(), f"issue {word}", eligible=[0, 1]) for word in ("zebra", "weather")]
     assert plain == hidden != []
