@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test check format bench interop soak
+.PHONY: install demo test test-flat check format
 
 install: $(READY)
 
@@ -19,11 +19,16 @@ test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses auto $(ARGS)
 
 check: $(READY)
-	$(BIN)/ruff check .
+	$(BIN)/ruff check --output-format concise .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: $(READY)
-	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+
+# FastAPI used to flatten included routers, and those releases are still in use.
+test-flat: $(READY)
+	test -d .cache/flat || $(BIN)/uv pip install --quiet --python $(BIN)/python --target .cache/flat --no-deps fastapi==0.116.2 starlette==0.48.0
+	PYTHONPATH=.cache/flat $(BIN)/pytest --quiet tests/hosts tests/dispatch tests/gate/test_rules.py

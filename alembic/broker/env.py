@@ -1,0 +1,28 @@
+"""The broker's history. The broker passes its own connection; the `alembic` command reads BROKER_DATABASE."""
+
+import os
+
+from alembic import context
+from sqlalchemy import Connection, create_engine
+
+from broker.store.database import parse_url
+from broker.store.migrate import VERSION_TABLE
+from broker.store.schema import schema
+
+
+def run(connection: Connection) -> None:
+    context.configure(
+        connection,
+        target_metadata=schema(),
+        version_table=VERSION_TABLE,
+        include_name=lambda name, kind, _: kind != "table" or str(name).startswith("broker_"),
+    )
+    with context.begin_transaction():
+        context.run_migrations()
+
+
+if given := context.config.attributes.get("connection"):
+    run(given)
+else:
+    with create_engine(parse_url(os.environ["BROKER_DATABASE"])).begin() as own:
+        run(own)

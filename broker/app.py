@@ -1,0 +1,209 @@
+"""Broker: wires the parts together, and is the ASGI app."""
+
+import asyncio
+import os
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar, overload
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from broker.background import Background
+from broker.config.files import PolicyError
+from broker.config.policy import Policy, read_policy
+from broker.console.routes import serve_console
+from broker.core.outcome import Stop
+from broker.core.request import ApiRequest
+from broker.core.sizes import check_nesting
+from broker.dispatch.caller import Caller
+from broker.gate.audit import OnAudit
+from broker.gate.authentication import Authenticate
+from broker.gate.checkpoint import Gate
+from broker.gate.origins import with_cors
+from broker.gate.rest import Rest
+from broker.gate.rulebook import Rulebook
+from broker.hosts.host import Host
+from broker.hosts.lifespan import StartupFailed, lifespan_of
+from broker.identity.tokens import UserTokens
+from broker.store.database import Database, StoreDown
+from broker.tools.python import Function, serve_function
+from broker.tools.results import ToolResult
+from broker.tools.toolbox import Toolbox
+
+F = TypeVar("F", bound=Function)
+
+
+class Broker:
+    """Serves MCP at `{api_root}/mcp` and its own routes under `{api_root}/broker/`, and hands all else to `app`.
+
+    `database` and `url` override the settings of those names. `on_audit` is called with each audit event.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        *,
+        policies: str | os.PathLike[str] = "policies",
+        authenticate: Authenticate | None = None,
+        database: str | None = None,
+        url: str | None = None,
+        on_audit: OnAudit | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.product, self.policies = app, Path(policies)
+        self._overrides = {"database": database, "url": url}
+        self.policy = read_policy(self.policies, os.environ, self._overrides)
+        self.settings = settings = self.policy.settings
+        if authenticate is None:
+            raise PolicyError("Broker(…)", "nothing says who is calling; pass `authenticate`")
+        self.database, self._background, host = Database(settings.database), Background(), Host(app)
+        self.tokens = UserTokens(settings, self.database, self._background, clock, self._abilities)
+        if settings.user_tokens.enabled:
+            authenticate = self.tokens.before(authenticate)
+        self.gate = Gate(settings, host, authenticate, self.database, self._background, clock, on_audit)
+        self.rest = Rest(self.gate)
+        serve_console(self.gate, self.tokens)
+        self.toolbox = Toolbox(self.gate)
+        self._mcp: ASGIApp | None = None
+        self._state: dict[str, Any] = {}
+        self._state_is_ours = True
+        self._running = AsyncExitStack()
+        self._turn = asyncio.Lock()
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+    @overload
+    def tool(self, /, **options: Any) -> Callable[[F], F]: ...
+    def tool(
+        self,
+        function: F | None = None,
+        /,
+        *,
+        name: str | None = None,
+        title: str | None = None,
+        description: str | None = None,
+        destructive: bool | None = None,
+        output: Mapping[str, Any] | None = None,
+        **rule: Any,
+    ) -> F | Callable[[F], F]:
+        """Offer an async function as a tool. `rule` takes the keys of routes.yaml; without them, the rule is there."""
+
+        def offer(function: F) -> F:
+            shown = {"title": title, "description": description, "destructive": destructive, "output": output}
+            serve_function(self.gate, self.toolbox, function, name, rule, **shown)
+            if self._mcp:
+                self.bind(self.policy)
+            return function
+
+        return offer(function) if function else offer
+
+    async def call(
+        self, name: str, arguments: Mapping[str, Any] | None = None, *, authorization: str | None
+    ) -> ToolResult:
+        """Call a tool as whoever `authorization`, a header's value, stands for. Raises UnknownTool."""
+        await self.start()
+        return await self._background.spawn(self._call(name, arguments or {}, authorization), fresh=True)
+
+    async def _call(self, name: str, arguments: Mapping[str, Any], authorization: str | None) -> ToolResult:
+        settings, actor = self.settings, None
+        try:
+            url = settings.url or "http://localhost"
+            caller = Caller.local(authorization, url, self._state, settings.identity.credentials)
+            actor = await self.gate.authentication.confirm(
+                caller.scope(ApiRequest("POST", self.gate.own.mcp_path)), None
+            )
+            check_nesting(arguments, settings.limits.nesting + 1)
+        except Stop as stop:
+            return self.toolbox.turn_away(stop, name, actor, way="python")
+        return await self.toolbox.call(self.toolbox.tool(name, actor), arguments, caller, actor, way="python")
+
+    def reload(self) -> None:
+        """Read the rules and tools again, as one whole. On PolicyError the last good ones stay."""
+        self.bind(read_policy(self.policies, os.environ, self._overrides))
+
+    def bind(self, policy: Policy) -> None:
+        """Check a policy against the app's routes as they are now, and put it in force."""
+        rulebook = Rulebook(policy.rules, self.gate.host, self.gate.own)
+        catalogue = self.toolbox.build(policy.tools.values(), rulebook)
+        self.policy, self.gate.rulebook, self.toolbox.catalogue = policy, rulebook, catalogue
+
+    def _abilities(self) -> frozenset[str]:
+        written = (rule.needs for rule in self.policy.rules.values())
+        return self.gate.rulebook.abilities().union(self.settings.abilities, *written)
+
+    async def start(self, state: dict[str, Any] | None = None) -> None:
+        """Run the product's start-up and the broker's, once. `state` is the server's lifespan state."""
+        if self._mcp:
+            return
+        # The SDK is slow to import, and commands that serve nothing do without it.
+        from broker.mcp.endpoint import Endpoint
+
+        async with self._turn, AsyncExitStack() as stack:
+            if self._mcp:
+                return
+            self._state, self._state_is_ours = ({}, True) if state is None else (state, False)
+            stack.push_async_callback(self.database.close)
+            await stack.enter_async_context(lifespan_of(self.product, self._state))
+            self.bind(self.policy)
+            await self.database.open()
+            self.gate.workers.join()
+            stack.callback(self.gate.workers.leave)
+            await self.gate.operations.recover()
+            endpoint = Endpoint(self.gate, self.rest, self.toolbox)
+            await stack.enter_async_context(endpoint.sdk.running())
+            self._background.start()
+            stack.push_async_callback(self._drain)
+            self._running, self._mcp = stack.pop_all(), with_cors(endpoint, self.settings, cookies=False)
+
+    async def aclose(self) -> None:
+        """Let running writes finish, then stop the product and release the database."""
+        async with self._turn:
+            await self._running.aclose()
+            await self.database.close()
+            self._mcp = None
+
+    async def _drain(self) -> None:
+        await self._background.drain(self.settings.limits.deadline + 5)
+        await self.gate.audit.save()
+        await self.gate.audit.tell()
+        with suppress(StoreDown):
+            await self.tokens.save_uses()
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._lifespan(scope, receive, send)
+        if self._mcp is None:
+            # An app that is mounted in another gets no lifespan.
+            await self._background.spawn(self.start(), fresh=True)
+            assert self._mcp
+        if self._state_is_ours:
+            scope = {**scope, "state": {**scope.get("state", {}), **self._state}}
+        path = self.gate.rulebook.path_of(scope)
+        if scope["type"] == "http" and self.gate.own.is_mcp(path):
+            return await self._mcp(scope, receive, send)
+        return await (self.rest.own if self.gate.own.serves(path) else self.rest.product)(scope, receive, send)
+
+    async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await receive()
+        try:
+            await self.start(scope.get("state"))
+        except Exception as error:
+            plain = isinstance(error, PolicyError | StartupFailed | StoreDown)
+            await send({"type": "lifespan.startup.failed", "message": str(error) if plain else traceback.format_exc()})
+            raise
+        await send({"type": "lifespan.startup.complete"})
+        try:
+            await receive()
+        finally:
+            await self.aclose()
+        await send({"type": "lifespan.shutdown.complete"})

@@ -1,0 +1,1 @@
+"""Reads a policies folder into frozen values."""

@@ -1,0 +1,99 @@
+"""The policies folder as one value."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from broker.config.files import PolicyError, YamlFile, explain
+from broker.config.settings import Settings
+from broker.config.tools import TOOL_NAME, CuratedTool, ToolSpec
+from broker.core.model import route_name
+from broker.core.rules import Rule, RuleSpec
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Policy:
+    settings: Settings
+    rules: Mapping[str, Rule]
+    tools: Mapping[str, CuratedTool]
+
+
+def read_policy(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any]) -> Policy:
+    return Policy(read_settings(folder, environ, overrides), _rules(policy_file(folder, "routes")), _tools(folder))
+
+
+def policy_file(folder: Path, name: str) -> YamlFile:
+    if not folder.is_dir():
+        raise PolicyError(str(folder), "no such policies folder; `broker init MODULE:APP` writes one")
+    found = [path for suffix in _SUFFIXES if (path := folder / f"{name}{suffix}").exists()]
+    if len(found) > 1:
+        raise PolicyError(str(found[1]), f"{found[0].name} is there too; keep one")
+    return YamlFile.read(found[0] if found else folder / f"{name}.yaml")
+
+
+def read_settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any]) -> Settings:
+    """broker.yaml, under `BROKER_*` variables (`__` between the levels of a nested key), under `overrides`."""
+    file = policy_file(folder, "broker")
+    data = dict(file.data)
+    origins: dict[tuple[str | int, ...], str] = {}
+    for variable, text in environ.items():
+        keys = variable.removeprefix("BROKER_").lower().split("__")
+        if variable.startswith("BROKER_") and keys[0] in Settings.model_fields:
+            _put(data, keys, [item.strip() for item in text[1:-1].split(",") if item] if text[:1] == "[" else text)
+            origins[*keys] = variable
+    for key, value in overrides.items():
+        if value is not None:
+            data[key] = value
+            origins[(key,)] = f"Broker({key}=…)"
+    try:
+        return Settings.model_validate(data)
+    except ValidationError as invalid:
+        where, cause = explain(invalid.errors()[0])
+        outside = [name for keys, name in origins.items() if tuple(where[: len(keys)]) == keys]
+        raise PolicyError(outside[-1] if outside else file.origin(*where), cause) from None
+
+
+def _put(data: dict[str, Any], keys: list[str], value: object) -> None:
+    for key in keys[:-1]:
+        inner = data.get(key)
+        data[key] = data = dict(inner) if isinstance(inner, dict) else {}
+    data[keys[-1]] = value
+
+
+def _rules(file: YamlFile) -> dict[str, Rule]:
+    rules: dict[str, Rule] = {}
+    origins = file.origins()
+    for key, written in file.data.items():
+        origin = origins.get(str(key), f"{file.path}:1")
+        try:
+            route = route_name(key)
+        except ValueError as error:
+            raise PolicyError(origin, str(error)) from None
+        if route in rules:
+            raise PolicyError(origin, f"`{route}` is repeated from {rules[route].origin}; keep one")
+        rules[route] = Rule(route, file.parse(RuleSpec, written, key), origin)
+    return rules
+
+
+def _tools(folder: Path) -> dict[str, CuratedTool]:
+    tools: dict[str, CuratedTool] = {}
+    for path in sorted((folder / "tools").rglob("*")):
+        # Editors and archivers leave hidden copies beside the real files.
+        if path.suffix.lower() not in _SUFFIXES or path.name.startswith((".", "~")):
+            continue
+        file = YamlFile.read(path)
+        origins = file.origins()
+        for name, written in file.data.items():
+            origin = origins.get(str(name), f"{path}:1")
+            if not isinstance(name, str) or not re.fullmatch(TOOL_NAME, name):
+                raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
+            if name in tools:
+                raise PolicyError(origin, f"`{name}` is repeated from {tools[name].origin}; rename one")
+            tools[name] = CuratedTool(name, file.parse(ToolSpec, written, name), origin)
+    return tools

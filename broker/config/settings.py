@@ -1,0 +1,107 @@
+"""What broker.yaml may say."""
+
+import re
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, PositiveInt
+
+from broker.config.identity import Identity, UserTokenSettings
+from broker.core.model import Ability, Duration, Model, Rate
+
+_NOT_FOR_MODELS = re.compile(
+    r"(proxy-)?authorization|(set-)?cookie|host|forwarded|x-forwarded-.*|idempotency-key|broker-.*|transfer-encoding",
+    re.IGNORECASE,
+)
+
+
+def _api_root(path: str) -> str:
+    if not re.fullmatch(r"(/[\w.~-]+)*/?", path):
+        raise ValueError("must be a path that starts with a slash, such as /v1")
+    return path.rstrip("/")
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment or parts.username:
+        raise ValueError("must be an http or https address with no query, such as https://app.example.com")
+    return url.rstrip("/")
+
+
+def _origin(origin: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*\s]+/?", origin, re.IGNORECASE):
+        raise ValueError("must be a scheme and a host with no path, such as https://app.example.com")
+    return origin.rstrip("/").lower()
+
+
+def _header(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        raise ValueError(f"`{name}` is not a header name")
+    if _NOT_FOR_MODELS.fullmatch(name):
+        raise ValueError(f"{name} carries credentials or is the broker's own, so a model cannot set or see it")
+    return name
+
+
+Url = Annotated[str, AfterValidator(_url)]
+Header = Annotated[str, AfterValidator(_header)]
+ArgumentName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+
+
+class DeclaredHeaders(Model):
+    request: dict[ArgumentName, Header] = {}
+    """Argument names, and the headers that they are sent in."""
+    response: tuple[Header, ...] = ()
+    """Headers that the model is shown."""
+
+
+class Limits(Model):
+    request_bytes: PositiveInt = 4 * 2**20
+    nesting: Annotated[int, Field(ge=8, le=128)] = 64
+    response_bytes: PositiveInt = 16 * 2**20
+    """How much of a route's answer is read."""
+    result_chars: Annotated[int, Field(ge=1000)] = 80_000
+    """How much text a tool result holds."""
+    binary_bytes: PositiveInt = 3 * 2**20
+    """The largest image or file that a tool result holds."""
+    deadline: Duration = 20
+    """How long a caller waits for a route."""
+    write_timeout: Duration = 600
+    """How long a write may run after its caller was told `unknown`."""
+    rate: Rate = "6000/m"
+    """For each actor, in each process."""
+    concurrency: PositiveInt = 64
+    """For each actor, in each process."""
+    capacity: PositiveInt = 1024
+    """Governed requests at once, in each process."""
+    depth: PositiveInt = 4
+    """How deeply Python tools may call one another."""
+    pending_approvals: PositiveInt = 20
+
+
+class Retention(Model):
+    operations: Duration = 30 * 86400
+    """Of settled operations and their keys, and of ended approvals."""
+    audit: Duration = 90 * 86400
+
+
+class Settings(Model):
+    api_root: Annotated[str, AfterValidator(_api_root)] = ""
+    url: Url | None = None
+    """The public address of the app, with any path prefix. Without it, MCP is served on loopback only."""
+    name: str = "Tool Broker"
+    instructions: str = ""
+    """Added to what the server tells models about itself."""
+    database: str = "sqlite:///broker.db"
+    governs: Literal["all", "mcp-only"] = "all"
+    cors_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
+    login_url: str | None = None
+    """The product's sign-in page. It is given `next`."""
+    approval_url: Annotated[str, Field(pattern=r"\{id\}")] | None = None
+    """The host's own approval page, with `{id}` where the approval's id goes."""
+    abilities: dict[Ability, str] = {}
+    """Each ability in plain words."""
+    headers: DeclaredHeaders = DeclaredHeaders()
+    identity: Identity = Identity()
+    user_tokens: UserTokenSettings = UserTokenSettings()
+    limits: Limits = Limits()
+    retention: Retention = Retention()

@@ -1,0 +1,53 @@
+"""The API by which a person mints, lists and revokes their tokens."""
+
+from datetime import timedelta
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from broker.console.wire import actor_of, json_response, read_json, timestamp
+from broker.core.model import Duration, Model
+from broker.core.outcome import Refusal
+from broker.gate.own import OwnRoutes
+from broker.identity.tokens import UserTokens
+
+
+class NewToken(Model):
+    name: str
+    abilities: tuple[str, ...]
+    expires: Duration | None = None
+
+
+def serve_tokens(own: OwnRoutes, tokens: UserTokens) -> None:
+    async def mint(request: Request) -> Response:
+        new = await read_json(request, NewToken)
+        expires = timedelta(seconds=new.expires) if new.expires else None
+        minted = await tokens.mint(actor_of(request), name=new.name, abilities=new.abilities, expires=expires)
+        return json_response({"id": minted.id, "token": minted.token, "expires_at": timestamp(minted.expires_at)}, 201)
+
+    async def listing(request: Request) -> Response:
+        items = [
+            {
+                "id": token.connection,
+                "name": token.name,
+                "abilities": token.abilities.split(),
+                "created_at": timestamp(token.created_at),
+                "expires_at": timestamp(token.expires_at),
+                "revoked_at": timestamp(token.revoked_at),
+                "last_used_at": timestamp(token.used_at),
+                "last_used_address": token.used_from,
+                "last_used_user_agent": token.used_by,
+            }
+            for token in await tokens.of(actor_of(request))
+            if token.id == token.connection
+        ]
+        return json_response({"items": items})
+
+    async def revoke(request: Request) -> Response:
+        if not await tokens.revoke(actor_of(request), request.path_params["id"]):
+            raise Refusal("not_found", "You have no live token with this id.", 404)
+        return Response(status_code=204)
+
+    own.add("POST", "/tokens", mint, "person")
+    own.add("GET", "/tokens", listing, "person")
+    own.add("DELETE", "/tokens/{id}", revoke, "person")

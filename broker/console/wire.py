@@ -1,0 +1,42 @@
+"""How the broker's own API reads a request and writes its values."""
+
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import pydantic_core
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from broker.config.files import explain
+from broker.core.actor import Actor
+from broker.core.outcome import BadArguments
+from broker.core.sizes import read_body
+from broker.core.visit import current_actor
+
+M = TypeVar("M", bound=BaseModel)
+BODY_BYTES = 64 * 2**10
+
+
+def actor_of(request: Request) -> Actor:
+    actor = current_actor(request)
+    assert actor, "the gate lets nobody unknown reach this route"
+    return actor
+
+
+async def read_json(request: Request, model: type[M]) -> M:
+    body = await read_body(request.scope["headers"], request.receive, BODY_BYTES)
+    try:
+        return model.model_validate(pydantic_core.from_json(body or b"{}", allow_inf_nan=False))
+    except ValidationError as invalid:
+        raise BadArguments(explain(invalid.errors()[0])[1]) from None
+    except ValueError:
+        raise BadArguments("The body is not JSON.") from None
+
+
+def json_response(value: Any, status: int = 200) -> Response:
+    return Response(pydantic_core.to_json(value), status, {"cache-control": "no-store"}, "application/json")
+
+
+def timestamp(at: float | None) -> str | None:
+    return None if at is None else datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

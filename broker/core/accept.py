@@ -1,0 +1,122 @@
+"""A rule's `accept`: the fields and values that a request may carry."""
+
+import json
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from pydantic import BeforeValidator, JsonValue, WithJsonSchema
+
+from broker.core.actor import Actor
+from broker.core.model import Model, did_you_mean
+from broker.core.outcome import Refusal
+
+ANY = "$any"
+_OWN = {"$subject": "subject", "$tenant": "tenant"}
+
+
+def _fields(written: Any) -> Any:
+    """A list of names, or of `name: value` pairs, is short for a mapping."""
+    if isinstance(written, list):
+        pairs = (item.items() if isinstance(item, dict) else [(item, ANY)] for item in written)
+        written = {name: value for pair in pairs for name, value in pair}
+    for allowed in written.values() if isinstance(written, dict) else ():
+        for value in _choices(allowed):
+            if isinstance(value, str) and value.startswith("$") and value not in (ANY, *_OWN):
+                raise ValueError(f"`{value}` is none of $any, $subject and $tenant{did_you_mean(value, _OWN)}")
+    return written
+
+
+Fields = Annotated[dict[str, JsonValue], BeforeValidator(_fields), WithJsonSchema({"type": ["array", "object"]})]
+
+
+class Accept(Model):
+    """Each field maps to `$any`, a constant, `$subject`, `$tenant`, or a list of those."""
+
+    path: Fields | None = None
+    query: Fields | None = None
+    body: Fields | None = None
+
+    def enforce(self, actor: Actor, path: Mapping[str, str], query: str, body: bytes, content_type: str) -> None:
+        if self.path is not None:
+            _enforce("path", dict.fromkeys(path, ANY) | self.path, path.items(), actor, textual=True)
+        if self.query is not None:
+            _enforce("query", self.query, parse_qsl(query, keep_blank_values=True), actor, textual=True)
+        if self.body is None:
+            return
+        media = content_type.partition(";")[0].strip().lower()
+        if media == "application/x-www-form-urlencoded":
+            form = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+            _enforce("body", self.body, form, actor, textual=True)
+        else:
+            _enforce("body", self.body, _json_fields(body, media), actor, textual=False)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(sorted(pairs, key=lambda pair: pair[0]))
+    if len(fields) != len(pairs):
+        raise ValueError("a key is repeated")
+    return fields
+
+
+# Sorts keys and keeps every digit, and refuses a repeated key, which parsers settle differently.
+exact_json = json.JSONDecoder(object_pairs_hook=_unique, parse_float=Decimal).decode
+
+
+def is_json(media: str) -> bool:
+    return media == "application/json" or media.endswith("+json")
+
+
+def _json_fields(body: bytes, media: str) -> Iterable[tuple[str, Any]]:
+    if not body:
+        return ()
+    try:
+        value = exact_json(body.decode()) if is_json(media) else None
+    except (ValueError, ArithmeticError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise _denied("The body must be a JSON object with no repeated key, or a URL-encoded form.")
+    return value.items()
+
+
+def _enforce(
+    place: str, allowed: Mapping[str, Any], given: Iterable[tuple[str, Any]], actor: Actor, *, textual: bool
+) -> None:
+    # A field that is held to a value must be there: left out, the handler would choose its own.
+    absent = {name for name, choices in allowed.items() if ANY not in _choices(choices)}
+    for name, value in given:
+        if name not in allowed:
+            takes = ", ".join(allowed) or "no field"
+            raise _denied(f"`{name[:80]}` is not accepted in the {place} of this route, which takes {takes}.")
+        if not any(_fits(value, choice, actor, textual) for choice in _choices(allowed[name])):
+            raise _denied(f"`{name}` in the {place} must be {_spell(allowed[name])}.")
+        absent.discard(name)
+    if absent:
+        name = min(absent)
+        raise _denied(f"The {place} must have `{name}`, and it must be {_spell(allowed[name])}.")
+
+
+def _choices(allowed: Any) -> list[Any]:
+    return allowed if isinstance(allowed, list) else [allowed]
+
+
+def _fits(value: Any, choice: Any, actor: Actor, textual: bool) -> bool:
+    if choice == ANY:
+        return True
+    if isinstance(choice, str) and choice in _OWN:
+        own = getattr(actor, _OWN[choice])
+        return bool(own) and type(value) in (str, int) and str(value) == own
+    if textual:
+        return bool(value == (choice if isinstance(choice, str) else json.dumps(choice)))
+    # By repr, since Python holds True, 1 and 1.0 equal.
+    return repr(value) == repr(exact_json(json.dumps(choice)))
+
+
+def _spell(allowed: Any) -> str:
+    own = {key: f"your own {name}" for key, name in _OWN.items()}
+    return " or ".join(own.get(str(choice)) or json.dumps(choice) for choice in _choices(allowed))
+
+
+def _denied(detail: str) -> Refusal:
+    return Refusal("argument_denied", detail)

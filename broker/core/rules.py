@@ -1,0 +1,143 @@
+"""What a rule says of a route, and the decision that follows for an actor."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, PositiveInt, model_validator
+
+from broker.core.accept import Accept
+from broker.core.actor import Actor
+from broker.core.digest import digest
+from broker.core.model import Ability, Duration, Jmespath, Model, Rate, RouteName
+from broker.core.outcome import Outcome, refused
+
+
+class ApprovalSpec(Model):
+    terms: RouteName | None = None
+    """A listed read whose JSON is what the person approves."""
+    select: Jmespath | None = None
+    """Narrows the terms."""
+    expires: Duration = 15 * 60
+
+    @model_validator(mode="after")
+    def _select_needs_terms(self) -> Self:
+        if self.select and not self.terms:
+            raise ValueError("`select` narrows the answer of `terms`; name a terms route too")
+        return self
+
+
+class VerifySpec(Model):
+    """Expressions see `read` (this route's answer), the write's `path`, `query`, `body`, `response` and `run_key`."""
+
+    route: RouteName
+    params: dict[str, Jmespath] = {}
+    """Values for the route's placeholders, or else for its query."""
+    shows: Jmespath
+    """True when the effect is there."""
+    absent: Jmespath | None = None
+    """True when the answer proves that the effect is not there."""
+
+
+class RouteLimits(Model):
+    rate: Rate | None = None
+    concurrency: PositiveInt | None = None
+    request_bytes: PositiveInt | None = None
+
+
+def _approval(written: Any) -> Any:
+    return {} if written is True else None if written is False else written
+
+
+class RuleSpec(Model):
+    """One entry of routes.yaml."""
+
+    public: bool = False
+    """Needs no ability, and lets an unknown Bearer token through to the product."""
+    non_delegable: bool = False
+    """Refused to every delegated credential."""
+    abilities: tuple[Ability, ...] = ()
+    """Needed beside the base ability."""
+    base: Literal["read", "write"] | None = None
+    """By default `read` for GET and HEAD, else `write`."""
+    subjects: Literal["all"] | tuple[str | int, ...] | None = None
+    """Who may call, where no product handler decides that."""
+    accept: Accept | None = None
+    approval: Annotated[
+        ApprovalSpec | None, BeforeValidator(_approval, json_schema_input_type=ApprovalSpec | bool | None)
+    ] = None
+    check: RouteName | None = None
+    """A read that gives the product's word on the object. By default GET on the same pattern, if listed."""
+    verify: VerifySpec | None = None
+    repeatable: bool = False
+    """Identical writes without a key are meant, not duplicates."""
+    sensitive: bool = False
+    """Keeps bodies out of the ledger and the logs."""
+    limits: RouteLimits | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        others = sorted(self.model_dump(exclude_defaults=True).keys() - {"non_delegable"})
+        if self.non_delegable and others:
+            raise ValueError(f"a non_delegable route is never called, so `{others[0]}` has no effect; remove one")
+        if self.public and self.abilities:
+            raise ValueError("a public route needs no abilities; remove `public` or `abilities`")
+        if self.sensitive and self.verify and re.search(r"(?<![.\w])(body|response)\b", self.verify.model_dump_json()):
+            raise ValueError("a sensitive rule stores no body, so its `verify` cannot read `body` or `response`")
+        return self
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A spec bound to its route. `origin` is the file and line where it is written."""
+
+    route: str
+    spec: RuleSpec
+    origin: str
+
+    @cached_property
+    def method(self) -> str:
+        return self.route.partition(" ")[0]
+
+    @cached_property
+    def pattern(self) -> str:
+        return self.route.partition(" ")[2]
+
+    @cached_property
+    def base(self) -> str:
+        return self.spec.base or ("read" if self.method in ("GET", "HEAD") else "write")
+
+    @cached_property
+    def needs(self) -> frozenset[str]:
+        return frozenset() if self.spec.public else frozenset((self.base, *self.spec.abilities))
+
+    @cached_property
+    def write(self) -> bool:
+        return self.base == "write" or self.spec.approval is not None
+
+    @cached_property
+    def subjects(self) -> frozenset[str] | None:
+        """None if anyone may call."""
+        return frozenset(map(str, self.spec.subjects)) if isinstance(self.spec.subjects, tuple) else None
+
+    @cached_property
+    def digest(self) -> str:
+        # Without defaults, so that a key added in a later release leaves open approvals valid.
+        return digest(self.route, self.spec.model_dump(mode="json", exclude_defaults=True))
+
+
+def decide(route: str | None, rule: Rule | None, actor: Actor) -> Outcome | None:
+    """The refusal that the rules give this actor, or None. `route` is None if the router has no such route."""
+    if route is None:
+        return refused("unlisted_route", "No route that is open to assistants has this method and path.")
+    if rule is None:
+        return refused("unlisted_route", f"{route} is not open to assistants.")
+    if rule.spec.non_delegable:
+        return refused("non_delegable", f"{route} cannot be delegated. Only the person, signed in, can do this.")
+    if rule.subjects is not None and actor.subject not in rule.subjects:
+        return refused("subject_denied", f"{route} is open only to the people that its rule names.")
+    if missing := actor.lacks(rule.needs):
+        detail = f"This credential lacks {', '.join(sorted(missing))}. Only its owner can grant more."
+        return replace(refused("missing_ability", detail), missing=missing)
+    return None

@@ -1,0 +1,55 @@
+"""Refuses input that is too large or too deep, before anything works on it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import pydantic_core
+
+from broker.core.outcome import Refusal
+from broker.core.reply import Headers, header
+
+
+def too_large(limit: int) -> Refusal:
+    return Refusal("too_large", f"The request is larger than the limit of {limit:,} bytes.", 413)
+
+
+async def read_body(headers: Headers, receive: Callable[[], Awaitable[Mapping[str, Any]]], limit: int) -> bytes:
+    declared = header(headers, b"content-length") or ""
+    if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
+        raise too_large(limit)
+    chunks, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise Refusal("incomplete_request", "The client left before it had sent the whole request.", 400)
+        chunks.append(message.get("body", b""))
+        if (size := size + len(chunks[-1])) > limit:
+            raise too_large(limit)
+        if not message.get("more_body"):
+            return b"".join(chunks)
+
+
+def too_deep(limit: int) -> Refusal:
+    return Refusal("too_deep", f"The request is nested more than the limit of {limit} levels.", 400)
+
+
+def check_nesting(value: object, limit: int) -> None:
+    level = [value]
+    for _ in range(limit + 1):
+        # By id, so that a Python value which holds itself twice cannot double at each level.
+        containers = {id(each): each for each in level if isinstance(each, dict | list | tuple)}
+        if not containers:
+            return
+        level = [item for each in containers.values() for item in (each.values() if isinstance(each, dict) else each)]
+    raise too_deep(limit)
+
+
+def check_json_nesting(body: bytes, limit: int) -> None:
+    """Text that is not JSON is left for its reader to refuse."""
+    if body.count(b"[") + body.count(b"{") <= limit:
+        return
+    try:
+        check_nesting(pydantic_core.from_json(body), limit)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise too_deep(limit) from None

@@ -1,0 +1,1 @@
+"""One in-process request to an ASGI app, as the caller."""

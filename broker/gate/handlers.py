@@ -1,0 +1,74 @@
+"""Hands an admitted request to its handler."""
+
+from functools import partial
+
+from starlette.types import Message, Receive, Send
+
+from broker.background import Background
+from broker.config.settings import Limits
+from broker.core.reply import Answer, header
+from broker.core.visit import VISIT, Visit
+from broker.dispatch.exchange import Exchange
+from broker.gate.authentication import Authentication
+from broker.gate.outcomes import answer_of, broken, outcome_of
+from broker.gate.passage import ADMITTED, Admitted
+from broker.hosts.guard import JUDGED, Judged
+
+
+class Handlers:
+    def __init__(self, limits: Limits, authentication: Authentication, background: Background) -> None:
+        self._limits, self._authentication, self._background = limits, authentication, background
+
+    def visit(self, admitted: Admitted) -> Visit:
+        """Mark the scope, for the handler and for the guard inside each router."""
+        scope = admitted.passage.scope
+        again = partial(self._authentication.identify, scope)
+        scope[VISIT] = visit = Visit(admitted.actor, again, governed=True)
+        scope[JUDGED] = Judged(scope["method"], header(scope["headers"], b"host"), admitted.found.paths)
+        if admitted.composite:
+            scope[ADMITTED] = admitted
+        return visit
+
+    def start(self, admitted: Admitted) -> Exchange:
+        passage = admitted.passage
+        return Exchange(
+            admitted.app,
+            # Without the server's extensions, which would let the answer go round the exchange.
+            {**passage.scope, "extensions": {}},
+            passage.body,
+            self._background,
+            limit=self._limits.response_bytes,
+            fresh=passage.client is None,
+            write=admitted.rule.write,
+            spill=passage.client[1] if passage.client else None,
+        )
+
+    async def read(self, admitted: Admitted) -> Answer:
+        visit = self.visit(admitted)
+        if admitted.passage.client:
+            return await _relay(admitted, visit, *admitted.passage.client)
+        exchange = self.start(admitted)
+        try:
+            await exchange.settle(self._limits.deadline)
+            return answer_of(exchange, visit.verdict, admitted.rule)
+        finally:
+            if not exchange.complete:
+                exchange.task.cancel()
+
+
+async def _relay(admitted: Admitted, visit: Visit, receive: Receive, send: Send) -> Answer:
+    """A direct read streams to its client, as it would with no broker."""
+    unread: list[Message] = [{"type": "http.request", "body": admitted.passage.body, "more_body": False}]
+    outcome = broken("no_answer", "The route ended without a whole answer.", 502, write=False)
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    async def watch(message: Message) -> None:
+        nonlocal outcome
+        if message["type"] == "http.response.start":
+            outcome = outcome_of(message["status"], (), write=False)
+        await send(message)
+
+    await admitted.app(admitted.passage.scope, replay, watch)
+    return Answer(visit.verdict or outcome)

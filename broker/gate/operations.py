@@ -1,0 +1,161 @@
+"""What is known of an earlier write, and how one that is unknown gets settled."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import cast
+
+from broker.config.settings import Settings
+from broker.core.actor import Actor
+from broker.core.ids import is_id
+from broker.core.outcome import Effects, Outcome, Refusal, Status
+from broker.core.reply import Answer
+from broker.gate.audit import Audit
+from broker.gate.inquiry import Inquiry
+from broker.gate.intent import Intent
+from broker.gate.ledger import stored_reply
+from broker.gate.outcomes import unknown
+from broker.gate.readback import proved, read_back
+from broker.store import approvals, events, operations
+from broker.store.database import Database
+from broker.store.operations import Operation
+from broker.store.sql import Tx
+from broker.store.workers import Workers
+
+log = logging.getLogger("broker")
+Prover = Callable[[Operation], Awaitable[bool | None]]
+
+_IN_FLIGHT = unknown("in_flight", "It is still running.", 504)
+_OVERDUE = unknown("deadline", "Its process has not reported.", 504)
+_INTERRUPTED = unknown("interrupted", "Its process died while it was running.", 502)
+_RULINGS = {
+    True: Outcome("verified", "completed", "ruled_done", 200, "A person found that it took effect."),
+    False: Outcome("failed", "none", "ruled_absent", 502, "A person found that it did not take effect."),
+}
+
+
+def outcome_of(operation: Operation) -> Outcome:
+    if operation.state == "intended":
+        return replace(_IN_FLIGHT, operation_id=operation.id)
+    released = "unavailable" if operation.http_status >= 500 else "refused"
+    status = {"paused": "approval_required", "released": released}.get(operation.state, operation.state)
+    return Outcome(
+        cast(Status, status),
+        cast(Effects, operation.effects),
+        operation.code,
+        operation.http_status,
+        operation.detail,
+        operation_id=operation.id,
+        approval_id=operation.awaits if operation.state == "paused" else operation.approval_id,
+    )
+
+
+@dataclass(frozen=True)
+class Operations:
+    settings: Settings
+    database: Database
+    workers: Workers
+    audit: Audit
+    clock: Callable[[], float]
+    provers: list[Prover] = field(default_factory=list)
+    """Read-backs that need no caller. Each says whether an operation's effect is there, or None."""
+
+    async def get(self, id: str, actor: Actor | None) -> Operation:
+        """Only the actor's own. With no actor, an operator is asking."""
+        operation = await self.database.lookup(partial(operations.get, value=id)) if is_id(id) else None
+        if operation is None or (actor and actor.key != (operation.tenant, operation.subject)):
+            raise Refusal("not_found", "There is no such operation.", 404)
+        return operation
+
+    async def wait(self, operation: Operation) -> Operation:
+        """For an operation in flight, here or in another process, until it has an outcome or the deadline passes."""
+        pause, left = 0.005, self.settings.limits.deadline
+        while (operation := await self._recovered(operation)).state == "intended" and left > 0:
+            await asyncio.sleep(pause)
+            pause, left = min(pause * 2, 0.25), left - pause
+            operation = await self.get(operation.id, None)
+        return operation
+
+    async def report(self, operation: Operation, inquiry: Inquiry) -> Answer:
+        """Tries the read-back again. The stored reply is given only if the product shows the caller the object now."""
+        operation = await self.prove(await self._recovered(operation), inquiry)
+        reply = stored_reply(operation)
+        stale = reply is not None and reply.status != operation.http_status
+        if stale or not (
+            reply and await inquiry.allows(operation.route, Intent.load(operation.request), operation.body)
+        ):
+            reply = None
+        return Answer(outcome_of(operation), reply)
+
+    async def prove(self, operation: Operation, inquiry: Inquiry | None) -> Operation:
+        """A rule's `verify` is a read as the caller, so it runs only with their `inquiry`."""
+        if operation.state not in ("accepted", "unknown"):
+            return operation
+        present = None
+        rule = inquiry and inquiry.rulebook.rules.get(operation.route)
+        if inquiry and rule and rule.spec.verify and (operation.body is not None or rule.spec.sensitive):
+            written = (Intent.load(operation.request), operation.run_key, operation.body, operation.response_body)
+            present = await read_back(rule.spec.verify, inquiry, *written)
+        for prover in self.provers:
+            present = await prover(operation) if present is None else present
+        before = outcome_of(operation)
+        after = proved(before, present, ended=operation.ended)
+        return operation if after is before else await self._conclude(operation, after, "read-back")
+
+    async def rule(self, id: str, happened: bool, actor: Actor | None) -> Operation:
+        """A person's word on an unknown operation: its own caller's, or with no actor an operator's."""
+        if actor and not actor.in_person:
+            raise Refusal("non_delegable", "Only the person, signed in, can rule on an operation.")
+        operation, ruling = await self._recovered(await self.get(id, actor)), _RULINGS[happened]
+        if operation.state == "unknown":
+            operation = await self._conclude(operation, ruling, "person" if actor else "operator")
+        if operation.state != ruling.status:
+            raise Refusal("not_unknown", f"This operation is {operation.state}, and needs no ruling.", 409)
+        return operation
+
+    async def recover(self) -> None:
+        """Mark as unknown what was left running by a process that died or fell silent."""
+        unended = await self.database.read(operations.unended)
+        dead = {worker for worker in {each.worker for each in unended} if self.workers.is_dead(worker)}
+        await asyncio.gather(*(self._recovered(each, dead=each.worker in dead) for each in unended))
+        for worker in dead:
+            self.workers.forget(worker)
+
+    async def prune(self) -> None:
+        now, keep = self.clock(), self.settings.retention
+        for prune, age in (
+            (operations.prune, keep.operations),
+            (approvals.prune, keep.operations),
+            (events.prune, keep.audit),
+        ):
+            while await self.database.write(partial(prune, before=now - age)):
+                pass
+
+    async def _recovered(self, operation: Operation, *, dead: bool = False) -> Operation:
+        if operation.ended or operation.state not in ("intended", "unknown"):
+            return operation
+        if dead or self.workers.is_dead(operation.worker):
+            return await self._conclude(operation._replace(ended=True), _INTERRUPTED, "recovery")
+        if operation.state == "intended" and self.clock() > operation.deadline_at:
+            return await self._conclude(operation, _OVERDUE, "recovery")
+        return operation
+
+    async def _conclude(self, seen: Operation, outcome: Outcome, by: str) -> Operation:
+        who = Actor(
+            subject=seen.subject, tenant=seen.tenant, connection=seen.connection, client=seen.client, delegated=True
+        )
+        told = replace(outcome, operation_id=seen.id)
+        event = self.audit.event(who, told, way=by, stage="settle", tool=seen.tool, route=seen.route)
+
+        def work(tx: Tx) -> tuple[bool, Operation | None]:
+            proof = None if by == "recovery" else by
+            if moved := operations.conclude(tx, seen, outcome, by=proof, now=self.clock()):
+                events.add(tx, [event])
+            return moved, operations.get(tx, seen.id)
+
+        moved, after = await self.database.write(work)
+        if moved:
+            self.audit.saved(event)
+        return after or seen

@@ -1,0 +1,79 @@
+"""The routes that the broker itself serves, and who may call each."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from broker.core.model import route_name
+from broker.core.outcome import Outcome, unavailable
+from broker.core.rules import RuleSpec
+from broker.hosts.problem import Problem
+from broker.hosts.table import RouteTable
+from broker.store.database import StoreDown
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+TurnAway = Callable[[Request, Outcome], Response]
+Access = Literal["anyone", "person", "actor"]
+
+STORE_DOWN = unavailable("store_unavailable", "The broker's database cannot be reached. Nothing was started.")
+
+
+@dataclass(frozen=True)
+class OwnRoute:
+    access: Access
+    rule: RuleSpec | None
+    turn_away: TurnAway | None
+    composite: bool
+
+
+class OwnRoutes:
+    def __init__(self, api_root: str, root_path: str) -> None:
+        self.prefix = f"{api_root}/broker"
+        self.mcp_path = f"{api_root}/mcp"
+        self.app = Starlette(exception_handlers={StoreDown: lambda request, error: Problem(STORE_DOWN)})
+        self.app.router.redirect_slashes = False
+        self.table = RouteTable(self.app.router, root_path)
+        self.routes: dict[str, OwnRoute] = {}
+        self._outside: set[str] = set()
+
+    def add(
+        self,
+        method: str,
+        path: str,
+        endpoint: Endpoint,
+        access: Access,
+        *,
+        rule: RuleSpec | None = None,
+        turn_away: TurnAway | None = None,
+        composite: bool = False,
+        prefixed: bool = True,
+    ) -> str:
+        """Serve `path`, under `{api_root}/broker` unless it is not `prefixed`. Returns the route's name.
+
+        `anyone` is for sign-in and discovery: no credential is read. `person` needs an interactive credential.
+        No tool reaches either. `actor` goes through the gate with every kind of credential, under the rule that
+        routes.yaml gives it, or else `rule`. `turn_away` answers a refusal in place of a problem document.
+        """
+        if prefixed:
+            path = self.prefix + path
+        else:
+            self._outside.add(path)
+        name = route_name(f"{method} {path}")
+        if name in self.routes:
+            raise ValueError(f"{name} is served already.")
+        self.routes[name] = OwnRoute(
+            access, rule if access == "actor" else RuleSpec(non_delegable=True), turn_away, composite
+        )
+        self.app.router.routes.append(Route(path, endpoint, methods=[method]))
+        return name
+
+    def serves(self, path: str) -> bool:
+        return path.startswith(self.prefix + "/") or path == self.prefix or path in self._outside
+
+    def is_mcp(self, path: str) -> bool:
+        return path.removesuffix("/") == self.mcp_path

@@ -1,0 +1,65 @@
+"""One governed request on its way through the gate."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from broker.core.actor import Actor
+from broker.core.rules import Rule
+from broker.dispatch.caller import Caller
+from broker.hosts.table import Found
+
+ADMITTED = "broker.admitted"
+
+
+@dataclass(slots=True)
+class Passage:
+    """A way in fills the first group of fields, and the gate's steps fill the second."""
+
+    caller: Caller
+    scope: Scope
+    way: str
+    """`tool`, `call_api`, `read_api`, `python` or `rest`; or `check`, `terms` or `verify` for the gate's own reads."""
+    body: bytes = b""
+    supplied: tuple[str, ...] = ()
+    """The names of the headers that a tool wrote."""
+    tool: str | None = None
+    approval_id: str | None = None
+    idempotency_key: str | None = None
+    expected: str | None = None
+    """The route that the request has to match."""
+    reads_only: bool = False
+    outer: Actor | None = None
+    """Who the way in took the caller for. The gate asks again, and must get the same answer."""
+    parent: "Passage | None" = None
+    """The request on whose behalf this one is made, and whose concurrency slot it uses."""
+    client: tuple[Receive, Send] | None = None
+    """The connection of a direct REST request."""
+
+    started: float = field(default_factory=time.perf_counter)
+    stage: str = "authenticate"
+    actor: Actor | None = None
+    route: str | None = None
+    write: bool = False
+    running: asyncio.Task[Any] | None = None
+    """A write's task, which may outlive the request."""
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+
+@dataclass(slots=True)
+class Admitted:
+    """A passage that its rule allows, with all that the later steps rely on."""
+
+    passage: Passage
+    actor: Actor
+    rule: Rule
+    found: Found
+    app: ASGIApp
+    composite: bool
+    """The handler is a Python tool, whose own steps may wait for approvals."""

@@ -1,0 +1,56 @@
+"""Reads a write's destination back, to learn what it proves."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import parse_qsl
+
+import pydantic_core
+
+from broker.core.outcome import Outcome, Stop
+from broker.core.rules import VerifySpec
+from broker.gate.inquiry import Inquiry
+from broker.gate.intent import Intent
+
+_PATIENCE = 5
+ABSENT = Outcome("failed", "none", "proved_absent", 502, "Reading back showed that it did not take effect.")
+
+
+def proved(outcome: Outcome, present: bool | None, *, ended: bool) -> Outcome:
+    """`outcome` in the light of a read-back. Absence counts only once the attempt can do no more."""
+    if present and outcome.status == "accepted":
+        return replace(outcome, status="verified", effects="completed", detail="")
+    if present and outcome.status == "unknown":
+        detail = "The answer was lost, but reading back showed that it took effect."
+        return replace(outcome, status="verified", effects="completed", code="ok", http_status=200, detail=detail)
+    if present is False and ended and outcome.status == "unknown":
+        return replace(ABSENT, operation_id=outcome.operation_id)
+    return outcome
+
+
+async def read_back(
+    spec: VerifySpec, inquiry: Inquiry, intent: Intent, run_key: str, body: bytes | None, response: bytes | None
+) -> bool | None:
+    """Whether the effect is there. None if the read was refused, or shows neither."""
+    facts = {"path": intent.params, "query": dict(parse_qsl(intent.query)), "run_key": run_key}
+    known = {**facts, "body": _json(body), "response": _json(response)}
+    with suppress(Stop, ValueError, TimeoutError):
+        values = {name: expression.search(known) for name, expression in spec.params.items()}
+        if None in values.values():
+            return None
+        params = {name: v if isinstance(v, str) else pydantic_core.to_json(v).decode() for name, v in values.items()}
+        async with asyncio.timeout(_PATIENCE):
+            known["read"] = (await inquiry.ask("verify", spec.route, intent, body, params)).json()
+        if spec.shows.search(known) is True:
+            return True
+        if spec.absent and spec.absent.search(known) is True:
+            return False
+    return None
+
+
+def _json(body: bytes | None) -> Any:
+    try:
+        return pydantic_core.from_json(body or b"null")
+    except ValueError:
+        return None

@@ -1,0 +1,1 @@
+"""A framework's routes and OpenAPI, and which pattern a request will hit."""

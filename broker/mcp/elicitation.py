@@ -1,0 +1,54 @@
+"""Sends a client that can open a page to the approval, and resumes the call when the person has decided.
+
+The client's "accept" and its `requestState` prove nothing. They only say which approval to look at.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from broker.core.actor import Actor
+from broker.core.outcome import Outcome, Stop
+from broker.gate.approvals import Approvals
+from broker.mcp.envelope import Envelope
+
+# Clients give up after ten rounds, and a plain result is more use to a model than their error.
+_ROUNDS = 8
+_WAIT = 15
+
+
+@dataclass(frozen=True)
+class Resumed:
+    approval_id: str
+    round: int
+
+
+def can_open_pages(envelope: Envelope) -> bool:
+    return (envelope.capabilities.get("elicitation") or {}).get("url") is not None
+
+
+async def resume(envelope: Envelope, approvals: Approvals, actor: Actor) -> Resumed | None:
+    state = envelope.modern and re.fullmatch(r"(\w+):(\d{1,2})", envelope.params.get("requestState") or "")
+    if not state:
+        return None
+    action = ((envelope.params.get("inputResponses") or {}).get("approval") or {}).get("action")
+    if action == "decline":
+        with suppress(Stop):
+            await approvals.decide(state[1], "withdrawn", actor)
+    if action in ("decline", "cancel"):
+        return Resumed(state[1], _ROUNDS)
+    await approvals.wait(state[1], actor, _WAIT)
+    return Resumed(state[1], int(state[2]))
+
+
+def input_required(outcome: Outcome, title: str, resumed: Resumed | None) -> dict[str, Any] | None:
+    """None once the client has waited long enough."""
+    round = resumed.round + 1 if resumed else 1
+    if round > _ROUNDS:
+        return None
+    result: dict[str, Any] = {"resultType": "input_required", "requestState": f"{outcome.approval_id}:{round}"}
+    if resumed is None or resumed.approval_id != outcome.approval_id:
+        params = {"mode": "url", "url": outcome.approval_url, "message": f"“{title}” needs your approval."}
+        result["inputRequests"] = {"approval": {"method": "elicitation/create", "params": params}}
+    return {**result, "_meta": {"broker/outcome": outcome.fields()}}

@@ -1,0 +1,136 @@
+"""The MCP endpoint: Streamable HTTP with no sessions, in both protocol eras. It admits a caller, and grants nothing."""
+
+import logging
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+import pydantic_core
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, SERVER_INFO_META_KEY
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from broker.config.settings import Settings
+from broker.core.actor import Actor
+from broker.core.outcome import Outcome, Refusal, Stop
+from broker.core.sizes import check_json_nesting, read_body
+from broker.dispatch.caller import Caller
+from broker.gate.authentication import UNAUTHENTICATED
+from broker.gate.checkpoint import Gate
+from broker.gate.origins import origin_of
+from broker.gate.own import STORE_DOWN
+from broker.gate.rest import Rest
+from broker.hosts.problem import Problem
+from broker.mcp import elicitation
+from broker.mcp.envelope import Envelope, recognize
+from broker.mcp.sdk import Sdk
+from broker.store.database import StoreDown
+from broker.tools.catalogue import Catalogue
+from broker.tools.toolbox import Toolbox, UnknownTool
+
+log = logging.getLogger("broker")
+
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+# The JSON-RPC envelope puts arguments this much deeper than a REST body.
+_ENVELOPE_DEPTH = 3
+
+
+def _security(settings: Settings) -> TransportSecurityMiddleware:
+    hosts = [*_LOOPBACK, *(f"{host}:*" for host in _LOOPBACK)]
+    origins = list(settings.cors_origins)
+    if settings.url is None or urlsplit(settings.url).hostname in ("127.0.0.1", "localhost", "::1"):
+        origins += [f"http://{host}" for host in hosts]
+    if settings.url:
+        origins.append(origin_of(settings.url))
+        hosts += [urlsplit(settings.url).netloc, urlsplit(origins[-1]).netloc]
+    return TransportSecurityMiddleware(TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins))
+
+
+class Endpoint:
+    def __init__(self, gate: Gate, rest: Rest, toolbox: Toolbox) -> None:
+        self._gate, self._rest, self._toolbox, self._settings = gate, rest, toolbox, gate.settings
+        self.sdk = Sdk(gate.settings)
+        self._security = _security(gate.settings)
+        self._stamp = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
+        self._listed: tuple[Catalogue, dict[object, orjson.Fragment]] = (toolbox.catalogue, {})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if foreign := await self._security.validate_request(Request(scope)):
+            return await foreign(scope, receive, send)
+        caller, actor, limits = Caller.of(scope, self._settings.identity.credentials), None, self._settings.limits
+        try:
+            actor = await self._gate.authentication.identify(scope)
+            if actor is None:
+                raise Stop(UNAUTHENTICATED)
+            if not actor.delegated:
+                raise Refusal("unauthenticated", "This endpoint takes a delegated credential, not a sign-in.", 401)
+            body = await read_body(scope["headers"], receive, limits.request_bytes)
+            check_json_nesting(body, limits.nesting + _ENVELOPE_DEPTH)
+            envelope = recognize(body, scope["headers"]) if scope["method"] == "POST" else None
+            if envelope is None or envelope.method != "tools/call":
+                # The gate counts a call.
+                self._gate.limiters.spend(actor.key)
+        except Stop as stop:
+            stage = "transport" if actor and actor.delegated else "authenticate"
+            self._gate.audit.note(self._gate.audit.event(actor, stop.outcome, way="mcp", stage=stage))
+            return await Problem(stop.outcome, self._rest.challenge(scope, actor, stop.outcome))(scope, receive, send)
+        if envelope is None:
+            return await self.sdk.answer(scope, body, receive, send)
+        member, value = await self._serve(envelope, scope, caller, actor)
+        if isinstance(value, Problem):
+            return await value(scope, receive, send)
+        if envelope.modern and member == "result":
+            value = {"resultType": "complete", **value, "_meta": value.get("_meta", {}) | self._stamp}
+        id = orjson.Fragment(pydantic_core.to_json(envelope.id))
+        body = orjson.dumps({"jsonrpc": "2.0", "id": id, member: value})
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
+
+    async def _serve(self, envelope: Envelope, scope: Scope, caller: Caller, actor: Actor) -> tuple[str, Any]:
+        try:
+            if envelope.method == "tools/call":
+                return "result", await self._call(envelope, scope, caller, actor)
+            if envelope.params.get("cursor"):
+                return "error", {"code": INVALID_PARAMS, "message": "Invalid cursor: the list has one page"}
+            hints = {"ttlMs": 0, "cacheScope": "private"} if envelope.modern else {}
+            return "result", {"tools": self._list(actor), **hints}
+        except UnknownTool as unknown:
+            self._toolbox.turn_away(Refusal("unknown_tool", "", 404), "", actor)
+            return "error", {"code": INVALID_PARAMS, "message": str(unknown)}
+        except StoreDown:
+            return "error", Problem(STORE_DOWN)
+        except Exception:
+            log.exception("%s failed", envelope.method)
+            return "error", {"code": INTERNAL_ERROR, "message": "Internal server error"}
+
+    def _list(self, actor: Actor) -> orjson.Fragment:
+        catalogue = self._toolbox.catalogue
+        if self._listed[0] is not catalogue or len(self._listed[1]) > 64:
+            self._listed = (catalogue, {})
+        lists, view = self._listed[1], catalogue.view(actor)
+        if view not in lists:
+            lists[view] = orjson.Fragment(
+                pydantic_core.to_json([tool.definition for tool in catalogue.shown_to(actor)])
+            )
+        return lists[view]
+
+    async def _call(self, envelope: Envelope, scope: Scope, caller: Caller, actor: Actor) -> dict[str, Any] | Problem:
+        tool, arguments = self._toolbox.tool(envelope.params["name"], actor), envelope.params.get("arguments") or {}
+        if resumed := await elicitation.resume(envelope, self._gate.approvals, actor):
+            arguments = {**arguments, "approval_id": resumed.approval_id}
+        result = await self._toolbox.call(tool, arguments, caller, actor)
+        outcome = result.outcome
+        if not outcome.ok and (problem := self._challenge(scope, actor, outcome)):
+            return problem
+        if outcome.status == "approval_required" and outcome.approval_url and elicitation.can_open_pages(envelope):
+            return elicitation.input_required(outcome, tool.title, resumed) or result.wire()
+        return result.wire()
+
+    def _challenge(self, scope: Scope, actor: Actor, outcome: Outcome) -> Problem | None:
+        """Clients renew a credential, or ask for more scope, only on an HTTP status."""
+        if outcome.code not in ("unauthenticated", "missing_ability") or outcome.effects != "not_started":
+            return None
+        challenge = self._rest.challenge(scope, actor, outcome)
+        return Problem(outcome, challenge) if outcome.http_status == 401 or "insufficient_scope" in challenge else None

@@ -1,0 +1,67 @@
+"""The SDK's server, which answers all of the protocol but a well-formed `tools/list` or `tools/call`."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_REQUEST
+from starlette.types import Message, Receive, Scope, Send
+
+from broker.config.settings import Settings
+
+INSTRUCTIONS = """\
+These tools use the product's API as the person who connected you, and never with more authority than they gave.
+Prefer a named tool. For anything else, use read_api or call_api.
+A result's last block gives its status. On approval_required, give the person the link and repeat the call with \
+approval_id once they have approved. On unknown, do not repeat the write: ask get_operation."""
+
+
+async def _malformed(*_: Any) -> NoReturn:
+    """Registered so that the SDK advertises tools, and checks the requests for them that the endpoint passes on."""
+    raise MCPError(code=INVALID_REQUEST, message="Invalid request")
+
+
+class Sdk:
+    def __init__(self, settings: Settings) -> None:
+        self.server: Server[Any] = Server(
+            settings.name,
+            version=version("tool-broker"),
+            instructions=f"{INSTRUCTIONS}\n{settings.instructions}".strip(),
+            get_tool_input_schema=lambda name: None,
+            on_list_tools=_malformed,
+            on_call_tool=_malformed,
+        )
+        self._manager = StreamableHTTPSessionManager(
+            self.server, json_response=True, stateless=True, max_request_body_size=settings.limits.request_bytes
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """In a task of its own, since a broker that is mounted in another app starts inside a request."""
+        up, down = asyncio.Event(), asyncio.Event()
+
+        async def run() -> None:
+            async with self._manager.run():
+                up.set()
+                await down.wait()
+
+        task = asyncio.create_task(run())
+        await up.wait()
+        try:
+            yield
+        finally:
+            down.set()
+            await task
+
+    async def answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._manager.handle_request(scope, replay, send)

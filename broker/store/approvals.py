@@ -1,0 +1,110 @@
+"""Approvals, from the request to their one use."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
+
+from broker.core.states import APPROVAL, sources
+from broker.store.records import table_of
+from broker.store.sql import Query, Tx, inserting, one_of, owned, owner
+
+KIND = "apr"
+
+
+class Approval(NamedTuple):
+    """`fingerprint` is the digest of the request alone; `binding` adds the connection, the rule and the terms."""
+
+    id: str
+    tenant: str
+    subject: str
+    connection: str
+    client: str
+    tool: str | None
+    route: str
+    request: str
+    body: bytes | None
+    terms: str | None
+    fingerprint: str
+    binding: str
+    state: str
+    created_at: float
+    expires_at: float
+    decided_at: float | None = None
+    decided_by: str | None = None
+
+    def state_at(self, now: float) -> str:
+        return "expired" if self.state in ("pending", "approved") and now >= self.expires_at else self.state
+
+
+table = table_of(
+    Approval,
+    "broker_approvals",
+    PrimaryKeyConstraint("id"),
+    Index(None, "subject", "tenant", "expires_at"),
+    Index(None, "expires_at"),
+)
+_c = table.c
+_live = _c.expires_at > bindparam("now")
+_open = one_of(_c.state, ("pending", "approved")) & _live
+_INSERT = inserting(table, Approval._fields)
+_GET = Query(select(table).where(_c.id == bindparam("which")))
+_OPEN = Query(select(_c.id, _c.binding, _c.state).where(owned(table), _open))
+_PRUNE = Query(table.delete().where(_c.id.in_(select(_c.id).where(_c.expires_at < bindparam("before")).limit(1000))))
+_DECIDE = {
+    # Not from `consumed`, which only a release may undo.
+    state: Query(
+        table.update()
+        .where(_c.id == bindparam("which"), one_of(_c.state, sources(APPROVAL, state)), _open)
+        .values(state=state, decided_at=bindparam("now"), decided_by=bindparam("by"))
+    )
+    for state in ("approved", "denied", "withdrawn")
+}
+_CONSUME = Query(
+    table.update()
+    .where(_c.id == bindparam("which"), one_of(_c.state, sources(APPROVAL, "consumed")), _live)
+    .values(state="consumed")
+)
+_RESTORE = Query(table.update().where(_c.id == bindparam("which"), _c.state == "consumed").values(state="approved"))
+
+
+def get(tx: Tx, id: str) -> Approval | None:
+    row = tx.row(_GET, which=id)
+    return Approval._make(row) if row else None
+
+
+def request(tx: Tx, new: Approval, cap: int) -> Approval | None:
+    """The open approval with the same binding, else `new`. None if its requester has `cap` pending already."""
+    tx.lock(f"approvals {new.tenant} {new.subject}")
+    standing = tx.rows(_OPEN, **owner((new.tenant, new.subject)), now=new.created_at)
+    for id, binding, _ in standing:
+        if binding == new.binding:
+            return get(tx, id)
+    if sum(state == "pending" for _, _, state in standing) >= cap:
+        return None
+    tx.run(_INSERT, **new._asdict())
+    return new
+
+
+def decide(tx: Tx, id: str, state: str, by: str, now: float) -> bool:
+    return tx.run(_DECIDE[state], which=id, by=by, now=now) == 1
+
+
+def consume(tx: Tx, id: str, now: float) -> bool:
+    return tx.run(_CONSUME, which=id, now=now) == 1
+
+
+def restore(tx: Tx, id: str) -> None:
+    tx.run(_RESTORE, which=id)
+
+
+def find(tx: Tx, *, limit: int, live_at: float | None = None, **equal: str) -> list[Approval]:
+    """Newest first."""
+    query = select(table).filter_by(**equal).order_by(_c.id.desc()).limit(limit)
+    if live_at is not None:
+        query = query.where(_c.expires_at > live_at)
+    return [Approval._make(row) for row in tx.rows(Query(query))]
+
+
+def prune(tx: Tx, before: float) -> int:
+    """One batch; returns its size."""
+    return tx.run(_PRUNE, before=before)

@@ -1,0 +1,84 @@
+"""The broker's database: SQLite for one machine, PostgreSQL for several."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from broker.store.migrate import migrate
+from broker.store.postgres import Postgres
+from broker.store.sql import Tx
+from broker.store.sqlite import Sqlite
+
+T = TypeVar("T")
+
+
+class StoreDown(Exception):
+    """The database could not be reached, or failed. A write may or may not have been committed."""
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise ValueError("`database` is not a URL; write sqlite:///broker.db or postgresql://user@host/name") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise ValueError(f"`database` must be SQLite or PostgreSQL, not {url.get_backend_name()}")
+    if url.database in (None, "", ":memory:"):
+        raise ValueError("`database` must name a file, since the ledger has to outlive the process")
+    return url.set(drivername="sqlite", database=str(Path(url.database or "").absolute()))
+
+
+class Database:
+    """Opens, and migrates, when it is first used. Work is a function of a `Tx`, and does nothing but query."""
+
+    def __init__(self, url: str) -> None:
+        self.url = parse_url(url)
+        self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
+        self._driver: Sqlite | Postgres | None = None
+        self._faults: tuple[type[Exception], ...] = (SQLAlchemyError, OSError)
+
+    async def lookup(self, work: Callable[[Tx], T]) -> T:
+        """A read of a few rows by an index, which on SQLite is quicker than a thread would be."""
+        try:
+            return await (self._driver or await self._open()).lookup(work)
+        except self._faults as error:
+            raise _down(error) from error
+
+    async def read(self, work: Callable[[Tx], T]) -> T:
+        try:
+            return await (self._driver or await self._open()).read(work)
+        except self._faults as error:
+            raise _down(error) from error
+
+    async def write(self, work: Callable[[Tx], T]) -> T:
+        """Durable when it returns. If `work` raises, none of it is kept. It may be run more than once."""
+        try:
+            return await (self._driver or await self._open()).write(work)
+        except self._faults as error:
+            raise _down(error) from error
+
+    async def open(self) -> None:
+        await self.lookup(lambda tx: None)
+
+    async def close(self) -> None:
+        driver, self._driver = self._driver, None
+        if driver:
+            await asyncio.to_thread(driver.close)
+
+    async def _open(self) -> Sqlite | Postgres:
+        await asyncio.to_thread(migrate, self.url)
+        if self._driver is None:
+            self._driver = Sqlite(self.file) if self.file else Postgres(self.url)
+            self._faults = (SQLAlchemyError, OSError, self._driver.fault)
+        return self._driver
+
+
+def _down(error: Exception) -> StoreDown:
+    # Only the first line: the rest can quote a row.
+    return StoreDown(f"{type(error).__name__}: {str(error).partition(chr(10))[0]}")

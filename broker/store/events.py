@@ -1,0 +1,62 @@
+"""The audit trail."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
+
+from broker.core.ids import id_floor
+from broker.store.records import table_of
+from broker.store.sql import Query, Tx, inserting
+
+KIND = "ev"
+
+
+class Event(NamedTuple):
+    """One decision. It holds no token, payload, path or query: `route` is the pattern alone."""
+
+    id: str
+    at: float
+    tenant: str
+    subject: str
+    connection: str
+    client: str
+    way: str
+    tool: str | None
+    route: str | None
+    status: str
+    code: str
+    http_status: int | None
+    stage: str
+    effects: str
+    duration_ms: float
+    operation_id: str | None
+    approval_id: str | None
+
+
+table = table_of(Event, "broker_events", PrimaryKeyConstraint("id"), Index(None, "subject", "tenant", "id"))
+_c = table.c
+# A commit whose answer was lost is tried again.
+_INSERT = inserting(table, Event._fields, once=True)
+_PRUNE = Query(table.delete().where(_c.id.in_(select(_c.id).where(_c.id < bindparam("floor")).limit(1000))))
+
+
+def add(tx: Tx, events: Iterable[Event]) -> None:
+    tx.run_many(_INSERT, map(Event._asdict, events))
+
+
+def find(
+    tx: Tx, *, limit: int, after: str | None = None, before: str | None = None, newest: bool = True, **equal: str
+) -> list[Event]:
+    """Events whose fields are `equal`, between two ids; see `id_floor` for the id of a time."""
+    query = select(table).filter_by(**equal).order_by(_c.id.desc() if newest else _c.id).limit(limit)
+    if after:
+        query = query.where(_c.id > after)
+    if before:
+        query = query.where(_c.id < before)
+    return [Event._make(row) for row in tx.rows(Query(query))]
+
+
+def prune(tx: Tx, before: float) -> int:
+    """One batch; returns its size."""
+    return tx.run(_PRUNE, floor=id_floor(KIND, before))

@@ -1,0 +1,66 @@
+"""PostgreSQL, from a pool of threads. Each write is its own transaction, and the server groups the commits."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Engine, create_engine
+
+from broker.store.sql import Tx
+
+T = TypeVar("T")
+_POOL = 10
+# So that a server which has vanished is an error in seconds, not a hang.
+_TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
+
+
+def postgres_engine(url: URL, **options: Any) -> Engine:
+    try:
+        return create_engine(url.update_query_dict({**_TIMEOUTS, **url.query}), **options)
+    except ImportError:
+        raise ValueError("PostgreSQL needs its driver: pip install 'tool-broker[postgres]'") from None
+
+
+class Postgres:
+    def __init__(self, url: URL) -> None:
+        self._engine = postgres_engine(url, pool_size=_POOL, pool_use_lifo=True, isolation_level="AUTOCOMMIT")
+        self._threads = ThreadPoolExecutor(_POOL, "broker-store")
+        self.fault: type[Exception] = self._engine.dialect.loaded_dbapi.Error
+
+    async def read(self, work: Callable[[Tx], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work, False)
+
+    lookup = read
+
+    async def write(self, work: Callable[[Tx], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work, True)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._engine.dispose()
+
+    def _run(self, work: Callable[[Tx], T], write: bool, retry: bool = True) -> T:
+        committing = False
+        with closing(self._engine.raw_connection()) as pooled:
+            connection: Any = pooled.driver_connection
+            try:
+                tx = Tx(connection.cursor(), self._engine.dialect)
+                if not write:
+                    return work(tx)
+                # Named, because the locks rely on each statement seeing what was committed before it.
+                connection.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+                result = work(tx)
+                committing = True
+                connection.commit()
+                return result
+            except self.fault:
+                if not connection.broken:
+                    raise
+                pooled.invalidate()
+                if committing or not retry:
+                    raise
+        # The server restarted while the pool was idle, so every connection in it is as dead as that one.
+        self._engine.dispose()
+        return self._run(work, write, retry=False)

@@ -1,0 +1,93 @@
+"""Runs SQLAlchemy Core statements on the driver's own cursor, compiled once.
+
+SQLAlchemy's execution layer costs several times what a keyed query does. Columns here hold only text, numbers and
+bytes, which drivers take as they are, so nothing of that layer is missed.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sqlalchemy import ClauseElement, ColumnElement, Dialect, MetaData, Table, bindparam, false, func, or_, select
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "ix": "%(table_name)s_%(column_0_N_name)s",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+    }
+)
+
+
+class Query:
+    """A statement. One that is kept at module level is compiled once for each dialect."""
+
+    def __init__(self, statement: ClauseElement, suffix: str = "") -> None:
+        self._statement, self._suffix = statement, suffix
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def compile(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+        """The SQL, and the values of the constants in it."""
+        if dialect.name not in self._compiled:
+            compiled: Any = self._statement.compile(dialect=dialect)
+            constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
+            self._compiled[dialect.name] = str(compiled) + self._suffix, constants
+        return self._compiled[dialect.name]
+
+
+def inserting(table: Table, columns: Iterable[str], *, once: bool = False) -> Query:
+    """With `once`, a row that is there already is left as it is."""
+    statement = table.insert().inline().values({name: bindparam(name) for name in columns})
+    return Query(statement, " ON CONFLICT DO NOTHING" if once else "")
+
+
+def one_of(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
+    """In place of `in_`, whose list is expanded only by SQLAlchemy's own execution."""
+    return or_(false(), *(column == value for value in values))
+
+
+def owned(table: Table) -> ColumnElement[bool]:
+    """Rows of the actor given as `owner_tenant` and `owner_subject`; see `owner`."""
+    return (table.c.tenant == bindparam("owner_tenant")) & (table.c.subject == bindparam("owner_subject"))
+
+
+def owner(key: tuple[str, str]) -> dict[str, str]:
+    return {"owner_tenant": key[0], "owner_subject": key[1]}
+
+
+_LOCK = Query(select(func.pg_advisory_xact_lock(bindparam("key"))))
+
+
+def lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), signed=True)
+
+
+class Tx:
+    """A transaction, or a connection that only reads."""
+
+    def __init__(self, cursor: Any, dialect: Dialect) -> None:
+        self._cursor, self._dialect = cursor, dialect
+
+    def run(self, query: Query, /, **values: object) -> int:
+        """Returns how many rows changed."""
+        sql, constants = query.compile(self._dialect)
+        self._cursor.execute(sql, constants | values if constants else values)
+        return int(self._cursor.rowcount)
+
+    def run_many(self, query: Query, rows: Iterable[Mapping[str, object]]) -> None:
+        sql, constants = query.compile(self._dialect)
+        self._cursor.executemany(sql, [{**constants, **row} for row in rows])
+
+    def rows(self, query: Query, /, **values: object) -> list[tuple[Any, ...]]:
+        self.run(query, **values)
+        rows: list[tuple[Any, ...]] = self._cursor.fetchall()
+        return rows
+
+    def row(self, query: Query, /, **values: object) -> tuple[Any, ...] | None:
+        rows = self.rows(query, **values)
+        return rows[0] if rows else None
+
+    def lock(self, name: str) -> None:
+        """Hold `name` until the transaction ends. SQLite has one writer at a time, and needs no more."""
+        if self._dialect.name == "postgresql":
+            self.run(_LOCK, key=lock_key(name))

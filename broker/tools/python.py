@@ -1,0 +1,160 @@
+"""A Python function as a tool: a route of its own, whose steps go through the gate as its caller."""
+
+import inspect
+import itertools
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any, get_type_hints
+
+import pydantic_core
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from starlette.requests import Request
+from starlette.responses import Response
+
+from broker.config.files import PolicyError, explain
+from broker.config.tools import TOOL_NAME, CuratedTool, ToolSpec
+from broker.core.outcome import BadArguments, Outcome, Stop
+from broker.core.rules import RuleSpec
+from broker.core.visit import VISIT, Visit
+from broker.gate.checkpoint import Gate
+from broker.gate.intent import Intent
+from broker.gate.outcomes import unknown
+from broker.gate.passage import ADMITTED, Admitted
+from broker.hosts.problem import Problem
+from broker.signatures import ABSENT, from_schema
+from broker.tools.results import ToolResult
+from broker.tools.tool import Plan
+from broker.tools.toolbox import Toolbox
+
+Function = Callable[..., Awaitable[Any]]
+
+
+class StepFailed(Stop):
+    """A step of a Python tool did not succeed. Left uncaught, it becomes the tool's outcome."""
+
+    def __init__(self, result: ToolResult) -> None:
+        super().__init__(result.outcome)
+        self.result = result
+
+
+class Api:
+    """The product, as the tool's caller may use it. A step that does not succeed raises StepFailed.
+
+    Make the same writes in the same order each time: after an approval the function runs again from its start, and
+    the writes that had finished are answered from the ledger by their position.
+    """
+
+    def __init__(self, gate: Gate, toolbox: Toolbox, admitted: Admitted, run_key: str | None) -> None:
+        self.actor = admitted.actor
+        self.effects: set[str] = set()
+        self._gate, self._toolbox, self._admitted, self._run_key = gate, toolbox, admitted, run_key
+        self._caller = admitted.passage.caller
+        self._ordinals = itertools.count(1)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: Any = ABSENT,
+        headers: Mapping[str, str] | None = None,
+    ) -> ToolResult:
+        """As `call_api` would."""
+        write = self._toolbox.catalogue.generic.request
+        parts = (method.upper(), path, query or {}, body, headers or {})
+        return await self._step(lambda: Plan(write(self._caller, self.actor, *parts), "python"))
+
+    async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
+        tool = self._toolbox.tool(name, self.actor)
+        return await self._step(lambda: tool.plan(arguments or {}, self._caller, self.actor))
+
+    async def _step(self, write: Callable[[], Plan]) -> ToolResult:
+        parent = self._admitted.passage
+        name = parent.tool or self._admitted.rule.pattern.rpartition("/")[2]
+        result = await self._toolbox.run(
+            lambda: self._own(write()), name, self._caller, self.actor, way="python", parent=parent
+        )
+        self.effects.add(result.outcome.effects)
+        if result.is_error:
+            raise StepFailed(result)
+        return result
+
+    def _own(self, plan: Plan) -> Plan:
+        """Give a step the tool's declared headers, and a write the tool's run key and approval."""
+        inherited = Intent.of(self._admitted, self._gate.settings).headers
+        plan.request = replace(plan.request, headers=(*inherited.items(), *plan.request.headers))
+        plan.reads_only = plan.reads_only or not self._admitted.rule.write
+        found = self._gate.rulebook.find(self._caller.scope(plan.request))[0]
+        if found and (rule := self._gate.rulebook.rules.get(found.route)) and rule.write:
+            plan.idempotency_key = f"{self._run_key}:{next(self._ordinals)}"
+            plan.approval_id = self._admitted.passage.approval_id
+        return plan
+
+
+def serve_function(
+    gate: Gate, toolbox: Toolbox, function: Function, name: str | None, rule: Mapping[str, Any], **spec: Any
+) -> None:
+    name, origin = name or function.__name__, f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+    if not re.fullmatch(TOOL_NAME, name):
+        raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
+    model = _arguments(function, origin)
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            arguments = model.model_validate_json(await request.body() or b"{}")
+        except ValidationError as invalid:
+            raise BadArguments(explain(invalid.errors()[0])[1]) from None
+        visit: Visit = request.scope[VISIT]
+        api = Api(gate, toolbox, request.scope[ADMITTED], visit.run_key)
+        try:
+            value = await function(api, **dict(arguments))
+        except Stop as stop:
+            visit.verdict = _stopped(stop.outcome, api.effects)
+            told = stop.result.body if isinstance(stop, StepFailed) else None
+            return (
+                Response(told, visit.verdict.http_status, media_type="text/plain") if told else Problem(visit.verdict)
+            )
+        if "unknown" in api.effects:
+            visit.verdict = Outcome("accepted", "unknown", "ok", 200, "One of its steps may not have taken effect.")
+        if isinstance(value, str):
+            return Response(value, media_type="text/plain")
+        return Response(pydantic_core.to_json(value), media_type="application/json")
+
+    try:
+        route = gate.own.add(
+            "POST", f"/tools/python/{name}", endpoint, "actor", rule=RuleSpec(**rule) if rule else None, composite=True
+        )
+        written = ToolSpec(route=route, **{**spec, "description": spec["description"] or inspect.getdoc(function)})
+    except ValidationError as invalid:
+        raise PolicyError(origin, explain(invalid.errors()[0])[1]) from None
+    toolbox.offer(
+        CuratedTool(name, written, origin), from_schema("POST", route.removeprefix("POST "), model.model_json_schema())
+    )
+
+
+def _stopped(outcome: Outcome, effects: set[str]) -> Outcome:
+    """The tool's outcome, given the step that ended it and the effects of all its steps."""
+    outcome = replace(outcome, replayed=None)
+    if "unknown" in effects and outcome.status != "approval_required":
+        return unknown("step_unknown", f"A step of this tool has no known outcome ({outcome.operation_id}).", 502)
+    if not effects & {"completed", "unknown"}:
+        return outcome
+    detail = f"Earlier steps of this tool took effect. Of the step that stopped it: {outcome.detail or outcome.code}"
+    if outcome.status == "approval_required":
+        return replace(outcome, effects="completed", detail=detail)
+    return replace(outcome, status="failed", effects="completed", detail=detail)
+
+
+def _arguments(function: Function, origin: str) -> type[BaseModel]:
+    parameters = list(inspect.signature(function).parameters.values())
+    if not inspect.iscoroutinefunction(function) or not parameters:
+        raise PolicyError(origin, "a tool is an `async def` whose first parameter takes the broker's Api")
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    for each in parameters[1:]:
+        if each.name not in hints or each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+            raise PolicyError(origin, f"`{each.name}` must be a named parameter with a type, which gives its schema")
+        fields[each.name] = (hints[each.name], ... if each.default is each.empty else each.default)
+    return create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)

@@ -1,0 +1,143 @@
+"""From the gate's answer to a tool's result."""
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from email.message import Message
+from functools import lru_cache
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+import pydantic_core
+
+from broker.config.settings import Settings
+from broker.core.accept import is_json
+from broker.core.outcome import BadArguments, Outcome
+from broker.core.reply import Answer, Reply, header
+from broker.tools.cutting import cut
+from broker.tools.tool import Plan
+
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_TEXTUAL = ("json", "xml", "yaml", "javascript", "x-www-form-urlencoded", "toml", "sql", "jsonl")
+_NARROW = "Narrow it with the route's filters or paging, or with `select` on read_api."
+
+
+@dataclass(slots=True)
+class ToolResult:
+    """`content` is what a model sees. `body` is the route's answer after any `select`, never cut to fit."""
+
+    outcome: Outcome
+    content: list[dict[str, Any]] = field(default_factory=list)
+    body: bytes | None = None
+    structured: dict[str, Any] | None = None
+
+    @property
+    def is_error(self) -> bool:
+        return not self.outcome.ok
+
+    @property
+    def text(self) -> str:
+        """Of the first block, or empty if that is not text."""
+        text: str = self.content[0].get("text", "")
+        return text
+
+    def json(self) -> Any:
+        """Raises ValueError if there is no body, or it is not JSON."""
+        if self.body is None:
+            raise ValueError(f"The call has no body: {self.outcome.detail or self.outcome.code}")
+        return pydantic_core.from_json(self.body)
+
+    def wire(self) -> dict[str, Any]:
+        wire = {"content": self.content, "isError": self.is_error, "_meta": {"broker/outcome": self.outcome.fields()}}
+        if self.structured is not None:
+            # It may hold numbers that the envelope's encoder would refuse.
+            wire["structuredContent"] = orjson.Fragment(pydantic_core.to_json(self.structured))
+        return wire
+
+
+def result_of(answer: Answer, plan: Plan | None, settings: Settings) -> ToolResult:
+    result, reply = ToolResult(answer.outcome), answer.reply
+    notes: list[str] = []
+    shown: dict[str, str] = {}
+    if reply is not None:
+        if plan and result.outcome.ok and (plan.select or plan.output):
+            reply = _shape(result, reply, plan, notes)
+        result.body = reply.body
+        result.content.append(_block(reply, settings, notes))
+        for name in (*settings.headers.response, *(["Location"] if 300 <= reply.status < 400 else [])):
+            if (value := header(reply.headers, name.lower().encode())) is not None:
+                shown[name] = value
+    outcome = result.outcome
+    # Models do not see `_meta`, so anything beyond plain success is said again in a last block.
+    if reply is None or notes or shown or outcome.detail or outcome.status != "accepted":
+        detail = " ".join(filter(None, (outcome.detail or _advice(outcome), *notes)))
+        told = {**outcome.fields(), **({"detail": detail} if detail else {}), **({"headers": shown} if shown else {})}
+        result.content.append(_text(pydantic_core.to_json(told).decode()))
+    return result
+
+
+def _advice(outcome: Outcome) -> str:
+    if outcome.status == "verified":
+        return "Reading back confirmed that it took effect."
+    if outcome.status == "refused" and outcome.retry_after is not None:
+        return f"The product refused for now. Wait {outcome.retry_after} s before trying again."
+    return "The product refused, and changed nothing." if outcome.status == "refused" else ""
+
+
+def _shape(result: ToolResult, reply: Reply, plan: Plan, notes: list[str]) -> Reply:
+    """Apply `select`, then hold the answer to the tool's `output`."""
+    try:
+        value = reply.json()
+        if plan.select:
+            value = plan.select.search(value)
+            headers = [(b"content-type", b"application/json"), *reply.headers]
+            reply = Reply(reply.status, headers, pydantic_core.to_json(value))
+        if plan.output:
+            plan.output.check(value)
+            result.structured = value if isinstance(value, dict) else None
+    except (ValueError, BadArguments) as error:
+        if plan.output:
+            detail = f"The route ran, but its answer is not what the tool declares: {error}"
+            result.outcome = replace(result.outcome, status="failed", code="output_invalid", detail=detail)
+        elif reply.body:
+            notes.append(f"`select` was not applied: {error}.")
+    return reply
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _block(reply: Reply, settings: Settings, notes: list[str]) -> dict[str, Any]:
+    limits, size = settings.limits, len(reply.body)
+    if not size:
+        with suppress(ValueError):
+            return _text(f"HTTP {reply.status} {HTTPStatus(reply.status).phrase}, with no body.")
+        return _text(f"HTTP {reply.status}, with no body.")
+    media, charset = _media(header(reply.headers, b"content-type") or "")
+    if reply.cut:
+        notes.append(f"The answer did not end, and only its first {size:,} bytes were read.")
+    if charset:
+        with suppress(UnicodeError, LookupError):
+            text = reply.body.decode(charset, "ignore" if reply.cut else "strict")
+            if len(text) > limits.result_chars:
+                text, lost = cut(text, limits.result_chars)
+                notes.append(f"The answer is over the limit of {limits.result_chars:,} characters: {lost}. {_NARROW}")
+            return _text(text)
+    if size > limits.binary_bytes or reply.cut:
+        return _text(f"{size:,} bytes of {media}, which is not shown: the limit is {limits.binary_bytes:,} bytes.")
+    data = base64.b64encode(reply.body).decode()
+    if media in _IMAGES:
+        return {"type": "image", "data": data, "mimeType": media}
+    return {"type": "resource", "resource": {"uri": "broker://answer", "mimeType": media, "blob": data}}
+
+
+@lru_cache(maxsize=256)
+def _media(content_type: str) -> tuple[str, str | None]:
+    """The media type, and the charset if it is text."""
+    parsed = Message()
+    parsed["content-type"] = content_type
+    media = parsed.get_content_type()
+    textual = media.startswith("text/") or is_json(media) or media.endswith(_TEXTUAL)
+    return media, parsed.get_content_charset("utf-8") if textual else None

@@ -1,0 +1,71 @@
+"""A tool: how it is shown to a model, and how its arguments become a request."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from broker.core.actor import Actor
+from broker.core.expression import Expression
+from broker.core.outcome import BadArguments
+from broker.core.request import ApiRequest
+from broker.core.rules import Rule
+from broker.dispatch.caller import Caller
+from broker.signatures import Checker
+
+CONTROLS = {
+    "approval_id": {
+        "type": "string",
+        "description": "Only the id from this call's own approval_required result, once the person has approved it.",
+    },
+    "idempotency_key": {
+        "type": "string",
+        "description": "Any unique text. A repeat with the same key gives the first outcome and writes nothing.",
+    },
+}
+
+
+@dataclass(slots=True)
+class Plan:
+    """A request, and what to do with its answer."""
+
+    request: ApiRequest
+    way: str
+    expected: str | None = None
+    reads_only: bool = False
+    select: Expression | None = None
+    output: Checker | None = None
+    approval_id: str | None = None
+    idempotency_key: str | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A caller is shown the tool if its abilities reach `rule`. One with no rule reaches many routes."""
+
+    name: str
+    title: str
+    description: str
+    rule: Rule | None
+    read_only: bool
+    destructive: bool
+    schema: Callable[[], dict[str, Any]]
+    plan: Callable[[Mapping[str, Any], Caller, Actor], Plan]
+    output: dict[str, Any] | None = None
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """As `tools/list` gives it."""
+        hints = {"title": self.title, "readOnlyHint": self.read_only, "destructiveHint": self.destructive}
+        definition = {"name": self.name, "title": self.title, "description": self.description}
+        # Clients drop every tool of a server that has one output schema of another type.
+        output = {"outputSchema": self.output} if self.output and self.output.get("type") == "object" else {}
+        return {**definition, "inputSchema": self.schema(), **output, "annotations": hints}
+
+
+def take_control(arguments: dict[str, Any], name: str) -> str | None:
+    """Remove one of the broker's own arguments. An empty placeholder means absent."""
+    value = arguments.pop(name, None)
+    if not isinstance(value, str | None):
+        raise BadArguments(f"`{name}` must be a string.")
+    return value or None

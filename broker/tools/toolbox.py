@@ -1,0 +1,106 @@
+"""Calls a tool: writes its request, and hands that to the gate as the caller."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from broker.config.tools import CuratedTool, ToolSpec
+from broker.core.actor import Actor
+from broker.core.model import did_you_mean
+from broker.core.outcome import Stop
+from broker.core.reply import Answer
+from broker.dispatch.caller import Caller
+from broker.gate.checkpoint import Gate
+from broker.gate.passage import Passage
+from broker.gate.rulebook import Rulebook
+from broker.signatures import Signature, declared
+from broker.tools.catalogue import Catalogue
+from broker.tools.results import ToolResult, result_of
+from broker.tools.tool import Plan, Tool
+
+
+class UnknownTool(LookupError):
+    """No tool has this name."""
+
+
+class Toolbox:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._own_tools: list[CuratedTool] = []
+        self._own_signatures: dict[str, Signature] = {}
+        self.catalogue = self.build((), gate.rulebook)
+        pattern = f"{gate.own.prefix}/operations/{{operation_id}}"
+        about = "Find out what became of an earlier write, such as one whose outcome was unknown. It repeats nothing."
+        signature = declared("GET", pattern, {"operation_id": {"type": "string"}})
+        self.offer(
+            CuratedTool("get_operation", ToolSpec(route=f"GET {pattern}", description=about), "built in"), signature
+        )
+
+    def offer(self, tool: CuratedTool, signature: Signature) -> None:
+        """A tool for one of the broker's own routes, from the next catalogue on."""
+        self._own_tools.append(tool)
+        self._own_signatures[tool.spec.route] = signature
+
+    def build(self, curated: Iterable[CuratedTool], rulebook: Rulebook) -> Catalogue:
+        gate = self._gate
+        tools = [*self._own_tools, *curated]
+        return Catalogue(tools, gate.settings, rulebook, gate.host, gate.own, self._own_signatures)
+
+    def tool(self, name: str, actor: Actor) -> Tool:
+        """Even one that the actor is not shown: hiding a tool is no defence, and the gate says what is lacking."""
+        if tool := self.catalogue.tools.get(name):
+            return tool
+        shown = [tool.name for tool in self.catalogue.shown_to(actor)]
+        raise UnknownTool(f"Unknown tool: {name[:64]}{did_you_mean(name[:64], shown)}")
+
+    async def call(
+        self, tool: Tool, arguments: Mapping[str, Any], caller: Caller, actor: Actor, *, way: str | None = None
+    ) -> ToolResult:
+        return await self.run(lambda: tool.plan(arguments, caller, actor), tool.name, caller, actor, way=way)
+
+    async def run(
+        self,
+        write: Callable[[], Plan],
+        name: str,
+        caller: Caller,
+        actor: Actor,
+        *,
+        way: str | None = None,
+        parent: Passage | None = None,
+    ) -> ToolResult:
+        """`write` gives the request, or refuses the arguments that it is made from."""
+        try:
+            plan = write()
+            request = plan.request
+            passage = Passage(
+                caller,
+                caller.scope(request),
+                way or plan.way,
+                request.body or b"",
+                supplied=tuple(name for name, _ in request.headers) if request.headers else (),
+                tool=name,
+                approval_id=plan.approval_id,
+                idempotency_key=plan.idempotency_key,
+                expected=plan.expected,
+                reads_only=plan.reads_only,
+                outer=actor,
+                parent=parent,
+            )
+        except Stop as stop:
+            return self.turn_away(stop, name, actor, way=way)
+        return result_of(await self._gate.run(passage), plan, self._gate.settings)
+
+    def turn_away(self, stop: Stop, name: str, actor: Actor | None, *, way: str | None = None) -> ToolResult:
+        """For a call that ends before it is a request. It is counted and audited all the same."""
+        tool, gate = self.catalogue.tools.get(name), self._gate
+        try:
+            if actor:
+                gate.limiters.spend(actor.key)
+        except Stop as limited:
+            stop = limited
+        way = way or (name if tool and not tool.rule else "tool")
+        route = tool.rule.route if tool and tool.rule else None
+        stage = "arguments" if actor else "authenticate"
+        # A name that is no tool's is the caller's own text, which an event never holds.
+        known = name if tool else None
+        gate.audit.note(gate.audit.event(actor, stop.outcome, way=way, stage=stage, tool=known, route=route))
+        return result_of(Answer(stop.outcome), None, gate.settings)
