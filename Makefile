@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-flat check format
+.PHONY: install demo test test-flat check format interop
 
 install: $(READY)
 
@@ -32,3 +32,7 @@ format: $(READY)
 test-flat: $(READY)
 	test -d .cache/flat || $(BIN)/uv pip install --quiet --python $(BIN)/python --target .cache/flat --no-deps fastapi==0.116.2 starlette==0.48.0
 	PYTHONPATH=.cache/flat $(BIN)/pytest --quiet tests/hosts tests/dispatch tests/gate/test_rules.py
+
+# Real clients and servers from npm.
+interop: $(READY)
+	$(BIN)/pytest --quiet interop $(ARGS)

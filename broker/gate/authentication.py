@@ -13,7 +13,7 @@ from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.outcome import Refusal, Stop, refused, unavailable
 
 log = logging.getLogger("broker")
-Authenticate = Callable[[HTTPConnection], Awaitable[Any]]
+Authenticate = Callable[[HTTPConnection], Awaitable[Any] | Actor | None]
 
 _ALL = frozenset([EVERY_ABILITY])
 UNAUTHENTICATED = refused("unauthenticated", "The credential is missing, unknown, expired or revoked.", 401)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from broker.config.files import PolicyError
 from broker.store.migrate import migrate
 from broker.store.postgres import Postgres
 from broker.store.sql import Tx
@@ -24,13 +25,15 @@ def parse_url(text: str) -> URL:
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
-        raise ValueError("`database` is not a URL; write sqlite:///broker.db or postgresql://user@host/name") from None
+        raise PolicyError(
+            "database", "this is not a URL; write sqlite:///broker.db or postgresql://user@host/name"
+        ) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite":
-        raise ValueError(f"`database` must be SQLite or PostgreSQL, not {url.get_backend_name()}")
+        raise PolicyError("database", f"it must be SQLite or PostgreSQL, not {url.get_backend_name()}")
     if url.database in (None, "", ":memory:"):
-        raise ValueError("`database` must name a file, since the ledger has to outlive the process")
+        raise PolicyError("database", "it must name a file, since the ledger has to outlive the process")
     return url.set(drivername="sqlite", database=str(Path(url.database or "").absolute()))
 
 

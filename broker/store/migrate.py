@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import URL, Connection, NullPool, column, create_engine, func, inspect, select, table
 
+from broker.config.files import PolicyError
 from broker.store.postgres import postgres_engine
 from broker.store.sql import lock_key
 
@@ -43,7 +44,7 @@ def _upgrade(connection: Connection) -> None:
     if current == known[-1]:
         return
     if current is not None and current not in known:
-        raise ValueError(f"The database is at revision {current}, from a later release; upgrade tool-broker.")
+        raise PolicyError("database", f"it is at revision {current}, from a later release; upgrade tool-broker")
     from alembic import command
     from alembic.config import Config
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, Engine, create_engine
 
+from broker.config.files import PolicyError
 from broker.store.sql import Tx
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ def postgres_engine(url: URL, **options: Any) -> Engine:
     try:
         return create_engine(url.update_query_dict({**_TIMEOUTS, **url.query}), **options)
     except ImportError:
-        raise ValueError("PostgreSQL needs its driver: pip install 'tool-broker[postgres]'") from None
+        raise PolicyError("database", "PostgreSQL needs its driver: pip install 'tool-broker[postgres]'") from None
 
 
 class Postgres:

@@ -1,0 +1,33 @@
+"""The `broker` command. Each module here that has a `command` is one subcommand."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from broker.config.files import PolicyError
+from broker.core.outcome import Stop
+from broker.hosts.lifespan import StartupFailed
+from broker.store.database import StoreDown
+
+
+class Failure(Exception):
+    """The command cannot go on. The message names the cause and the fix."""
+
+
+def main() -> None:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Let assistants use a product's API with the caller's authority and never more.")(lambda: None)
+    names = {each.name.replace("_", "-"): each.name for each in pkgutil.iter_modules(__path__)}
+    # One command starts sooner without the imports of the others.
+    for name in [name for name in names if name in sys.argv[1:2]] or names:
+        command = getattr(importlib.import_module(f"{__name__}.{names[name]}"), "command", None)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        elif command:
+            app.command(name)(command)
+    try:
+        app(prog_name="broker")
+    except (Failure, PolicyError, StartupFailed, Stop, StoreDown) as error:
+        sys.exit(f"error: {error}")

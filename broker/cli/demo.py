@@ -1,0 +1,39 @@
+"""broker demo"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from broker.cli.loading import DEMO_DATA, DatabaseUrl, Policies, import_target
+from broker.cli.serving import bound, run, serve
+
+_WELCOME = """\
+An issue tracker is running at {url}, with the broker on it. Connect Claude Code:
+
+  claude mcp add --transport http broker {mcp_url} --header "Authorization: Bearer {tokens[owner]}"
+
+Then ask it to list the issues of acme. To approve what it asks for, sign in:
+
+  {url}/v1/broker/   as {sign_in[email]}, password {sign_in[password]}
+
+More tokens are in {file}. Ctrl-C stops the demo and keeps its data."""
+
+
+def command(
+    port: Annotated[int, typer.Option(help="0 takes a free one.")] = 8000,
+    data: Annotated[Path, typer.Option(metavar="DIR", help="Where the demo keeps its data.")] = DEMO_DATA,
+    policies: Policies = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Run an issue tracker with the broker on it, and print how to connect."""
+    sock = bound("127.0.0.1", port)
+    url = f"http://127.0.0.1:{sock.getsockname()[1]}"
+
+    async def start() -> None:
+        async with import_target("product_api.demo:demo")(data, url, policies=policies, database=database) as demo:
+            await demo.app.start()
+            print(_WELCOME.format(**demo.info, file=data / "demo.json"), flush=True)
+            await serve(demo.app, sock)
+
+    run(start())

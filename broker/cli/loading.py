@@ -1,0 +1,106 @@
+"""The options that commands share, and how they become a broker."""
+
+import importlib
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import reduce
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+from starlette.routing import Router
+
+from broker.app import Broker
+from broker.cli import Failure
+from broker.core.model import did_you_mean
+
+DEMO_DATA = Path(".demo")
+
+Target = Annotated[str, typer.Argument(metavar="MODULE:APP", help="A Broker, or a bare ASGI app to put one on.")]
+OptionalTarget = Annotated[
+    str | None, typer.Argument(metavar="[MODULE:APP]", help="A Broker or a bare ASGI app. By default, the demo's.")
+]
+Policies = Annotated[Path | None, typer.Option(metavar="DIR", help="The policies folder, if not ./policies.")]
+DatabaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="The broker's database, if not the configured one.")
+]
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The data folder of a demo, to work on that.")]
+
+
+def reference_policies() -> Path:
+    return Path(str(files("product_api"))) / "policies"
+
+
+def import_target(target: str) -> Any:
+    """`MODULE:NAME`, found from the current folder. `MODULE:NAME()` calls a factory."""
+    module, _, name = target.partition(":")
+    if not module or not name:
+        raise Failure(f"`{target}` is not MODULE:APP; for `app` in main.py, write main:app")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+    try:
+        loaded = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise Failure(f"there is no module `{module}` in {here} or on Python's path") from None
+    try:
+        found: Any = reduce(getattr, name.removesuffix("()").split("."), loaded)
+    except AttributeError:
+        raise Failure(f"`{module}` has no `{name}`{did_you_mean(name, dir(loaded))}") from None
+    return found() if name.endswith("()") else found
+
+
+def load(target: str, policies: Path | None = None) -> Broker:
+    """The Broker that `target` is, or one round the bare app that it is."""
+    app = import_target(target)
+    if not callable(app):
+        raise Failure(f"`{target}` is a {type(app).__name__}, not an ASGI app")
+    if not isinstance(app, Broker):
+        return Broker(app, policies=policies or "policies")
+    if policies and policies.resolve() != app.policies.resolve():
+        raise Failure(f"`{target}` is a Broker that reads {app.policies}; leave out --policies, or name the bare app")
+    return app
+
+
+@asynccontextmanager
+async def inspected(target: str | None, policies: Path | None = None) -> AsyncIterator[Broker]:
+    """A broker that has checked its policy against its routes, and is not serving. With no target, the demo's."""
+    with TemporaryDirectory() as scratch:
+        broker = (
+            load(target, policies)
+            if target
+            else import_target("product_api.app:create_app")(Path(scratch), policies=policies)
+        )
+        try:
+            broker.bind(broker.policy)
+            yield broker
+        finally:
+            await broker.aclose()
+
+
+def store_only(policies: Path | None, database: str | None, data: Path | None) -> Broker:
+    """A broker with no product behind it, which is enough to work on what is stored."""
+    if data:
+        policies, database = policies or reference_policies(), database or f"sqlite:///{data / 'broker.db'}"
+    elif policies is None and not Path("policies").is_dir() and (database or "BROKER_DATABASE" in os.environ):
+        with TemporaryDirectory() as empty:
+            return store_only(Path(empty), database, None)
+    return Broker(Router(), policies=policies or "policies", authenticate=lambda _: None, database=database)
+
+
+@asynccontextmanager
+async def operating(policies: Path | None, database: str | None, data: Path | None) -> AsyncIterator[Broker]:
+    """`store_only`, for a database that is there already."""
+    broker = store_only(policies, database, data)
+    if broker.database.file and not broker.database.file.exists():
+        fix = f"for the demo, add --data {DEMO_DATA}" if DEMO_DATA.is_dir() else "name it with --database"
+        raise Failure(f"there is no database at {broker.database.file}; {fix}, or make one with `broker migrate`")
+    try:
+        yield broker
+    finally:
+        await broker.aclose()

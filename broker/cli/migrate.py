@@ -1,0 +1,17 @@
+"""broker migrate"""
+
+import asyncio
+
+from broker.cli.loading import Data, DatabaseUrl, Policies, store_only
+
+
+def command(policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
+    """Create or upgrade the broker's tables. A broker also does this when it starts."""
+    store = store_only(policies, database, data).database
+
+    async def migrate() -> None:
+        await store.open()
+        await store.close()
+
+    asyncio.run(migrate())
+    print(f"{store.url.set(query={})} is up to date.")

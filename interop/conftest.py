@@ -1,0 +1,3 @@
+"""Tests against outside programs. They have the fixtures of the main tests."""
+
+from tests.conftest import *  # noqa: F403
