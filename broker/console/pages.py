@@ -1,0 +1,174 @@
+"""How the broker serves a page to a person: templates, headers, forms, navigation and refusals."""
+
+import secrets
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from broker.console.visible import visible
+from broker.console.wire import BODY_BYTES, timestamp
+from broker.core.outcome import BadArguments, Outcome, Stop
+from broker.core.sizes import read_body
+from broker.core.visit import current_actor
+from broker.gate.checkpoint import Gate
+from broker.gate.links import public_url
+from broker.gate.own import STORE_DOWN, Access, Endpoint
+from broker.hosts.problem import Problem
+from broker.store.database import StoreDown
+
+_HEADERS = {
+    "cache-control": "no-store",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+}
+_FORM_FIELDS = 1000
+
+
+def wants_html(request: Request) -> bool:
+    """True of a browser that follows a link or sends a form, and not of a script or a page's own `fetch`."""
+    return "text/html" in request.headers.get("accept", "")
+
+
+class Pages:
+    """Templates extend layout.html, and are given `root` (the app's path prefix), `console`, `actor` and `now`.
+
+    All text is escaped, with its invisible characters spelt out. A value that must come back unchanged, as in a
+    hidden field, is written `{{ value|e }}`. The filters `when` and `relative` write a time.
+    """
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self.sign_in_url = gate.settings.login_url
+        """Where a signed-out browser is sent, with `next`: an address, or a path from the app's root."""
+        self._links: list[tuple[str, str]] = []
+        self._templates = Environment(
+            loader=PackageLoader("broker.console"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            finalize=_shown,
+            auto_reload=False,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._templates.filters |= {"visible": visible, "when": _when, "relative": _relative}
+
+    def link(self, title: str, path: str) -> None:
+        """Add `path`, under `{api_root}/broker`, to the navigation."""
+        self._links.append((title, path))
+
+    def page(
+        self, method: str, path: str, endpoint: Endpoint, access: Access = "person", *, prefixed: bool = True
+    ) -> str:
+        """Serve `endpoint` as `OwnRoutes.add` does, answering a Stop that it raises with `turn_away`."""
+
+        async def serve(request: Request) -> Response:
+            try:
+                return await endpoint(request)
+            except Stop as stop:
+                return self.turn_away(request, stop.outcome)
+            except StoreDown:
+                return self.turn_away(request, STORE_DOWN)
+
+        return self._gate.own.add(method, path, serve, access, turn_away=self.turn_away, prefixed=prefixed)
+
+    def render(
+        self, request: Request, template: str, status: int = 200, *, form_action: Iterable[str] = (), **values: Any
+    ) -> Response:
+        """`form_action` holds the addresses on other sites to which the answer to this page's form may redirect."""
+        nonce, here = secrets.token_urlsafe(16), self._here(request)
+        links = [(title, self.path(request, path)) for title, path in self._links]
+        standard = {
+            "nonce": nonce,
+            "name": self._gate.settings.name,
+            "root": self._root(request),
+            "console": self.path(request, ""),
+            "actor": current_actor(request),
+            "now": self._gate.clock(),
+            "links": links,
+            "current": max((href for _, href in links if here.startswith(href)), key=len, default=None),
+        }
+        targets = " ".join(["'self'", *map(_source, form_action)])
+        policy = f"default-src 'none'; style-src 'nonce-{nonce}'; form-action {targets}; frame-ancestors 'none'"
+        headers = _HEADERS | {"content-security-policy": f"{policy}; base-uri 'none'"}
+        return HTMLResponse(self._templates.get_template(template).render(standard | values), status, headers)
+
+    def path(self, request: Request, path: str) -> str:
+        """`path`, under `{api_root}/broker`, as this browser reaches it."""
+        return self._root(request) + self._gate.own.prefix + path
+
+    def redirect(self, request: Request, path: str) -> Response:
+        """Send the browser to `path`, under `{api_root}/broker`."""
+        return RedirectResponse(self.path(request, path), 303, _HEADERS)
+
+    def turn_away(self, request: Request, outcome: Outcome) -> Response:
+        if not wants_html(request):
+            return Problem(outcome)
+        signed_out = outcome.code == "unauthenticated"
+        sign_in = self._sign_in(request) if signed_out or outcome.code == "non_delegable" else None
+        if sign_in and signed_out and request.method == "GET":
+            return RedirectResponse(sign_in, 303, _HEADERS)
+        return self.render(request, "refusal.html", outcome.http_status, outcome=outcome, sign_in=sign_in)
+
+    async def form(self, request: Request) -> FormData:
+        """The fields of a URL-encoded form. Every value is a string."""
+        body = await read_body(request.scope["headers"], request.receive, BODY_BYTES)
+        try:
+            fields = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_FORM_FIELDS)
+        except ValueError:
+            raise BadArguments(f"A form must be UTF-8, with at most {_FORM_FIELDS} fields.") from None
+        return FormData([*fields])
+
+    def _root(self, request: Request) -> str:
+        return urlsplit(public_url(self._gate.settings, request.scope)).path.rstrip("/")
+
+    def _here(self, request: Request) -> str:
+        return self._root(request) + quote(self._gate.rulebook.path_of(request.scope))
+
+    def _sign_in(self, request: Request) -> str | None:
+        if (url := self.sign_in_url) is None:
+            return None
+        # A form cannot be sent again by a link, so its sender comes back to the console's first page.
+        back = self.path(request, "/")
+        if request.method == "GET":
+            query = request.scope["query_string"].decode("latin-1")
+            back = self._here(request) + (f"?{query}" if query else "")
+        if url.startswith("/"):
+            url = self._root(request) + url
+        else:
+            public = urlsplit(public_url(self._gate.settings, request.scope))
+            back = f"{public.scheme}://{public.netloc}{back}"
+        return f"{url}{'&' if '?' in url else '?'}{urlencode({'next': back})}"
+
+
+def _shown(value: object) -> object:
+    return value if isinstance(value, Markup) else "" if value is None else visible(str(value))
+
+
+def _source(url: str) -> str:
+    """The origin of `url` as a policy writes it, or its scheme alone where a policy cannot name its host."""
+    parts = urlsplit(url)
+    nameable = parts.scheme in ("http", "https") and parts.netloc and quote(parts.netloc, safe=":") == parts.netloc
+    return f"{parts.scheme}://{parts.netloc}" if nameable else f"{parts.scheme}:"
+
+
+def _when(at: float) -> Markup:
+    moment = datetime.fromtimestamp(at, UTC)
+    return Markup('<time datetime="{}">{} {:%b %Y, %H:%M} UTC</time>').format(timestamp(at), moment.day, moment)
+
+
+@pass_context
+def _relative(context: Context, at: float) -> str:
+    seconds = abs(at - context["now"])
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    count, unit = next(((round(seconds / size), unit) for unit, size in units if seconds >= size), (0, ""))
+    span = f"{count} {unit}{'s' * (count > 1)}" if count else "less than a minute"
+    return f"in {span}" if at > context["now"] else f"{span} ago"
