@@ -42,7 +42,7 @@ def _fit(value: Any, room: int, where: str, losses: list[str]) -> Any:
         while count < len(value) and (left := left - len(_dump(value[count])) - 1) >= 0:
             count += 1
         items = value[:count]
-        if count == 0 and room > 40 and isinstance(value[0], str | list | dict):
+        if value and count == 0 and room > 40 and isinstance(value[0], str | list | dict):
             items = [_fit(value[0], room - 2, f"{where}[0]", losses)]
         if len(items) < len(value):
             losses.append(f"{name} has the first {len(items):,} of {len(value):,} items")
