@@ -32,6 +32,7 @@ from broker.store.database import Database, StoreDown
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
 from broker.tools.toolbox import Toolbox
+from broker.vault import Vault
 
 F = TypeVar("F", bound=Function)
 
@@ -60,6 +61,7 @@ class Broker:
         if authenticate is None:
             raise PolicyError("Broker(…)", "nothing says who is calling; pass `authenticate`")
         self.database, self._background, host = Database(settings.database), Background(), Host(app)
+        self.vault = Vault(self.database, clock)
         self.tokens = UserTokens(settings, self.database, self._background, clock, self._abilities)
         if settings.user_tokens.enabled:
             authenticate = self.tokens.before(authenticate)
