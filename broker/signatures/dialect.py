@@ -1,11 +1,13 @@
 """Rewrites the schemas of OpenAPI 3.0, 3.1 and older drafts as self-contained JSON Schema 2020-12."""
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
 import jsonschema_rs
+from pydantic_core import to_jsonable_python
 
 from broker.signatures.errors import Unsupported
 from broker.signatures.shapes import TYPES, Schema
@@ -86,7 +88,7 @@ class Dialect:
 
     def _keyword(self, key: str, value: Any) -> Any:
         if key in _PLAIN:
-            return value if type(value) in _PLAIN[key] else None
+            return to_jsonable_python(value) if _sound(key, value) else None
         if key == "type":
             return [name for name in TYPES if name in (value if isinstance(value, list) else [value])] or None
         if key in _ONE:
@@ -116,6 +118,12 @@ class Dialect:
             if isinstance(properties, Mapping) and follow(self._root, properties.get(name)).get("readOnly") is True:
                 return False
         return True
+
+
+def _sound(key: str, value: Any) -> bool:
+    if type(value) not in _PLAIN[key] or (isinstance(value, float) and not math.isfinite(value)):
+        return False
+    return not ((key in _COUNTS and value < 0) or (key == "multipleOf" and value <= 0))
 
 
 def _modern(source: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """An operation by its names on the wire, and the requests that `call_api` writes in those names."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -14,7 +14,7 @@ from broker.signatures.checker import Checker, decoded
 from broker.signatures.errors import unknown
 from broker.signatures.portable import portable
 from broker.signatures.shapes import Schema, Shapes
-from broker.signatures.styles import Pairs, Parameter, header, spread, urlencoded
+from broker.signatures.styles import STYLES, Pairs, Parameter, header, spread, urlencoded
 
 GENERIC_SCHEMA_BYTES = 4_000
 
@@ -64,7 +64,7 @@ class Operation:
 
     @cached_property
     def generic_schema(self) -> Schema:
-        groups = {"query": _object(self._query.values())} if self._query else {}
+        groups = {"query": self._query_schema(self.shown)} if self._query else {}
         required = ["path", *(["query"] if any(each.required for each in self._query.values()) else [])]
         if self.body and (self.body.required or not self.body.fields or self.body.fields.schemas):
             groups["body"] = self.body.schema
@@ -72,6 +72,13 @@ class Operation:
         path = {"type": "string", "description": self._path_description()}
         properties = {"path": path} | portable(self.shapes, groups, GENERIC_SCHEMA_BYTES, wrappers=1)
         return {"type": "object", "properties": properties, "required": required}
+
+    def shown(self, parameter: Parameter) -> Schema:
+        """Outside JSON, null is no value but a way to leave one out, so clients are shown the plain type."""
+        in_body = parameter.location not in STYLES
+        if parameter.style == "json" or (in_body and self.body and self.body.kind == "json"):
+            return parameter.schema
+        return self.shapes.without_null(parameter.schema)
 
     def build_at(self, path: str, query: Mapping[str, Any], body: Any, headers: Mapping[str, str]) -> ApiRequest:
         encoded = ""
@@ -111,7 +118,12 @@ class Operation:
 
     @cached_property
     def _query_checker(self) -> Checker:
-        return Checker(self.shapes.whole(_object(self._query.values())))
+        return Checker(self.shapes.whole(self._query_schema(lambda each: each.schema)))
+
+    def _query_schema(self, schema_of: Callable[[Parameter], Schema]) -> Schema:
+        properties = {name: schema_of(each) for name, each in self._query.items()}
+        required = [name for name, each in self._query.items() if each.required]
+        return {"type": ["object"], "properties": properties, "required": required}
 
     def _path_description(self) -> str:
         schemas = {each.name: each.schema for each in self.parameters if each.location == "path"}
@@ -139,9 +151,3 @@ def request(method: str, path: str, query: str, headers: Pairs, body: Body | Non
         return ApiRequest(method, path, query, tuple(headers), *(body or _ANY_JSON).encode(value))
     except UnicodeEncodeError:
         raise BadArguments("The body is not valid Unicode.") from None
-
-
-def _object(parameters: Iterable[Parameter]) -> Schema:
-    listed = list(parameters)
-    required = [each.name for each in listed if each.required]
-    return {"type": ["object"], "properties": {each.name: each.schema for each in listed}, "required": required}

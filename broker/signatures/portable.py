@@ -128,9 +128,19 @@ def _union(branches: list[Schema]) -> Schema:
     if len(branches) == 1:
         return branches[0]
     valued = [branch for branch in branches if branch["type"] != "null"]
-    if all("enum" in branch for branch in valued):
+    if "array" not in types and all("enum" in branch for branch in valued):
         choices = [value for branch in branches for value in branch.get("enum", [None])]
         return {"type": stated, "enum": choices}
     if len(types) < len(branches) or {"integer", "number"} <= set(types) or any("enum" in each for each in valued):
-        return {"type": stated, "anyOf": branches}
+        return {"type": stated, **_common_items(branches), "anyOf": branches}
     return {key: value for branch in branches for key, value in branch.items()} | {"type": stated}
+
+
+def _common_items(branches: list[Schema]) -> Schema:
+    """Some clients want `items` wherever `type` names an array, though the branches have their own."""
+    items = [branch["items"] for branch in branches if "items" in branch]
+    if not items:
+        return {}
+    kind = items[0].get("type", "array")
+    alike = "array" not in kind and all(each.get("type") == kind for each in items)
+    return {"items": {"type": kind} if alike else {}}

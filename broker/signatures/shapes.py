@@ -51,6 +51,10 @@ class Shapes:
         """An annotation, such as `default`, wherever the schema keeps it."""
         return next((form[key] for form in self.forms(schema) if key in form), None)
 
+    def without_null(self, schema: Schema) -> Schema:
+        forms = (form | {"type": [name for name in types_of(form) if name != "null"]} for form in self.forms(schema))
+        return {"anyOf": [form for form in forms if form["type"]] or [schema]}
+
     def fields(self, schema: Schema) -> Fields | None:
         """The writable fields of a schema that takes only objects (or null) and names their fields."""
         forms = [form for form in self.forms(schema) if types_of(form) != ["null"]]

@@ -99,7 +99,7 @@ class Signature:
     @cached_property
     def input_schema(self) -> Schema:
         """The schema that clients are shown. It may admit more than `build` does, never less."""
-        schemas = {name: each.target.schema for name, each in self.arguments.items()}
+        schemas = {name: self.operation.shown(each.target) for name, each in self.arguments.items()}
         schema = {"type": "object", "properties": portable(self.operation.shapes, schemas, INPUT_SCHEMA_BYTES)}
         required = {"required": self._required} if self._required else {}
         return {**schema, **required, "additionalProperties": self.gathers is not None}

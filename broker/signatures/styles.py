@@ -86,6 +86,8 @@ class Parameter:
             raise BadArguments(f"`{self.name}` cannot carry null in the {self.location}; give a value or leave it out.")
         if isinstance(value, dict | list):
             raise BadArguments(f"`{self.name}` cannot carry nested objects or lists in the {self.location}.")
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            value = int(value)  # To JSON Schema 7.0 is an integer; to a router, only 7 is.
         return json_bytes(value).decode()
 
     def _joined(self, value: dict[str, Any] | list[Any], delimiter: str) -> str:
