@@ -7,7 +7,7 @@ from typing import Any
 from broker.core.request import PLACEHOLDER
 from broker.signatures.bodies import FORM, MULTIPART, Body
 from broker.signatures.checker import Checker
-from broker.signatures.dialect import Dialect
+from broker.signatures.dialect import KEYWORDS, Dialect
 from broker.signatures.errors import Unsupported, unknown
 from broker.signatures.operation import Operation, is_own_header
 from broker.signatures.reader import Reader
@@ -65,6 +65,8 @@ def _check_place(name: str, place: str, placeholders: Collection[str]) -> None:
 def _schema(name: str, source: Mapping[str, Any]) -> dict[str, Any]:
     """A person wrote this one and can mend it, so a fault is reported where a document's would be passed over."""
     schema = {k: v for k, v in source.items() if k not in _PLACING and not (k == "required" and isinstance(v, bool))}
+    if strangers := [key for key in schema if key not in KEYWORDS and not key.startswith("x-")]:
+        raise Unsupported(f"`{name}`: {unknown('keyword', strangers[0], [*_PLACING, *sorted(KEYWORDS)])}")
     try:
         Checker(schema)
     except Unsupported as error:

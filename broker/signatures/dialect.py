@@ -28,6 +28,7 @@ _ONE = {"items", "additionalProperties", "unevaluatedProperties", "unevaluatedIt
 _ONE |= {"not", "if", "then", "else"}
 _MANY = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _NAMED = {"properties", "patternProperties", "dependentSchemas"}
+KEYWORDS = {*_PLAIN, *_ONE, *_MANY, *_NAMED, "type", "required", "pattern", "const", "nullable", "title", "examples"}
 
 
 def look_up(root: Any, reference: str) -> Any:

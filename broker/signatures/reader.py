@@ -58,6 +58,7 @@ class Reader:
             written = follow(self._root, content).get("schema")
             style = "json" if kind_of(media_type) == "json" else style
         schema = self._dialect.translate({"type": "string"} if written is None and style != "json" else written)
+        schema["readOnly"] = False  # A parameter often borrows the schema of an answer's read-only id.
         if isinstance(description := source.get("description"), str):
             schema["description"] = description
         required = location == "path" or source.get("required") is True

@@ -55,6 +55,8 @@ def _assert_portable(schema):
     assert schema.keys() <= PORTABLE
     assert "array" not in schema["type"] or "items" in schema
     inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
-    inner += [schema[key] for key in ("items", "additionalProperties") if schema.get(key) not in (None, {}, True, False)]
+    inner += [
+        schema[key] for key in ("items", "additionalProperties") if schema.get(key) not in (None, {}, True, False)
+    ]
     for each in inner:
         _assert_portable(each)

@@ -46,6 +46,8 @@ def plain(root, node):
         _, _, kind, name = node["$ref"].split("/")
         return plain(root, root["components"][kind][name])
     kept = {key: each for key, each in node.items() if key not in ("default", "format", "example", "examples")}
+    if node.get("in") == "path" and "$ref" in node["schema"]:
+        kept["schema"] = plain(root, node["schema"]) | {"readOnly": False}
     return {
         key: {name: plain(root, field) for name, field in each.items()} if key == "properties" else plain(root, each)
         for key, each in kept.items()
@@ -106,19 +108,14 @@ def content_of(operation):
     return next(iter(operation.get("requestBody", {}).get("content", {None: {}}).items()))
 
 
-def call_for(operation, rng, keep=lambda schema: True):
-    """Values by their wire names. Of the optional ones, only those that `keep` picks."""
+def call_for(operation, rng):
+    """Values by their wire names."""
     call = {"path": {}, "query": {}, "body": ABSENT}
     for each in operation.get("parameters", ()):
-        if each.get("required") or keep(each["schema"]):
-            call[each["in"]][each["name"]] = generate(each["schema"], rng)
+        call[each["in"]][each["name"]] = generate(each["schema"], rng)
     schema = content_of(operation)[1].get("schema")
     if schema and not (schema.get("properties") == {} and schema.get("additionalProperties") is False):
-        if "properties" in schema:
-            named = schema["properties"].items()
-            kept = {name: each for name, each in named if name in schema.get("required", ()) or keep(each)}
-            schema = schema | {"properties": kept, "additionalProperties": not named}
-        call["body"] = generate(schema, rng) if keep(schema) or schema.get("properties") else ABSENT
+        call["body"] = generate(schema, rng)
     return call
 
 
@@ -164,7 +161,7 @@ async def assert_read_back(incoming, path, operation, call):
     spec = SchemaPath.from_dict({"openapi": "3.0.3", "paths": paths, "servers": [{"url": "http://localhost"}]})
     request = Received(incoming, await incoming.body(), path)
     result = V30RequestUnmarshaller(spec).unmarshal(request)
-    assert not result.errors
+    assert not [str(error.__cause__) for error in result.errors]
     assert (result.parameters.path, result.parameters.query) == (call["path"], call["query"])
     assert (result.body or {}) == ({} if call["body"] is ABSENT else call["body"] or {})
 
@@ -197,8 +194,17 @@ def as_text(value):
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def is_scalar(schema):
-    return schema.get("type") in ("string", "integer", "number", "boolean")
+def unnested(operation):
+    """The operation without the lists and objects that openapi-core cannot read; None if one is required."""
+    nested = [each for each in operation.get("parameters", ()) if each.get("style") == "deepObject"]
+    content = content_of(operation)[1]
+    schema, encoding = content.get("schema", {}), content.get("encoding", {})
+    if any(each.get("required") for each in nested) or encoding.keys() & schema.get("required", ()):
+        return None
+    flat = {"parameters": [each for each in operation.get("parameters", ()) if each not in nested]}
+    if properties := {name: each for name, each in schema.get("properties", {}).items() if name not in encoding}:
+        flat["requestBody"] = {"content": {FORM: {"schema": schema | {"properties": properties}}}}
+    return flat
 
 
 @pytest.mark.parametrize("api", ["github", "stripe"])
@@ -218,6 +224,9 @@ async def test_githubs_operations_receive_what_was_sent(github, subtests):
     for method, path, operation in operations(github):
         with subtests.test(f"{method} {path}"):
             signature = document.signature(method, path)
+            for each in operation.get("parameters", ()):  # Given "a string or a list", openapi-core reads one string.
+                lists = [branch for branch in each["schema"].get("oneOf", ()) if branch["type"] == "array"]
+                each["schema"] = next(iter(lists), each["schema"])
             call = call_for(operation, random.Random(path))
             if content_of(operation)[0] == "application/octet-stream":
                 incoming = await echoed(signature, path, call | {"body": {"text": call["body"]}})
@@ -240,10 +249,9 @@ async def test_stripes_operations_receive_what_was_sent(stripe, subtests):
             body = {} if call["body"] is ABSENT else call["body"]
             assert unbracketed((await incoming.body()).decode()) == as_text(body)
 
-            call = call_for(operation, random.Random(path), keep=is_scalar)
-            values = [*call["query"].values(), *(() if call["body"] is ABSENT else call["body"].values())]
-            if not any(isinstance(value, dict | list) for value in values):
-                await assert_read_back(await echoed(signature, path, call), path, operation, call)
+            if flat := unnested(operation):
+                call = call_for(flat, random.Random(path))
+                await assert_read_back(await echoed(signature, path, call), path, flat, call)
                 read_back += 1
     assert read_back > 350
 
