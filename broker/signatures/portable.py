@@ -27,6 +27,7 @@ class _Detail:
     choices: int
 
 
+_BARE = _Detail(0, 0, 0, 0)
 _LADDER = (
     _Detail(7, 1000, 400, 300),
     _Detail(5, 300, 100, 60),
@@ -35,8 +36,10 @@ _LADDER = (
     _Detail(2, 120, 0, 20),
     _Detail(1, 80, 0, 20),
     _Detail(1, 0, 0, 10),
+    _Detail(0, 80, 0, 20),
+    _Detail(0, 0, 0, 10),
+    _BARE,
 )
-_BARE = _Detail(0, 0, 0, 0)
 
 
 class _TooLarge(Exception):

@@ -217,6 +217,10 @@ def test_every_operation_has_schemas_that_clients_load(api, request):
         for schema, limit in ((signature.input_schema, 17_000), (signature.generic_schema, 5_500)):
             assert_clients_load(schema)
             assert len(json.dumps(schema, separators=(",", ":"), ensure_ascii=False)) < limit
+        if (body := signature.operation.body) and body.fields and body.fields.schemas:
+            shown = signature.generic_schema["properties"]["body"]
+            named = {name for form in shown.get("anyOf", [shown]) for name in form.get("properties", ())}
+            assert named == body.fields.schemas.keys()
 
 
 async def test_githubs_operations_receive_what_was_sent(github, subtests):
