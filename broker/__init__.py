@@ -7,6 +7,7 @@ from broker.core.grant import Grant
 from broker.core.outcome import Outcome, Refusal
 from broker.core.visit import current_actor, current_grant
 from broker.dispatch.caller import is_dispatch
+from broker.effects.mail import Mail, MailAttachment, Mailer
 from broker.store.events import Event
 from broker.tools.python import Api, StepFailed
 from broker.tools.results import ToolResult
@@ -18,6 +19,9 @@ __all__ = [
     "Broker",
     "Event",
     "Grant",
+    "Mail",
+    "MailAttachment",
+    "Mailer",
     "Outcome",
     "PolicyError",
     "Refusal",
