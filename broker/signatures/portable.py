@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from broker.signatures.shapes import Schema, Shapes, any_of, distinct, others_of, type_names, types_of
+from broker.signatures.shapes import Schema, Shapes, any_of, distinct, named_in, others_of, type_names, types_of
 
 _NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _KEPT = {
@@ -113,7 +113,7 @@ class _Writer:
             return {}
         self._open.append(id(properties))
         written: Schema = {}
-        writable = {name: field for name, field in properties.items() if not self._shapes.note(field, "readOnly")}
+        writable = {name: field for name, field in named_in(form).items() if not self._shapes.note(field, "readOnly")}
         if writable:
             written["properties"] = self.each(writable, level + 1)
         if required := [name for name in form.get("required", ()) if name in writable]:

@@ -62,7 +62,7 @@ class Shapes:
             return None
         choices: dict[str, list[Schema]] = {}
         for form in forms:
-            for name, field in ({key: {} for key in form.get("required", ())} | form.get("properties", {})).items():
+            for name, field in named_in(form).items():
                 choices.setdefault(name, []).append(field)
         schemas = {name: any_of(each) for name, each in choices.items() if not self.note(each[0], "readOnly")}
         required = frozenset(schemas).intersection(*(form.get("required", ()) for form in forms))
@@ -86,6 +86,12 @@ def types_of(form: Schema) -> list[str]:
 def type_names(value: Any) -> set[str]:
     name = _TYPE_OF.get(type(value), "string")
     return {name, "number"} if name == "integer" else {name}
+
+
+def named_in(form: Schema) -> dict[str, Schema]:
+    """An object's properties, and those that it requires without describing."""
+    properties: dict[str, Schema] = form.get("properties", {})
+    return properties | {name: {} for name in form.get("required", ()) if name not in properties}
 
 
 def others_of(form: Schema) -> Schema | None:
