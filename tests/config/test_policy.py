@@ -39,7 +39,7 @@ LISTED = "GET /v1/notes: {}\n"
     ],
 )
 async def test_a_faulty_rule(mount, notes, routes, message):
-    with pytest.raises(PolicyError, match="routes.yaml:") as raised:
+    with pytest.raises(PolicyError, match=r"routes\.yaml:") as raised:
         await mount(notes.app, LISTED + routes)
     assert message in str(raised.value)
 
@@ -58,7 +58,7 @@ async def test_a_faulty_rule(mount, notes, routes, message):
     ],
 )
 async def test_a_faulty_tool(mount, notes, tools, message):
-    with pytest.raises(PolicyError, match="tools.yaml:") as raised:
+    with pytest.raises(PolicyError, match=r"tools\.yaml:") as raised:
         await mount(notes.app, LISTED, tools)
     assert message in str(raised.value)
 
@@ -83,7 +83,7 @@ def test_variables_override_the_file_and_are_named_when_faulty(policies):
     environ = {"BROKER_LIMITS__DEADLINE": "3s", "BROKER_CORS_ORIGINS": "[https://a.example, https://b.example]"}
     settings = read_policy(folder, environ | {"BROKER_TOKEN": "not a setting"}, {}).settings
     assert (settings.limits.deadline, settings.limits.rate, len(settings.cors_origins)) == (3, "5/s", 2)
-    with pytest.raises(PolicyError, match="^BROKER_LIMITS__DEADLIN: unknown key"):
+    with pytest.raises(PolicyError, match=r"^BROKER_LIMITS__DEADLIN: unknown key"):
         read_policy(folder, {"BROKER_LIMITS__DEADLIN": "3s"}, {})
 
 

@@ -74,6 +74,6 @@ async def test_connections_that_postgresql_dropped_are_replaced(postgres):
 
 @pytest.mark.parametrize("url", ["broker.db", "sqlite://", "mysql://user:secret@host/db"])
 def test_a_url_that_cannot_work_is_refused_without_being_quoted(url):
-    with pytest.raises(PolicyError, match="^database: ") as raised:
+    with pytest.raises(PolicyError, match=r"^database: ") as raised:
         Database(url)
     assert "secret" not in str(raised.value)
