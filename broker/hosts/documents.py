@@ -1,0 +1,90 @@
+"""The product's OpenAPI documents: the one that is configured, FastAPI's own, and those of the apps mounted in it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from starlette.types import ASGIApp
+
+from broker.config.faults import setting_fault
+from broker.config.files import PolicyError
+from broker.core.model import METHODS
+from broker.hosts.patterns import Pattern
+from broker.hosts.routes import layers, list_router, router_of
+from broker.signatures import Document
+
+
+class Documents:
+    """Each app is asked for its document when a route below it is first looked up."""
+
+    def __init__(self, product: ASGIApp, folder: Path, *, discover: bool) -> None:
+        self._product, self._folder, self._discover = product, folder, discover
+        self._configured: Document | None = None
+        self._apps: list[tuple[str, Callable[[], Document]]] | None = None
+
+    def fault(self, cause: str) -> PolicyError:
+        return setting_fault(self._folder, f"`product.openapi`: {cause}", "product", "openapi")
+
+    def configure(self, content: bytes) -> list[tuple[str, Pattern]]:
+        """Take a document, as JSON or YAML, in place of the product's own. Returns its methods and patterns."""
+        try:
+            root = orjson.loads(content) if content.lstrip()[:1] == b"{" else YAML(typ="safe").load(content)
+        except (ValueError, YAMLError) as error:
+            raise self.fault(f"not JSON or YAML: {' '.join(str(error).split())[:200]}") from None
+        if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3."):
+            raise self.fault("not an OpenAPI 3 document; convert it if it is Swagger 2")
+        self._configured = Document(root)
+        try:
+            return list(_operations(root))
+        except (AttributeError, TypeError, KeyError):
+            raise self.fault("its `paths` or `servers` are malformed; run it through a validator") from None
+
+    def about(self, pattern: str) -> Iterator[Document]:
+        """Each document that may describe a route, innermost first."""
+        if self._configured:
+            yield self._configured
+        if self._apps is None:
+            self._apps = list(self._found(self._product, "")) if self._discover else []
+        for prefix, document in self._apps:
+            if pattern.startswith(prefix + "/") and (prefix or not self._configured):
+                yield document()
+
+    def _found(self, app: Any, prefix: str) -> Iterator[tuple[str, Callable[[], Document]]]:
+        router = router_of(app)
+        for entry in list_router(router).entries if router else ():
+            if entry.inner is not None:
+                yield from self._found(entry.matcher.app, prefix + entry.pattern.removesuffix("/{path}"))
+        if describe := next((each.openapi for each in layers(app) if callable(getattr(each, "openapi", None))), None):
+            yield prefix, cache(partial(_generate, describe, prefix))
+
+
+def _generate(describe: Callable[[], Mapping[str, Any]], prefix: str) -> Document:
+    try:
+        root = describe()
+        # The router's patterns start at the product's root, and so must the document's.
+        paths = {prefix + path: item for path, item in root.get("paths", {}).items()}
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:300]
+        cause = (
+            f"its openapi() raised {type(error).__name__}: {reason}; mend that, or in broker.yaml set "
+            "`product.openapi` to a file, or to false to offer routes without their schemas"
+        )
+        raise PolicyError(f"the app at {prefix or '/'}", cause) from error
+    return Document({**root, "paths": paths})
+
+
+def _operations(root: Mapping[str, Any]) -> Iterator[tuple[str, Pattern]]:
+    server = (root.get("servers") or [{}])[0]
+    defaults = {name: variable["default"] for name, variable in (server.get("variables") or {}).items()}
+    prefix = urlsplit(server.get("url", "").format_map(defaults)).path.strip("/")
+    for path, item in (root.get("paths") or {}).items():
+        # What is not a pattern, such as an `x-` key, is no route.
+        with suppress(ValueError):
+            pattern = Pattern(f"/{prefix}{Pattern(path).text}" if prefix else path)
+            yield from ((method, pattern) for method in METHODS if method != "HEAD" and method.lower() in item)
