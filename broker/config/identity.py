@@ -1,8 +1,20 @@
 """The settings that say how a caller is recognized."""
 
 from functools import cached_property
+from typing import Annotated, Self
 
-from broker.core.model import Duration, Model
+from pydantic import AfterValidator, Field, model_validator
+
+from broker.core.expression import Expression
+from broker.core.model import Duration, Jmespath, Model, route_name
+
+
+def plain_get(text: str) -> str:
+    """A request that the broker can make as it stands."""
+    route = route_name(text)
+    if not route.startswith("GET ") or "{" in route or not route.isascii() or route.count(" ") > 1:
+        raise ValueError("must be a GET with no placeholder, percent-encoded, such as GET /users/me")
+    return route
 
 
 class Credentials(Model):
@@ -18,8 +30,57 @@ class Credentials(Model):
         return tuple(name.lower().encode() for name in self.headers)
 
 
+class Claims(Model):
+    """JMESPath expressions over a who-am-I answer, or over a token's claims."""
+
+    subject: Jmespath
+    """The person's id. Where it gives nothing, the caller is nobody."""
+    tenant: Jmespath | None = None
+    connection: Jmespath | None = None
+    """An id of the credential that outlasts a refresh. By default a JWT's client, or else a digest."""
+    abilities: Jmespath | None = None
+    """A list, or words with spaces between. By default a caller has them all."""
+    interactive: Jmespath | None = None
+    """True of a person's own sign-in."""
+    service: Jmespath | None = None
+    """True of a program's own credential, which passes the gate and never approves."""
+
+
+class WhoAmISettings(Claims):
+    route: Annotated[str, AfterValidator(plain_get)]
+    """The product's route that says whose credential it was sent."""
+
+
+class JwtSettings(Claims):
+    subject: Jmespath = Field(default_factory=lambda: Expression("sub"))
+    """The person's id. By default `sub`."""
+    issuer: Annotated[str, Field(min_length=1)]
+    audience: Annotated[str, Field(min_length=1)]
+    jwks_url: str | None = None
+    public_key: str | None = None
+    """A key or a certificate, as PEM text."""
+    secret_env: str | None = None
+    """The name of the environment variable that holds a shared secret."""
+    algorithm: str | None = None
+    """Needed only where the key does not tell."""
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if [self.jwks_url, self.public_key, self.secret_env].count(None) != 2:
+            raise ValueError("give exactly one of `jwks_url`, `public_key` and `secret_env`")
+        return self
+
+
 class Identity(Model):
+    whoami: WhoAmISettings | None = None
+    jwt: JwtSettings | None = None
     credentials: Credentials = Credentials()
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.whoami and self.jwt:
+            raise ValueError("`whoami` and `jwt` both say who is calling; keep one")
+        return self
 
 
 class UserTokenSettings(Model):

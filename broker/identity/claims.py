@@ -1,0 +1,54 @@
+"""From a who-am-I answer, or a token's claims, to an actor."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+from broker.config.identity import Claims
+from broker.core.actor import EVERY_ABILITY, Actor
+from broker.core.expression import Expression
+
+
+def fingerprint(secrets: Iterable[str]) -> str:
+    """Stands for a credential wherever it would be stored, and cannot be turned back into it."""
+    return hashlib.sha256("\n".join(["connection", *sorted(set(secrets))]).encode()).hexdigest()[:32]
+
+
+def actor_of(claims: Claims, facts: Any, *, connection: str, client: str = "") -> Actor | None:
+    """`connection` is used if the settings give none. Raises TypeError for an id that is a list or an object."""
+    if facts is None or (subject := _id(claims.subject, facts)) is None:
+        return None
+    # Only `true` lifts the gate: the text "false" is truthy.
+    service, interactive = (_value(each, facts) is True for each in (claims.service, claims.interactive))
+    return Actor(
+        subject=subject,
+        tenant=_id(claims.tenant, facts),
+        connection=_id(claims.connection, facts) or connection,
+        abilities=_abilities(_value(claims.abilities, facts)) if claims.abilities else [EVERY_ABILITY],
+        delegated=not (service or interactive),
+        service=service,
+        client=client,
+    )
+
+
+def _value(expression: Expression | None, facts: Any) -> Any:
+    """A function that meets a missing claim, as in `contains(roles, 'staff')`, gives nothing."""
+    try:
+        return expression.search(facts) if expression else None
+    except ValueError:
+        return None
+
+
+def _id(expression: Expression | None, facts: Any) -> str | None:
+    value = _value(expression, facts)
+    if expression is None or value is False or value in (None, "", [], {}):
+        return None
+    if value is True or not isinstance(value, str | int):
+        raise TypeError(f"`{expression.text}` must give text or a whole number, not {type(value).__name__}")
+    return str(value)
+
+
+def _abilities(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return value.split()
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []

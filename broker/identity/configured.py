@@ -1,0 +1,60 @@
+"""Chooses the one `authenticate`: the host's own, or the one that broker.yaml describes."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from starlette.requests import HTTPConnection
+
+from broker.background import Background
+from broker.config.faults import setting_fault
+from broker.config.identity import Claims
+from broker.config.settings import Settings
+from broker.hosts.host import Host
+from broker.identity.whoami import WhoAmI
+
+Authenticate = Callable[[HTTPConnection], Awaitable[Any]]
+
+
+def authenticator(
+    given: Authenticate | None,
+    settings: Settings,
+    folder: Path,
+    host: Host,
+    background: Background,
+    clock: Callable[[], float],
+) -> Authenticate:
+    """Raises PolicyError unless exactly one thing says who is calling."""
+    fault, whoami, jwt = partial(setting_fault, folder), settings.identity.whoami, settings.identity.jwt
+    if given is not None:
+        if whoami or jwt:
+            raise fault("`identity` and Broker(authenticate=…) both say who is calling; keep one", "identity")
+        return given
+    if whoami:
+        _check_kinds(whoami, "whoami", settings, folder)
+        return WhoAmI(whoami, settings, host, background)
+    if jwt is None:
+        cause = "nothing says who is calling; set `identity.whoami` or `identity.jwt`, or pass Broker(authenticate=…)"
+        raise fault(cause, "identity")
+    _check_kinds(jwt, "jwt", settings, folder)
+    # python-jose is slow to import.
+    from broker.identity.signed import SignedTokens
+
+    try:
+        return SignedTokens(jwt, settings.identity.credentials, clock)
+    except ValueError as error:
+        raise fault(f"`identity.jwt`: {error}", "identity", "jwt") from None
+
+
+def _check_kinds(claims: Claims, key: str, settings: Settings, folder: Path) -> None:
+    if settings.governs == "mcp-only":
+        if idle := [name for name in ("interactive", "service") if getattr(claims, name)]:
+            cause = f"under `governs: mcp-only` every credential is delegated, so `{idle[0]}` has no effect; remove one"
+            raise setting_fault(folder, cause, "identity", key, idle[0])
+    elif claims.interactive is None:
+        cause = (
+            "nothing tells a delegated credential from a person's own sign-in; say which is which with "
+            f"`identity.{key}.interactive`, or set `governs: mcp-only` to leave the product's direct REST ungoverned"
+        )
+        raise setting_fault(folder, cause, "identity", key)

@@ -1,0 +1,66 @@
+"""Asks the product itself whose credential a request carries. No answer is kept."""
+
+import logging
+from pathlib import Path
+
+from starlette.requests import HTTPConnection
+
+from broker.background import Background
+from broker.config.faults import setting_fault
+from broker.config.identity import WhoAmISettings
+from broker.config.settings import Settings
+from broker.core.actor import Actor
+from broker.core.model import did_you_mean
+from broker.dispatch.asking import NoAnswer, ask, request_for
+from broker.dispatch.caller import Caller
+from broker.hosts.host import Host
+from broker.identity.claims import actor_of, fingerprint
+from broker.identity.presented import credential_lines, presented, token_in
+
+log = logging.getLogger("broker")
+
+_ANSWER_BYTES = 2**20
+_SAYS_NOTHING = (405, 408, 429)
+
+
+class WhoAmI:
+    """An `authenticate`. It raises, and so the caller gets 503, whenever the product has not said yes or no."""
+
+    def __init__(self, whoami: WhoAmISettings, settings: Settings, host: Host, background: Background) -> None:
+        self._whoami, self._host, self._background = whoami, host, background
+        self._places, self._deadline = settings.identity.credentials, settings.limits.deadline
+        self._request = request_for(whoami.route)
+
+    async def __call__(self, connection: HTTPConnection) -> Actor | None:
+        values = list(presented(connection.scope, self._places))
+        lines = credential_lines(connection.scope, self._places)
+        if not values and not lines:
+            return None
+        scope = Caller.of(connection.scope, self._places).scope(self._request)
+        scope["scheme"] = scope["scheme"].replace("ws", "http")
+        # As they came, so that this route reads the same credential as the request's own handler will.
+        replaced = {name for name, _ in lines}
+        scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] not in replaced), *lines]
+        reply = await ask(self._host.app, scope, self._background, limit=_ANSWER_BYTES, deadline=self._deadline)
+        if reply.status >= 500 or reply.status in _SAYS_NOTHING:
+            raise NoAnswer(f"{self._whoami.route} answered {reply.status}")
+        if reply.status == 404:
+            log.warning("%s answered 404, so the caller is nobody; check identity.whoami.route", self._whoami.route)
+        if reply.status >= 300 or not reply.body:
+            return None
+        return actor_of(self._whoami, reply.json(), connection=fingerprint(map(_unguessable, values)))
+
+
+def _unguessable(value: str) -> str:
+    """A password could be guessed from its digest, so all of a person's Basic requests are one connection."""
+    return "basic" if value.lower().split()[:1] == ["basic"] else token_in(value)
+
+
+def check_whoami(settings: Settings, folder: Path, host: Host) -> None:
+    """Raises PolicyError if the product's router lacks the route."""
+    if (whoami := settings.identity.whoami) is None:
+        return
+    caller = Caller.local(None, settings.url or "http://localhost", {}, settings.identity.credentials)
+    if not host.serves(caller.scope(request_for(whoami.route))):
+        cause = f"no route {whoami.route}{did_you_mean(whoami.route, host.table.routes())}"
+        raise setting_fault(folder, cause, "identity", "whoami", "route")
