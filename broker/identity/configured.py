@@ -1,4 +1,4 @@
-"""Chooses the one `authenticate`: the host's own, or the one that broker.yaml describes."""
+"""The `authenticate` that broker.yaml describes."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -18,19 +18,14 @@ Authenticate = Callable[[HTTPConnection], Awaitable[Any]]
 
 
 def authenticator(
-    given: Authenticate | None,
     settings: Settings,
     folder: Path,
     host: Host,
     background: Background,
     clock: Callable[[], float],
 ) -> Authenticate:
-    """Raises PolicyError unless exactly one thing says who is calling."""
+    """Raises PolicyError if the settings do not say who is calling."""
     fault, whoami, jwt = partial(setting_fault, folder), settings.identity.whoami, settings.identity.jwt
-    if given is not None:
-        if whoami or jwt:
-            raise fault("`identity` and Broker(authenticate=…) both say who is calling; keep one", "identity")
-        return given
     if whoami:
         _check_kinds(whoami, "whoami", settings, folder)
         return WhoAmI(whoami, settings, host, background)
