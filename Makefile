@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-flat check format interop
+.PHONY: install demo test test-flat check format interop bench
 
 install: $(READY)
 
@@ -36,3 +36,13 @@ test-flat: $(READY)
 # Real clients and servers from npm.
 interop: $(READY)
 	$(BIN)/pytest --quiet interop $(ARGS)
+
+bench: $(READY) .cache/fastmcp .cache/fastapi-mcp
+	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+# Each peer has an environment of its own, with the same FastAPI and uvicorn as ours.
+.cache/fastmcp: PEER := fastmcp==4.2.12
+.cache/fastapi-mcp: PEER := fastapi-mcp==0.4.0 'mcp<2'
+.cache/fastmcp .cache/fastapi-mcp: | $(READY)
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python $(PEER) $$(grep -oE '^(fastapi|starlette|uvicorn|uvloop|httptools)==[^ ]+' constraints.txt) || { rm -r $@; false; }

@@ -1,0 +1,141 @@
+"""Times the broker beside FastMCP, fastapi-mcp and direct REST, in interleaved rounds: `make bench`."""
+
+import argparse
+import asyncio
+import itertools
+import json
+import statistics
+import sys
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from benchmarks.load import HANDSHAKE, MODERN, Sample, Server, http, mcp, started
+from benchmarks.product import ISSUE, LISTING, USERS
+
+PYTHONS = {
+    "broker": sys.executable,
+    "rest": sys.executable,
+    "fastmcp": ".cache/fastmcp/bin/python",
+    "fastapi_mcp": ".cache/fastapi-mcp/bin/python",
+}
+ROUND_SECONDS = 0.6
+_serial = itertools.count(1)
+_tokens = list(USERS)
+
+
+@dataclass(frozen=True)
+class Work:
+    """`right` says whether a value is the answer that the product gives."""
+
+    name: str
+    routes: int
+    tool: str | None
+    right: Callable[[Any], bool]
+
+    def request(self, kind: str, era: str, session: dict[str, str]) -> bytes:
+        n = next(_serial)
+        headers = {"authorization": _tokens[n % len(_tokens)], **session}
+        given: dict[str, Any] = {"number": 1} if self.tool == "get_issue" else {}
+        if self.tool == "create_issue":
+            given = {"title": f"Issue {n}", "body": ISSUE["body"]}
+        if kind == "rest":
+            path = "/v1/orgs/acme/issues" + ("/1" if "number" in given else "")
+            return http("POST", path, headers, given) if "title" in given else http("GET", path, headers)
+        if self.tool is None:
+            return mcp(era, "tools/list", {}, headers, n)
+        return mcp(era, "tools/call", {"name": self.tool, "arguments": {"org": "acme", **given}}, headers, n)
+
+    def check(self, kind: str, status: int, body: bytes) -> bool:
+        value = orjson.loads(body)
+        if kind != "rest":
+            result = value["result"]
+            value = orjson.loads(result["content"][0]["text"]) if self.tool else result["tools"]
+        return status < 300 and self.right(value)
+
+
+_listing = orjson.loads(LISTING)
+WORK = [
+    Work("small read", 20, "get_issue", lambda value: value == ISSUE),
+    Work("small write", 20, "create_issue", lambda value: value["title"].startswith("Issue ")),
+    Work("200 KB result", 20, "list_issues", lambda value: value in (_listing, {"result": _listing})),
+    Work("list of 20 tools", 20, None, lambda tools: len(tools) >= 20),
+    Work("list of 1,000 tools", 1000, None, lambda tools: len(tools) >= 1000),
+    Work("read among 1,000 routes", 1000, "get_issue", lambda value: value == ISSUE),
+]
+
+
+async def open_session(server: Server) -> dict[str, str]:
+    """fastapi-mcp serves nothing outside a session."""
+    hello = {"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+    head = (await server.connections[0].send(mcp(HANDSHAKE, "initialize", hello, {})))[2]
+    session = {"mcp-session-id": head.partition("mcp-session-id: ")[2].split()[0]}
+    await server.connections[0].send(mcp(HANDSHAKE, "notifications/initialized", {}, session, None))
+    return session
+
+
+async def time_work(work: Work, servers: dict[str, Server], rounds: int) -> dict[str, Sample]:
+    runs = [(kind, HANDSHAKE) for kind in servers if work.tool or kind != "rest"]
+    runs += [(kind, MODERN) for kind in servers if kind in ("broker", "fastmcp")]
+    session = await open_session(servers["fastapi_mcp"]) if "fastapi_mcp" in servers else {}
+    counts = dict.fromkeys(runs, 16)
+    samples: dict[tuple[str, str], list[Sample]] = {run: [] for run in runs}
+    # The first two rounds warm up, and size the rest.
+    for _ in range(rounds + 2):
+        for kind, era in runs:
+            requests = [
+                work.request(kind, era, session if kind == "fastapi_mcp" else {}) for _ in range(counts[kind, era])
+            ]
+            sample = await servers[kind].measure(requests, lambda *reply, kind=kind: work.check(kind, *reply))
+            samples[kind, era].append(sample)
+            counts[kind, era] = max(16, int(ROUND_SECONDS * 1e6 / sample.cpu))
+    return {
+        f"{kind} {era}": Sample(*(statistics.median(asdict(s)[field] for s in taken[2:]) for field in asdict(taken[0])))
+        for (kind, era), taken in samples.items()
+    }
+
+
+def rows(name: str, samples: dict[str, Sample]) -> str:
+    lines = []
+    for era in (HANDSHAKE, MODERN):
+        found = [
+            samples.get(key) for key in (f"rest {HANDSHAKE}", f"broker {era}", f"fastmcp {era}", f"fastapi_mcp {era}")
+        ]
+        cells = [f"{s.cpu:,.0f} / {s.latency / 1000:,.1f} / {s.memory:.0f}" if s else "" for s in found]
+        ratios = [f"{s.cpu / found[1].cpu:.1f}x" if s and found[1] else "" for s in found[2:]]
+        lines.append(f"| {name} | {era} | {' | '.join(cells + ratios)} |")
+    return "\n".join(lines)
+
+
+async def main(options: argparse.Namespace) -> None:
+    print("Each cell: server CPU for each call (µs) / median latency (ms) / peak memory (MB)\n")
+    print("| Work | Era | Direct REST | Tool Broker | FastMCP | fastapi-mcp | FastMCP ÷ ours | fastapi-mcp ÷ ours |")
+    print("|---" * 8 + "|")
+    results = {}
+    chosen = [work for work in WORK if options.only in work.name]
+    for routes, works in itertools.groupby(chosen, lambda work: work.routes):
+        async with AsyncExitStack() as stack:
+            servers = {
+                kind: await stack.enter_async_context(started(PYTHONS[kind], kind, routes, options.database))
+                for kind in options.servers.split(",")
+            }
+            for work in works:
+                samples = await time_work(work, servers, options.rounds)
+                results[work.name] = {key: asdict(sample) for key, sample in samples.items()}
+                print(rows(work.name, samples), flush=True)
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=2))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--only", default="", help="part of the name of the work to time")
+    parser.add_argument("--servers", default=",".join(PYTHONS))
+    parser.add_argument("--database", default="", help="a PostgreSQL URL for the broker, in place of SQLite")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    asyncio.run(main(parser.parse_args()))

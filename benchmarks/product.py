@@ -1,0 +1,52 @@
+"""The one small FastAPI app that every server in the benchmark is put on."""
+
+import itertools
+import json
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from pydantic import BaseModel
+
+# Many callers, so that the load stays inside the broker's default rate for each.
+USERS = {f"Bearer token-{n}": f"user-{n}" for n in range(64)}
+ISSUE = {"number": 1, "title": "Search ignores accents", "state": "open", "labels": ["bug"], "body": "Steps: … " * 37}
+LISTING = json.dumps([{**ISSUE, "number": n} for n in range(400)], ensure_ascii=False, separators=(",", ":")).encode()
+
+
+class NewIssue(BaseModel):
+    title: str
+    body: str = ""
+
+
+async def user(request: Request) -> str:
+    if found := USERS.get(request.headers.get("authorization", "")):
+        return found
+    raise HTTPException(401)
+
+
+def create(routes: int) -> FastAPI:
+    """With `routes` routes in one flat list, of which the three that are timed come last."""
+    app, numbers = FastAPI(), itertools.count(2)
+    created: dict[int, Any] = {}
+
+    async def other(org: str, id: int, state: str = "open", limit: int = 20) -> None:
+        """Read one thing of an organization."""
+
+    for n in range(routes - 3):
+        app.get(f"/v1/orgs/{{org}}/things{n}/{{id}}", operation_id=f"get_thing_{n}")(other)
+
+    @app.get("/v1/orgs/{org}/issues/{number}", operation_id="get_issue", response_model=None)
+    async def get_issue(org: str, number: int, _: Annotated[str, Depends(user)]) -> Any:
+        return ISSUE
+
+    @app.post("/v1/orgs/{org}/issues", operation_id="create_issue", status_code=201, response_model=None)
+    async def create_issue(org: str, new: NewIssue, _: Annotated[str, Depends(user)]) -> Any:
+        number = next(numbers)
+        created[number % 1000] = issue = {**ISSUE, "number": number, "title": new.title, "body": new.body}
+        return issue
+
+    @app.get("/v1/orgs/{org}/issues", operation_id="list_issues")
+    async def list_issues(org: str, _: Annotated[str, Depends(user)]) -> Response:
+        return Response(LISTING, media_type="application/json")
+
+    return app
