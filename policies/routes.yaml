@@ -49,3 +49,15 @@ GET /v1/orgs/{org}/groups: {abilities: [outbound]}
 GET /v1/orgs/{org}/groups/{name}: {abilities: [outbound]}
 PUT /v1/orgs/{org}/groups/{name}: {abilities: [outbound]}
 DELETE /v1/orgs/{org}/groups/{name}: {abilities: [outbound]}
+
+GET /v1/orgs/{org}/messages: {abilities: [outbound]}
+POST /v1/orgs/{org}/messages/preview: {abilities: [outbound], base: read}
+POST /v1/orgs/{org}/messages:
+  abilities: [outbound]
+  approval:
+    terms: POST /v1/orgs/{org}/messages/preview
+    expires: 15m
+  verify: # no `absent`: mail can have gone although its row was never written
+    route: GET /v1/orgs/{org}/messages
+    params: {run_key: run_key}
+    shows: "length(read.items) > `0`"

@@ -10,10 +10,11 @@ from fastapi.exceptions import RequestValidationError
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
+from broker import Broker, Mailer
 from product_api import accounts, pages
 from product_api.bad_input import explain_invalid, limit_body
 from product_api.database import connect, migrate
-from product_api.routes import account, attachments, comments, groups, issues, organizations
+from product_api.routes import account, attachments, comments, groups, issues, messages, organizations
 
 POLICIES = Path(__file__).parent / "policies"
 
@@ -26,7 +27,7 @@ async def _lifespan(product: FastAPI) -> AsyncIterator[None]:
         product.state.engine.dispose()
 
 
-def create_product(database: str, *, url: str | None = None) -> FastAPI:
+def create_product(database: str, *, smtp: Mailer | None = None) -> FastAPI:
     """The bare product on a migrated database. `state.engine` is its engine, `state.authenticate` its sign-in check."""
     engine = connect(database)
     migrate(engine)
@@ -43,10 +44,36 @@ def create_product(database: str, *, url: str | None = None) -> FastAPI:
     product.state.engine = engine
     product.state.authenticate = partial(accounts.authenticate, engine)
     product.state.attempts = MovingWindowRateLimiter(MemoryStorage())
-    product.state.https = (url or "").startswith("https:")
+    product.state.mailer = smtp
+    product.state.https = False
     product.state.links = {"API description": "/v1/openapi.json"}
     product.add_middleware(limit_body)
-    for resource in (issues, comments, account, organizations, attachments, groups):
+    for resource in (issues, comments, account, organizations, attachments, groups, messages):
         product.include_router(resource.router, prefix="/v1")
     product.include_router(pages.router)
     return product
+
+
+def create_app(
+    data: Path,
+    *,
+    url: str | None = None,
+    policies: Path | None = None,
+    database: str | None = None,
+    smtp: Mailer | None = None,
+) -> Broker:
+    """The product behind the broker. They share a PostgreSQL `database`; on SQLite each has its own file in `data`."""
+    shared = database is not None and not database.startswith("sqlite")
+    if not shared:
+        data.mkdir(0o700, parents=True, exist_ok=True)
+    product = create_product(database or f"sqlite:///{data.resolve() / 'product.db'}", smtp=smtp)
+    app = Broker(
+        product,
+        policies=policies or POLICIES,
+        authenticate=product.state.authenticate,
+        database=database if shared else f"sqlite:///{data.resolve() / 'broker.db'}",
+        url=url,
+    )
+    # Behind a proxy that ends TLS, only the public address says that the cookie must be Secure.
+    product.state.https = (app.settings.url or "").startswith("https:")
+    return app

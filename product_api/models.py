@@ -97,7 +97,7 @@ class Label(Row):
 
 class Issue(Row):
     __tablename__ = "issues"
-    __table_args__ = (UniqueConstraint("org_id", "number"), Index(None, "org_id", "run_key"), FRESH_IDS)
+    __table_args__ = (UniqueConstraint("org_id", "number"), Index(None, "org_id", "run_key", "number"), FRESH_IDS)
 
     id: Mapped[Id]
     org_id: Mapped[OrgId]

@@ -5,7 +5,7 @@ import secrets
 from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session
 
-from product_api.accounts import add_user
+from product_api.accounts import add_user, find_user
 from product_api.database import open_session
 from product_api.models import Attachment, Comment, Group, Issue, Label, Membership, Organization, Role, User
 
@@ -30,8 +30,13 @@ def seed(engine: Engine) -> dict[str, int]:
     with open_session(engine) as db, db.begin():
         if db.scalar(select(User.id).limit(1)) is None:
             _fill(db)
-        # By order of creation, since people can change their addresses.
-        return dict(zip(PEOPLE, db.scalars(select(User.id).order_by(User.id).limit(len(PEOPLE))), strict=True))
+        return {name: _person(db, name).id for name in PEOPLE}
+
+
+def _person(db: Session, name: str) -> User:
+    if user := find_user(db, f"{name}@example.com"):
+        return user
+    raise ValueError(f"This database has users, but not the sample user {name}@example.com. Use an empty one.")
 
 
 def _fill(db: Session) -> None:

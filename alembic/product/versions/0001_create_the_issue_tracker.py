@@ -71,7 +71,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("org_id", "number", name=op.f("uq_issues_org_id_number")),
         sqlite_autoincrement=True,
     )
-    op.create_index(op.f("ix_issues_org_id_run_key"), "issues", ["org_id", "run_key"], unique=False)
+    op.create_index(op.f("ix_issues_org_id_run_key_number"), "issues", ["org_id", "run_key", "number"], unique=False)
     op.create_table(
         "memberships",
         sa.Column("org_id", sa.Integer(), nullable=False),

@@ -1,0 +1,109 @@
+"""The product with sample data, its own mail server, and a credential of each kind."""
+
+import json
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from mailbox import Maildir
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, cast
+
+from fastapi import FastAPI
+from sqlalchemy import Engine
+
+from broker import Actor, Broker
+from product_api import accounts
+from product_api.app import create_app
+from product_api.database import open_session
+from product_api.mailroom import mailroom, show_mailbox
+from product_api.models import User
+from product_api.seed import seed
+
+TOKEN_LIFE = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Demo:
+    """`info` is what demo.json holds. `engine` is the product's, and `users` has the id of each sample person."""
+
+    app: Broker
+    info: dict[str, Any] = field(repr=False)
+    mailbox: Maildir
+    engine: Engine
+    users: dict[str, int]
+
+
+@asynccontextmanager
+async def demo(
+    data: Path, url: str, *, policies: Path | None = None, database: str | None = None
+) -> AsyncIterator[Demo]:
+    """Keeps everything in `data`, and writes demo.json there. Mail is taken on this event loop: do not block it."""
+    file = _prepare(data)
+    async with mailroom(data) as (mailer, mailbox):
+        app = create_app(data, url=url, policies=policies, database=database, smtp=mailer)
+        product = cast(FastAPI, app.product)
+        engine = product.state.engine
+        try:
+            users, last = seed(engine), _read(file)
+            show_mailbox(product, mailbox, users["owner"])
+            sign_in, session = _sign_in(engine, users["owner"], last)
+            tokens = await _tokens(app, users, last.get("tokens", {})) | {"interactive": session}
+            info = {"url": url, "mcp_url": f"{url}/v1/mcp", "tokens": tokens, "sign_in": sign_in}
+            _write(file, info)
+            yield Demo(app, info, mailbox, engine, users)
+        finally:
+            await app.aclose()
+            engine.dispose()
+
+
+def _prepare(data: Path) -> Path:
+    data.mkdir(0o700, parents=True, exist_ok=True)
+    return data / "demo.json"
+
+
+def _read(file: Path) -> dict[str, Any]:
+    return json.loads(file.read_bytes()) if file.exists() else {}
+
+
+def _write(file: Path, info: dict[str, Any]) -> None:
+    """A temporary file is private from the start, and whoever waits for `file` never reads half of it."""
+    with NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
+        draft.write(json.dumps(info, indent=2) + "\n")
+    Path(draft.name).replace(file)
+
+
+def _sign_in(engine: Engine, owner_id: int, last: dict[str, Any]) -> tuple[dict[str, str], str]:
+    """The owner's email address and password, and a session: those of the last start while they work."""
+    password, session = last.get("sign_in", {}).get("password"), last.get("tokens", {}).get("interactive", "")
+    live = accounts.session_owner(engine, session) == owner_id
+    with open_session(engine) as db, db.begin():
+        owner = db.get_one(User, owner_id)
+        if not (password and accounts.password_fits(owner, password)):
+            password = secrets.token_hex(12)
+            owner.password_hash = accounts.hash_password(password)
+        return {"email": owner.email, "password": password}, session if live else accounts.start_session(db, owner_id)
+
+
+async def _tokens(app: Broker, users: dict[str, int], last: dict[str, str]) -> dict[str, str]:
+    """The delegated tokens: those of the last start while they work."""
+    everything = app.tokens.abilities()
+    wanted = {
+        "owner": ("owner", everything),
+        "readonly": ("owner", everything - {"write"}),
+        "outsider": ("outsider", everything),
+        "revoked": ("owner", everything),
+    }
+    tokens = {}
+    for name, (person, abilities) in wanted.items():
+        if name in last and (name == "revoked" or await app.tokens.find(last[name])):
+            tokens[name] = last[name]
+            continue
+        actor = Actor(subject=users[person], delegated=False)
+        minted = await app.tokens.mint(actor, name=f"Demo ({name})", abilities=abilities, expires=TOKEN_LIFE)
+        tokens[name] = minted.token
+        if name == "revoked":
+            await app.tokens.revoke(actor, minted.id)
+    return tokens
