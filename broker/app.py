@@ -18,6 +18,7 @@ from broker.console.routes import serve_console
 from broker.core.outcome import Stop
 from broker.core.request import ApiRequest
 from broker.core.sizes import check_nesting
+from broker.dispatch.asking import fetch_openapi
 from broker.dispatch.caller import Caller
 from broker.gate.audit import OnAudit
 from broker.gate.authentication import Authenticate
@@ -27,7 +28,9 @@ from broker.gate.rest import Rest
 from broker.gate.rulebook import Rulebook
 from broker.hosts.host import Host
 from broker.hosts.lifespan import StartupFailed, lifespan_of
+from broker.identity.configured import authenticator
 from broker.identity.tokens import UserTokens
+from broker.identity.whoami import check_whoami
 from broker.store.database import Database, StoreDown
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
@@ -40,7 +43,8 @@ F = TypeVar("F", bound=Function)
 class Broker:
     """Serves MCP at `{api_root}/mcp` and its own routes under `{api_root}/broker/`, and hands all else to `app`.
 
-    `database` and `url` override the settings of those names. `on_audit` is called with each audit event.
+    `database` and `url` override the settings of those names, and `authenticate` does `identity.whoami` and `.jwt`.
+    `on_audit` is called with each audit event.
     """
 
     def __init__(
@@ -58,9 +62,9 @@ class Broker:
         self._overrides = {"database": database, "url": url}
         self.policy = read_policy(self.policies, os.environ, self._overrides)
         self.settings = settings = self.policy.settings
-        if authenticate is None:
-            raise PolicyError("Broker(…)", "nothing says who is calling; pass `authenticate`")
-        self.database, self._background, host = Database(settings.database), Background(), Host(app)
+        self._background, host = Background(), Host(app, settings.product, self.policies)
+        authenticate = authenticate or authenticator(settings, self.policies, host, self._background, clock)
+        self.database = Database(settings.database)
         self.vault = Vault(self.database, clock)
         self.tokens = UserTokens(settings, self.database, self._background, clock, self._abilities)
         if settings.user_tokens.enabled:
@@ -126,8 +130,15 @@ class Broker:
         """Read the rules and tools again, as one whole. On PolicyError the last good ones stay."""
         self.bind(read_policy(self.policies, os.environ, self._overrides))
 
+    async def prepare(self) -> None:
+        """Put the policy in force for the first time, with the product's OpenAPI if a route has that."""
+        await fetch_openapi(self.gate.host, self.settings, self._state, self._background)
+        self.bind(self.policy)
+
     def bind(self, policy: Policy) -> None:
         """Check a policy against the app's routes as they are now, and put it in force."""
+        self.gate.host.check(policy.rules.values())
+        check_whoami(self.settings, self.policies, self.gate.host)
         rulebook = Rulebook(policy.rules, self.gate.host, self.gate.own)
         catalogue = self.toolbox.build(policy.tools.values(), rulebook)
         self.policy, self.gate.rulebook, self.toolbox.catalogue = policy, rulebook, catalogue
@@ -149,7 +160,7 @@ class Broker:
             self._state, self._state_is_ours = ({}, True) if state is None else (state, False)
             stack.push_async_callback(self.database.close)
             await stack.enter_async_context(lifespan_of(self.product, self._state))
-            self.bind(self.policy)
+            await self.prepare()
             await self.database.open()
             self.gate.workers.join()
             stack.callback(self.gate.workers.leave)

@@ -77,7 +77,7 @@ async def inspected(target: str | None, policies: Path | None = None) -> AsyncIt
             else import_target("product_api.app:create_app")(Path(scratch), policies=policies)
         )
         try:
-            broker.bind(broker.policy)
+            await broker.prepare()
             yield broker
         finally:
             await broker.aclose()

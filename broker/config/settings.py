@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, PositiveInt
 
 from broker.config.identity import Identity, UserTokenSettings
+from broker.config.product import ProductSettings
 from broker.core.model import Ability, Duration, Model, Rate
 
 _NOT_FOR_MODELS = re.compile(
@@ -101,6 +102,7 @@ class Settings(Model):
     abilities: dict[Ability, str] = {}
     """Each ability in plain words."""
     headers: DeclaredHeaders = DeclaredHeaders()
+    product: ProductSettings = ProductSettings()
     identity: Identity = Identity()
     user_tokens: UserTokenSettings = UserTokenSettings()
     limits: Limits = Limits()

@@ -40,6 +40,8 @@ class Authentication:
             actor = (await answer if inspect.isawaitable(answer) else answer) or None
             if not isinstance(actor, Actor | None):
                 raise TypeError(f"authenticate must return an Actor or None, not {type(actor).__name__}")
+        except Stop:
+            raise
         except Exception:
             log.exception("authenticate raised")
             raise Stop(_CANNOT_TELL) from None

@@ -48,7 +48,8 @@ class Rulebook:
 
     def _check_route(self, rule: Rule) -> None:
         if rule.route not in self.routes:
-            raise PolicyError(rule.origin, f"no route {rule.route}{did_you_mean(rule.route, self.routes)}")
+            fix = did_you_mean(rule.route, self.routes) + self._host.advice(rule.pattern)
+            raise PolicyError(rule.origin, f"no route {rule.route}{fix}")
         if rule.route in self._host.table.ambiguous():
             raise PolicyError(rule.origin, f"two routes are {rule.route}; give their parameters different names")
         own = self._own.routes.get(rule.route)
