@@ -1,0 +1,96 @@
+"""The settings of the authorization server, and of the console's own sign-in."""
+
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, PositiveInt
+
+from broker.core.expression import Expression
+from broker.core.model import Ability, Duration, Jmespath, Model, Rate
+
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+# No backslash, quote or space, about which browsers and parsers disagree, and no fragment.
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/[\w.~:/?\[\]@!$&()*+,;=%-]{1,1000}", re.ASCII)
+_BROWSERS_OWN = re.compile(
+    r"about|blob|chrome|data|file|filesystem|s?ftps?|intent|javascript|vbscript|view-source|wss?"
+)
+
+
+def check_redirect_uri(uri: str) -> str:
+    if not _URI.fullmatch(uri):
+        raise ValueError("must be an absolute URI of at most 1,000 characters, with no fragment")
+    parts = urlsplit(uri)
+    if "@" in parts.netloc or parts.port == 0:
+        raise ValueError("cannot hold a user name or port 0")
+    if parts.scheme in ("http", "https"):
+        check_secure_url(uri)
+    elif _BROWSERS_OWN.fullmatch(parts.scheme):
+        raise ValueError(f"cannot use the scheme {parts.scheme}:")
+    return uri
+
+
+def check_secure_url(url: str) -> str:
+    parts = urlsplit(url)
+    if not ((parts.scheme == "https" and parts.hostname) or (parts.scheme == "http" and parts.hostname in LOOPBACK)):
+        raise ValueError("must be an https address, or http on loopback")
+    return url
+
+
+def _client_name(name: str) -> str:
+    if not name.strip() or not name.isprintable() or "<" in name or ">" in name:
+        raise ValueError("must be one line of plain text, with no markup")
+    return name.strip()[:100].strip()
+
+
+RedirectUris = Annotated[
+    tuple[Annotated[str, AfterValidator(check_redirect_uri)], ...], Field(min_length=1, max_length=20)
+]
+ClientName = Annotated[str, AfterValidator(_client_name)]
+SecureUrl = Annotated[str, AfterValidator(check_secure_url)]
+
+
+class KnownClient(Model):
+    name: ClientName
+    redirect_uris: RedirectUris
+    secret_env: str | None = None
+    """The environment variable that holds its secret. Without one, the client is public."""
+
+
+class OAuthSettings(Model):
+    enabled: bool = False
+    """Run the authorization server. It needs `user_tokens`."""
+    scopes: tuple[Ability, ...] = ()
+    """The abilities that clients are told to ask for at first. By default, all of them."""
+    access_expires: Duration = 15 * 60
+    refresh_expires: Duration = 30 * 86400
+    """A connection ends when it has not been refreshed for this long."""
+    clients: dict[Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")], KnownClient] = {}
+    """Clients registered in advance, by client id."""
+    metadata_documents: bool = True
+    """Accept an https URL as a client id."""
+    registration: bool = True
+    """Let clients register themselves."""
+    registration_rate: Rate = "30/m"
+    """For each address, in each process."""
+    unused_clients: PositiveInt = 10_000
+    """How many registrations that nobody has connected are kept. The oldest make room."""
+
+
+class Oidc(Model):
+    issuer: SecureUrl
+    client_id: str
+    secret_env: str | None = None
+    """The environment variable that holds the client secret. Without one, the console is a public client."""
+    scopes: tuple[str, ...] = ()
+    """Asked for beside `openid`."""
+    subject: Jmespath = Expression("sub")
+    """From the ID token's claims. It must give the subject that the same person's other credentials have."""
+    tenant: Jmespath | None = None
+    expires: Duration = 8 * 3600
+    """The life of a sign-in."""
+
+
+class ConsoleSettings(Model):
+    oidc: Oidc | None = None
+    """Sign people in to the console at an OpenID provider."""
