@@ -1,22 +1,103 @@
-"""The API by which a person decides on an approval, and an assistant withdraws one."""
+"""The pages and the API by which a person reads and decides on an approval, and an assistant withdraws one."""
 
+import json
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from broker.console.wire import actor_of, json_response
+from broker.console import contents
+from broker.console.pages import Pages, wants_html
+from broker.console.sight import may_see
+from broker.console.wire import actor_of, json_response, timestamp
+from broker.console.wording import action_of
+from broker.core.outcome import Refusal
 from broker.core.rules import RuleSpec
 from broker.gate.approvals import Decision
 from broker.gate.checkpoint import Gate
+from broker.gate.intent import Intent
+from broker.store import approvals, operations
+from broker.store.approvals import Approval
+from broker.store.sql import Tx
 
 
-def serve_approvals(gate: Gate) -> None:
-    async def decide(decision: Decision, request: Request) -> Response:
-        approval = await gate.approvals.decide(request.path_params["id"], decision, actor_of(request))
+def serve_approvals(gate: Gate, pages: Pages) -> None:
+    desk = _Desk(gate, pages)
+    pages.link("Approvals", "/approvals")
+    for path in ("/", "/approvals"):
+        pages.page("GET", path, desk.listing)
+    pages.page("GET", "/approvals/{id}", desk.show)
+    pages.page("POST", "/approvals/{id}/approve", partial(desk.decide, "approved"))
+    pages.page("POST", "/approvals/{id}/deny", partial(desk.decide, "denied"))
+    withdrawal = RuleSpec(public=True, repeatable=True)
+    gate.own.add("POST", "/approvals/{id}/withdraw", partial(desk.decide, "withdrawn"), "actor", rule=withdrawal)
+
+
+@dataclass(frozen=True)
+class _Desk:
+    gate: Gate
+    pages: Pages
+
+    async def listing(self, request: Request) -> Response:
+        actor, now, cap = actor_of(request), self.gate.clock(), self.gate.settings.limits.pending_approvals
+        theirs = {"subject": actor.subject, "tenant": actor.tenant}
+
+        def find(tx: Tx) -> tuple[list[Approval], bool]:
+            standing = partial(approvals.find, tx, limit=max(cap, 100), live_at=now, **theirs)
+            unknown = operations.find(tx, limit=1, state="unknown", **theirs)
+            return [*standing(state="pending"), *standing(state="approved")], bool(unknown)
+
+        found, unruled = await self.gate.database.read(find)
+        if not wants_html(request):
+            return json_response({"items": [self._outline(each) for each in found]})
+        rows = [(each, action_of(self.gate, each.route, each.tool), Intent.load(each.request)) for each in found]
+        current = self.pages.path(request, "/approvals")
+        return self.pages.render(request, "approvals.html", rows=rows, unruled=unruled, current=current)
+
+    async def show(self, request: Request) -> Response:
+        approval = await self.gate.approvals.get(request.path_params["id"], actor_of(request))
+        if approval is None:
+            raise Refusal("not_found", "You have no such approval. Are you signed in as the person who asked?", 404)
+        seen, intent = await may_see(self.gate, request, approval), Intent.load(approval.request)
+        if not wants_html(request):
+            told = self._outline(approval) | {"withheld": not seen}
+            return json_response(told | _stored(approval, intent) if seen else told)
+        terms = contents.terms_of(approval.terms) if seen else None
+        return self.pages.render(
+            request,
+            "approval.html",
+            approval=approval,
+            state=approval.state_at(self.gate.clock()),
+            action=action_of(self.gate, approval.route, approval.tool),
+            intent=intent,
+            terms=terms,
+            parts=contents.request_of(intent, approval.body, terms) if seen else None,
+            operation=await self.gate.database.lookup(partial(operations.get, value=approval.id, by="approval_id")),
+        )
+
+    async def decide(self, decision: Decision, request: Request) -> Response:
+        approval = await self.gate.approvals.decide(request.path_params["id"], decision, actor_of(request))
+        if wants_html(request) and "authorization" not in request.headers:
+            return self.pages.redirect(request, f"/approvals/{approval.id}")
         return json_response({"id": approval.id, "state": approval.state})
 
-    gate.own.add("POST", "/approvals/{id}/approve", partial(decide, "approved"), "person")
-    gate.own.add("POST", "/approvals/{id}/deny", partial(decide, "denied"), "person")
-    withdrawal = RuleSpec(public=True, repeatable=True)
-    gate.own.add("POST", "/approvals/{id}/withdraw", partial(decide, "withdrawn"), "actor", rule=withdrawal)
+    def _outline(self, approval: Approval) -> dict[str, Any]:
+        intent = Intent.load(approval.request)
+        return {
+            "id": approval.id,
+            "state": approval.state_at(self.gate.clock()),
+            "title": action_of(self.gate, approval.route, approval.tool).title,
+            **{name: getattr(approval, name) for name in ("client", "connection", "tool", "route", "decided_by")},
+            **{name: getattr(intent, name) for name in ("host", "method", "path")},
+            **{name: timestamp(getattr(approval, name)) for name in ("created_at", "expires_at", "decided_at")},
+        }
+
+
+def _stored(approval: Approval, intent: Intent) -> dict[str, Any]:
+    return {
+        **{name: getattr(intent, name) for name in ("params", "query", "headers", "content_type")},
+        "body": None if approval.body is None else approval.body.decode(errors="backslashreplace"),
+        "terms": approval.terms and json.loads(approval.terms),
+    }

@@ -10,18 +10,28 @@ from starlette.responses import Response
 
 from broker.config.files import explain
 from broker.core.actor import Actor
+from broker.core.ids import is_id
 from broker.core.outcome import BadArguments
 from broker.core.sizes import read_body
 from broker.core.visit import current_actor
 
 M = TypeVar("M", bound=BaseModel)
 BODY_BYTES = 64 * 2**10
+PAGE_SIZE = 50
 
 
 def actor_of(request: Request) -> Actor:
     actor = current_actor(request)
     assert actor, "the gate lets nobody unknown reach this route"
     return actor
+
+
+def cursor_of(request: Request) -> str | None:
+    """The id after which a list that is newest first goes on."""
+    before = request.query_params.get("before")
+    if before and not is_id(before):
+        raise BadArguments("`before` must be the id of the last item on the page before.")
+    return before
 
 
 async def read_json(request: Request, model: type[M]) -> M:

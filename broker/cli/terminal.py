@@ -1,0 +1,84 @@
+"""Reads stored records for an operator, and prints them so that a model's text cannot command the terminal."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from broker.cli.loading import operating
+from broker.console.contents import Fields, Value, Word
+from broker.console.visible import visible
+from broker.gate.checkpoint import Gate
+from broker.gate.intent import Intent
+from broker.store.approvals import Approval
+from broker.store.operations import Operation
+
+T = TypeVar("T")
+Subject = Annotated[str | None, typer.Option(help="Only this person's.")]
+Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="At most this many.")]
+
+
+def stored(work: Callable[[Gate], Awaitable[T]], policies: Path | None, database: str | None, data: Path | None) -> T:
+    async def run() -> T:
+        async with operating(policies, database, data) as broker:
+            return await work(broker.gate)
+
+    return asyncio.run(run())
+
+
+def one_line(value: object) -> str:
+    return "-" if value in (None, "") else visible(str(value), keep="")
+
+
+def who(record: Approval | Operation) -> str:
+    return f"{record.subject} in {record.tenant}" if record.tenant else record.subject
+
+
+def origin(record: Approval | Operation) -> dict[str, object]:
+    names = ("client", "connection", "tool", "route")
+    intent = Intent.load(record.request)
+    request = {"request": f"{intent.method} {intent.path}", "host": intent.host, "body type": intent.content_type}
+    return {"for": who(record)} | {name: getattr(record, name) for name in names} | request
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [[one_line(cell) for cell in row] for row in (headings, *rows)]
+    widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_facts(facts: dict[str, object]) -> None:
+    for name, value in facts.items():
+        print(f"{name:<11} {one_line(value)}")
+
+
+def print_parts(parts: Iterable[tuple[str, Value]]) -> None:
+    for heading, value in parts:
+        print(f"\n{heading}", *(f"  {line}" for line in _lines(value)), sep="\n")
+
+
+def _lines(value: Value) -> Iterator[str]:
+    """Text is quoted, or has a bar before each of its lines."""
+    match value:
+        case Word(word):
+            yield word
+        case str() if "\n" in value:
+            yield from (f"| {visible(line, keep='')}" for line in value.split("\n"))
+        case str():
+            yield f'"{one_line(value)}"'
+        case Fields(pairs):
+            for name, each in pairs:
+                yield from _under(f"{one_line(name)}:", each)
+        case list():
+            for each in value:
+                yield from _under("-", each)
+
+
+def _under(label: str, value: Value) -> list[str]:
+    lines = list(_lines(value))
+    if len(lines) == 1 and isinstance(value, str | Word):
+        return [f"{label} {lines[0]}"]
+    return [label, *(f"  {line}" for line in lines)]

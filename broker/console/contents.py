@@ -1,0 +1,82 @@
+"""A stored request, its terms or its answer as a person reads them: named values, with nothing lost on the way."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeAlias
+from urllib.parse import parse_qsl
+
+from broker.core.accept import is_json
+from broker.gate.intent import Intent
+
+# Past this many marks of structure, laying a body out would hold up the server, and it is shown as its text.
+_MARKS = 20_000
+
+
+@dataclass(frozen=True)
+class Word:
+    """What is not text: a number as it was written, true, false, null, or a remark such as `empty text`."""
+
+    word: str
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Pairs, since a name can come twice and the product may read either."""
+
+    pairs: list[tuple[str, "Value"]]
+
+
+Value: TypeAlias = "str | Word | Fields | list[Value]"
+
+
+def read(content: bytes, content_type: str = "application/json") -> Value:
+    media = content_type.partition(";")[0].strip().lower()
+    if sum(map(content.count, b",[{&")) <= _MARKS:
+        with suppress(ValueError, RecursionError):
+            if is_json(media):
+                parsed = json.loads(content.decode(), object_pairs_hook=Fields, parse_int=Word, parse_float=Word)
+                return _value(parsed)
+            if media == "application/x-www-form-urlencoded":
+                return _value(Fields([*parse_qsl(content.decode(), keep_blank_values=True, errors="strict")]))
+    return _value(content.decode(errors="backslashreplace"))
+
+
+def terms_of(stored: str | None) -> "Value | None":
+    return None if stored is None else read(stored.encode())
+
+
+def request_of(intent: Intent, body: bytes | None, terms: "Value | None" = None) -> list[tuple[str, Value]]:
+    """Each part that the request has, under its name. A field that `terms` show already is not written twice."""
+    parts: list[tuple[str, Value]] = []
+    if intent.params:
+        parts.append(("Path", _value(Fields([*intent.params.items()]))))
+    if intent.query:
+        parts.append(("Query", read(intent.query.encode("latin-1"), "application/x-www-form-urlencoded")))
+    if intent.headers:
+        parts.append(("Headers", _value(Fields([*intent.headers.items()]))))
+    if body:
+        parts.append(("Body", _beside(read(body, intent.content_type), terms)))
+    elif body is None and intent.content_type:
+        parts.append(("Body", Word("not stored: it is sensitive, or too large")))
+    return parts
+
+
+def _beside(value: Value, terms: "Value | None") -> Value:
+    if not (isinstance(value, Fields) and isinstance(terms, Fields)):
+        return value
+    shown = dict(terms.pairs)
+    return Fields([(name, Word("as in the terms") if shown.get(name) == each else each) for name, each in value.pairs])
+
+
+def _value(parsed: object) -> Value:
+    match parsed:
+        case Fields(pairs):
+            return Fields([(name, _value(each)) for name, each in pairs]) if pairs else Word("no fields")
+        case list():
+            return [_value(each) for each in parsed] or Word("empty list")
+        case str():
+            return parsed if parsed.strip() else Word(f"blank text {parsed!a}" if parsed else "empty text")
+        case Word():
+            return parsed
+    return Word(json.dumps(parsed))

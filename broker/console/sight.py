@@ -1,0 +1,38 @@
+"""Whether a person may still see what is stored of a request. The product is asked each time."""
+
+from starlette.requests import Request
+
+from broker.console.wire import actor_of
+from broker.dispatch.caller import Caller
+from broker.gate.checkpoint import Gate
+from broker.gate.inquiry import Inquiry
+from broker.gate.intent import Intent
+from broker.store.approvals import Approval
+from broker.store.operations import Operation
+
+
+def inquiry_of(gate: Gate, request: Request) -> Inquiry:
+    """With all of a person's cookies: the product would have had them, and any may be their sign-in."""
+    places = gate.settings.identity.credentials.model_copy(update={"cookies": tuple(request.cookies)})
+    return gate.inquiry(Caller.of(request.scope, places), actor_of(request))
+
+
+async def may_see(gate: Gate, request: Request, stored: Approval | Operation) -> bool:
+    """Where the product cannot be asked, only a pending approval is shown, since nobody should approve blind."""
+    if _has_question(gate, stored) and await _product_knows(gate, request):
+        return await inquiry_of(gate, request).allows(stored.route, Intent.load(stored.request), stored.body)
+    return isinstance(stored, Approval) and stored.state_at(gate.clock()) == "pending"
+
+
+def _has_question(gate: Gate, stored: Approval | Operation) -> bool:
+    if (rule := gate.rulebook.rules.get(stored.route)) is None:
+        return True
+    read = gate.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
+    # A read that takes the body cannot be made again once that is not stored.
+    return (read.startswith("GET ") or stored.body is not None) if read else rule.spec.subjects is not None
+
+
+async def _product_knows(gate: Gate, request: Request) -> bool:
+    """False for the console's own sign-in (`Rest.signed_in`), which is no credential of the product's."""
+    known = await gate.authentication.identify(request.scope)
+    return known is not None and known.key == actor_of(request).key

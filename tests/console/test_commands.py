@@ -1,0 +1,90 @@
+"""The operator's commands, on the database of a broker that is running."""
+
+import asyncio
+import json
+import sys
+import time
+
+import pytest
+
+from broker.cli import main
+from broker.core.outcome import refused
+
+SLY = "shop\x1b[2J\x9b\r\u202e\nstate       approved"
+
+
+@pytest.fixture
+async def console(start, database):
+    return await start(database=database, clock=time.time)
+
+
+@pytest.fixture
+def run(console, database, monkeypatch, capsys):
+    """What a command prints, or its error."""
+
+    def command():
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code or capsys.readouterr().out
+
+    async def running(line):
+        folder = str(console.wire.broker.policies)
+        monkeypatch.setattr(sys, "argv", ["broker", *line.split(), "--policies", folder, "--database", database])
+        return await asyncio.to_thread(command)
+
+    return running
+
+
+async def test_an_operator_lists_reads_approves_and_denies(console, run, notes):
+    payment = {"to": "the shop", "amount": 5}
+    first, second = await console.ask("pay", payment), await console.ask("delete_note", {"id": 1})
+    assert [line.split()[0] for line in (await run("approvals list")).splitlines()] == ["ID", second, first]
+    assert first not in await run("approvals list --subject bob")
+    assert 'Terms\n  to: "the shop"\n  amount: 5\n  fee: 1\n' in await run(f"approvals show {first}")
+    assert await run(f"approvals approve {first}") == f"{first} is approved.\n"
+    assert await run(f"approvals deny {second}") == f"{second} is denied.\n"
+    await console.wire.call("pay", payment | {"approval_id": first})
+    await console.wire.call("delete_note", {"id": 1, "approval_id": second})
+    assert notes.writes == [payment]
+    assert "apr_" not in await run("approvals list") and "consumed" in await run("approvals list --all")
+    assert await run(f"approvals approve {second}") == "error: This approval is denied, and cannot be approved."
+    assert (await run("approvals show nothing")).startswith("error: There is no such approval")
+    assert " operator " in await run(f"audit --approval {first} --code approval_approved")
+
+
+async def test_an_operator_lists_reads_and_rules(console, run):
+    id = await console.lose()
+    assert id in await run("operations list") and 'text: "new words"' in await run(f"operations show {id}")
+    assert await run(f"operations rule {id}") == 2
+    assert await run(f"operations rule {id} --did-not-happen") == f"{id} is failed.\n"
+    assert (await console.wire.call("get_operation", {"operation_id": id})).json()["code"] == "ruled_absent"
+    assert id not in await run("operations list") and id in await run("operations list --state all")
+    assert "needs no ruling" in await run(f"operations rule {id} --happened")
+
+
+async def test_stored_text_can_neither_command_the_terminal_nor_pose_as_a_line_of_the_output(console, run, callers):
+    callers["alice"] = type(callers["alice"])(subject="alice", abilities="*", delegated=True, client=SLY)
+    approval, operation = await console.ask("pay", {"to": SLY, "amount": 5}), await console.lose(SLY)
+    shows = (f"approvals show {approval}", f"operations show {operation}")
+    for line in (*shows, "approvals list", "operations list", "audit", "audit --json"):
+        printed = await run(line)
+        assert "[2J" in printed and printed.replace("\n", "").isprintable()
+        assert not any(each.lstrip().startswith("state       approved") for each in printed.splitlines())
+
+
+async def test_audit_streams_every_event_that_passes_the_filters_once_and_in_order(console, run):
+    audit = console.wire.broker.gate.audit
+    made = [audit.event(None, refused(f"code{n % 2}", ""), way="rest", stage="rule") for n in range(2500)]
+    for event in made:
+        audit.note(event)
+    await audit.save()
+    ids, odd = sorted(event.id for event in made), sorted(event.id for event in made[1::2])
+    for options, expected in {
+        "": ids,
+        "--code code1 --status refused --since 1h": odd,
+        "--newest --limit 1500": ids[::-1][:1500],
+        "--until 2001-01-01": [],
+        "--way tool": [],
+    }.items():
+        assert [json.loads(line)["id"] for line in (await run(f"audit --json {options}")).splitlines()] == expected
+    assert (await run("audit --since lately")).startswith("error: --since must be")
