@@ -1,0 +1,112 @@
+"""What can be searched for: each named tool, and each listed route that the generic tools reach."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import pydantic_core
+
+from broker.core.rules import Rule
+from broker.hosts.host import Host
+from broker.ranking import Entry
+from broker.signatures import Summary
+from broker.tools.catalogue import Catalogue
+from broker.tools.cutting import cut
+
+DESCRIPTION_CHARS = 500
+SCHEMA_BYTES = 6000
+_NO_SUMMARY = Summary("", "", "", (), False, (), ())
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """`name` is what it is ranked under, and `tool` is the tool to call. `schema` may raise Unsupported.
+
+    Only those whom `rule` admits ever see it. Without a `summary`, the words to rank come from the schema.
+    """
+
+    name: str
+    method: str
+    path: str
+    description: str
+    source: str
+    schema: Callable[[], dict[str, Any]]
+    rule: Rule
+    tool: str
+    summary: Summary | None = None
+
+    def entry(self) -> Entry:
+        words, tags = self.summary, (self.method, self.path, self.source)
+        if words is None:
+            return Entry.of(self.name, self.description, self.schema(), tags=tags)
+        return Entry(self.name, self.description, words.parameter_names, words.enum_values, tags=(*tags, *words.tags))
+
+    @cached_property
+    def hit(self) -> dict[str, Any]:
+        """As `search_api` gives it."""
+        description = self.description
+        if len(description) > DESCRIPTION_CHARS:
+            description = cut(description, DESCRIPTION_CHARS - 1)[0].rstrip() + "…"
+        shown = {"name": self.tool, "method": self.method, "path": self.path, "description": description}
+        return {**shown, "inputSchema": _bounded(self.schema())}
+
+
+def describe(catalogue: Catalogue, host: Host, api_root: str, own_prefix: str) -> Iterator[Descriptor]:
+    """Reads no schema of the product's, so that a thousand routes are described quickly."""
+    named = [(tool, tool.rule) for tool in catalogue.tools.values() if tool.rule and tool.name != "search_api"]
+    for tool, rule in named:
+        own = rule.pattern.startswith(own_prefix + "/")
+        summary, source = (None, "broker") if own else (host.summary(rule.route), "product")
+        if not rule.spec.non_delegable:
+            parts = (rule.method, rule.pattern, tool.description, source, tool.schema, rule)
+            yield Descriptor(tool.name, *parts, tool.name, summary)
+    covered = {rule.route for tool, rule in named if tool.whole}
+    for rule in catalogue.rulebook.rules.values():
+        if rule.route not in covered and is_generic(rule, api_root, own_prefix):
+            summary = host.summary(rule.route) or _NO_SUMMARY
+            approval = "A person must approve each call." if rule.spec.approval else ""
+            title = summary.title and summary.title.rstrip(".") + "."
+            description = " ".join(filter(None, (title, approval, summary.description))) or rule.route
+            parts = (rule.method, rule.pattern, description, "product", partial(_schema, catalogue, rule), rule)
+            tool_name = "call_api" if rule.write or rule.method not in ("GET", "POST") else "read_api"
+            yield Descriptor(summary.operation_id or summary.title or rule.route, *parts, tool_name, summary)
+
+
+def is_generic(rule: Rule, api_root: str, own_prefix: str) -> bool:
+    """Whether it opens a route of the product's that `call_api` can name."""
+    path = rule.pattern + "/"
+    within = path.startswith(api_root + "/") and not path.startswith(own_prefix + "/")
+    return within and rule.method not in ("HEAD", "OPTIONS") and not rule.spec.non_delegable
+
+
+def _schema(catalogue: Catalogue, rule: Rule) -> dict[str, Any]:
+    if signature := catalogue.signature(rule.route):
+        schema = signature.generic_schema
+    else:
+        free: dict[str, Any] = {"query": {"type": "object"}} | ({} if rule.method == "GET" else {"body": {}})
+        schema = {"properties": {"path": {"type": "string", "description": rule.pattern}, **free}, "required": ["path"]}
+    properties = {"method": {"type": "string", "enum": [rule.method]}, **schema["properties"]}
+    return {"type": "object", "properties": properties, "required": ["method", *schema["required"]]}
+
+
+def _bounded(schema: dict[str, Any]) -> dict[str, Any]:
+    """One that is too large keeps its arguments' names, the required first, and as much about each as fits."""
+    if _size(schema) <= SCHEMA_BYTES:
+        return schema
+    required, full = schema.get("required", []), schema.get("properties", {})
+    kept: dict[str, Any] = {}
+    room = SCHEMA_BYTES - 200
+    for name in sorted(full, key=lambda name: name not in required):
+        outline = {"type": full[name]["type"]} if isinstance(full[name], dict) and "type" in full[name] else {}
+        if (size := _size({name: outline}) + (name in required) * (_size(name) + 1)) <= room:
+            kept[name], room = outline, room - size
+    for name in kept:
+        if (size := _size(full[name]) - _size(kept[name])) <= room:
+            kept[name], room = full[name], room - size
+    outlined = {"properties": kept, "required": [name for name in kept if name in required]}
+    return {"type": "object", "description": "Shortened: some arguments or their details are left out.", **outlined}
+
+
+def _size(value: Any) -> int:
+    return len(pydantic_core.to_json(value))
