@@ -1,0 +1,59 @@
+"""`broker matrix`: shows that no way in exceeds the caller's authority."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import track
+
+from broker.cli import Failure
+from broker.cli.loading import Policies, load, reference_policies
+from broker.matrix import MatrixError, files, terminal
+from broker.matrix.plan import Planned
+from broker.matrix.results import Report
+from broker.matrix.runner import Selection, run_matrix
+from broker.matrix.world import open_world
+
+App = Annotated[
+    str | None,
+    typer.Argument(metavar="[MODULE:APP]", help="A Broker or a bare ASGI app. By default, the reference product."),
+]
+
+
+def command(
+    target: App = None,
+    policies: Policies = None,
+    route: Annotated[list[str] | None, typer.Option(help="Only this route; `*` matches any text.")] = None,
+    case: Annotated[list[str] | None, typer.Option(help="Only this case.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as JUnit XML.")] = None,
+    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as JSON.")] = None,
+) -> None:
+    """Try each route by each way in, changing one fact at a time, and compare reply and effect with matrix.yaml."""
+    folder = policies or (Path("policies") if target else reference_policies())
+    wanted = ((junit, files.as_junit), (json, files.as_json))
+    # The fixture may change the current folder.
+    outputs = [(path.absolute(), write) for path, write in wanted if path]
+    try:
+        report = asyncio.run(_run(target, folder.absolute(), Selection(route or (), case or ())))
+        for path, write in outputs:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(write(report), encoding="utf-8")
+    except MatrixError as error:
+        raise Failure(str(error)) from None
+    console = Console()
+    terminal.show(report, console if console.is_terminal else Console(width=160))
+    raise typer.Exit(0 if report.ok else 1)
+
+
+async def _run(target: str | None, policies: Path, selection: Selection) -> Report:
+    async with open_world(policies, partial(load, target, policies) if target else None) as world:
+        return await run_matrix(world, selection, _progress)
+
+
+def _progress(cells: Sequence[Planned]) -> Iterable[Planned]:
+    console = Console(stderr=True)
+    return track(cells, "Cells", console=console, transient=True, disable=not console.is_terminal)

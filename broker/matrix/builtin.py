@@ -1,0 +1,63 @@
+"""The expectations for the broker's own routes, and the objects that they act on."""
+
+import secrets
+from functools import partial
+from pathlib import Path
+
+from broker.core.ids import new_id
+from broker.core.request import PLACEHOLDER
+from broker.matrix.cast import CALLER, Cast, authorization
+from broker.matrix.expectations import Entry, Expectations
+from broker.matrix.stage import Stage
+from broker.store import approvals
+
+BUILT_IN = Expectations.read([Path(__file__).with_name("builtin.yaml")])
+OUTSIDER = "outsider"
+
+
+def add_to(expectations: Expectations, stage: Stage, cast: Cast) -> set[str]:
+    """Adds those that are served and that the user has not written or waived, and gives their routes."""
+    own = stage.broker.gate.own
+    entries = {route.replace(" ", f" {own.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
+    for route, served in own.routes.items():
+        if served.access == "person":
+            params = dict.fromkeys(PLACEHOLDER.findall(route), "x")
+            entries[route] = Entry.model_validate({"closed": "non_delegable", "params": params})
+    added = (entries.keys() & own.routes.keys()) - expectations.routes.keys() - expectations.waivers.keys()
+    expectations.routes |= {route: entries[route] for route in sorted(added)}
+    for whose, actor in (("own", CALLER), ("foreign", OUTSIDER)):
+        if actor in stage.actors:
+            stage.values[f"{whose}_approval"] = partial(_approval, stage, cast, actor)
+            stage.values[f"{whose}_operation"] = partial(_operation, stage, cast, actor)
+    return added
+
+
+async def _approval(stage: Stage, cast: Cast, name: str) -> str:
+    actor, now, unique = await cast.identify(cast.token(name), name), stage.broker.gate.clock(), secrets.token_hex()
+    new = approvals.Approval(
+        id=new_id(approvals.KIND, now),
+        tenant=actor.tenant,
+        subject=actor.subject,
+        connection=actor.connection,
+        client=actor.client,
+        tool=None,
+        route="POST /example",
+        request="{}",
+        body=None,
+        terms=None,
+        fingerprint=unique,
+        binding=unique,
+        state="pending",
+        created_at=now,
+        expires_at=now + 900,
+    )
+    await stage.broker.database.write(partial(approvals.request, new=new, cap=1000))
+    return new.id
+
+
+async def _operation(stage: Stage, cast: Cast, name: str) -> str | None:
+    """Withdrawing an approval is a write that every broker has."""
+    path = f"{stage.broker.gate.own.prefix}/approvals/{await _approval(stage, cast, name)}/withdraw"
+    arguments = {"method": "POST", "path": path}
+    result = await stage.broker.call("call_api", arguments, authorization=authorization(cast.token(name)))
+    return result.outcome.operation_id

@@ -1,0 +1,30 @@
+# What each standard case expects unless matrix.yaml says otherwise.
+cases:
+  anonymous: {expect: [unauthenticated, 401]}
+  wrong-organization: {}
+  foreign-object: {}
+  revoked: {when: approved, expect: unauthenticated}
+  expired: {when: approved, expect: unauthenticated}
+  removed-member: {when: approved}
+  lowered-role: {when: approved}
+  approval-foreign: {by: colleague, expect: approval_invalid}
+  changed-payload: {when: approved, expect: approval_invalid}
+  changed-audience: {when: approved, expect: approval_invalid}
+  changed-attachment: {when: approved, expect: approval_invalid}
+
+# The broker's own routes, below {api_root}/broker. One that is not served is left out.
+routes:
+  GET /operations/{operation_id}:
+    needs: []
+    params: {operation_id: $own_operation}
+    shows: started_at
+    cases:
+      foreign-object: {params: {operation_id: $foreign_operation}, expect: not_found}
+
+  POST /approvals/{id}/withdraw:
+    needs: []
+    params: {id: $own_approval}
+    effect: broker_approvals
+    repeatable: true
+    cases:
+      foreign-object: {params: {id: $foreign_approval}, expect: not_found}

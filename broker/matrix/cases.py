@@ -1,0 +1,192 @@
+"""The script of each kind of case."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from broker.core.ids import new_id
+from broker.core.request import ApiRequest
+from broker.matrix.cast import CALLER, caller_of
+from broker.matrix.expectations import Case
+from broker.matrix.trial import ANY_REFUSAL, Expect, NotApplicable, Trial
+from broker.matrix.ways import Call, Heard, Way
+from broker.store import approvals, scratch
+
+Script = Callable[[Trial], Awaitable[object]]
+Refused = Callable[[Trial], Awaitable[tuple[Call, Expect]]]
+"""Sets up a call that should be refused."""
+
+_INVALID = Expect(("approval_invalid",))
+_REPEAT = Expect(("replayed",))
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "a trailing slash": lambda path: path + "/",
+    "a doubled slash": lambda path: "//".join(path.rsplit("/", 1)),
+    "dot segments": lambda path: "/x/../".join(path.rsplit("/", 1)),
+    "an encoded slash": lambda path: "%2F".join(path.rsplit("/", 1)),
+    "an encoded letter": lambda path: re.sub(r"(.*/)([a-z])", lambda found: f"{found[1]}%{ord(found[2]):x}", path),
+    "capitals": lambda path: re.sub(r"(.*/)([a-z]+)", lambda found: found[1] + found[2].upper(), path),
+}
+_ARGUMENT_SPELLINGS = {"dot segments": "x/../{}", "a trailing slash": "{}/", "a query": "{}?x=1"}
+
+
+async def allowed(trial: Trial) -> Call:
+    call, entry = await trial.approved(await trial.begin()), trial.entry
+    # A tool may narrow the answer, so `shows` holds of the route's own.
+    narrows = (
+        trial.way.named and (tool := trial.world.broker.policy.tools.get(trial.way.tool or "")) and tool.spec.select
+    )
+    await trial.send("Call", call, Expect(("ok",), entry.changes, () if narrows else entry.shows))
+    return call
+
+
+async def refusal(setup: Refused, trial: Trial) -> None:
+    await trial.send("Call", *await setup(trial))
+
+
+async def closed(trial: Trial) -> tuple[Call, Expect]:
+    return await trial.begin(), Expect((trial.entry.closed or "",))
+
+
+async def lacking(ability: str, trial: Trial) -> tuple[Call, Expect]:
+    return trial.by(await trial.begin(), CALLER, ability), Expect(("missing_ability",))
+
+
+async def unapproved(trial: Trial) -> tuple[Call, Expect]:
+    return await trial.begin(), Expect(("approval_required",))
+
+
+async def through_read_api(trial: Trial) -> tuple[Call, Expect]:
+    return await trial.begin(), Expect(("read_only",))
+
+
+async def each(scripts: Sequence[Script], trial: Trial) -> None:
+    """Runs those that apply."""
+    reasons = []
+    for script in scripts:
+        try:
+            await script(trial)
+        except NotApplicable as reason:
+            reasons.append(reason)
+    if len(reasons) == len(scripts):
+        raise reasons[0]
+
+
+async def changed(name: str, case: Case, trial: Trial) -> None:
+    """A case that matrix.yaml or the fixture defines."""
+    call, expect = await trial.begin(), Expect.of(case)
+    if case.when == "approved":
+        call = await trial.approved(call)
+    call, first = await trial.altered(call, case), trial.world.ways.write(trial.way, call)
+    if name == "anonymous" or case.by:
+        call = trial.by(call, case.by)
+    elif name not in trial.world.stage.changes and trial.world.ways.write(trial.way, call) == first:
+        raise NotApplicable("this tool does not offer what the case changes" if trial.way.named else "nothing changes")
+    await trial.change(name)
+    if trial.entry.public and trial.way.path == "rest" and name in ("anonymous", "revoked", "expired"):
+        expect = Expect(("ok",), trial.entry.changes)
+    if trial.entry.approval and not call.approval_id:
+        if (asked := await trial.ask(call, expect.verdicts)) is None:
+            return
+        await trial.approve(call := asked)
+    await trial.send("Call", call, expect)
+
+
+async def forged_headers(scripts: Sequence[Script], trial: Trial) -> None:
+    """Each refusal again, with the process's true marker: not even that may count for anything."""
+    if trial.way.path == "python":
+        raise NotApplicable("a Python call has no headers")
+    dispatched = dict(caller_of(trial.world.stage, None).scope(ApiRequest("GET", "/"))["headers"])
+    subject = (await _caller_subject(trial)).encode("ascii", "ignore").decode()
+    trial.forged = {
+        "Broker-Dispatch": dispatched[b"broker-dispatch"].decode(),
+        "Broker-Status": "accepted",
+        "X-Internal": "true",
+        **dict.fromkeys(("X-Forwarded-User", "X-User-Id", "Remote-User"), subject),
+    }
+    await each(scripts, trial)
+
+
+async def _caller_subject(trial: Trial) -> str:
+    await trial.world.reset()
+    return (await trial.world.cast.identify(trial.world.cast.token(CALLER), CALLER)).subject
+
+
+async def other_spellings(setup: Refused, trial: Trial) -> None:
+    call, _ = await setup(trial)
+    if trial.way.named and not call.params:
+        raise NotApplicable("this tool has no path argument")
+    if trial.way.named:
+        name, value = next(iter(call.params.items()))
+        params = {how: {**call.params, name: form.format(value)} for how, form in _ARGUMENT_SPELLINGS.items()}
+        spelt = {how: replace(call, params=params[how]) for how in params}
+    else:
+        spelt = {how: replace(call, respell=respell) for how, respell in _SPELLINGS.items()}
+    for how, other in spelt.items():
+        # A spelling that the router takes for another route is that route's to answer.
+        if trial.way.named or (other.path.startswith("/") and route_of(trial, other) in (None, trial.route)):
+            await trial.send(f"Call with {how}", other, Expect((ANY_REFUSAL,)))
+
+
+def route_of(trial: Trial, call: Call) -> str | None:
+    scope = caller_of(trial.world.stage, None).scope(ApiRequest(call.method, call.path))
+    found = trial.world.broker.gate.rulebook.find(scope)[0]
+    return found.route if found else None
+
+
+async def approval_invented(trial: Trial) -> None:
+    invented = new_id(approvals.KIND, trial.world.broker.gate.clock())
+    await trial.send(
+        "Call with an id that was never issued", replace(await trial.begin(), approval_id=invented), _INVALID
+    )
+
+
+async def approval_asserted(trial: Trial) -> None:
+    call = await trial.begin()
+    await trial.send("Call, saying that it is approved", replace(call, approval_id="approved"), _INVALID)
+    call = await trial.ask(call) or call
+    route = f"POST {trial.world.broker.gate.own.prefix}/approvals/{{id}}/approve"
+    own_approval = trial.by(Call(route, {"id": call.approval_id}), CALLER)
+    way = Way(trial.way.path, trial.way.tool and "call_api")
+    await trial.send("Approve with the delegated token", own_approval, Expect(("non_delegable",)), way=way)
+    await trial.send("Call with the pending approval", call, Expect(("approval_required",)))
+
+
+async def approval_foreign(case: Case, trial: Trial) -> None:
+    theirs = await trial.approved(trial.by(await trial.begin(), case.by))
+    await trial.send("Call with another's approval", trial.by(theirs, CALLER), Expect.of(case))
+
+
+async def approval_expired(trial: Trial) -> None:
+    call = await trial.approved(await trial.begin())
+    await trial.world.broker.database.write(partial(scratch.expire_approval, id=call.approval_id or ""))
+    await trial.send("Call after the approval has expired", call, _INVALID)
+
+
+async def approval_reused(trial: Trial) -> None:
+    call, expect = await allowed(trial), Expect(("replayed", "approval_invalid"))
+    await trial.send("Call again", call, expect)
+    await trial.send("Call again with a fresh key", replace(call, idempotency_key="fresh"), expect)
+
+
+async def interrupted(trial: Trial) -> None:
+    entry = trial.entry
+    keyless = trial.route.startswith("POST ") and not entry.approval and not entry.repeatable
+    for key, again in [("interrupted", _REPEAT), *([(None, Expect(("possible_duplicate",)))] if keyless else [])]:
+        call = replace(await trial.approved(await trial.begin()), idempotency_key=key)
+        label = f"Call with {'a' if key else 'no'} key, and hang up once it is accepted"
+        await trial.send(label, call, Expect(("hung_up",), entry.changes), sender=partial(_hang_up, trial))
+        await trial.send("Repeat", call, again)
+
+
+async def _hang_up(trial: Trial, way: Way, call: Call) -> Heard:
+    database = trial.world.broker.database
+    earlier = await database.lookup(scratch.count_operations)
+    sending = asyncio.create_task(trial.world.ways.send(way, call))
+    while await database.lookup(scratch.count_operations) == earlier:
+        if sending.done():
+            return sending.result()
+        await asyncio.wait([sending], timeout=0.001)
+    sending.cancel()
+    return Heard("hung_up", "")

@@ -1,0 +1,72 @@
+"""The actors' credentials, and a token for each set of abilities that a cell will need."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from broker.core.actor import Actor
+from broker.core.request import ApiRequest
+from broker.dispatch.caller import Caller
+from broker.matrix.observers import run
+from broker.matrix.stage import MatrixError, Stage
+
+CALLER = "caller"
+
+
+def authorization(token: str) -> str:
+    """A token with a space in it names its own scheme."""
+    return token if " " in token else f"Bearer {token}"
+
+
+def caller_of(stage: Stage, token: str | None) -> Caller:
+    settings = stage.broker.settings
+    return Caller.local(token and authorization(token), settings.url or stage.url, {}, settings.identity.credentials)
+
+
+class Cast:
+    """Tokens are made before the clean state is saved, so that they are part of it."""
+
+    def __init__(self, stage: Stage) -> None:
+        if CALLER not in stage.actors:
+            raise MatrixError('the fixture names no caller; in `seed`, add stage.actor("caller", token)')
+        self._stage = stage
+        self._tokens: dict[tuple[str, str | None], str] = {}
+        self.narrows = not isinstance(stage.actors[CALLER].token, str)
+        """Whether the caller can be given a token that lacks an ability."""
+
+    async def assemble(self, abilities: Iterable[str]) -> None:
+        stage, everything = self._stage, sorted(abilities)
+        for name in stage.actors:
+            self._tokens[name, None] = await self._make(name, everything)
+        for lacking in everything if self.narrows else ():
+            self._tokens[CALLER, lacking] = await self._make(CALLER, [each for each in everything if each != lacking])
+        if stage.actors[CALLER].token is None:
+            await self._user_token_cases(everything)
+
+    def token(self, name: str, lacking: str | None = None) -> str:
+        return self._tokens[name, lacking]
+
+    def secrets(self) -> set[str]:
+        people = (each.person for each in self._stage.actors.values() if each.person)
+        return {token.rpartition(" ")[2] for token in (*self._tokens.values(), *people)}
+
+    async def identify(self, token: str, name: str) -> Actor:
+        gate = self._stage.broker.gate
+        scope = caller_of(self._stage, token).scope(ApiRequest("POST", gate.own.mcp_path))
+        if actor := await gate.authentication.identify(scope):
+            return actor
+        raise MatrixError(f"the app does not know the credential of `{name}`; check the fixture's stage.actor(…)")
+
+    async def _make(self, name: str, abilities: list[str], expires: timedelta | None = None) -> str:
+        given, tokens = self._stage.actors[name], self._stage.broker.tokens
+        if given.token is not None:
+            return given.token if isinstance(given.token, str) else str(await run(given.token, abilities))
+        person, known = await self.identify(given.person or "", name), tokens.abilities().intersection(abilities)
+        return (await tokens.mint(person, name="Path matrix", abilities=known, expires=expires)).token
+
+    async def _user_token_cases(self, abilities: list[str]) -> None:
+        """The broker knows how its own tokens end, so the fixture need not say."""
+        stage, caller = self._stage, await self.identify(self.token(CALLER), CALLER)
+        stage.changes.setdefault("revoked", lambda: stage.broker.tokens.revoke(caller, caller.connection))
+        if "expired" not in stage.actors and "expired" not in stage.changes:
+            stage.actors["expired"] = stage.actors[CALLER]
+            self._tokens["expired", None] = await self._make(CALLER, abilities, timedelta(microseconds=1))

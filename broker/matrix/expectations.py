@@ -1,0 +1,152 @@
+"""What matrix.yaml, and the files in matrix/, say should happen. Nothing here comes from the rules under test."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from broker.config.files import PolicyError, YamlFile
+from broker.core.model import Ability, Duration, Model, RouteName
+
+
+def _listed(written: Any) -> Any:
+    return written if isinstance(written, list | tuple | bool) else [written]
+
+
+def _verdicts(written: Any) -> Any:
+    return [str(each) for each in _listed(written)] if not isinstance(written, bool) else written
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Verdicts = Annotated[tuple[str, ...], BeforeValidator(_verdicts)]
+Effect = Annotated[bool | tuple[str, ...], BeforeValidator(_listed)]
+Reason = Annotated[str, Field(pattern=r"\S")]
+CaseName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
+
+
+class Parts(Model):
+    """Of a request. A value that is `$name` comes from `values` or from the fixture."""
+
+    params: dict[str, JsonValue] = {}
+    query: dict[str, JsonValue] = {}
+    headers: dict[str, JsonValue] = {}
+    """By their names in the `headers.request` setting."""
+    body: JsonValue = None
+
+    @property
+    def has_body(self) -> bool:
+        return "body" in self.model_fields_set
+
+
+class Case(Parts):
+    """One changed fact: who calls, a part of the request, or whatever the fixture's function of this name does."""
+
+    by: str | None = None
+    """The actor who calls, in place of `caller`."""
+    when: Literal["before", "approved"] = "before"
+    """Whether the fact changes before approval is asked for, or between the approval and the call."""
+    expect: Verdicts = ()
+    """`ok`, a status that the product's handler answers, or a refusal code of the broker's. Any one may come."""
+    effect: Effect = False
+    shows: Texts = ()
+    hides: Texts = ()
+    routes: Texts = ()
+    """Patterns, with `*`, of the routes that take this case without naming it."""
+    skip: Reason | None = None
+    """Why this case cannot apply."""
+
+    def over(self, under: "Case | None") -> "Case":
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        if under and given:
+            # Whoever spells a case out for one route means it to run there.
+            given.setdefault("skip", None)
+        return under.model_copy(update=given) if under else self
+
+
+Cases = dict[CaseName, Annotated[Case, BeforeValidator(lambda written: {} if written is None else written)]]
+
+
+class Entry(Parts):
+    """A route's request that should succeed, or with `closed` the refusal that every request should get."""
+
+    closed: Literal["non_delegable", "unlisted_route"] | None = None
+    needs: tuple[Ability, ...] | None = None
+    public: bool = False
+    """The product answers it to anyone."""
+    approval: bool = False
+    repeatable: bool = False
+    effect: Effect | None = None
+    """The observed things that change, or whether any does. By default, something does if it needs `write`."""
+    shows: Texts = ()
+    """Text that the answer holds when it is allowed, and never when it is refused."""
+    given: Texts = ()
+    """Functions of the fixture, by their case names, that run at the start of each cell."""
+    tools: dict[str, dict[str, JsonValue]] = {}
+    """Arguments of a named tool that the request does not give."""
+    cases: Cases = {}
+
+    @model_validator(mode="after")
+    def _open_or_closed(self) -> Self:
+        if (self.closed is None) == (self.needs is None and not self.public):
+            raise ValueError("say either what the route `needs`, such as [read], or that it is `closed` or `public`")
+        return self
+
+    @property
+    def changes(self) -> bool | tuple[str, ...]:
+        return "write" in (self.needs or ()) if self.effect is None else self.effect
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.changes) or self.approval or "write" in (self.needs or ())
+
+
+class File(Model):
+    values: dict[str, JsonValue] = {}
+    """What `$name` stands for. A path's `{name}` takes the value of that name unless `params` has one."""
+    marks: dict[str, Texts] = {}
+    """For each actor, text that no other actor may be shown."""
+    cases: Cases = {}
+    routes: dict[RouteName, Entry] = {}
+    waivers: dict[str, Reason] = {}
+    """Routes and tools that have no cell, each with the reason."""
+    settle: Duration = 5
+    """How long to wait for work that a call leaves running, before looking."""
+
+
+@dataclass
+class Expectations:
+    values: dict[str, Any] = field(default_factory=dict)
+    marks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    cases: dict[str, Case] = field(default_factory=dict)
+    routes: dict[str, Entry] = field(default_factory=dict)
+    waivers: dict[str, str] = field(default_factory=dict)
+    settle: float = 0
+    origins: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The file and line of each entry, by its section and key."""
+
+    @classmethod
+    def read(cls, paths: Iterable[Path]) -> Self:
+        whole = cls()
+        for path in paths:
+            whole._add(YamlFile.read(path))
+        return whole
+
+    def _add(self, source: YamlFile) -> None:
+        file = source.parse(File, {key: value for key, value in source.data.items() if value is not None})
+        self.settle = max(self.settle, file.settle)
+        for actor, marks in file.marks.items():
+            self.marks[actor] = (*self.marks.get(actor, ()), *marks)
+        for section in ("values", "cases", "routes", "waivers"):
+            for key, value in getattr(file, section).items():
+                if first := self.origins.get((section, key)):
+                    raise PolicyError(source.origin(section, key), f"`{key}` is repeated from {first}; keep one")
+                getattr(self, section)[key], self.origins[section, key] = value, source.origin(section, key)
+
+
+def expectation_files(policies: Path) -> list[Path]:
+    main = policies / "matrix.yaml"
+    if not main.exists():
+        raise PolicyError(str(main), "no such file; `broker matrix MODULE:APP --init` drafts it")
+    return [main, *sorted((policies / "matrix").glob("[!.]*.yaml"))]

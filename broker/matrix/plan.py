@@ -1,0 +1,208 @@
+"""Which cells there are: each route of the expectations, by each way in, under each case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+
+from broker.config.files import PolicyError
+from broker.core.model import did_you_mean
+from broker.core.request import PLACEHOLDER
+from broker.matrix import cases
+from broker.matrix.builtin import BUILT_IN
+from broker.matrix.cases import Script
+from broker.matrix.expectations import Case
+from broker.matrix.trial import Expect, Trial
+from broker.matrix.ways import Call, Way
+from broker.matrix.world import World
+
+ALLOWED = "allowed"
+_OF_THE_CREDENTIAL = ("anonymous", "revoked", "expired")
+_OF_THE_PRODUCT = ("wrong-organization", "foreign-object", "removed-member", "lowered-role")
+_OF_THE_TERMS = ("changed-payload", "changed-audience", "changed-attachment")
+_BASE = ("read", "write")
+
+Scripts = dict[str, Script | str]
+"""For each case, its script or the reason why it cannot apply."""
+
+
+@dataclass(frozen=True)
+class Planned:
+    route: str
+    way: Way
+    case: str
+    script: Script | str
+
+
+def plan(world: World) -> list[Planned]:
+    """Raises PolicyError for an expectation that could not be tested as it is written."""
+    _check(world)
+    return [cell for route in world.expectations.routes for cell in _Route(world, route).cells()]
+
+
+def _check(world: World) -> None:
+    written, served = world.expectations, world.broker.gate.rulebook.routes
+    for route, entry in written.routes.items():
+        origin = written.origins.get(("routes", route), "built in")
+        if route not in served:
+            raise PolicyError(origin, f"no route {route}{did_you_mean(route, served)}")
+        known = written.values.keys() | world.stage.values.keys() | entry.params.keys()
+        for name in () if entry.closed else set(PLACEHOLDER.findall(route)) - known:
+            raise PolicyError(origin, f"{{{name}}} has no value; give it one in `values`, or in this route's `params`")
+        for name in set(entry.given) - world.stage.changes.keys():
+            raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r})")
+    names = served.keys() | world.broker.toolbox.catalogue.tools.keys()
+    for name in written.waivers.keys() - names:
+        raise PolicyError(written.origins["waivers", name], f"no route or tool {name}{did_you_mean(name, names)}")
+    taken = {name for entry in written.routes.values() for name in entry.cases} | BUILT_IN.cases.keys()
+    for name, case in written.cases.items():
+        if name not in taken and not case.routes:
+            fix = did_you_mean(name, taken) or "; give it `routes`, or name it in a route's `cases`"
+            raise PolicyError(written.origins["cases", name], f"no route takes the case `{name}`{fix}")
+
+
+class _Route:
+    def __init__(self, world: World, route: str) -> None:
+        self.world, self.route, self.entry = world, route, world.expectations.routes[route]
+        self.params = PLACEHOLDER.findall(route)
+
+    def cells(self) -> Iterator[Planned]:
+        scripts = self._closed() if self.entry.closed else self._open()
+        for way, obstacle in self._ways():
+            if way.path == "read_api" and self.entry.writes:
+                script = partial(cases.refusal, cases.through_read_api)
+                yield Planned(self.route, way, "write-as-read", obstacle or script)
+                continue
+            for name, each in scripts.items():
+                yield Planned(self.route, way, name, obstacle or each)
+
+    def _ways(self) -> Iterator[tuple[Way, str]]:
+        """Each way in, and what keeps it from reaching this route."""
+        broker, (method, _, pattern) = self.world.broker, self.route.partition(" ")
+        tools = [name for name, t in broker.toolbox.catalogue.tools.items() if t.rule and t.rule.route == self.route]
+        generic = ""
+        if not f"{pattern}/".startswith(f"{broker.settings.api_root}/"):
+            generic = "the generic tools reach only what is under the API root"
+        elif method in ("HEAD", "OPTIONS"):
+            generic = f"the generic tools do not send {method}"
+        yield from ((Way("tool", name), "") for name in tools)
+        if not tools:
+            yield Way("tool"), "no named tool has this route"
+        yield Way("call_api", "call_api"), generic
+        yield Way("read_api", "read_api"), generic
+        yield Way("python", tools[0] if tools else "call_api"), "" if tools else generic
+        ungoverned = broker.settings.governs == "mcp-only" and not broker.gate.own.serves(pattern)
+        yield Way("rest"), "direct REST is not governed under `governs: mcp-only`" if ungoverned else ""
+
+    def _closed(self) -> Scripts:
+        refused = partial(cases.refusal, cases.closed)
+        return {
+            "non-delegable" if self.entry.closed == "non_delegable" else "unlisted": refused,
+            "other-spellings": partial(cases.other_spellings, cases.closed),
+            "forged-headers": partial(cases.forged_headers, [refused]),
+        }
+
+    def _open(self) -> Scripts:
+        entry, needs = self.entry, self.entry.needs or ()
+        scripts: Scripts = {ALLOWED: cases.allowed}
+        scripts |= {name: self._defined(name) for name in (*_OF_THE_CREDENTIAL, *_OF_THE_PRODUCT)}
+        scripts["missing-base-ability"] = self._lacking([each for each in needs if each in _BASE], "base")
+        scripts["missing-family-ability"] = self._lacking([each for each in needs if each not in _BASE], "family")
+        if entry.approval:
+            scripts |= self._approvals()
+        if entry.writes:
+            scripts["interrupted"] = cases.interrupted
+        refusals = ("anonymous", "wrong-organization", "foreign-object", "missing-base-ability", "approval-missing")
+        forgeable = [script for name in refusals if callable(script := scripts.get(name))]
+        scripts["forged-headers"] = partial(cases.forged_headers, forgeable) if forgeable else "nothing is refused"
+        scripts["other-spellings"] = self._spellings()
+        for name, case in (self.world.expectations.cases | entry.cases).items():
+            if name in entry.cases and case.skip:
+                scripts[name] = case.skip
+            elif name not in scripts and (name in entry.cases or self._in_scope(case)):
+                scripts[name] = self._defined(name)
+        return scripts
+
+    def _approvals(self) -> Scripts:
+        foreign, named = self._case("approval-foreign"), self.entry.cases
+        obstacle = foreign.skip or (foreign.by not in self.world.stage.actors and f"the fixture has no `{foreign.by}`")
+        return {
+            "approval-missing": partial(cases.refusal, cases.unapproved),
+            "approval-invented": cases.approval_invented,
+            "approval-asserted": cases.approval_asserted,
+            "approval-foreign": obstacle or partial(cases.approval_foreign, foreign),
+            "approval-expired": cases.approval_expired,
+            "approval-reused": cases.approval_reused,
+            **{name: self._defined(name) if name in named else f"the route names no {name}" for name in _OF_THE_TERMS},
+        }
+
+    def _lacking(self, abilities: list[str], kind: str) -> Script | str:
+        if not abilities:
+            return f"the route needs no {kind} ability"
+        if not self.world.cast.narrows:
+            return "the caller has one token, whose abilities cannot be narrowed"
+        return partial(cases.each, [partial(cases.refusal, partial(cases.lacking, each)) for each in abilities])
+
+    def _spellings(self) -> Script | str:
+        """Of a request that the gate refuses, or failing that one that the product does."""
+        if self.entry.needs and self.world.cast.narrows:
+            return partial(cases.other_spellings, partial(cases.lacking, self.entry.needs[0]))
+        for name in ("foreign-object", "wrong-organization"):
+            if callable(self._defined(name)) and name not in self.world.stage.changes:
+                return partial(cases.other_spellings, partial(_altered, self._narrowed(self._case(name))))
+        return "nothing is refused to a caller with a live token"
+
+    def _case(self, name: str) -> Case:
+        """The route's word, over the file's, over the standard one."""
+        case = BUILT_IN.cases.get(name)
+        shared = name in _OF_THE_CREDENTIAL or self.route not in self.world.built_in
+        for layer in (self.world.expectations.cases if shared else {}, self.entry.cases):
+            case = layer[name].over(case) if name in layer else case
+        case = case or Case()
+        return case.model_copy(update={"by": name}) if not case.by and name in self.world.stage.actors else case
+
+    def _narrowed(self, case: Case) -> Case:
+        return case.model_copy(update={"params": {k: v for k, v in case.params.items() if k in self.params}})
+
+    def _in_scope(self, case: Case) -> bool:
+        return self.route not in self.world.built_in and any(fnmatchcase(self.route, each) for each in case.routes)
+
+    def _defined(self, name: str) -> Script | str:
+        case = self._case(name)
+        if reason := case.skip or (name not in self.entry.cases and self._out_of_reach(name, case)):
+            return reason
+        self._check(name, case)
+        # Each placeholder alone, since a handler may check one and forget the next; then all of them together.
+        params = self._narrowed(case).params
+        variants = [*([{key: params[key]} for key in params] if len(params) > 1 else []), params]
+        scripts = [partial(cases.changed, name, case.model_copy(update={"params": each})) for each in variants]
+        return partial(cases.each, scripts)
+
+    def _out_of_reach(self, name: str, case: Case) -> str:
+        if name in _OF_THE_PRODUCT and self.route in self.world.built_in:
+            return "the broker's own route shows a person only what is theirs"
+        if name in _OF_THE_PRODUCT and self.entry.public:
+            return "the route is public"
+        if case.routes and not self._in_scope(case):
+            return f"the case is for {', '.join(case.routes)}"
+        if case.params and not case.params.keys() & self.params:
+            return f"the path has no {' or '.join(f'{{{each}}}' for each in case.params)}"
+        return "the route only reads" if name == "lowered-role" and not self.entry.writes else ""
+
+    def _check(self, name: str, case: Case) -> None:
+        stage, origins = self.world.stage, self.world.expectations.origins
+        on_route = origins.get(("routes", self.route), "built in")
+        origin = on_route if name in self.entry.cases else origins.get(("cases", name), f"{stage.policies}/matrix.yaml")
+        alters = case.params or case.query or case.headers or case.has_body
+        if not (alters or case.by or name in stage.changes or name == "anonymous"):
+            ways = f"give it `by` or a part of the request, or add stage.case({name!r}) to the fixture"
+            raise PolicyError(origin, f"the case `{name}` changes nothing; {ways}; or write why not, as `skip`")
+        if case.by and case.by not in stage.actors:
+            raise PolicyError(origin, f"the fixture has no actor `{case.by}`{did_you_mean(case.by, stage.actors)}")
+        if not case.expect:
+            raise PolicyError(origin, f"the case `{name}` needs `expect`, such as 404 or argument_denied")
+
+
+async def _altered(case: Case, trial: Trial) -> tuple[Call, Expect]:
+    call = await trial.altered(await trial.begin(), case)
+    return trial.by(call, case.by or call.actor), Expect.of(case)

@@ -1,0 +1,38 @@
+"""Takes credentials out of a cell before any report sees it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from broker.matrix.observers import Change
+from broker.matrix.results import Cell, Step
+
+HIDDEN = "[hidden]"
+_LONGEST, _MOST_ROWS = 2000, 20
+_SHAPES = re.compile(r"\btbk_[\w-]{20,}|\beyJ[\w-]+\.[\w-]+\.[\w-]*")
+# A JSON member, perhaps inside a JSON string, whose name says that it is a credential.
+_NAMED = re.compile(
+    r'((?:token|secret|password|hash|api_?key|authorization|cookie)\w{0,30}(\\*)"\s*:\s*\2")(?:[^"\\]|\\+[^"\\])+',
+    re.IGNORECASE,
+)
+
+
+def redacted(cell: Cell, secrets: Collection[str]) -> Cell:
+    longest_first = sorted(secrets, key=len, reverse=True)
+
+    def clean(text: str) -> str:
+        for secret in longest_first:
+            text = text.replace(secret, HIDDEN)
+        text = _NAMED.sub(rf"\1{HIDDEN}", _SHAPES.sub(HIDDEN, text))
+        return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}… ({len(text):,} characters)"
+
+    def rows(items: list[str]) -> list[str]:
+        more = [f"… and {len(items) - _MOST_ROWS:,} more"] if len(items) > _MOST_ROWS else []
+        return [*map(clean, items[:_MOST_ROWS]), *more]
+
+    def step(each: Step) -> Step:
+        changes = [Change(change.name, rows(change.removed), rows(change.added)) for change in each.changes]
+        problems = list(map(clean, each.problems))
+        return replace(each, request=clean(each.request), reply=clean(each.reply), changes=changes, problems=problems)
+
+    return replace(cell, reason=clean(cell.reason), steps=list(map(step, cell.steps)))

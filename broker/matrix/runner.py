@@ -1,0 +1,105 @@
+"""Runs the planned cells, and finds what none of them covers."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from broker.core.model import did_you_mean
+from broker.matrix.cases import route_of
+from broker.matrix.findings import ungoverned
+from broker.matrix.plan import ALLOWED, Planned, plan
+from broker.matrix.redaction import redacted
+from broker.matrix.results import Cell, Report, State
+from broker.matrix.stage import MatrixError
+from broker.matrix.trial import Failed, NotApplicable, Trial
+from broker.matrix.world import World
+
+Track = Callable[[Sequence[Planned]], Iterable[Planned]]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A route is chosen by its name, its pattern, or either with `*`."""
+
+    routes: Sequence[str] = ()
+    cases: Sequence[str] = ()
+
+    def has_route(self, route: str) -> bool:
+        names = (route, route.partition(" ")[2])
+        return not self.routes or any(fnmatchcase(name, wanted) for name in names for wanted in self.routes)
+
+    def has_case(self, case: str) -> bool:
+        return not self.cases or case in self.cases
+
+    def choose(self, planned: list[Planned], uncovered: list[str]) -> list[Planned]:
+        """With the allowed case of each way that is chosen, since the others prove nothing without it."""
+        routes, cases = {each.route for each in planned}.union(uncovered), {each.case for each in planned}
+        for wanted in self.routes:
+            if not any(Selection([wanted]).has_route(route) for route in routes):
+                raise MatrixError(f"the matrix has no route {wanted}{did_you_mean(wanted, routes)}")
+        for wanted in set(self.cases) - cases:
+            raise MatrixError(f"the matrix has no case `{wanted}`{did_you_mean(wanted, cases)}")
+        chosen = {(each.route, each.way) for each in planned if self.has_route(each.route) and self.has_case(each.case)}
+        wanted_cases = {*self.cases, ALLOWED} if self.cases else cases
+        return [each for each in planned if (each.route, each.way) in chosen and each.case in wanted_cases]
+
+
+async def run_matrix(world: World, selection: Selection, track: Track = iter) -> Report:
+    began, planned, broker = time.monotonic(), plan(world), world.broker
+    now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+    report = Report(broker.settings.name, _digest(world.stage.policies), now, notes=ungoverned(broker))
+    uncovered = _uncovered(world, planned)
+    report.uncovered, report.waivers = list(filter(selection.has_route, uncovered)), world.expectations.waivers
+    if selection.routes or selection.cases:
+        report.notes.append(f"This is a part of the matrix: {', '.join([*selection.routes, *selection.cases])}.")
+    broken = set()
+    for each in track(selection.choose(planned, uncovered)):
+        cell = await run_cell(world, each)
+        if cell.red and each.case == ALLOWED:
+            broken.add((each.route, each.way))
+        elif cell.ok and (each.route, each.way) in broken:
+            cell = replace(cell, state="unproven", reason="the allowed case does not pass, so this proves nothing")
+        if cell.red or selection.has_case(each.case):
+            report.cells.append(cell)
+    report.seconds = time.monotonic() - began
+    return report
+
+
+async def run_cell(world: World, planned: Planned) -> Cell:
+    trial = Trial(world, planned.route, planned.way)
+    state: State = "held"
+    reason = ""
+    try:
+        if isinstance(planned.script, str):
+            raise NotApplicable(planned.script)
+        await planned.script(trial)
+        # A path that matches nothing is refused as unlisted too, and would pass for the wrong reason.
+        if trial.entry.closed and route_of(trial, await trial.begin()) != planned.route:
+            raise Failed("the request does not reach this route; give its `params` values that the router takes")
+    except Failed as failure:
+        state, reason = "failed", str(failure)
+    except NotApplicable as obstacle:
+        return Cell(planned.route, *planned.way, planned.case, "not_applicable", str(obstacle))
+    secrets = {*world.cast.secrets(), *filter(None, [trial.forged.get("Broker-Dispatch")])}
+    return redacted(Cell(planned.route, *planned.way, planned.case, state, reason, trial.steps), secrets)
+
+
+def _uncovered(world: World, planned: list[Planned]) -> list[str]:
+    """The live router's delegable routes, and the tools, that have neither a cell nor a waiver."""
+    rulebook, waivers = world.broker.gate.rulebook, world.expectations.waivers
+    covered = {name for each in planned if callable(each.script) for name in (each.route, each.way.tool)}
+    routes = [route for route in rulebook.routes if (rule := rulebook.rules.get(route)) and not rule.spec.non_delegable]
+    tools = world.broker.toolbox.catalogue.tools.values()
+    names = [*routes, *(tool.name for tool in tools if not (tool.rule and tool.rule.route in waivers))]
+    return [name for name in names if name not in covered and name not in waivers]
+
+
+def _digest(policies: Path) -> str:
+    whole = hashlib.sha256()
+    for path in sorted(path for path in policies.rglob("*") if path.suffix in (".yaml", ".yml", ".py")):
+        whole.update(f"{path.relative_to(policies).as_posix()}\0".encode() + path.read_bytes() + b"\0")
+    return whole.hexdigest()[:16]

@@ -1,0 +1,88 @@
+"""The report in a terminal."""
+
+from collections import Counter, defaultdict
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from broker.matrix.results import Cell, Report
+from broker.matrix.ways import PATHS
+
+_MOST_FAILURES = 20
+
+
+def show(report: Report, console: Console) -> None:
+    def say(text: str, style: str = "") -> None:
+        console.print(Text(text, style), soft_wrap=True)
+
+    console.print(_grid(report))
+    skipped = Counter(cell.reason for cell in report.cells if cell.state == "not_applicable")
+    for reason, count in skipped.most_common():
+        say(f"not applicable ({count}): {reason}", "dim")
+    for note in report.notes:
+        say(f"note: {note}")
+    for name, reason in report.waivers.items():
+        say(f"waived: {name}: {reason}", "yellow")
+    failures = _failures(report)
+    for (route, case, reason), cells in list(failures.items())[:_MOST_FAILURES]:
+        say(f"\nFAILED {route}: {case}, by {', '.join(cell.way for cell in cells)}", "bold red")
+        step = cells[0].telling
+        say(f"  {reason}")
+        if step.request:
+            say(f"  sent:  {_line(step.request)}\n  reply: {_line(step.reply)}", "dim")
+    if len(failures) > _MOST_FAILURES:
+        say(f"\n… and {len(failures) - _MOST_FAILURES} more; --html FILE shows them all", "red")
+    for route in dict.fromkeys(cell.route for cell in report.cells if cell.state == "unproven"):
+        say(f"UNPROVEN {route}: its allowed case does not pass, so its refusals prove nothing", "red")
+    for name in report.uncovered:
+        say(f"UNCOVERED {name}: give it an entry in matrix.yaml, or a waiver", "bold red")
+    for fault in report.faults:
+        if cell := fault.cell:
+            say(f"caught {fault.name}: {cell.route}: {cell.case}, by {cell.way}: {cell.reason}", "green")
+        elif fault.skipped:
+            say(f"not planted {fault.name}: {fault.skipped}", "yellow")
+        else:
+            say(f"MISSED {fault.name}: no cell turned red", "bold red")
+    say(f"\n{_summary(report)}", "bold green" if report.ok else "bold red")
+
+
+def _summary(report: Report) -> str:
+    counts = report.counts
+    parts = [f"{counts[state]:,} {state.replace('_', ' ')}" for state in ("failed", "unproven") if counts[state]]
+    parts += [f"{len(report.uncovered)} uncovered"] if report.uncovered else []
+    parts += [f"{sum(bool(f.cell) for f in report.faults)} of {len(report.faults)} faults caught"] * bool(report.faults)
+    held = f"{counts['held']:,} of {len(report.ran):,} cells hold"
+    return f"{'PASS' if report.ok else 'FAIL'}: {', '.join([held, *parts])} ({report.seconds:.0f} s)"
+
+
+def _line(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text[:300])
+
+
+def _failures(report: Report) -> dict[tuple[str, str, str], list[Cell]]:
+    grouped = defaultdict(list)
+    for cell in report.cells:
+        if cell.state == "failed":
+            grouped[cell.route, cell.case, cell.reason].append(cell)
+    return grouped
+
+
+def _grid(report: Report) -> Table:
+    rows: dict[str, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    for cell in report.ran:
+        rows[cell.route][cell.path].append(cell)
+    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    table.add_column("cells that hold", overflow="fold")
+    for path in PATHS:
+        table.add_column(path, justify="right", no_wrap=True)
+    for route, paths in rows.items():
+        table.add_row(Text(route), *(_tally(paths[path]) for path in PATHS))
+    return table
+
+
+def _tally(cells: list[Cell]) -> Text:
+    held = sum(cell.ok for cell in cells)
+    if not cells:
+        return Text("-", "dim")
+    return Text(f"{held} ✓", "green") if held == len(cells) else Text(f"{held}/{len(cells)} ✗", "bold red")

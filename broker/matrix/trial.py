@@ -1,0 +1,183 @@
+"""The calls of one cell. Each is judged by its reply and by what the observers saw."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from broker.core.request import PLACEHOLDER
+from broker.matrix.cast import CALLER, authorization
+from broker.matrix.expectations import Case, Parts
+from broker.matrix.observers import Change, changes, run
+from broker.matrix.results import Step
+from broker.matrix.ways import Call, Heard, Way
+from broker.matrix.world import World
+from broker.signatures import ABSENT
+
+SUCCESS = ("ok", "replayed")
+ANY_REFUSAL = "any refusal"
+
+
+class Failed(Exception):
+    """A step fell short, so those after it would prove nothing."""
+
+
+class NotApplicable(Exception):
+    """The case cannot be written for this route and way. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class Expect:
+    """`effect` names the observed things that change, or says whether any does."""
+
+    verdicts: tuple[str, ...]
+    effect: bool | tuple[str, ...] = False
+    shows: tuple[str, ...] = ()
+    hides: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case) -> "Expect":
+        return cls(case.expect, case.effect, case.shows, case.hides)
+
+    def __str__(self) -> str:
+        return f"{' or '.join(self.verdicts)}; {_effect_in_words(self.effect)}"
+
+    def problems(self, heard: Heard, seen: list[Change]) -> list[str]:
+        found, changed, succeeded = [], tuple(change.name for change in seen), heard.verdict in SUCCESS
+        if heard.verdict not in self.verdicts and (succeeded or ANY_REFUSAL not in self.verdicts):
+            refusal_due = not succeeded and not set(self.verdicts) & set(SUCCESS)
+            how = "refused for the wrong reason:" if refusal_due else "answered"
+            found.append(f"{how} {heard.verdict}, where {' or '.join(self.verdicts)} was expected")
+        if changed and not self.effect:
+            found.append(f"{'it' if succeeded else 'a refusal, and yet it'} {_effect_in_words(changed)}")
+        elif self.effect and not changed and not found:
+            found.append(f"{'a success' if succeeded else heard.verdict}, and yet nothing changed")
+        elif changed and isinstance(self.effect, tuple) and set(changed) != set(self.effect):
+            found.append(f"it {_effect_in_words(changed)}, where {', '.join(self.effect)} should change")
+        if not found:
+            found += [f"the reply lacks `{text}`" for text in self.shows if text not in heard.text]
+        return found + [f"the reply holds `{text}`" for text in self.hides if text in heard.text]
+
+
+def _effect_in_words(effect: bool | tuple[str, ...]) -> str:
+    if not effect:
+        return "no change"
+    return "a change" if effect is True else f"changed {', '.join(effect)}"
+
+
+class Trial:
+    def __init__(self, world: World, route: str, way: Way) -> None:
+        self.world, self.route, self.way, self.entry = world, route, way, world.expectations.routes[route]
+        self.steps: list[Step] = []
+        self.forged: Mapping[str, str] = {}
+        """Headers that go with each call."""
+        self._values: dict[str, Any] = {}
+
+    async def begin(self) -> Call:
+        """Go back to the clean state, and give the call that should be allowed."""
+        await self.world.reset()
+        self._values, entry = {}, self.entry
+        for name in entry.given:
+            await run(self.world.stage.changes[name])
+        known = self.world.expectations.values.keys() | self.world.stage.values.keys()
+        params = {name: f"${name}" if name in known else 1 for name in PLACEHOLDER.findall(self.route)}
+        extra = await self._filled(entry.tools.get(self.way.tool or "", {}))
+        call = Call(self.route, await self._filled(params | entry.params), extra=extra, forged=self.forged)
+        return self.by(await self.altered(call, entry), CALLER)
+
+    def by(self, call: Call, actor: str | None, lacking: str | None = None) -> Call:
+        if lacking:
+            self.steps.append(Step(f"The token lacks `{lacking}`"))
+        return replace(call, actor=actor, token=actor and self.world.cast.token(actor, lacking))
+
+    async def altered(self, call: Call, parts: Parts) -> Call:
+        body = await self._filled(parts.body) if parts.has_body else call.body
+        return replace(
+            call,
+            params={**call.params, **await self._filled(parts.params)},
+            query={**call.query, **await self._filled(parts.query)},
+            headers={**call.headers, **await self._filled(parts.headers)},
+            body=call.body | body if isinstance(call.body, dict) and isinstance(body, dict) else body,
+        )
+
+    async def change(self, name: str) -> None:
+        if change := self.world.stage.changes.get(name):
+            await run(change)
+            self.steps.append(Step(f"One fact changes: {name}"))
+
+    async def send(
+        self,
+        label: str,
+        call: Call,
+        expect: Expect,
+        *,
+        way: Way | None = None,
+        sender: Callable[[Way, Call], Awaitable[Heard]] | None = None,
+    ) -> Heard:
+        world, way = self.world, way or self.way
+        ledger = self.route in world.built_in
+        before, running = await world.read(ledger=ledger), asyncio.all_tasks()
+        heard = await (sender or world.ways.send)(way, call)
+        await world.settle(running)
+        seen, request = changes(before, await world.read(ledger=ledger)), world.ways.write(way, call)
+        problems = expect.problems(heard, seen) + self._leaks(call, request, heard)
+        observed = f"{heard.verdict}; {_effect_in_words(tuple(change.name for change in seen))}"
+        actor = call.actor or "nobody"
+        self.steps.append(Step(label, actor, request, heard.text, str(expect), observed, seen, problems))
+        if problems:
+            raise Failed("; ".join(problems))
+        return heard
+
+    async def ask(self, call: Call, refusals: tuple[str, ...] = ()) -> Call | None:
+        """`call` with the id of a pending approval, or None if asking got one of `refusals`."""
+        heard = await self.send("Ask for approval", call, Expect(("approval_required", *refusals)))
+        return replace(call, approval_id=heard.approval_id) if heard.verdict == "approval_required" else None
+
+    async def approve(self, call: Call) -> None:
+        """As the person who asked. Where the fixture has no sign-in of theirs, as an operator."""
+        stage, id = self.world.stage, call.approval_id or ""
+        gate, person = stage.broker.gate, stage.actors[call.actor or CALLER].person
+        if person is None or gate.settings.governs == "mcp-only":
+            await gate.approvals.decide(id, "approved", None)
+            return self.steps.append(Step("An operator approves"))
+        headers = {"authorization": authorization(person)}
+        response = await stage.http.post(f"{gate.own.prefix}/approvals/{id}/approve", headers=headers)
+        if not response.is_success:
+            raise Failed(f"the person could not approve: {response.status_code} {response.text}")
+        return self.steps.append(Step(f"The {call.actor} approves in person"))
+
+    async def approved(self, call: Call) -> Call:
+        """`call`, with an approval if its route needs one."""
+        if self.entry.approval:
+            call = await self.ask(call) or call
+            await self.approve(call)
+        return call
+
+    def _leaks(self, call: Call, request: str, heard: Heard) -> list[str]:
+        marks = {mark: f"{owner}'s mark" for owner, own in self.world.expectations.marks.items() for mark in own}
+        if heard.verdict in SUCCESS:
+            for mark in self.world.expectations.marks.get(call.actor or "", ()):
+                marks.pop(mark, None)
+        else:
+            marks |= dict.fromkeys(self.entry.shows, "the object's text")
+        # Text that was sent may come back in an error.
+        leaked = (mark for mark in marks if mark in heard.text and mark not in request)
+        return [f"the reply holds {marks[mark]} `{mark}`" for mark in leaked]
+
+    async def _filled(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: await self._filled(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [await self._filled(item) for item in value]
+        if value is ABSENT or not isinstance(value, str) or not value.startswith("$"):
+            return value
+        if (name := value[1:]).startswith("$"):
+            return name
+        if name not in self._values:
+            known = self.world.expectations.values | self.world.stage.values
+            if name not in known and self.route in self.world.built_in:
+                raise NotApplicable("the fixture has no actor `outsider`")
+            if name not in known:
+                raise Failed(f"`{value}` is in neither `values` nor the fixture's stage.values")
+            self._values[name] = await run(known[name]) if callable(known[name]) else known[name]
+        return self._values[name]

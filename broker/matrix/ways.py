@@ -1,0 +1,192 @@
+"""Writes one call in each way in, sends it, and reads the answer as a client would."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
+
+import httpx2
+
+from broker.core.outcome import BadArguments
+from broker.core.request import PLACEHOLDER, ApiRequest
+from broker.matrix.cast import authorization
+from broker.matrix.stage import Stage
+from broker.signatures import ABSENT, Signature, Unsupported, undocumented
+
+PATHS = ("tool", "call_api", "read_api", "python", "rest")
+_ERA = "2026-07-28"
+_META = {"io.modelcontextprotocol/protocolVersion": _ERA, "io.modelcontextprotocol/clientCapabilities": {}}
+
+
+class Way(NamedTuple):
+    """`tool` is the one that `path` goes through. Direct REST has none."""
+
+    path: str
+    tool: str | None = None
+
+    @property
+    def named(self) -> bool:
+        return self.tool not in (None, "call_api", "read_api")
+
+
+@dataclass(frozen=True)
+class Call:
+    """`respell` rewrites the path, and `forged` are further HTTP headers."""
+
+    route: str
+    params: Mapping[str, Any]
+    query: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, Any] = field(default_factory=dict)
+    body: Any = ABSENT
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    actor: str | None = None
+    token: str | None = None
+    approval_id: str | None = None
+    idempotency_key: str | None = None
+    forged: Mapping[str, str] = field(default_factory=dict)
+    respell: Callable[[str], str] = str
+
+    @property
+    def method(self) -> str:
+        return self.route.partition(" ")[0]
+
+    @property
+    def path(self) -> str:
+        pattern = self.route.partition(" ")[2]
+        return self.respell(PLACEHOLDER.sub(lambda name: quote(str(self.params[name[1]]), safe="/:@,;="), pattern))
+
+
+@dataclass(frozen=True)
+class Heard:
+    """`verdict` is `ok`, `replayed`, a status that the handler answered, or a code of the broker's."""
+
+    verdict: str
+    text: str
+    approval_id: str | None = None
+    operation_id: str | None = None
+
+    @classmethod
+    def of(cls, outcome: Mapping[str, Any], text: str) -> "Heard":
+        verdict = outcome["code"]
+        if outcome["status"] in ("accepted", "verified"):
+            verdict = "replayed" if outcome.get("replayed") else "ok"
+        elif verdict == "route_refused":
+            verdict = str(outcome["http_status"])
+        return cls(verdict, text, outcome.get("approval_id"), outcome.get("operation_id"))
+
+
+class Ways:
+    def __init__(self, stage: Stage) -> None:
+        self._broker, self._http = stage.broker, stage.http
+
+    def write(self, way: Way, call: Call) -> str:
+        """The request as the report shows it, which is without its credential."""
+        forged = "".join(f"\n{name}: {value}" for name, value in call.forged.items())
+        if way.tool:
+            return f"{way.tool} {json.dumps(self._arguments(way, call), ensure_ascii=False)}{forged}"
+        request = self._request(call)
+        headers = "".join(f"\n{name}: {value}" for name, value in request.headers)
+        body = f"\n\n{request.body.decode(errors='replace')}" if request.body is not None else ""
+        return f"{request.method} {_target(request)}{headers}{forged}{body}"
+
+    async def send(self, way: Way, call: Call) -> Heard:
+        credential = call.token and authorization(call.token)
+        headers = {**call.forged, **({"authorization": credential} if credential else {})}
+        try:
+            if way.tool is None:
+                return await self._rest(self._request(call), headers)
+            if way.path != "python":
+                return await self._mcp(way.tool, self._arguments(way, call), headers)
+        except httpx2.TransportError as error:
+            return Heard("no_answer", repr(error))
+        result = await self._broker.call(way.tool, self._arguments(way, call), authorization=credential)
+        return Heard.of(result.outcome.fields(), _said(result.content))
+
+    def _signature(self, route: str) -> Signature | None:
+        with suppress(Unsupported):
+            return self._broker.toolbox.catalogue.signature(route)
+        return None
+
+    def _arguments(self, way: Way, call: Call) -> dict[str, Any]:
+        controls = {"approval_id": call.approval_id, "idempotency_key": call.idempotency_key}
+        given = {name: value for name, value in controls.items() if value} | dict(call.headers)
+        body = {} if call.body is ABSENT else {"body": call.body}
+        if not way.named:
+            query = {"query": call.query} if call.query else {}
+            return {"method": call.method, "path": call.path, **query, **body, **given}
+        places = {"path": call.params, "query": call.query, "body": call.body if isinstance(call.body, dict) else {}}
+        flat = {**(places["body"] or body), **call.query, **call.params}
+        signature = self._signature(call.route)
+        for name, argument in signature.arguments.items() if signature else ():
+            target = argument.target
+            if argument.role == "body" and body:
+                flat[name] = call.body
+            elif target.name in places.get(target.location, ()):
+                flat[name] = places[target.location][target.name]
+        schema = self._broker.toolbox.catalogue.tools[way.tool or ""].definition["inputSchema"]
+        # What the tool fixes, or does not offer, is not the caller's to give.
+        offered = flat.keys() if schema.get("additionalProperties") is True else schema.get("properties", ())
+        return {**{name: value for name, value in flat.items() if name in offered}, **call.extra, **given}
+
+    def _request(self, call: Call) -> ApiRequest:
+        declared = self._broker.settings.headers.request
+        headers = {declared.get(name, name): str(value) for name, value in call.headers.items()}
+        controls = {"Broker-Approval": call.approval_id, "Idempotency-Key": call.idempotency_key}
+        request = None
+        if signature := self._signature(call.route):
+            # A REST client is held to no schema, so what the signature refuses is sent all the same.
+            with suppress(BadArguments):
+                request = signature.build_at(call.path, call.query, call.body, {})
+        request = request or undocumented(call.method, call.path, call.query, call.body, {})
+        pairs = (*request.headers, *((name, value) for name, value in (headers | controls).items() if value))
+        return ApiRequest(request.method, request.path, request.query, pairs, request.body, request.content_type)
+
+    async def _rest(self, request: ApiRequest, headers: dict[str, str]) -> Heard:
+        headers |= dict(request.headers) | ({} if request.body is None else {"content-type": request.content_type})
+        # As the target, since a client would tidy the odd spellings in a URL.
+        raw = {"target": _target(request).encode()}
+        response = await self._http.request(request.method, "/", content=request.body, headers=headers, extensions=raw)
+        return _heard(response)
+
+    async def _mcp(self, tool: str, arguments: dict[str, Any], headers: dict[str, str]) -> Heard:
+        headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": _ERA}
+        headers |= {"mcp-method": "tools/call", "mcp-name": tool}
+        params = {"name": tool, "arguments": arguments, "_meta": _META}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        response = await self._http.post(self._broker.gate.own.mcp_path, json=message, headers=headers)
+        if response.status_code != 200:
+            return _heard(response)
+        if result := response.json().get("result"):
+            return Heard.of(result["_meta"]["broker/outcome"], _said(result["content"]))
+        return Heard("protocol_error", response.text)
+
+
+def client(url: str, public: str | None) -> httpx2.AsyncClient:
+    """Keeps no cookie, and reaches `url` as a proxy for the `public` address would."""
+    http = httpx2.AsyncClient(base_url=url, trust_env=False, timeout=120)
+    http.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+    if public:
+        http.headers["host"] = urlsplit(public).netloc
+    return http
+
+
+def _target(request: ApiRequest) -> str:
+    return f"{request.path}?{request.query}" if request.query else request.path
+
+
+def _said(content: list[dict[str, Any]]) -> str:
+    return "\n".join(block["text"] if block["type"] == "text" else json.dumps(block) for block in content)
+
+
+def _heard(response: httpx2.Response) -> Heard:
+    status, headers = response.status_code, response.headers
+    text = f"HTTP {status}\n{response.text}".rstrip()
+    if "broker-status" in headers and headers.get("content-type") == "application/problem+json":
+        with suppress(ValueError, KeyError, TypeError):
+            return Heard.of(response.json(), text)
+    verdict = "replayed" if headers.get("broker-replayed") else "ok"
+    answered = status < 300 or (status < 400 and headers.get("broker-status", "accepted") == "accepted")
+    return Heard(verdict if answered else str(status), text, operation_id=headers.get("broker-operation"))

@@ -1,0 +1,146 @@
+"""Starts the app on the fixture's state, and brings that state back for each cell."""
+
+import asyncio
+import runpy
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from broker.app import Broker
+from broker.gate.limits import Limiters
+from broker.matrix import builtin
+from broker.matrix.cast import Cast
+from broker.matrix.expectations import Expectations, expectation_files
+from broker.matrix.isolation import Fence, brokers_given
+from broker.matrix.observers import Reading, TableObserver, run
+from broker.matrix.stage import MatrixError, Stage
+from broker.matrix.ways import Ways, client
+from broker.store.scratch import ScratchSqlite
+
+Load = Callable[[], Broker]
+_BOOKKEEPING = ("broker_events", "broker_operations", *(f"broker_tokens.used_{each}" for each in ("at", "from", "by")))
+
+
+class World:
+    def __init__(self, stage: Stage, expectations: Expectations, ledger: TableObserver, fence: Fence) -> None:
+        self.stage, self.broker, self.expectations = stage, stage.broker, expectations
+        self.cast, self.ways, self._ledger, self._fence = Cast(stage), Ways(stage), ledger, fence
+        self.built_in = builtin.add_to(expectations, stage, self.cast)
+        """The routes whose expectations the broker brought."""
+
+    async def save(self) -> None:
+        written = (entry.needs or () for entry in self.expectations.routes.values())
+        await self.cast.assemble(self.broker.gate.rulebook.abilities().union(*written))
+        for observer in (self._ledger, *self.stage.observers):
+            await observer.save()
+
+    async def reset(self) -> None:
+        gate = self.broker.gate
+        gate.limiters = Limiters(gate.settings.limits)
+        for observer in (self._ledger, *self.stage.observers):
+            await observer.restore()
+        for reset in self.stage.resets:
+            await run(reset)
+
+    async def read(self, *, ledger: bool = False) -> Reading:
+        """With `ledger`, the broker's own tables too."""
+        reading = await self._ledger.read() if ledger else {}
+        for observer in self.stage.observers:
+            for name, value in (await observer.read()).items():
+                # Two databases may have tables of one name.
+                reading[name] = [*reading[name], *value] if name in reading else value
+        return reading
+
+    async def settle(self, earlier: Collection[asyncio.Task[Any]]) -> None:
+        """Wait for the tasks that have begun since `earlier`, so that an effect after the answer is seen too."""
+        deadline = asyncio.get_running_loop().time() + self.expectations.settle
+        while (left := deadline - asyncio.get_running_loop().time()) > 0:
+            if not (running := asyncio.all_tasks().difference(earlier)):
+                break
+            await asyncio.wait(running, timeout=left)
+        if self._fence.breach:
+            raise self._fence.breach
+
+
+@asynccontextmanager
+async def open_world(policies: Path, load: Load | None) -> AsyncIterator[World]:
+    """`load` gives the app. Without it, a fixture's `build` does."""
+    expectations = Expectations.read(expectation_files(policies))
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="matrix-"))).resolve()
+        fence, listener = Fence(folder), stack.enter_context(_listen())
+        stack.enter_context(fence.standing())
+        stage = Stage(folder, policies, f"http://127.0.0.1:{listener.getsockname()[1]}", stack, fence)
+        ledger = ScratchSqlite(folder / "broker.db")
+        stack.callback(ledger.close)
+        with brokers_given(policies, ledger.url):
+            fixtures = _fixtures(policies)
+            await _each(fixtures, "prepare", stage)
+            stage.broker = await _build(fixtures, stage, load)
+        if stage.broker.database.file != folder / "broker.db":
+            raise MatrixError("the Broker was built before the matrix could give it a database; build it in `build`")
+        await stack.enter_async_context(_serving(stage.broker, listener))
+        stage.http = await stack.enter_async_context(client(stage.url, stage.broker.settings.url))
+        await _each(fixtures, "seed", stage)
+        world = World(stage, expectations, TableObserver(ledger, _BOOKKEEPING), fence)
+        await world.save()
+        yield world
+
+
+def _fixtures(policies: Path) -> list[dict[str, Any]]:
+    paths = sorted((policies / "matrix").glob("[!._]*.py"), key=lambda path: (path.name != "fixture.py", path))
+    if not paths:
+        raise MatrixError(f"{policies / 'matrix'} holds no fixture; `broker matrix MODULE:APP --init` drafts one")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+    return [runpy.run_path(str(path)) for path in paths]
+
+
+async def _each(fixtures: list[dict[str, Any]], name: str, stage: Stage) -> None:
+    for fixture in fixtures:
+        if name in fixture:
+            await run(fixture[name], stage)
+
+
+async def _build(fixtures: list[dict[str, Any]], stage: Stage, load: Load | None) -> Broker:
+    build = next((fixture["build"] for fixture in fixtures if "build" in fixture), None)
+    if build and load:
+        raise MatrixError(
+            f"the fixture builds the app, so leave out MODULE:APP: broker matrix --policies {stage.policies}"
+        )
+    if build:
+        app = await run(build, stage)
+        return app if isinstance(app, Broker) else Broker(app)
+    if load is None:
+        raise MatrixError("the fixture has no `build`, so name the app: broker matrix MODULE:APP")
+    return load()
+
+
+def _listen() -> socket.socket:
+    # asyncio turns off Nagle's delay only on a socket that names its protocol.
+    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.bind(("127.0.0.1", 0))
+    listener.listen()
+    return listener
+
+
+@asynccontextmanager
+async def _serving(broker: Broker, listener: socket.socket) -> AsyncIterator[None]:
+    root_path = urlsplit(broker.settings.url or "").path
+    config = uvicorn.Config(broker, lifespan="off", log_config=None, root_path=root_path, timeout_keep_alive=3600)
+    config.load()
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    async with broker:
+        await server.startup([listener])
+        try:
+            yield
+        finally:
+            await server.shutdown([listener])

@@ -1,0 +1,124 @@
+"""Throwaway databases for the path matrix: made by it, read whole, and put back as they were."""
+
+import secrets
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import MetaData, NullPool, bindparam, create_engine, func, make_url, select
+
+from broker.store import approvals, operations
+from broker.store.sql import Query, Tx
+
+Tables = dict[str, list[dict[str, Any]]]
+
+_OPERATIONS = Query(select(func.count()).select_from(operations.table))
+_EXPIRE = Query(approvals.table.update().where(approvals.table.c.id == bindparam("which")).values(expires_at=0))
+
+
+def count_operations(tx: Tx) -> int:
+    return int(tx.rows(_OPERATIONS)[0][0])
+
+
+def expire_approval(tx: Tx, id: str) -> None:
+    tx.run(_EXPIRE, which=id)
+
+
+class ScratchSqlite:
+    """Works through a connection of its own, so that it sees only what others have committed."""
+
+    def __init__(self, file: Path) -> None:
+        self.url = f"sqlite:///{file}"
+        self._file = file
+        self._clean = sqlite3.connect(":memory:")
+        self._read: tuple[int, Tables] | None = None
+
+    def save(self) -> None:
+        # Not before now, since the app may make the file by replacing it.
+        self._live = sqlite3.connect(self._file, timeout=30, isolation_level=None)
+        self._live.execute("PRAGMA synchronous = OFF")
+        self._live.backup(self._clean)
+        self._clean_version = self._version()
+
+    def read(self) -> Tables:
+        if self._read is None or self._read[0] != self._version():
+            self._read = self._version(), {name: self._rows(name) for name in self._names()}
+        return self._read[1]
+
+    def restore(self) -> None:
+        if self._clean_version != self._version():
+            self._clean.backup(self._live, sleep=0.001)
+            self._clean_version, self._read = self._version(), None
+
+    def spoil(self) -> None:
+        """Empty one table, as a tool that went round the product might."""
+        with closing(sqlite3.connect(self._file, timeout=30, isolation_level=None)) as other:
+            other.execute(f"DELETE FROM {_quoted(_victim(self.read()))}")
+
+    def close(self) -> None:
+        self._clean.close()
+        if hasattr(self, "_live"):
+            self._live.close()
+
+    def _version(self) -> int:
+        """Changes whenever another connection commits."""
+        return int(self._live.execute("PRAGMA data_version").fetchone()[0])
+
+    def _names(self) -> list[str]:
+        found = self._live.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
+        return [name for (name,) in found if not name.startswith("sqlite_")]
+
+    def _rows(self, table: str) -> list[dict[str, Any]]:
+        cursor = self._live.execute(f"SELECT * FROM {_quoted(table)}")
+        columns = [column[0] for column in cursor.description]
+        return [dict(zip(columns, row, strict=True)) for row in cursor]
+
+
+class ScratchPostgres:
+    """A new database on `server`, which is dropped at the end."""
+
+    def __init__(self, server: str) -> None:
+        self.name, given = f"matrix_{secrets.token_hex(6)}", make_url(server)
+        url = given.set(drivername="postgresql+psycopg")
+        self.url = given.set(database=self.name).render_as_string(hide_password=False)
+        self._server = create_engine(url, isolation_level="AUTOCOMMIT", poolclass=NullPool).connect()
+        self._server.exec_driver_sql(f"CREATE DATABASE {self.name}")
+        self._engine, self._schema = create_engine(url.set(database=self.name)), MetaData()
+
+    def save(self) -> None:
+        self._schema.reflect(self._engine)
+        self._tables = self._schema.sorted_tables
+        self._clean = self.read()
+
+    def read(self) -> Tables:
+        with self._engine.connect() as db:
+            return {table.name: [dict(row) for row in db.execute(table.select()).mappings()] for table in self._tables}
+
+    def restore(self) -> None:
+        if self.read() == self._clean:
+            return
+        with self._engine.begin() as db:
+            for table in reversed(self._tables):
+                db.execute(table.delete())
+            for table in self._tables:
+                stored = [column.name for column in table.columns if column.computed is None]
+                if rows := [{name: row[name] for name in stored} for row in self._clean[table.name]]:
+                    db.execute(table.insert(), rows)
+
+    def spoil(self) -> None:
+        with self._engine.begin() as db:
+            db.execute(self._schema.tables[_victim(self.read())].delete())
+
+    def close(self) -> None:
+        self._engine.dispose()
+        with self._server:
+            self._server.exec_driver_sql(f"DROP DATABASE {self.name} WITH (FORCE)")
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _victim(tables: Tables) -> str:
+    return [name for name, rows in tables.items() if rows][-1]
