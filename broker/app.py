@@ -34,6 +34,7 @@ from broker.identity.whoami import check_whoami
 from broker.store.database import Database, StoreDown
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
+from broker.tools.search import Search
 from broker.tools.toolbox import Toolbox
 from broker.vault import Vault
 
@@ -73,6 +74,7 @@ class Broker:
         self.rest = Rest(self.gate)
         serve_console(self.gate, self.tokens)
         self.toolbox = Toolbox(self.gate)
+        self.search = Search(self.gate, self.toolbox)
         self._mcp: ASGIApp | None = None
         self._state: dict[str, Any] = {}
         self._state_is_ours = True
@@ -142,6 +144,8 @@ class Broker:
         rulebook = Rulebook(policy.rules, self.gate.host, self.gate.own)
         catalogue = self.toolbox.build(policy.tools.values(), rulebook)
         self.policy, self.gate.rulebook, self.toolbox.catalogue = policy, rulebook, catalogue
+        if self._mcp:
+            self.search.refresh()
 
     def _abilities(self) -> frozenset[str]:
         written = (rule.needs for rule in self.policy.rules.values())
@@ -168,6 +172,7 @@ class Broker:
             endpoint = Endpoint(self.gate, self.rest, self.toolbox)
             await stack.enter_async_context(endpoint.sdk.running())
             self._background.start()
+            self.search.refresh()
             stack.push_async_callback(self._drain)
             self._running, self._mcp = stack.pop_all(), with_cors(endpoint, self.settings, cookies=False)
 

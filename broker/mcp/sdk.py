@@ -16,7 +16,8 @@ from broker.config.settings import Settings
 
 INSTRUCTIONS = """\
 These tools use the product's API as the person who connected you, and never with more authority than they gave.
-Prefer a named tool. For anything else, use read_api or call_api.
+Prefer a named tool. For anything else, find the route with search_api, then use read_api or call_api with the \
+result's inputSchema. Do not guess paths. Narrow a large answer with `select`.
 A result's last block gives its status. On approval_required, give the person the link and repeat the call with \
 approval_id once they have approved. On unknown, do not repeat the write: ask get_operation."""
 

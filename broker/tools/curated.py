@@ -47,4 +47,5 @@ def curated_tool(
         schema=schema,
         plan=plan,
         output=spec.output,
+        whole=not (isinstance(spec.arguments, tuple) or spec.fixed or spec.select),
     )

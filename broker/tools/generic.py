@@ -44,8 +44,8 @@ class GenericTools:
         self._settings, self._rulebook, self._signature = settings, rulebook, signature
 
     def tools(self) -> list[Tool]:
-        call = "Call any route of the API that your credential allows. Prefer a named tool where one fits."
-        read = "Read any route of the API that your credential allows. It cannot change anything."
+        call = "Call a route of the API. search_api gives its method, path and arguments. Prefer a named tool."
+        read = "Read a route of the API; search_api gives its path and arguments. It cannot change anything."
         return [self._tool("call_api", "Call the API", call, False), self._tool("read_api", "Read the API", read, True)]
 
     def request(

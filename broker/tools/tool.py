@@ -52,6 +52,8 @@ class Tool:
     schema: Callable[[], dict[str, Any]]
     plan: Callable[[Mapping[str, Any], Caller, Actor], Plan]
     output: dict[str, Any] | None = None
+    whole: bool = False
+    """It offers all that its route takes, and gives all of the answer."""
 
     @cached_property
     def definition(self) -> dict[str, Any]:

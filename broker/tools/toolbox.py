@@ -1,6 +1,7 @@
 """Calls a tool: writes its request, and hands that to the gate as the caller."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from broker.config.tools import CuratedTool, ToolSpec
@@ -14,6 +15,8 @@ from broker.gate.passage import Passage
 from broker.gate.rulebook import Rulebook
 from broker.signatures import Signature, declared
 from broker.tools.catalogue import Catalogue
+from broker.tools.descriptors import is_generic
+from broker.tools.nearest import suggestion
 from broker.tools.results import ToolResult, result_of
 from broker.tools.tool import Plan, Tool
 
@@ -87,7 +90,16 @@ class Toolbox:
             )
         except Stop as stop:
             return self.turn_away(stop, name, actor, way=way)
-        return result_of(await self._gate.run(passage), plan, self._gate.settings)
+        answer = await self._gate.run(passage)
+        if answer.outcome.code == "unlisted_route" and plan.way in ("call_api", "read_api"):
+            answer = self._with_nearest(answer, plan, actor)
+        return result_of(answer, plan, self._gate.settings)
+
+    def _with_nearest(self, answer: Answer, plan: Plan, actor: Actor) -> Answer:
+        root, own = self._gate.settings.api_root, self._gate.own.prefix
+        rules = (rule for rule in self.catalogue.rulebook.rules.values() if is_generic(rule, root, own))
+        detail = f"{answer.outcome.detail} {suggestion(plan.request, rules, actor, root)}"
+        return replace(answer, outcome=replace(answer.outcome, detail=detail))
 
     def turn_away(self, stop: Stop, name: str, actor: Actor | None, *, way: str | None = None) -> ToolResult:
         """For a call that ends before it is a request. It is counted and audited all the same."""
