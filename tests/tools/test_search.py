@@ -1,0 +1,143 @@
+"""`search_api`, and the routes that an unknown path suggests."""
+
+import json
+
+import pytest
+from fastapi import FastAPI
+from pydantic import BaseModel, create_model
+
+from broker.tools.descriptors import Descriptor
+from tests.support import bearer, eventually
+
+ROUTES = """
+GET /v1/invoices: {}
+GET /v1/invoices/{id}: {}
+PATCH /v1/invoices/{id}: {}
+DELETE /v1/invoices/{id}: {approval: true}
+GET /v1/invoices/{id}/audit: {abilities: [audit]}
+GET /v1/invoices/{id}/margin: {subjects: [bob]}
+GET /v1/invoices/{id}/keys: {non_delegable: true}
+GET /v1/invoices/{id}/odd: {}
+POST /v1/surveys: {}
+GET /outside: {}
+"""
+TOOLS = """
+get_invoice: {route: 'GET /v1/invoices/{id}'}
+void_invoice: {route: 'PATCH /v1/invoices/{id}', arguments: [], fixed: {state: void}, description: Void an invoice.}
+answer_survey: {route: POST /v1/surveys, description: "%s"}
+""" % ("Answers a survey. " * 100)
+READS = {("read_api", "GET", "/v1/invoices"), ("get_invoice", "GET", "/v1/invoices/{id}")}
+WRITES = {(name, "PATCH", "/v1/invoices/{id}") for name in ("call_api", "void_invoice")}
+WRITES |= {("call_api", "DELETE", "/v1/invoices/{id}")}
+
+
+class Change(BaseModel):
+    state: str
+
+
+Survey = create_model("Survey", **{f"question_{n}": (str, "") for n in range(400)}, name=(str, ...))
+
+
+def billing():
+    app = FastAPI()
+
+    @app.patch("/v1/invoices/{id}")
+    def change_invoice(id: int, change: Change):
+        return {"id": id, "state": change.state}
+
+    @app.post("/v1/surveys")
+    def answer(survey: Survey): ...
+
+    app.get("/v1/invoices")(list)
+    app.get("/outside")(list)
+    app.delete("/v1/invoices/{id}")(lambda id: id)
+    for rest in "", "/audit", "/margin", "/keys", "/unlisted":
+        app.get("/v1/invoices/{id}" + rest)(lambda id: id)
+    odd = {"parameters": [{"name": "x", "in": "query", "style": "matrix"}]}
+    app.get("/v1/invoices/{id}/odd", openapi_extra=odd)(lambda id: id)
+    return app
+
+
+@pytest.fixture
+async def wire(mount):
+    return await mount(billing(), ROUTES, TOOLS)
+
+
+async def search(wire, query, token="alice", **arguments):
+    return (await wire.call("search_api", {"query": query, **arguments}, token=token)).json()["results"]
+
+
+@pytest.mark.parametrize(
+    ("token", "expected"),
+    [
+        ("reader", READS),
+        ("alice", READS | WRITES),
+        ("bob", READS | WRITES | {("read_api", "GET", "/v1/invoices/{id}/margin")}),
+    ],
+)
+async def test_a_caller_finds_only_what_they_may_call(wire, token, expected):
+    await search(wire, "invoices")
+    hits = await search(wire, "invoices", token, limit=20)
+    assert {(hit["name"], hit["method"], hit["path"]) for hit in hits} == expected
+
+
+async def test_a_hit_is_enough_to_make_the_call(wire):
+    [hit] = await search(wire, "change an invoice", limit=1)
+    assert list(hit) == ["name", "method", "path", "description", "inputSchema"]
+    assert hit["inputSchema"]["properties"]["body"]["required"] == ["state"]
+    arguments = {"method": hit["method"], "path": hit["path"].format(id=7), "body": {"state": "paid"}}
+    assert (await wire.call(hit["name"], arguments)).json() == {"id": 7, "state": "paid"}
+
+
+async def test_a_hit_is_bounded_and_keeps_what_is_required(wire):
+    [hit] = await search(wire, "survey")
+    assert len(json.dumps(hit, separators=(",", ":"))) < 6800
+    assert (hit["inputSchema"]["required"], hit["inputSchema"]["properties"]["name"]["type"]) == (["name"], "string")
+
+
+async def test_search_is_a_route_like_any_other(wire):
+    async def get(token, **params):
+        return await wire.http.get("/v1/broker/search", params=params, headers=bearer(token))
+
+    assert (await get("reader", query="invoices")).json()["results"] == await search(wire, "invoices", "reader")
+    assert (await get(None, query="invoices")).status_code == 401
+    for params in {}, {"query": "x" * 1001}, {"query": "a", "limit": 21}, {"query": "a", "limit": "²"}:
+        assert (await get("reader", **params)).status_code == 400
+
+
+async def test_the_index_follows_the_policy_and_other_sources(wire, policies):
+    policies("GET /v1/invoices: {}")
+    wire.broker.reload()
+    assert [hit["path"] for hit in await search(wire, "invoices")] == ["/v1/invoices"]
+    rule = wire.broker.policy.rules["GET /v1/invoices"]
+    page = Descriptor("read_page", "POST", "/wiki", "Read a page.", "wiki", dict, rule, "read_page")
+    wire.broker.search.sources.append(lambda catalogue: [page])
+    wire.broker.search.refresh()
+    assert [hit["name"] for hit in await search(wire, "wiki page")] == ["read_page"]
+
+
+async def test_what_cannot_be_offered_is_named_at_start(mount, caplog):
+    await mount(billing(), ROUTES, TOOLS)
+    await eventually(lambda: "GET /outside cannot be offered" in caplog.text)
+    assert "GET /v1/invoices/{id}/odd cannot be offered: `x` has the style `matrix`" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "first"),
+    [
+        ("GET", "/invoice/7", "GET /v1/invoices/{id};"),
+        ("GET", "/api/Invoices/", "GET /v1/invoices;"),
+        ("PUT", "/surveys", "POST /v1/surveys."),
+    ],
+)
+async def test_an_unknown_path_suggests_the_nearest(wire, method, path, first):
+    result = await wire.api(method, path)
+    assert result.outcome["code"] == "unlisted_route"
+    assert f"may call: {first}" in result.told["detail"]
+
+
+@pytest.mark.parametrize("path", ["audi", "margi", "key", "unliste"])
+async def test_no_suggestion_is_one_that_the_caller_may_not_call(wire, path):
+    detail = (await wire.api("PATCH", f"/invoices/7/{path}", token="reader")).told["detail"]
+    assert "may call: GET" in detail
+    assert not [word for word in ("audit", "margin", "keys", "unlisted", "PATCH", "DELETE") if word in detail]
