@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, PositiveInt
 
 from broker.config.identity import Identity, UserTokenSettings
+from broker.config.oauth import ConsoleSettings, OAuthSettings
 from broker.config.product import ProductSettings
 from broker.core.model import Ability, Duration, Model, Rate
 
@@ -105,5 +106,7 @@ class Settings(Model):
     product: ProductSettings = ProductSettings()
     identity: Identity = Identity()
     user_tokens: UserTokenSettings = UserTokenSettings()
+    oauth: OAuthSettings = OAuthSettings()
+    console: ConsoleSettings = ConsoleSettings()
     limits: Limits = Limits()
     retention: Retention = Retention()

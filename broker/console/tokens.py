@@ -39,7 +39,6 @@ def serve_tokens(own: OwnRoutes, tokens: UserTokens) -> None:
                 "last_used_user_agent": token.used_by,
             }
             for token in await tokens.of(actor_of(request))
-            if token.id == token.connection
         ]
         return json_response({"items": items})
 

@@ -18,11 +18,11 @@ from broker.gate.origins import check_same_origin, with_cors
 from broker.gate.passage import Passage
 from broker.hosts.problem import Problem, outcome_headers
 
-Challenge = Callable[[Scope, Actor | None, Outcome], str]
+Challenge = Callable[[Scope, Actor | None, Outcome], Awaitable[str]]
 SignedIn = Callable[[Scope], Awaitable[Actor | None]]
 
 
-def plain_challenge(scope: Scope, actor: Actor | None, outcome: Outcome) -> str:
+async def plain_challenge(scope: Scope, actor: Actor | None, outcome: Outcome) -> str:
     sent = outcome.http_status == 401 and header(scope["headers"], b"authorization")
     return 'Bearer error="invalid_token"' if sent else "Bearer"
 
@@ -74,7 +74,7 @@ class Rest:
         except Stop as stop:
             self._audit(actor, stop.outcome, found.route if found else None)
             page = route and route.turn_away and route.turn_away(Request(scope), stop.outcome)
-            return await (page or Problem(stop.outcome, self.challenge(scope, actor, stop.outcome)))(
+            return await (page or Problem(stop.outcome, await self.challenge(scope, actor, stop.outcome)))(
                 scope, receive, send
             )
         if route.access == "actor":
@@ -106,7 +106,7 @@ class Rest:
     async def _send(self, scope: Scope, receive: Receive, send: Send, actor: Actor | None, answer: Answer) -> None:
         outcome, reply = answer.outcome, answer.reply
         if reply is None:
-            problem = Problem(outcome, self.challenge(scope, actor, outcome))
+            problem = Problem(outcome, await self.challenge(scope, actor, outcome))
             return await with_cors(problem, self._settings)(scope, receive, send)
         added = [(name.encode(), value.encode()) for name, value in outcome_headers(outcome).items()]
         headers = [*(pair for pair in reply.headers if not pair[0].startswith(b"broker-")), *added]

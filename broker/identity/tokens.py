@@ -52,6 +52,8 @@ class UserTokens:
         self._settings, self._database, self._clock = settings.user_tokens, database, clock
         self.abilities = abilities
         """Those that a token may be given."""
+        self.audience = f"{settings.url or ''}{settings.api_root}/mcp"
+        """The one resource here. A token that was issued for another, as by a copy of this database, is unknown."""
         self._uses: dict[str, dict[str, object]] = {}
         background.every(1, self.save_uses)
         background.every(3600, lambda: database.write(partial(tokens.prune, before=clock() - settings.retention.audit)))
@@ -91,13 +93,19 @@ class UserTokens:
         return is_id(id) and await self._database.write(work)
 
     async def of(self, actor: Actor) -> list[Token]:
+        """One for each connection, newest first, with the last use of any token that was issued under it."""
         await self.save_uses()
-        return await self._database.read(partial(tokens.of, actor=actor.key))
+        rows = await self._database.read(partial(tokens.of, actor=actor.key))
+        last = {row.connection: row for row in sorted(rows, key=lambda row: row.used_at or 0)}
+        firsts = ((row, last[row.id]) for row in rows if row.id == row.connection)
+        return [row._replace(used_at=use.used_at, used_from=use.used_from, used_by=use.used_by) for row, use in firsts]
 
     async def find(self, secret: str, connection: HTTPConnection | None = None) -> Actor | None:
         """Read from the database on every call. With `connection`, the use is noted."""
         token, now = await self._database.lookup(partial(tokens.by_hash, hash=hash_of(secret))), self._clock()
         if token is None or token.revoked_at is not None or now >= token.expires_at:
+            return None
+        if token.audience not in (None, self.audience):
             return None
         if connection is not None and not is_dispatch(connection):
             self._note_use(token, connection, now)

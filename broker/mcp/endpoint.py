@@ -74,7 +74,8 @@ class Endpoint:
         except Stop as stop:
             stage = "transport" if actor and actor.delegated else "authenticate"
             self._gate.audit.note(self._gate.audit.event(actor, stop.outcome, way="mcp", stage=stage))
-            return await Problem(stop.outcome, self._rest.challenge(scope, actor, stop.outcome))(scope, receive, send)
+            challenge = await self._rest.challenge(scope, actor, stop.outcome)
+            return await Problem(stop.outcome, challenge)(scope, receive, send)
         if envelope is None:
             return await self.sdk.answer(scope, body, receive, send)
         member, value = await self._serve(envelope, scope, caller, actor)
@@ -122,15 +123,15 @@ class Endpoint:
             arguments = {**arguments, "approval_id": resumed.approval_id}
         result = await self._toolbox.call(tool, arguments, caller, actor)
         outcome = result.outcome
-        if not outcome.ok and (problem := self._challenge(scope, actor, outcome)):
+        if not outcome.ok and (problem := await self._challenge(scope, actor, outcome)):
             return problem
         if outcome.status == "approval_required" and outcome.approval_url and elicitation.can_open_pages(envelope):
             return elicitation.input_required(outcome, tool.title, resumed) or result.wire()
         return result.wire()
 
-    def _challenge(self, scope: Scope, actor: Actor, outcome: Outcome) -> Problem | None:
+    async def _challenge(self, scope: Scope, actor: Actor, outcome: Outcome) -> Problem | None:
         """Clients renew a credential, or ask for more scope, only on an HTTP status."""
         if outcome.code not in ("unauthenticated", "missing_ability") or outcome.effects != "not_started":
             return None
-        challenge = self._rest.challenge(scope, actor, outcome)
+        challenge = await self._rest.challenge(scope, actor, outcome)
         return Problem(outcome, challenge) if outcome.http_status == 401 or "insufficient_scope" in challenge else None

@@ -68,6 +68,8 @@ def of(tx: Tx, actor: tuple[str, str]) -> list[Token]:
 
 
 def revoke(tx: Tx, actor: tuple[str, str], connection: str, now: float) -> bool:
+    # A refresh holds the same lock, so no token that it is adding can be missed.
+    tx.lock(connection)
     return tx.run(_REVOKE, **owner(actor), which=connection, now=now) > 0
 
 
