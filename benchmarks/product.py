@@ -2,9 +2,9 @@
 
 import itertools
 import json
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel
 
 # Many callers, so that the load stays inside the broker's default rate for each.
@@ -18,7 +18,7 @@ class NewIssue(BaseModel):
     body: str = ""
 
 
-async def user(request: Request) -> str:
+def user(request: Request) -> str:
     if found := USERS.get(request.headers.get("authorization", "")):
         return found
     raise HTTPException(401)
@@ -35,18 +35,21 @@ def create(routes: int) -> FastAPI:
     for n in range(routes - 3):
         app.get(f"/v1/orgs/{{org}}/things{n}/{{id}}", operation_id=f"get_thing_{n}")(other)
 
-    @app.get("/v1/orgs/{org}/issues/{number}", operation_id="get_issue", response_model=None)
-    async def get_issue(org: str, number: int, _: Annotated[str, Depends(user)]) -> Any:
+    @app.get("/v1/orgs/{org}/issues/{number}", operation_id="get_issue")
+    async def get_issue(org: str, number: int, request: Request) -> dict[str, Any]:
+        user(request)
         return ISSUE
 
-    @app.post("/v1/orgs/{org}/issues", operation_id="create_issue", status_code=201, response_model=None)
-    async def create_issue(org: str, new: NewIssue, _: Annotated[str, Depends(user)]) -> Any:
+    @app.post("/v1/orgs/{org}/issues", operation_id="create_issue", status_code=201)
+    async def create_issue(org: str, new: NewIssue, request: Request) -> dict[str, Any]:
+        user(request)
         number = next(numbers)
         created[number % 1000] = issue = {**ISSUE, "number": number, "title": new.title, "body": new.body}
         return issue
 
     @app.get("/v1/orgs/{org}/issues", operation_id="list_issues")
-    async def list_issues(org: str, _: Annotated[str, Depends(user)]) -> Response:
+    async def list_issues(org: str, request: Request) -> Response:
+        user(request)
         return Response(LISTING, media_type="application/json")
 
     return app

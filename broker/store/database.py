@@ -72,7 +72,7 @@ class Database:
     async def close(self) -> None:
         driver, self._driver = self._driver, None
         if driver:
-            await asyncio.to_thread(driver.close)
+            await driver.close()
 
     async def _open(self) -> Sqlite | Postgres:
         await asyncio.to_thread(migrate, self.url)

@@ -38,8 +38,8 @@ class Postgres:
     async def write(self, work: Callable[[Tx], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work, True)
 
-    def close(self) -> None:
-        self._threads.shutdown()
+    async def close(self) -> None:
+        await asyncio.to_thread(self._threads.shutdown)
         self._engine.dispose()
 
     def _run(self, work: Callable[[Tx], T], write: bool, retry: bool = True) -> T:

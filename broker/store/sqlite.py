@@ -1,4 +1,8 @@
-"""SQLite, with one writer that commits whatever has queued up as one group."""
+"""SQLite, with one writer that commits whatever has queued up as one group.
+
+Statements take microseconds, less than handing them to a thread would, so they run on the loop. Only the commit, which
+waits for the disk, runs in a thread.
+"""
 
 import asyncio
 import sqlite3
@@ -14,10 +18,11 @@ from sqlalchemy.dialects import sqlite
 from broker.store.sql import Tx
 
 T = TypeVar("T")
-Job = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
+Work = Callable[[Tx], Any]
 
 _DIALECT = sqlite.dialect(paramstyle="named")
-_GROUP = 256
+_GROUP = 128
+_PATIENCE = 5
 
 
 class Sqlite:
@@ -26,13 +31,15 @@ class Sqlite:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._reader, self._writer = self._connect(), self._connect()
-        self._writer.execute("PRAGMA synchronous = FULL")
-        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, name="broker-writer", daemon=True)
+        self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA busy_timeout = 0")
+        self._queued: list[tuple[Work, asyncio.Future[Any]]] = []
+        self._flushing: asyncio.Task[None] | None = None
+        self._slow: SimpleQueue[tuple[Callable[[], object], asyncio.Future[Any]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._wait_for_disk, name="broker-commit", daemon=True)
         self._thread.start()
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._file, timeout=5, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(self._file, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
 
     async def lookup(self, work: Callable[[Tx], T]) -> T:
         # With a write-ahead log, a reader never waits for a writer.
@@ -47,53 +54,74 @@ class Sqlite:
 
     async def write(self, work: Callable[[Tx], T]) -> T:
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._jobs.put((work, done))
+        self._queued.append((work, done))
+        if self._flushing is None or self._flushing.done():
+            self._flushing = asyncio.create_task(self._flush())
         return await done
 
-    def close(self) -> None:
-        self._jobs.put(None)
-        self._thread.join()
+    async def close(self) -> None:
+        if self._flushing and not self._flushing.done():
+            await self._flushing
+        self._slow.put(None)
+        await asyncio.to_thread(self._thread.join)
         self._reader.close()
         self._writer.close()
 
-    def _serve(self) -> None:
-        while True:
-            taken = [self._jobs.get()]
-            while len(taken) < _GROUP and not self._jobs.empty():
-                taken.append(self._jobs.get())
-            by_loop: dict[asyncio.AbstractEventLoop, list[tuple[asyncio.Future[Any], Any]]] = {}
-            jobs = [job for job in taken if job]
-            for (_, done), result in zip(jobs, self._commit(jobs), strict=True):
-                by_loop.setdefault(done.get_loop(), []).append((done, result))
-            for loop, results in by_loop.items():
-                # Its loop may have closed since.
-                with suppress(RuntimeError):
-                    loop.call_soon_threadsafe(_deliver, results)
-            if None in taken:
-                return
+    async def _flush(self) -> None:
+        while self._queued:
+            group, self._queued = self._queued[:_GROUP], self._queued[_GROUP:]
+            for (_, done), result in zip(group, await self._commit([work for work, _ in group]), strict=True):
+                _deliver(done, result)
 
-    def _commit(self, jobs: list[Job]) -> list[Any]:
-        """A result or an exception for each job."""
-        if not jobs:
-            return []
-        cursor = self._writer.cursor()
+    async def _commit(self, works: list[Work]) -> list[Any]:
+        """A result or an exception for each."""
         try:
-            cursor.execute("BEGIN IMMEDIATE")
+            await self._begin()
         except sqlite3.Error as error:
-            return [error] * len(jobs)
+            return [error] * len(works)
         try:
-            tx = Tx(cursor, _DIALECT)
-            results = [work(tx) for work, _ in jobs]
-            cursor.execute("COMMIT")
+            tx = Tx(self._writer.cursor(), _DIALECT)
+            results = [work(tx) for work in works]
+            await self._in_thread(self._writer.commit)
         except Exception as error:
             with suppress(sqlite3.Error):
                 self._writer.rollback()
-            # Rare enough that each job can afford a transaction of its own, and fail alone.
-            return [error] if len(jobs) == 1 else [self._commit([job])[0] for job in jobs]
+            # Rare enough that each can afford a transaction of its own, and fail alone.
+            return [error] if len(works) == 1 else [(await self._commit([work]))[0] for work in works]
         return results
 
+    async def _begin(self) -> None:
+        for _ in range(_PATIENCE * 500):
+            try:
+                self._writer.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise
+            await asyncio.sleep(0.002)
+        raise sqlite3.OperationalError("another process keeps the database locked")
 
-def _deliver(results: list[tuple[asyncio.Future[Any], Any]]) -> None:
-    for done, result in results:
-        if not done.cancelled():
-            (done.set_exception if isinstance(result, Exception) else done.set_result)(result)
+    def _in_thread(self, call: Callable[[], object]) -> asyncio.Future[Any]:
+        done = asyncio.get_running_loop().create_future()
+        self._slow.put((call, done))
+        return done
+
+    def _wait_for_disk(self) -> None:
+        while job := self._slow.get():
+            call, done = job
+            try:
+                result = call()
+            except Exception as error:
+                result = error
+            # Its loop may have closed since.
+            with suppress(RuntimeError):
+                done.get_loop().call_soon_threadsafe(_deliver, done, result)
+
+
+def _deliver(done: asyncio.Future[Any], result: object) -> None:
+    if done.cancelled():
+        return
+    if isinstance(result, Exception):
+        done.set_exception(result)
+    else:
+        done.set_result(result)
