@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from starlette.types import Message, Receive, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from broker.background import Background
 from broker.config.settings import Limits
@@ -20,21 +20,15 @@ class Handlers:
         self._limits, self._authentication, self._background = limits, authentication, background
 
     def visit(self, admitted: Admitted) -> Visit:
-        """Mark the scope, for the handler and for the guard inside each router."""
-        scope = admitted.passage.scope
-        again = partial(self._authentication.identify, scope)
-        scope[VISIT] = visit = Visit(admitted.actor, again, governed=True)
-        scope[JUDGED] = Judged(scope["method"], header(scope["headers"], b"host"), admitted.found.paths)
-        if admitted.composite:
-            scope[ADMITTED] = admitted
-        return visit
+        return Visit(admitted.actor, partial(self._authentication.identify, admitted.passage.scope), governed=True)
 
-    def start(self, admitted: Admitted) -> Exchange:
-        passage = admitted.passage
+    def start(self, admitted: Admitted, visit: Visit) -> Exchange:
+        passage, scope = admitted.passage, _marked(admitted, visit)
+        # Without the server's extensions, which would let the answer go round the exchange.
+        scope["extensions"] = {}
         return Exchange(
             admitted.app,
-            # Without the server's extensions, which would let the answer go round the exchange.
-            {**passage.scope, "extensions": {}},
+            scope,
             passage.body,
             self._background,
             limit=self._limits.response_bytes,
@@ -47,13 +41,20 @@ class Handlers:
         visit = self.visit(admitted)
         if admitted.passage.client:
             return await _relay(admitted, visit, *admitted.passage.client)
-        exchange = self.start(admitted)
+        exchange = self.start(admitted, visit)
         try:
             await exchange.settle(self._limits.deadline)
             return answer_of(exchange, visit.verdict, admitted.rule)
         finally:
             if not exchange.complete:
                 exchange.task.cancel()
+
+
+def _marked(admitted: Admitted, visit: Visit) -> Scope:
+    """The handler's scope, with what it and the guard inside each router need. The passage's own stays as judged."""
+    scope = admitted.passage.scope
+    judged = Judged(scope["method"], header(scope["headers"], b"host"), admitted.found.paths)
+    return {**scope, VISIT: visit, JUDGED: judged, ADMITTED: admitted if admitted.composite else None}
 
 
 async def _relay(admitted: Admitted, visit: Visit, receive: Receive, send: Send) -> Answer:
@@ -70,5 +71,5 @@ async def _relay(admitted: Admitted, visit: Visit, receive: Receive, send: Send)
             outcome = outcome_of(message["status"], (), write=False)
         await send(message)
 
-    await admitted.app(admitted.passage.scope, replay, watch)
+    await admitted.app(_marked(admitted, visit), replay, watch)
     return Answer(visit.verdict or outcome)

@@ -51,7 +51,7 @@ class Rest:
             return await self._turn_away(scope, receive, send, actor, stop.outcome)
         if actor and actor.delegated:
             return await self._govern(scope, receive, send, actor)
-        scope[VISIT] = Visit(actor, partial(gate.authentication.identify, scope))
+        scope[VISIT] = Visit(actor, partial(gate.authentication.identify, dict(scope)))
         return await gate.host.app(scope, receive, send)
 
     async def _own(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,7 +79,7 @@ class Rest:
             )
         if route.access == "actor":
             return await self._govern(scope, receive, send, actor)
-        scope[VISIT] = Visit(actor, partial(gate.authentication.identify, scope))
+        scope[VISIT] = Visit(actor, partial(gate.authentication.identify, dict(scope)))
         return await gate.own.app(scope, receive, send)
 
     async def _govern(self, scope: Scope, receive: Receive, send: Send, actor: Actor) -> None:

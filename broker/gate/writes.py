@@ -118,7 +118,7 @@ class Writes:
         _set_headers(admitted, intent, operation.run_key)
         visit = self.handlers.visit(admitted)
         visit.grant, visit.operation_id, visit.run_key = grant, operation.id, operation.run_key
-        exchange = self.handlers.start(admitted)
+        exchange = self.handlers.start(admitted, visit)
         await exchange.settle(limits.deadline)
         if exchange.spilled:
             # Its client is reading it, and is not waiting for a deadline.

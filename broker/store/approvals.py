@@ -81,7 +81,7 @@ def request(tx: Tx, new: Approval, cap: int) -> Approval | None:
             return get(tx, id)
     if sum(state == "pending" for _, _, state in standing) >= cap:
         return None
-    tx.run(_INSERT, **new._asdict())
+    tx.insert(_INSERT, new)
     return new
 
 

@@ -42,7 +42,7 @@ _PRUNE = Query(table.delete().where(_c.id.in_(select(_c.id).where(_c.id < bindpa
 
 
 def add(tx: Tx, events: Iterable[Event]) -> None:
-    tx.run_many(_INSERT, map(Event._asdict, events))
+    tx.insert(_INSERT, *events)
 
 
 def find(

@@ -120,7 +120,7 @@ _PRUNE = Query(
 
 
 def add(tx: Tx, operation: Operation) -> None:
-    tx.run(_INSERT, **operation._asdict())
+    tx.insert(_INSERT, operation)
 
 
 def get(tx: Tx, value: str, by: str = "id") -> Operation | None:

@@ -26,7 +26,9 @@ def postgres_engine(url: URL, **options: Any) -> Engine:
 
 class Postgres:
     def __init__(self, url: URL) -> None:
-        self._engine = postgres_engine(url, pool_size=_POOL, pool_use_lifo=True, isolation_level="AUTOCOMMIT")
+        self._engine = postgres_engine(
+            url, paramstyle="format", pool_size=_POOL, pool_use_lifo=True, isolation_level="AUTOCOMMIT"
+        )
         self._threads = ThreadPoolExecutor(_POOL, "broker-store")
         self.fault: type[Exception] = self._engine.dialect.loaded_dbapi.Error
 

@@ -5,10 +5,13 @@ bytes, which drivers take as they are, so nothing of that layer is missed.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import ClauseElement, ColumnElement, Dialect, MetaData, Table, bindparam, false, func, or_, select
+
+Binder = Callable[[Mapping[str, object]], Sequence[object]]
 
 metadata = MetaData(
     naming_convention={
@@ -24,14 +27,17 @@ class Query:
 
     def __init__(self, statement: ClauseElement, suffix: str = "") -> None:
         self._statement, self._suffix = statement, suffix
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._compiled: dict[str, tuple[str, Binder]] = {}
 
-    def compile(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
-        """The SQL, and the values of the constants in it."""
+    def compile(self, dialect: Dialect) -> tuple[str, Binder]:
+        """The SQL, and a function from named values to its positional parameters, constants among them."""
         if dialect.name not in self._compiled:
             compiled: Any = self._statement.compile(dialect=dialect)
             constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
-            self._compiled[dialect.name] = str(compiled) + self._suffix, constants
+            names = compiled.positiontup
+            pick = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
+            bind = (lambda values: pick({**constants, **values})) if constants else pick
+            self._compiled[dialect.name] = str(compiled) + self._suffix, bind
         return self._compiled[dialect.name]
 
 
@@ -70,13 +76,17 @@ class Tx:
 
     def run(self, query: Query, /, **values: object) -> int:
         """Returns how many rows changed."""
-        sql, constants = query.compile(self._dialect)
-        self._cursor.execute(sql, constants | values if constants else values)
+        sql, bind = query.compile(self._dialect)
+        self._cursor.execute(sql, bind(values))
         return int(self._cursor.rowcount)
 
     def run_many(self, query: Query, rows: Iterable[Mapping[str, object]]) -> None:
-        sql, constants = query.compile(self._dialect)
-        self._cursor.executemany(sql, [{**constants, **row} for row in rows])
+        sql, bind = query.compile(self._dialect)
+        self._cursor.executemany(sql, list(map(bind, rows)))
+
+    def insert(self, query: Query, *records: tuple[Any, ...]) -> None:
+        """For a query from `inserting` with all the fields of the records, whose order is the table's."""
+        self._cursor.executemany(query.compile(self._dialect)[0], records)
 
     def rows(self, query: Query, /, **values: object) -> list[tuple[Any, ...]]:
         self.run(query, **values)

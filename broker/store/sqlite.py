@@ -20,7 +20,7 @@ from broker.store.sql import Tx
 T = TypeVar("T")
 Work = Callable[[Tx], Any]
 
-_DIALECT = sqlite.dialect(paramstyle="named")
+_DIALECT = sqlite.dialect(paramstyle="qmark")
 _GROUP = 128
 _PATIENCE = 5
 

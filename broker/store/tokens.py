@@ -55,7 +55,7 @@ _PRUNE = Query(table.delete().where(_c.expires_at < bindparam("before")))
 
 
 def add(tx: Tx, token: Token) -> None:
-    tx.run(_INSERT, **token._asdict())
+    tx.insert(_INSERT, token)
 
 
 def by_hash(tx: Tx, hash: str) -> Token | None:
