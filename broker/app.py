@@ -128,6 +128,11 @@ class Broker:
             return self.toolbox.turn_away(stop, name, actor, way="python")
         return await self.toolbox.call(self.toolbox.tool(name, actor), arguments, caller, actor, way="python")
 
+    @property
+    def state(self) -> dict[str, Any]:
+        """The product's lifespan state."""
+        return self._state
+
     def reload(self) -> None:
         """Read the rules and tools again, as one whole. On PolicyError the last good ones stay."""
         self.bind(read_policy(self.policies, os.environ, self._overrides))

@@ -98,6 +98,12 @@ class Gate:
             self.audit.note(event)
         return answer
 
+    def judge(self, passage: Passage, actor: Actor) -> Admitted:
+        """Only the steps that the rules settle by themselves, for `broker explain`. Raises Stop, and runs nothing."""
+        admitted = self._admit(passage, actor)
+        self._accept(admitted)
+        return admitted
+
     def inquiry(self, caller: Caller, actor: Actor, parent: Passage | None = None) -> Inquiry:
         return Inquiry(self.run, self.rulebook, caller, as_delegated(actor), parent)
 
