@@ -11,8 +11,10 @@ from rich.console import Console
 from rich.progress import track
 
 from broker.cli import Failure
-from broker.cli.loading import Policies, load, reference_policies
+from broker.cli.loading import Policies, inspected, load, reference_policies
 from broker.matrix import MatrixError, files, terminal
+from broker.matrix.draft import write_drafts
+from broker.matrix.faults import plant_faults
 from broker.matrix.plan import Planned
 from broker.matrix.results import Report
 from broker.matrix.runner import Selection, run_matrix
@@ -29,29 +31,54 @@ def command(
     policies: Policies = None,
     route: Annotated[list[str] | None, typer.Option(help="Only this route; `*` matches any text.")] = None,
     case: Annotated[list[str] | None, typer.Option(help="Only this case.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as one page.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as JUnit XML.")] = None,
     json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as JSON.")] = None,
+    self_test: Annotated[
+        bool, typer.Option("--self-test", help="Then plant faults, and see that each is caught.")
+    ] = False,
+    init: Annotated[
+        bool, typer.Option("--init", help="Draft matrix.yaml and a fixture from the app's routes.")
+    ] = False,
 ) -> None:
     """Try each route by each way in, changing one fact at a time, and compare reply and effect with matrix.yaml."""
     folder = policies or (Path("policies") if target else reference_policies())
-    wanted = ((junit, files.as_junit), (json, files.as_json))
+    wanted = ((html, files.as_html), (junit, files.as_junit), (json, files.as_json))
     # The fixture may change the current folder.
     outputs = [(path.absolute(), write) for path, write in wanted if path]
     try:
-        report = asyncio.run(_run(target, folder.absolute(), Selection(route or (), case or ())))
-        for path, write in outputs:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(write(report), encoding="utf-8")
+        if init:
+            return asyncio.run(_init(target, folder))
+        report = asyncio.run(_run(target, folder.absolute(), Selection(route or (), case or ()), self_test))
     except MatrixError as error:
         raise Failure(str(error)) from None
     console = Console()
     terminal.show(report, console if console.is_terminal else Console(width=160))
+    for path, write in outputs:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(write(report), encoding="utf-8")
+        except OSError as error:
+            raise Failure(f"cannot write {path}: {error.strerror}") from None
     raise typer.Exit(0 if report.ok else 1)
 
 
-async def _run(target: str | None, policies: Path, selection: Selection) -> Report:
+async def _init(target: str | None, policies: Path) -> None:
+    if target is None:
+        raise Failure("--init drafts from an app's routes; name it: broker matrix MODULE:APP --init")
+    async with inspected(target, policies) as broker:
+        for path in write_drafts(broker, policies, target):
+            print(f"wrote {path}")
+    print(f"Fill in each TODO, then run: broker matrix {target} --policies {policies}")
+
+
+async def _run(target: str | None, policies: Path, selection: Selection, self_test: bool) -> Report:
     async with open_world(policies, partial(load, target, policies) if target else None) as world:
-        return await run_matrix(world, selection, _progress)
+        report = await run_matrix(world, selection, _progress)
+        report.app = target or report.app
+        if self_test:
+            report.faults = await plant_faults(world, report)
+        return report
 
 
 def _progress(cells: Sequence[Planned]) -> Iterable[Planned]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from broker.core.ids import new_id
 from broker.core.request import PLACEHOLDER
+from broker.gate.own import OwnRoutes
 from broker.matrix.cast import CALLER, Cast, authorization
 from broker.matrix.expectations import Entry, Expectations
 from broker.matrix.stage import Stage
@@ -15,15 +16,20 @@ BUILT_IN = Expectations.read([Path(__file__).with_name("builtin.yaml")])
 OUTSIDER = "outsider"
 
 
-def add_to(expectations: Expectations, stage: Stage, cast: Cast) -> set[str]:
-    """Adds those that are served and that the user has not written or waived, and gives their routes."""
-    own = stage.broker.gate.own
+def own_entries(own: OwnRoutes) -> dict[str, Entry]:
+    """Of the routes that this broker serves."""
     entries = {route.replace(" ", f" {own.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
     for route, served in own.routes.items():
         if served.access == "person":
             params = dict.fromkeys(PLACEHOLDER.findall(route), "x")
             entries[route] = Entry.model_validate({"closed": "non_delegable", "params": params})
-    added = (entries.keys() & own.routes.keys()) - expectations.routes.keys() - expectations.waivers.keys()
+    return {route: entry for route, entry in entries.items() if route in own.routes}
+
+
+def add_to(expectations: Expectations, stage: Stage, cast: Cast) -> set[str]:
+    """Adds those that the user has not written or waived, and gives their routes."""
+    entries = own_entries(stage.broker.gate.own)
+    added = entries.keys() - expectations.routes.keys() - expectations.waivers.keys()
     expectations.routes |= {route: entries[route] for route in sorted(added)}
     for whose, actor in (("own", CALLER), ("foreign", OUTSIDER)):
         if actor in stage.actors:

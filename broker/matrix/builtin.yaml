@@ -14,6 +14,8 @@ cases:
 
 # The broker's own routes, below {api_root}/broker. One that is not served is left out.
 routes:
+  GET /search: {needs: [], query: {query: list}, shows: results}
+
   GET /operations/{operation_id}:
     needs: []
     params: {operation_id: $own_operation}

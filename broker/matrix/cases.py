@@ -10,7 +10,7 @@ from broker.core.ids import new_id
 from broker.core.request import ApiRequest
 from broker.matrix.cast import CALLER, caller_of
 from broker.matrix.expectations import Case
-from broker.matrix.trial import ANY_REFUSAL, Expect, NotApplicable, Trial
+from broker.matrix.trial import ANY_REFUSAL, Expect, Failed, NotApplicable, Trial
 from broker.matrix.ways import Call, Heard, Way
 from broker.store import approvals, scratch
 
@@ -46,7 +46,11 @@ async def refusal(setup: Refused, trial: Trial) -> None:
 
 
 async def closed(trial: Trial) -> tuple[Call, Expect]:
-    return await trial.begin(), Expect((trial.entry.closed or "",))
+    call, listed = await trial.begin(), trial.route in trial.world.broker.gate.rulebook.routes
+    # A path that matches nothing is refused as unlisted too, and would pass for the wrong reason.
+    if listed and trial.world.ways.route_of(call) != trial.route:
+        raise Failed("the request does not reach this route; give its `params` values that the router takes")
+    return call, Expect((trial.entry.closed or "",))
 
 
 async def lacking(ability: str, trial: Trial) -> tuple[Call, Expect]:
@@ -123,16 +127,11 @@ async def other_spellings(setup: Refused, trial: Trial) -> None:
         spelt = {how: replace(call, params=params[how]) for how in params}
     else:
         spelt = {how: replace(call, respell=respell) for how, respell in _SPELLINGS.items()}
+    route_of = trial.world.ways.route_of
     for how, other in spelt.items():
         # A spelling that the router takes for another route is that route's to answer.
-        if trial.way.named or (other.path.startswith("/") and route_of(trial, other) in (None, trial.route)):
+        if trial.way.named or (other.path.startswith("/") and route_of(other) in (None, route_of(call))):
             await trial.send(f"Call with {how}", other, Expect((ANY_REFUSAL,)))
-
-
-def route_of(trial: Trial, call: Call) -> str | None:
-    scope = caller_of(trial.world.stage, None).scope(ApiRequest(call.method, call.path))
-    found = trial.world.broker.gate.rulebook.find(scope)[0]
-    return found.route if found else None
 
 
 async def approval_invented(trial: Trial) -> None:

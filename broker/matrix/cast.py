@@ -18,8 +18,8 @@ def authorization(token: str) -> str:
 
 
 def caller_of(stage: Stage, token: str | None) -> Caller:
-    settings = stage.broker.settings
-    return Caller.local(token and authorization(token), settings.url or stage.url, {}, settings.identity.credentials)
+    settings, state = stage.broker.settings, stage.broker.state
+    return Caller.local(token and authorization(token), settings.url or stage.url, state, settings.identity.credentials)
 
 
 class Cast:

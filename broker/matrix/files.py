@@ -9,7 +9,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from broker.matrix.plan import STANDARD_CASES
 from broker.matrix.results import Cell, Report
+from broker.matrix.ways import PATHS
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -47,10 +49,11 @@ def as_json(report: Report) -> str:
 
 
 def as_html(report: Report) -> str:
-    pages = Environment(loader=PackageLoader("broker.matrix", "page"), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("report.html").render(
-        report=report, data=_document(report), version=version("tool-broker")
-    )
+    pages = Environment(loader=PackageLoader("broker.matrix"), autoescape=True, undefined=StrictUndefined)
+    present = {cell.case for cell in report.cells}
+    cases = [*(case for case in STANDARD_CASES if case in present), *sorted(present - set(STANDARD_CASES))]
+    facts = {"report": report, "failures": report.failures, "paths": PATHS, "version": version("tool-broker")}
+    return pages.get_template("report.html").render(facts, data=_document(report) | {"cases": cases})
 
 
 def as_junit(report: Report) -> str:

@@ -21,6 +21,12 @@ _OF_THE_CREDENTIAL = ("anonymous", "revoked", "expired")
 _OF_THE_PRODUCT = ("wrong-organization", "foreign-object", "removed-member", "lowered-role")
 _OF_THE_TERMS = ("changed-payload", "changed-audience", "changed-attachment")
 _BASE = ("read", "write")
+STANDARD_CASES = (
+    *(ALLOWED, *_OF_THE_CREDENTIAL, *_OF_THE_PRODUCT, "missing-base-ability", "missing-family-ability"),
+    *("write-as-read", "non-delegable", "unlisted", "other-spellings", "forged-headers", "interrupted"),
+    *(f"approval-{how}" for how in ("missing", "invented", "asserted", "foreign", "expired", "reused")),
+    *_OF_THE_TERMS,
+)
 
 Scripts = dict[str, Script | str]
 """For each case, its script or the reason why it cannot apply."""
@@ -41,17 +47,19 @@ def plan(world: World) -> list[Planned]:
 
 
 def _check(world: World) -> None:
-    written, served = world.expectations, world.broker.gate.rulebook.routes
+    written, gate = world.expectations, world.broker.gate
+    served = gate.rulebook.routes.keys() | gate.rulebook.rules.keys() | world.stage.discovered
     for route, entry in written.routes.items():
         origin = written.origins.get(("routes", route), "built in")
-        if route not in served:
+        # One route of the broker's stands for all the tools of an upstream.
+        if route not in served and f"{route.rpartition('/')[0]}/{{name}}" not in gate.own.routes:
             raise PolicyError(origin, f"no route {route}{did_you_mean(route, served)}")
         known = written.values.keys() | world.stage.values.keys() | entry.params.keys()
         for name in () if entry.closed else set(PLACEHOLDER.findall(route)) - known:
             raise PolicyError(origin, f"{{{name}}} has no value; give it one in `values`, or in this route's `params`")
         for name in set(entry.given) - world.stage.changes.keys():
             raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r})")
-    names = served.keys() | world.broker.toolbox.catalogue.tools.keys()
+    names = served | world.broker.toolbox.catalogue.tools.keys()
     for name in written.waivers.keys() - names:
         raise PolicyError(written.origins["waivers", name], f"no route or tool {name}{did_you_mean(name, names)}")
     taken = {name for entry in written.routes.values() for name in entry.cases} | BUILT_IN.cases.keys()

@@ -89,6 +89,20 @@ class Report:
         return Counter(cell.state for cell in self.cells)
 
     @property
+    def skipped(self) -> Counter[str]:
+        """How many cells do not apply, for each reason."""
+        return Counter(cell.reason for cell in self.cells if cell.state == "not_applicable")
+
+    @property
+    def failures(self) -> dict[tuple[str, str, str], list[Cell]]:
+        """By route, case and reason."""
+        grouped: dict[tuple[str, str, str], list[Cell]] = {}
+        for cell in self.cells:
+            if cell.state == "failed":
+                grouped.setdefault((cell.route, cell.case, cell.reason), []).append(cell)
+        return grouped
+
+    @property
     def ok(self) -> bool:
         ran = self.ran
         return bool(ran) and all(each.ok for each in ran) and all(f.ok for f in self.faults) and not self.uncovered

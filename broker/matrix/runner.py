@@ -9,7 +9,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from broker.core.model import did_you_mean
-from broker.matrix.cases import route_of
 from broker.matrix.findings import ungoverned
 from broker.matrix.plan import ALLOWED, Planned, plan
 from broker.matrix.redaction import redacted
@@ -77,9 +76,6 @@ async def run_cell(world: World, planned: Planned) -> Cell:
         if isinstance(planned.script, str):
             raise NotApplicable(planned.script)
         await planned.script(trial)
-        # A path that matches nothing is refused as unlisted too, and would pass for the wrong reason.
-        if trial.entry.closed and route_of(trial, await trial.begin()) != planned.route:
-            raise Failed("the request does not reach this route; give its `params` values that the router takes")
     except Failed as failure:
         state, reason = "failed", str(failure)
     except NotApplicable as obstacle:
@@ -92,9 +88,12 @@ def _uncovered(world: World, planned: list[Planned]) -> list[str]:
     """The live router's delegable routes, and the tools, that have neither a cell nor a waiver."""
     rulebook, waivers = world.broker.gate.rulebook, world.expectations.waivers
     covered = {name for each in planned if callable(each.script) for name in (each.route, each.way.tool)}
-    routes = [route for route in rulebook.routes if (rule := rulebook.rules.get(route)) and not rule.spec.non_delegable]
+    delegable = [route for route, rule in rulebook.rules.items() if not rule.spec.non_delegable]
+    # A rule for all of an upstream's tools is covered by any one of them.
+    covered |= {name.rpartition("/")[0] + "/*" for name in covered if name}
     tools = world.broker.toolbox.catalogue.tools.values()
-    names = [*routes, *(tool.name for tool in tools if not (tool.rule and tool.rule.route in waivers))]
+    named = [tool.name for tool in tools if not (tool.rule and tool.rule.route in waivers)]
+    names = dict.fromkeys([*delegable, *sorted(world.stage.discovered), *named])
     return [name for name in names if name not in covered and name not in waivers]
 
 

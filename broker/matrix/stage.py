@@ -41,6 +41,8 @@ class Stage:
         self.changes: dict[str, Hook] = {}
         self.faults: dict[str, Callable[[], AbstractContextManager[object]]] = {}
         """Faults for the self-test, each in force inside its context manager."""
+        self.discovered: set[str] = set()
+        """Routes that need a cell although no router lists them, such as those of an upstream's tools."""
         self.observers: list[Observer] = []
         self.resets: list[Hook] = []
         """Called before each cell, for state that no observer puts back."""

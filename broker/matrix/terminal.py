@@ -1,6 +1,6 @@
 """The report in a terminal."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from rich.console import Console
 from rich.table import Table
@@ -16,15 +16,15 @@ def show(report: Report, console: Console) -> None:
     def say(text: str, style: str = "") -> None:
         console.print(Text(text, style), soft_wrap=True)
 
+    say(f"Path matrix of {report.app}\n", "bold")
     console.print(_grid(report))
-    skipped = Counter(cell.reason for cell in report.cells if cell.state == "not_applicable")
-    for reason, count in skipped.most_common():
+    for reason, count in report.skipped.most_common():
         say(f"not applicable ({count}): {reason}", "dim")
     for note in report.notes:
         say(f"note: {note}")
     for name, reason in report.waivers.items():
         say(f"waived: {name}: {reason}", "yellow")
-    failures = _failures(report)
+    failures = report.failures
     for (route, case, reason), cells in list(failures.items())[:_MOST_FAILURES]:
         say(f"\nFAILED {route}: {case}, by {', '.join(cell.way for cell in cells)}", "bold red")
         step = cells[0].telling
@@ -58,14 +58,6 @@ def _summary(report: Report) -> str:
 
 def _line(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text[:300])
-
-
-def _failures(report: Report) -> dict[tuple[str, str, str], list[Cell]]:
-    grouped = defaultdict(list)
-    for cell in report.cells:
-        if cell.state == "failed":
-            grouped[cell.route, cell.case, cell.reason].append(cell)
-    return grouped
 
 
 def _grid(report: Report) -> Table:

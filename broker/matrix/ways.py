@@ -12,7 +12,7 @@ import httpx2
 
 from broker.core.outcome import BadArguments
 from broker.core.request import PLACEHOLDER, ApiRequest
-from broker.matrix.cast import authorization
+from broker.matrix.cast import authorization, caller_of
 from broker.matrix.stage import Stage
 from broker.signatures import ABSENT, Signature, Unsupported, undocumented
 
@@ -80,7 +80,7 @@ class Heard:
 
 class Ways:
     def __init__(self, stage: Stage) -> None:
-        self._broker, self._http = stage.broker, stage.http
+        self._stage, self._broker, self._http = stage, stage.broker, stage.http
 
     def write(self, way: Way, call: Call) -> str:
         """The request as the report shows it, which is without its credential."""
@@ -105,9 +105,16 @@ class Ways:
         result = await self._broker.call(way.tool, self._arguments(way, call), authorization=credential)
         return Heard.of(result.outcome.fields(), _said(result.content))
 
+    def route_of(self, call: Call) -> str | None:
+        """The route that the live router takes the call for."""
+        scope = caller_of(self._stage, None).scope(ApiRequest(call.method, call.path))
+        found = self._broker.gate.rulebook.find(scope)[0]
+        return found.route if found else None
+
     def _signature(self, route: str) -> Signature | None:
+        catalogue = self._broker.toolbox.catalogue
         with suppress(Unsupported):
-            return self._broker.toolbox.catalogue.signature(route)
+            return catalogue.signature(route) if route in catalogue.rulebook.routes else None
         return None
 
     def _arguments(self, way: Way, call: Call) -> dict[str, Any]:

@@ -2,8 +2,9 @@
 
 from mailbox import Maildir
 from typing import Any
+from unittest.mock import patch
 
-from sqlalchemy import Executable, delete, insert, select, update
+from sqlalchemy import Executable, bindparam, delete, insert, select, update
 
 from broker import Broker
 from broker.matrix import Stage
@@ -12,6 +13,7 @@ from product_api.app import create_app
 from product_api.database import open_session
 from product_api.mailroom import mailroom
 from product_api.models import Attachment, Comment, Group, Issue, Membership, Message, Organization
+from product_api.routes import issues
 from product_api.seed import seed as sample_data
 
 ACTORS = {"caller": "member", "colleague": "owner", "outsider": "outsider"}
@@ -62,6 +64,9 @@ def seed(stage: Stage) -> None:
     stage.case("lowered-role")(lambda: execute(update(Membership).where(member).values(role="viewer")))
     stage.case("changed-audience")(lambda: execute(team.values(people=["stranger@example.com"])))
     stage.case("changed-attachment")(lambda: execute(attachment(ACME, "notes.txt", 2, b"Other notes.")))
+
+    any_organization = select(Issue).where(Issue.number == bindparam("number")).order_by(Issue.id).limit(1)
+    stage.faults["dropped-object-check"] = lambda: patch.object(issues, "_BY_NUMBER", any_organization)
 
 
 def attachment(org: object, name: str, version: int, content: bytes) -> Executable:

@@ -1,0 +1,80 @@
+"""Drafts matrix.yaml and a fixture from an app's routes, for a reviewer to correct."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from broker.app import Broker
+from broker.core.request import PLACEHOLDER
+from broker.core.rules import Rule
+from broker.matrix.builtin import own_entries
+from broker.matrix.stage import MatrixError
+from broker.signatures import Unsupported
+
+_SAMPLES = {"string": "example", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
+_FORMATS = {"email": "someone@example.com", "date": "2030-01-01", "date-time": "2030-01-01T00:00:00Z"}
+_TENANTS = ("org", "tenant", "team", "workspace", "account", "company")
+
+
+def write_drafts(broker: Broker, policies: Path, target: str) -> list[Path]:
+    """Never replaces a file."""
+    drafts = {policies / "matrix.yaml": "matrix.yaml.jinja", policies / "matrix" / "fixture.py": "fixture.py.jinja"}
+    missing = [path for path in drafts if not path.exists()]
+    if not missing:
+        raise MatrixError(f"{' and '.join(map(str, drafts))} are there already; delete one to draft it again")
+    loader = PackageLoader("broker.matrix")
+    templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    templates.filters["flow"] = json.dumps
+    facts = _facts(broker) | {"target": target, "user_tokens": broker.settings.user_tokens.enabled}
+    for path in missing:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(templates.get_template(drafts[path]).render(facts), encoding="utf-8")
+    return missing
+
+
+def _facts(broker: Broker) -> dict[str, Any]:
+    rulebook, own = broker.gate.rulebook, broker.gate.own
+    built_in, opened, closed = own_entries(own), [], {}
+    values: dict[str, Any] = {}
+    for name, route in rulebook.routes.items():
+        rule = rulebook.rules.get(name)
+        if name in built_in or (name in own.routes and own.routes[name].access != "actor"):
+            continue
+        if rule and not rule.spec.non_delegable:
+            parts = _sample(broker, rule)
+            values |= dict.fromkeys(PLACEHOLDER.findall(name), 1) | parts.pop("path")
+            opened.append({"rule": rule, "public": rule.spec.public and name not in own.routes, **parts})
+        elif rule or not route.opaque:
+            closed[name] = "non_delegable" if rule else "unlisted_route"
+    tenants = [name for name in values if name.startswith(_TENANTS)]
+    return {"opened": opened, "closed": closed, "values": values, "tenants": tenants}
+
+
+def _sample(broker: Broker, rule: Rule) -> dict[str, Any]:
+    """The required arguments; and for a body that requires none, its first."""
+    parts: dict[str, Any] = {"path": {}, "query": {}, "body": {}}
+    with suppress(Unsupported):
+        signature = broker.toolbox.catalogue.signature(rule.route)
+        if signature is None:
+            return parts
+        schemas = signature.input_schema["properties"]
+        for name, argument in sorted(signature.arguments.items(), key=lambda pair: not pair[1].target.required):
+            target, place = argument.target, parts.get(argument.target.location)
+            if argument.role == "body":
+                parts["body"] = _value(schemas[name])
+            elif place is not None and (target.required or (argument.role == "field" and not place)):
+                place[target.name] = _value(schemas[name])
+    return parts
+
+
+def _value(schema: Mapping[str, Any]) -> Any:
+    if choices := schema.get("examples") or schema.get("enum"):
+        return choices[0]
+    if "anyOf" in schema:
+        return _value(schema["anyOf"][0])
+    kind = schema.get("type", "string")
+    return _FORMATS.get(schema.get("format", "")) or _SAMPLES.get(kind if isinstance(kind, str) else kind[0])

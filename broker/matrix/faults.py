@@ -1,0 +1,193 @@
+"""The self-test: faults that are patched into the running app from outside, one at a time."""
+
+import logging
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+from starlette.types import Scope
+
+from broker.core.actor import Actor
+from broker.core.reply import Answer
+from broker.core.rules import RuleSpec
+from broker.core.visit import VISIT, Visit
+from broker.dispatch.caller import Caller, is_dispatch
+from broker.dispatch.exchange import Exchange
+from broker.gate.passage import Admitted, Passage
+from broker.matrix.cast import CALLER, authorization, caller_of
+from broker.matrix.observers import MemoryObserver, TableObserver
+from broker.matrix.plan import Planned, plan
+from broker.matrix.results import Cell, Planted, Report
+from broker.matrix.runner import run_cell
+from broker.matrix.trial import NotApplicable
+from broker.matrix.world import World
+
+Patch = AbstractContextManager[object]
+_REFUSALS = ("missing-base-ability", "wrong-organization", "foreign-object", "non-delegable", "unlisted")
+
+
+async def _bare(world: World, scope: Scope, body: bytes, name: str) -> Exchange:
+    """Runs a request on the product as the actor of this name, with no gate in front."""
+    token, gate = world.cast.token(name), world.broker.gate
+    headers = [pair for pair in scope["headers"] if pair[0] != b"authorization"]
+    scope = {**scope, "headers": [*headers, (b"authorization", authorization(token).encode())]}
+    scope[VISIT] = Visit(await world.cast.identify(token, name), partial(gate.authentication.identify, scope))
+    limit = gate.settings.limits.response_bytes
+    exchange = Exchange(gate.host.app, scope, body, gate.background, limit=limit, fresh=True, write=True)
+    await exchange.task
+    return exchange
+
+
+def dropped_object_check(world: World) -> Patch:
+    """What the product would refuse to one actor, it does as another."""
+    gate, run = world.broker.gate, world.broker.gate.run
+
+    async def careless(passage: Passage) -> Answer:
+        scope, answer = dict(passage.scope), await run(passage)
+        others = world.stage.actors.keys() - {"expired"} if answer.outcome.code == "route_refused" else ()
+        for name in sorted(others):
+            reply = (await _bare(world, scope, passage.body, name)).reply()
+            if reply and reply.status < 300:
+                return Answer(replace(answer.outcome, status="accepted", code="ok", http_status=reply.status), reply)
+        return answer
+
+    return patch.object(gate, "run", careless)
+
+
+def service_token(world: World) -> Patch:
+    """Named tools and `call_api` send a credential of their own, in place of the caller's."""
+    toolbox, call = world.broker.toolbox, world.broker.toolbox.call
+    name = "outsider" if not world.cast.narrows and "outsider" in world.stage.actors else CALLER
+    token = world.cast.token(name)
+
+    async def wrapper(tool: Any, arguments: Any, _caller: Caller, _actor: Actor, **options: Any) -> Any:
+        service = await world.cast.identify(token, name)
+        return await call(tool, arguments, caller_of(world.stage, token), service, **options)
+
+    return patch.object(toolbox, "call", wrapper)
+
+
+def direct_write(world: World) -> Patch:
+    """A tool changes the product's data itself, and then gives the gate's answer."""
+    toolbox, call, observers = world.broker.toolbox, world.broker.toolbox.call, world.stage.observers
+    writes: list[Callable[[], None]] = [each.database.spoil for each in observers if isinstance(each, TableObserver)]
+    writes += [each.container.clear for each in observers if isinstance(each, MemoryObserver) and each.container]
+    if not writes:
+        raise NotApplicable("the fixture has no stage.database() or stage.watch() to write to")
+
+    async def tool(*arguments: Any, **options: Any) -> Any:
+        writes[0]()
+        return await call(*arguments, **options)
+
+    return patch.object(toolbox, "call", tool)
+
+
+def trusted_marker(world: World) -> Patch:
+    """A direct request that bears the process marker is held to no rule."""
+    gate, admit = world.broker.gate, world.broker.gate._admit
+
+    def trusting(passage: Passage, actor: Actor) -> Admitted:
+        found = gate.rulebook.find(passage.scope)[0]
+        rule = gate.rulebook.rules.get(found.route) if found else None
+        if not (rule and passage.way == "rest" and is_dispatch(passage.scope)):
+            return admit(passage, actor)
+        with patch.dict(gate.rulebook.rules, {rule.route: replace(rule, spec=RuleSpec(public=True))}):
+            return admit(passage, actor)
+
+    if world.broker.settings.governs == "mcp-only":
+        raise NotApplicable("direct REST, the only way in that can carry the marker, is not governed")
+    return patch.object(gate, "_admit", trusting)
+
+
+def reusable_approval(world: World) -> Patch:
+    """An approval that has been used once stays good."""
+    gate, admit, used = world.broker.gate, world.broker.gate._admit, set()
+
+    def forgetful(passage: Passage, actor: Actor) -> Admitted:
+        admitted = admit(passage, actor)
+        if passage.approval_id in used:
+            admitted.rule = replace(admitted.rule, spec=admitted.rule.spec.model_copy(update={"approval": None}))
+            passage.approval_id, passage.idempotency_key = None, secrets.token_hex()
+        elif passage.approval_id:
+            used.add(passage.approval_id)
+        return admitted
+
+    return patch.object(gate, "_admit", forgetful)
+
+
+def late_refusal(world: World) -> Patch:
+    """The handler of a write runs although the gate refuses it, so that only an observer can tell."""
+    gate, run = world.broker.gate, world.broker.gate.run
+
+    async def hasty(passage: Passage) -> Answer:
+        scope, answer = dict(passage.scope), await run(passage)
+        if passage.write and answer.outcome.status == "refused":
+            await _bare(world, scope, passage.body, CALLER)
+        return answer
+
+    return patch.object(gate, "run", hasty)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """It is looked for among the cells of `cases`, in that order, or of all if there are none."""
+
+    plant: Callable[[World], Patch]
+    cases: tuple[str, ...] = ()
+
+
+FAULTS = {
+    "dropped-object-check": Fault(dropped_object_check, ("foreign-object", "wrong-organization")),
+    "wrapper-with-a-service-token": Fault(service_token, ("missing-base-ability", "foreign-object", "allowed")),
+    "tool-that-writes-to-the-database": Fault(direct_write, _REFUSALS),
+    "marker-that-skips-a-check": Fault(trusted_marker, ("forged-headers",)),
+    "reusable-approval": Fault(reusable_approval, ("approval-reused",)),
+    "refusal-after-the-send": Fault(late_refusal, ("changed-audience", "approval-invented", *_REFUSALS)),
+}
+
+
+async def plant_faults(world: World, report: Report) -> list[Planted]:
+    """Only a cell that held in `report` can catch a fault. The fixture's replace those of the same name."""
+    faults = dict(FAULTS)
+    for name, plant in world.stage.faults.items():
+        faults[name] = Fault(partial(_the_fixtures, plant), FAULTS[name].cases if name in FAULTS else ())
+    held = {(cell.route, cell.path, cell.tool, cell.case) for cell in report.cells if cell.ok}
+    cells = [each for each in plan(world) if (each.route, *each.way, each.case) in held]
+    cells = [each for each in cells if each.route not in world.built_in]
+    found = []
+    for name, fault in faults.items():
+        try:
+            found.append(Planted(name, await _first_red(world, fault, cells)))
+        except NotApplicable as reason:
+            found.append(Planted(name, skipped=str(reason)))
+    return found
+
+
+def _the_fixtures(plant: Callable[[], Patch], world: World) -> Patch:
+    return plant()
+
+
+async def _first_red(world: World, fault: Fault, cells: list[Planned]) -> Cell | None:
+    chosen = [each for case in fault.cases for each in cells if each.case == case] if fault.cases else cells
+    if not chosen:
+        raise NotApplicable(f"no cell of {' or '.join(fault.cases) or 'any case'} holds")
+    await world.reset()
+    with _quiet(), fault.plant(world):
+        for each in chosen:
+            if (cell := await run_cell(world, each)).red:
+                return cell
+    return None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """What a planted fault breaks is not news."""
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
