@@ -5,7 +5,6 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from broker.core.expression import Expression
 from broker.core.model import Duration, Jmespath, Model, route_name
 
 
@@ -52,7 +51,7 @@ class WhoAmISettings(Claims):
 
 
 class JwtSettings(Claims):
-    subject: Jmespath = Field(default_factory=lambda: Expression("sub"))
+    subject: Jmespath = Field(default="sub", validate_default=True)
     """The person's id. By default `sub`."""
     issuer: Annotated[str, Field(min_length=1)]
     audience: Annotated[str, Field(min_length=1)]

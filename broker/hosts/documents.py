@@ -23,9 +23,11 @@ from broker.signatures import Document
 class Documents:
     """Each app is asked for its document when a route below it is first looked up."""
 
-    def __init__(self, product: ASGIApp, folder: Path, *, discover: bool) -> None:
+    def __init__(self, product: ASGIApp, folder: Path, url: str | None, *, discover: bool) -> None:
         self._product, self._folder, self._discover = product, folder, discover
+        self._public_path = urlsplit(url or "").path
         self._configured: Document | None = None
+        self._roots: dict[str, Mapping[str, Any]] = {}
         self._apps: list[tuple[str, Callable[[], Document]]] | None = None
 
     def fault(self, cause: str) -> PolicyError:
@@ -39,10 +41,11 @@ class Documents:
             raise self.fault(f"not JSON or YAML: {' '.join(str(error).split())[:200]}") from None
         if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3."):
             raise self.fault("not an OpenAPI 3 document; convert it if it is Swagger 2")
-        self._configured = Document(root)
         try:
-            return list(_operations(root))
-        except (AttributeError, TypeError, KeyError):
+            prefix = _prefix(root, self._public_path)
+            self._configured, self._roots[""] = Document({**root, "servers": [{"url": prefix}]}), root
+            return list(_operations(root, prefix))
+        except (AttributeError, TypeError, KeyError, ValueError):
             raise self.fault("its `paths` or `servers` are malformed; run it through a validator") from None
 
     def about(self, pattern: str) -> Iterator[Document]:
@@ -55,16 +58,24 @@ class Documents:
             if pattern.startswith(prefix + "/") and (prefix or not self._configured):
                 yield document()
 
+    def root(self) -> Mapping[str, Any]:
+        """The outermost app's document, once a route has been looked up in it."""
+        return self._roots.get("", {})
+
     def _found(self, app: Any, prefix: str) -> Iterator[tuple[str, Callable[[], Document]]]:
         router = router_of(app)
         for entry in list_router(router).entries if router else ():
             if entry.inner is not None:
                 yield from self._found(entry.matcher.app, prefix + entry.pattern.removesuffix("/{path}"))
         if describe := next((each.openapi for each in layers(app) if callable(getattr(each, "openapi", None))), None):
-            yield prefix, cache(partial(_generate, describe, prefix))
+            yield prefix, cache(partial(self._document, describe, prefix))
+
+    def _document(self, describe: Callable[[], Mapping[str, Any]], prefix: str) -> Document:
+        self._roots[prefix] = _generate(describe, prefix)
+        return Document(self._roots[prefix])
 
 
-def _generate(describe: Callable[[], Mapping[str, Any]], prefix: str) -> Document:
+def _generate(describe: Callable[[], Mapping[str, Any]], prefix: str) -> Mapping[str, Any]:
     try:
         root = describe()
         # The router's patterns start at the product's root, and so must the document's.
@@ -76,15 +87,20 @@ def _generate(describe: Callable[[], Mapping[str, Any]], prefix: str) -> Documen
             "`product.openapi` to a file, or to false to offer routes without their schemas"
         )
         raise PolicyError(f"the app at {prefix or '/'}", cause) from error
-    return Document({**root, "paths": paths})
+    return {**root, "paths": paths}
 
 
-def _operations(root: Mapping[str, Any]) -> Iterator[tuple[str, Pattern]]:
+def _prefix(root: Mapping[str, Any], public_path: str) -> str:
+    """The path of the first server, less the part of it that a proxy strips."""
     server = (root.get("servers") or [{}])[0]
     defaults = {name: variable["default"] for name, variable in (server.get("variables") or {}).items()}
-    prefix = urlsplit(server.get("url", "").format_map(defaults)).path.strip("/")
+    path = f"/{urlsplit(server.get('url', '').format_map(defaults)).path.strip('/')}/"
+    return (path.removeprefix(public_path) if path.startswith(public_path + "/") else path).rstrip("/")
+
+
+def _operations(root: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Pattern]]:
     for path, item in (root.get("paths") or {}).items():
         # What is not a pattern, such as an `x-` key, is no route.
         with suppress(ValueError):
-            pattern = Pattern(f"/{prefix}{Pattern(path).text}" if prefix else path)
+            pattern = Pattern(prefix + Pattern(path).text)
             yield from ((method, pattern) for method in METHODS if method != "HEAD" and method.lower() in item)

@@ -20,14 +20,16 @@ from broker.signatures import Document, Signature, Summary, Unsupported, declare
 class Host:
     """`app` is what requests are handed to; `table` says which of its patterns each will match."""
 
-    def __init__(self, product: ASGIApp, settings: ProductSettings | None = None, folder: Path = Path()) -> None:
+    def __init__(
+        self, product: ASGIApp, settings: ProductSettings | None = None, folder: Path = Path(), url: str | None = None
+    ) -> None:
         settings, router = settings or ProductSettings(), router_of(product)
         # An app with another kind of router is one opaque mount.
         self.app: ASGIApp = product if router else Router([Mount("/", product)])
         self.root_path = root_path_of(product)
         patterns = read_patterns(settings, folder)
         self.table = DeclaredTable(router or router_of(self.app) or Router(), self.root_path, patterns)
-        self.documents = Documents(product, folder, discover=settings.openapi is not False)
+        self.documents = Documents(product, folder, url, discover=settings.openapi is not False)
         self.openapi_route, self._folder = settings.openapi_route, folder
         self._declared = {each.name: each for each in patterns if each.method}
         self._signatures = {

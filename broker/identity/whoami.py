@@ -30,6 +30,7 @@ class WhoAmI:
         self._whoami, self._host, self._background = whoami, host, background
         self._places, self._deadline = settings.identity.credentials, settings.limits.deadline
         self._request = request_for(whoami.route)
+        self._told = False
 
     async def __call__(self, connection: HTTPConnection) -> Actor | None:
         values = list(presented(connection.scope, self._places))
@@ -48,7 +49,12 @@ class WhoAmI:
             log.warning("%s answered 404, so the caller is nobody; check identity.whoami.route", self._whoami.route)
         if reply.status >= 300 or not reply.body:
             return None
-        return actor_of(self._whoami, reply.json(), connection=fingerprint(map(_unguessable, values)))
+        answer = reply.json()
+        actor = actor_of(self._whoami, answer, connection=fingerprint(map(_unguessable, values)))
+        if actor is None and not self._told and isinstance(answer, dict) and any(answer.values()):
+            self._told, subject = True, self._whoami.subject.text
+            log.warning("The caller is nobody: `%s` finds no subject in an answer with %.200r", subject, list(answer))
+        return actor
 
 
 def _unguessable(value: str) -> str:
