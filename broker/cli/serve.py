@@ -1,10 +1,12 @@
 """broker serve"""
 
+import asyncio
 from typing import Annotated
 
 import typer
 
 from broker.cli.loading import Policies, Target, load
+from broker.cli.reloading import Reloader
 from broker.cli.serving import bound, run, serve
 
 
@@ -14,14 +16,24 @@ def command(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes a free one.")] = 8000,
     root_path: Annotated[str, typer.Option(help="The prefix that a proxy strips.")] = "",
+    reload: Annotated[bool, typer.Option("--reload", help="Reload rules and tools when their files change.")] = False,
 ) -> None:
-    """Serve an app with the broker on it."""
+    """Serve an app with the broker on it. SIGHUP reloads the rules and tools."""
     broker, sock = load(target, policies), bound(host, port)
 
     async def start() -> None:
+        reloader = Reloader(broker)
         await broker.start()
-        url = broker.settings.url or f"http://127.0.0.1:{sock.getsockname()[1]}"
+        reloader.on_hangup()
+        watching = asyncio.create_task(reloader.watch()) if reload else None
+        if not broker.policy.rules:
+            print(f"No route is open to assistants yet; list some in {broker.policies / 'routes.yaml'}.")
+        url = broker.settings.url or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{sock.getsockname()[1]}"
         print(f"MCP is at {url}{broker.gate.own.mcp_path}", flush=True)
-        await serve(broker, sock, root_path=root_path)
+        try:
+            await serve(broker, sock, root_path=root_path)
+        finally:
+            if watching:
+                watching.cancel()
 
     run(start())

@@ -2,16 +2,20 @@
 
 import asyncio
 import json
+import re
+import sys
 from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from broker.cli.loading import OptionalTarget, Policies, inspected
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.tools.tool import Tool
+
+_PIECE = re.compile(r"[ _]?[A-Z]?[a-z]{1,10}| ?[A-Z]{1,4}|\d{1,3}|[ -/:-@\[-`{-~]{1,3}|.")
 
 
 def command(
@@ -24,6 +28,8 @@ def command(
 
     async def offered() -> list[Tool]:
         async with inspected(target, policies) as broker:
+            for route, reason in broker.search.unoffered().items():
+                print(f"warning: {route} cannot be offered: {reason}", file=sys.stderr)
             held = Actor(subject="anyone", abilities=abilities.replace(",", " "), delegated=True)
             return [
                 tool
@@ -35,9 +41,16 @@ def command(
     if as_json:
         print(json.dumps([tool.definition for tool in tools], indent=2))
         return
-    table = Table("Tool", "Route", "Needs", box=None, pad_edge=False)
+    table = Table("Tool", "Route", "Needs", Column("Tokens", justify="right"), box=None, pad_edge=False)
     for tool in tools:
         route = tool.rule.route if tool.rule else "any listed read" if tool.read_only else "any listed route"
         needs = [*sorted(tool.rule.needs), *(["approval"] if tool.rule.spec.approval else [])] if tool.rule else []
-        table.add_row(Text(tool.name), Text(route), Text(", ".join(needs)))
+        table.add_row(Text(tool.name), Text(route), Text(", ".join(needs)), f"{tokens(tool.definition):,}")
     Console(width=200).print(table)
+    total = sum(tokens(tool.definition) for tool in tools)
+    print(f"\n{len(tools)} tools, about {total:,} tokens. Sizes are estimates: each model counts in its own way.")
+
+
+def tokens(definition: object) -> int:
+    """Counts the pieces that a byte-pair tokenizer starts from, with long ones as several."""
+    return len(_PIECE.findall(json.dumps(definition, separators=(",", ":"), ensure_ascii=False)))
