@@ -31,7 +31,7 @@ Decision = Literal["approved", "denied", "withdrawn"]
 _ASK_AGAIN = "Call again without approval_id to ask for a new approval."
 _ENDED = {
     "denied": "The person denied this. Do not ask again unless they tell you to.",
-    "withdrawn": f"This approval was withdrawn. {_ASK_AGAIN}",
+    "withdrawn": "This approval was withdrawn. Only if the person still wants this, call again without approval_id.",
     "expired": f"This approval has expired. {_ASK_AGAIN}",
 }
 

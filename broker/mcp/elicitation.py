@@ -42,13 +42,16 @@ async def resume(envelope: Envelope, approvals: Approvals, actor: Actor) -> Resu
     return Resumed(state[1], int(state[2]))
 
 
-def input_required(outcome: Outcome, title: str, resumed: Resumed | None) -> dict[str, Any] | None:
+async def input_required(
+    outcome: Outcome, title: str, resumed: Resumed | None, approvals: Approvals, actor: Actor
+) -> dict[str, Any] | None:
     """None once the client has waited long enough."""
     round = resumed.round + 1 if resumed else 1
     if round > _ROUNDS:
         return None
     result: dict[str, Any] = {"resultType": "input_required", "requestState": f"{outcome.approval_id}:{round}"}
-    if resumed is None or resumed.approval_id != outcome.approval_id:
+    approval = await approvals.get(outcome.approval_id or "", actor)
+    if approval and approval.state == "pending" and (resumed is None or resumed.approval_id != approval.id):
         params = {"mode": "url", "url": outcome.approval_url, "message": f"“{title}” needs your approval."}
         result["inputRequests"] = {"approval": {"method": "elicitation/create", "params": params}}
     return {**result, "_meta": {"broker/outcome": outcome.fields()}}

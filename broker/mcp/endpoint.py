@@ -126,7 +126,8 @@ class Endpoint:
         if not outcome.ok and (problem := await self._challenge(scope, actor, outcome)):
             return problem
         if outcome.status == "approval_required" and outcome.approval_url and elicitation.can_open_pages(envelope):
-            return elicitation.input_required(outcome, tool.title, resumed) or result.wire()
+            more = await elicitation.input_required(outcome, tool.title, resumed, self._gate.approvals, actor)
+            return more or result.wire()
         return result.wire()
 
     async def _challenge(self, scope: Scope, actor: Actor, outcome: Outcome) -> Problem | None:
