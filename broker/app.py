@@ -20,6 +20,7 @@ from broker.core.request import ApiRequest
 from broker.core.sizes import check_nesting
 from broker.dispatch.asking import fetch_openapi
 from broker.dispatch.caller import Caller
+from broker.egress import Egress
 from broker.gate.audit import OnAudit
 from broker.gate.authentication import Authenticate
 from broker.gate.checkpoint import Gate
@@ -31,6 +32,7 @@ from broker.hosts.lifespan import StartupFailed, lifespan_of
 from broker.identity.configured import authenticator
 from broker.identity.tokens import UserTokens
 from broker.identity.whoami import check_whoami
+from broker.oauth.routes import serve_oauth
 from broker.store.database import Database, StoreDown
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
@@ -58,6 +60,7 @@ class Broker:
         url: str | None = None,
         on_audit: OnAudit | None = None,
         clock: Callable[[], float] = time.time,
+        egress: Egress | None = None,
     ) -> None:
         self.product, self.policies = app, Path(policies)
         self._overrides = {"database": database, "url": url}
@@ -72,7 +75,8 @@ class Broker:
             authenticate = self.tokens.before(authenticate)
         self.gate = Gate(settings, host, authenticate, self.database, self._background, clock, on_audit)
         self.rest = Rest(self.gate)
-        serve_console(self.gate, self.tokens)
+        pages = serve_console(self.gate, self.tokens)
+        serve_oauth(self.gate, self.rest, self.tokens, pages, egress or Egress())
         self.toolbox = Toolbox(self.gate)
         self.search = Search(self.gate, self.toolbox)
         self._mcp: ASGIApp | None = None

@@ -3,6 +3,7 @@ api_root: /v1
 login_url: /login
 
 user_tokens: {enabled: true}
+oauth: {enabled: true}
 
 identity:
   credentials: {cookies: [session]}
