@@ -15,9 +15,15 @@ _MARKS = 20_000
 
 @dataclass(frozen=True)
 class Word:
-    """What is not text: a number as it was written, true, false, null, or a remark such as `empty text`."""
+    """What is not text: a number as it was written, true, false or null."""
 
     word: str
+
+
+class Remark(Word):
+    """The console's own words in place of a value, such as `empty text`."""
+
+    remark = True
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def request_of(intent: Intent, body: bytes | None, terms: "Value | None" = None)
     if body:
         parts.append(("Body", _beside(read(body, intent.content_type), terms)))
     elif body is None and intent.content_type:
-        parts.append(("Body", Word("not stored: it is sensitive, or too large")))
+        parts.append(("Body", Remark("not stored: it is sensitive, or too large")))
     return parts
 
 
@@ -66,17 +72,19 @@ def _beside(value: Value, terms: "Value | None") -> Value:
     if not (isinstance(value, Fields) and isinstance(terms, Fields)):
         return value
     shown = dict(terms.pairs)
-    return Fields([(name, Word("as in the terms") if shown.get(name) == each else each) for name, each in value.pairs])
+    return Fields(
+        [(name, Remark("as in the terms") if shown.get(name) == each else each) for name, each in value.pairs]
+    )
 
 
 def _value(parsed: object) -> Value:
     match parsed:
         case Fields(pairs):
-            return Fields([(name, _value(each)) for name, each in pairs]) if pairs else Word("no fields")
+            return Fields([(name, _value(each)) for name, each in pairs]) if pairs else Remark("no fields")
         case list():
-            return [_value(each) for each in parsed] or Word("empty list")
+            return [_value(each) for each in parsed] or Remark("empty list")
         case str():
-            return parsed if parsed.strip() else Word(f"blank text {parsed!a}" if parsed else "empty text")
+            return parsed if parsed.strip() else Remark(f"blank text {parsed!a}" if parsed else "empty text")
         case Word():
             return parsed
     return Word(json.dumps(parsed))

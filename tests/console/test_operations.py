@@ -72,3 +72,9 @@ async def test_activity_tells_of_a_persons_own_assistants_and_not_of_the_gates_q
     words = (await console.open("/activity")).words
     assert re.search("Pay You .* Denied Pay Laptop .* Asked you Clear Laptop .* non delegable Refused$", words)
     assert "Preview" not in words and "Add" not in words
+
+
+async def test_activity_does_not_show_a_replay_as_a_second_effect(console):
+    for _ in range(2):
+        await console.wire.call("add_note", {"text": "once", "idempotency_key": "k"})
+    assert re.search("UTC · a repeat, so nothing ran Done Add .* UTC Done$", (await console.open("/activity")).words)
