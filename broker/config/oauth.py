@@ -4,7 +4,7 @@ import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator, AnyUrl, Field, PositiveInt, ValidationError
 
 from broker.core.expression import Expression
 from broker.core.model import Ability, Duration, Jmespath, Model, Rate
@@ -21,8 +21,12 @@ def check_redirect_uri(uri: str) -> str:
     if not _URI.fullmatch(uri):
         raise ValueError("must be an absolute URI of at most 1,000 characters, with no fragment")
     parts = urlsplit(uri)
-    if "@" in parts.netloc or parts.port == 0:
-        raise ValueError("cannot hold a user name or port 0")
+    try:
+        AnyUrl(uri)
+    except ValidationError:
+        raise ValueError("has a host or port that no browser could read") from None
+    if "@" in parts.netloc or "%" in parts.netloc:
+        raise ValueError("cannot have a user name or an escape in its host")
     if parts.scheme in ("http", "https"):
         check_secure_url(uri)
     elif _BROWSERS_OWN.fullmatch(parts.scheme):
