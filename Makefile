@@ -27,6 +27,7 @@ check: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+	$(BIN)/broker schemas schemas
 
 # FastAPI used to flatten included routers, and those releases are still in use.
 test-flat: $(READY)

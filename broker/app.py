@@ -66,7 +66,7 @@ class Broker:
         self._overrides = {"database": database, "url": url}
         self.policy = read_policy(self.policies, os.environ, self._overrides)
         self.settings = settings = self.policy.settings
-        self._background, host = Background(), Host(app, settings.product, self.policies)
+        self._background, host = Background(), Host(app, settings.product, self.policies, settings.url)
         authenticate = authenticate or authenticator(settings, self.policies, host, self._background, clock)
         self.database = Database(settings.database)
         self.vault = Vault(self.database, clock)

@@ -55,11 +55,16 @@ def import_target(target: str) -> Any:
     return found() if name.endswith("()") else found
 
 
-def load(target: str, policies: Path | None = None) -> Broker:
-    """The Broker that `target` is, or one round the bare app that it is."""
+def import_app(target: str) -> Any:
     app = import_target(target)
     if not callable(app):
         raise Failure(f"`{target}` is a {type(app).__name__}, not an ASGI app")
+    return app
+
+
+def load(target: str, policies: Path | None = None) -> Broker:
+    """The Broker that `target` is, or one round the bare app that it is."""
+    app = import_app(target)
     if not isinstance(app, Broker):
         return Broker(app, policies=policies or "policies")
     if policies and policies.resolve() != app.policies.resolve():
