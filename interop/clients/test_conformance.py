@@ -18,9 +18,10 @@ ANSWERS = {
     "test_error_handling": Response("This tool always fails.", 400, media_type="text/plain"),
 }
 BOTH = ["tools-list", "tools-call-simple-text", "tools-call-image", "tools-call-embedded-resource", "tools-call-error"]
-BOTH += ["dns-rebinding-protection", "server-sse-multiple-streams"]
+BOTH += ["dns-rebinding-protection"]
 SCENARIOS = [(HANDSHAKE, name) for name in [*BOTH, "server-initialize", "ping"]]
 SCENARIOS += [(MODERN, name) for name in [*BOTH, "server-stateless", "caching", "http-header-validation"]]
+SCENARIOS += [(MODERN, "server-sse-multiple-streams")]
 # Checks that need a diagnostic tool which samples, logs or streams, or need prompts or resources.
 NOT_APPLICABLE = {
     "sep-2575-server-rejects-undeclared-capability",
