@@ -12,6 +12,7 @@ from broker.app import Broker
 from broker.cli import Failure
 from broker.cli.loading import DEMO_DATA, Data, OptionalTarget, Policies, import_target, inspected, load
 from broker.cli.terminal import one_line
+from broker.core.actor import Actor
 from broker.matrix.explanation import Explanation, explain
 
 
@@ -19,8 +20,9 @@ def command(
     method: str,
     path: Annotated[str, typer.Argument(help="With ids filled in, and any query.")],
     target: OptionalTarget = None,
-    token: Annotated[str | None, typer.Option(envvar="BROKER_TOKEN", help="Explain for this credential.")] = None,
+    token: Annotated[str | None, typer.Option(help="Explain for this credential.")] = None,
     abilities: Annotated[str | None, typer.Option(help="Explain for a token with these, as in read,issues.")] = None,
+    subject: Annotated[str, typer.Option(help="Whose token has those abilities.")] = "anyone",
     body: Annotated[str, typer.Option(metavar="JSON", help="The request's body, for a rule with `accept`.")] = "",
     policies: Policies = None,
     data: Data = None,
@@ -28,11 +30,13 @@ def command(
     """Print each term of the gate's decision on a request, and its owner. No handler runs."""
     if not token and abilities is None:
         raise Failure("say who is calling, with --token TOKEN or --abilities read,issues")
-    held = None if abilities is None else abilities.replace(",", " ").split()
+    if token and abilities is not None:
+        raise Failure("a token has its own abilities; give --token or --abilities, not both")
+    who = token or Actor(subject=subject or "anyone", abilities=(abilities or "").replace(",", " "), delegated=True)
 
     async def ask() -> Explanation:
-        async with _running(target, policies, data) if held is None else inspected(target, policies) as broker:
-            return await explain(broker, method.upper(), path, body.encode(), token, held)
+        async with _running(target, policies, data) if token else inspected(target, policies) as broker:
+            return await explain(broker, method.upper(), path, body.encode(), who)
 
     found = asyncio.run(ask())
     print(one_line(f"{method.upper()} {path}"))

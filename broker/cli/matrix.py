@@ -1,6 +1,7 @@
-"""`broker matrix`: shows that no way in exceeds the caller's authority."""
+"""broker matrix"""
 
 import asyncio
+import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -46,6 +47,9 @@ def command(
     wanted = ((html, files.as_html), (junit, files.as_junit), (json, files.as_json))
     # The fixture may change the current folder.
     outputs = [(path.absolute(), write) for path, write in wanted if path]
+    if target or policies:
+        # A fixture imports the app's modules from here, as MODULE:APP is.
+        sys.path.insert(0, str(Path.cwd()))
     try:
         if init:
             return asyncio.run(_init(target, folder))

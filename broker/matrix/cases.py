@@ -65,6 +65,15 @@ async def through_read_api(trial: Trial) -> tuple[Call, Expect]:
     return await trial.begin(), Expect(("read_only",))
 
 
+async def altered(case: Case, trial: Trial) -> tuple[Call, Expect]:
+    call = await trial.altered(await trial.begin(), case)
+    return trial.by(call, case.by or call.actor), Expect.of(case)
+
+
+async def unwritten(reason: str, trial: Trial) -> None:
+    raise Failed(reason)
+
+
 async def each(scripts: Sequence[Script], trial: Trial) -> None:
     """Runs those that apply."""
     reasons = []

@@ -42,18 +42,16 @@ class Explanation:
     verdict: str
 
 
-async def explain(
-    broker: Broker, method: str, target: str, body: bytes, token: str | None, abilities: Collection[str] | None
-) -> Explanation:
-    """For a delegated credential with `abilities`, or without those for `token`."""
+async def explain(broker: Broker, method: str, target: str, body: bytes, who: str | Actor) -> Explanation:
+    """`who` is a token, or an actor who is taken to be authenticated."""
     gate, settings = broker.gate, broker.settings
     path, _, query = quote("/" + target.removeprefix("/"), safe=_URL_SAFE).partition("?")
-    credential = authorization(token) if token else None
+    credential = authorization(who) if isinstance(who, str) else None
     caller = Caller.local(credential, settings.url or "http://localhost", broker.state, settings.identity.credentials)
     scope = caller.scope(ApiRequest(method, path, query, body=body or None))
     found, refusal = gate.rulebook.find(scope)[0], None
     rule = gate.rulebook.rules.get(found.route) if found else None
-    actor = None if abilities is None else Actor(subject="anyone", abilities=abilities, delegated=True)
+    actor = None if isinstance(who, str) else who
     known = None
     try:
         if actor is None:
@@ -62,7 +60,7 @@ async def explain(
         rule = gate.judge(Passage(caller, scope, "python", body), actor).rule
     except Stop as stop:
         refusal = stop.outcome
-    terms = [*_checked(refusal, rule, actor, assumed=abilities is not None), *_later(refusal, rule)]
+    terms = [*_checked(refusal, rule, actor, assumed=credential is None), *_later(refusal, rule)]
     verdict = _verdict(refusal, rule)
     if known and not known.delegated:
         verdict += (

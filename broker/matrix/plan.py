@@ -12,8 +12,7 @@ from broker.matrix import cases
 from broker.matrix.builtin import BUILT_IN
 from broker.matrix.cases import Script
 from broker.matrix.expectations import Case
-from broker.matrix.trial import Expect, Trial
-from broker.matrix.ways import Call, Way
+from broker.matrix.ways import Way
 from broker.matrix.world import World
 
 ALLOWED = "allowed"
@@ -156,8 +155,9 @@ class _Route:
         if self.entry.needs and self.world.cast.narrows:
             return partial(cases.other_spellings, partial(cases.lacking, self.entry.needs[0]))
         for name in ("foreign-object", "wrong-organization"):
-            if callable(self._defined(name)) and name not in self.world.stage.changes:
-                return partial(cases.other_spellings, partial(_altered, self._narrowed(self._case(name))))
+            case = self._narrowed(self._case(name))
+            if callable(self._defined(name)) and (case.by or case.params) and "ok" not in case.expect:
+                return partial(cases.other_spellings, partial(cases.altered, case))
         return "nothing is refused to a caller with a live token"
 
     def _case(self, name: str) -> Case:
@@ -177,6 +177,10 @@ class _Route:
 
     def _defined(self, name: str) -> Script | str:
         case = self._case(name)
+        if name == "foreign-object" and (untried := self._untried(case)):
+            return partial(
+                cases.unwritten, f"{{{untried[0]}}} has no foreign value; give the case one, or `skip` it here"
+            )
         if reason := case.skip or (name not in self.entry.cases and self._out_of_reach(name, case)):
             return reason
         self._check(name, case)
@@ -185,6 +189,13 @@ class _Route:
         variants = [*([{key: params[key]} for key in params] if len(params) > 1 else []), params]
         scripts = [partial(cases.changed, name, case.model_copy(update={"params": each})) for each in variants]
         return partial(cases.each, scripts)
+
+    def _untried(self, case: Case) -> list[str]:
+        """Placeholders that a case written for other routes would pass over, and with them a forgotten check."""
+        if case.skip or not case.params or self.entry.public or "foreign-object" in self.entry.cases:
+            return []
+        objects = self.params[1:] if callable(self._defined("wrong-organization")) else self.params
+        return [name for name in objects if name not in case.params]
 
     def _out_of_reach(self, name: str, case: Case) -> str:
         if name in _OF_THE_PRODUCT and self.route in self.world.built_in:
@@ -209,8 +220,3 @@ class _Route:
             raise PolicyError(origin, f"the fixture has no actor `{case.by}`{did_you_mean(case.by, stage.actors)}")
         if not case.expect:
             raise PolicyError(origin, f"the case `{name}` needs `expect`, such as 404 or argument_denied")
-
-
-async def _altered(case: Case, trial: Trial) -> tuple[Call, Expect]:
-    call = await trial.altered(await trial.begin(), case)
-    return trial.by(call, case.by or call.actor), Expect.of(case)

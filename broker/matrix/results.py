@@ -89,6 +89,10 @@ class Report:
         return Counter(cell.state for cell in self.cells)
 
     @property
+    def planted(self) -> list[Planted]:
+        return [fault for fault in self.faults if not fault.skipped]
+
+    @property
     def skipped(self) -> Counter[str]:
         """How many cells do not apply, for each reason."""
         return Counter(cell.reason for cell in self.cells if cell.state == "not_applicable")

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from broker.matrix.redaction import redacted
 from broker.matrix.results import Cell, Report, State
 from broker.matrix.stage import MatrixError
 from broker.matrix.trial import Failed, NotApplicable, Trial
+from broker.matrix.ways import Way
 from broker.matrix.world import World
 
 Track = Callable[[Sequence[Planned]], Iterable[Planned]]
@@ -55,17 +57,24 @@ async def run_matrix(world: World, selection: Selection, track: Track = iter) ->
     report.uncovered, report.waivers = list(filter(selection.has_route, uncovered)), world.expectations.waivers
     if selection.routes or selection.cases:
         report.notes.append(f"This is a part of the matrix: {', '.join([*selection.routes, *selection.cases])}.")
-    broken = set()
+    failed: defaultdict[tuple[str, Way], list[Cell]] = defaultdict(list)
     for each in track(selection.choose(planned, uncovered)):
-        cell = await run_cell(world, each)
-        if cell.red and each.case == ALLOWED:
-            broken.add((each.route, each.way))
-        elif cell.ok and (each.route, each.way) in broken:
-            cell = replace(cell, state="unproven", reason="the allowed case does not pass, so this proves nothing")
+        cell = _weighed(await run_cell(world, each), failed[each.route, each.way])
+        if cell.state == "failed":
+            failed[each.route, each.way].append(cell)
         if cell.red or selection.has_case(each.case):
             report.cells.append(cell)
     report.seconds = time.monotonic() - began
     return report
+
+
+def _weighed(cell: Cell, failed: list[Cell]) -> Cell:
+    """A cell says nothing of its own fact if the same call fails without that."""
+    for earlier in failed:
+        repeats = cell.case == "forged-headers" and cell.reason == earlier.reason
+        if repeats or (cell.ok and earlier.case == ALLOWED):
+            return replace(cell, state="unproven", reason=f"the {earlier.case} case fails, so this proves nothing")
+    return cell
 
 
 async def run_cell(world: World, planned: Planned) -> Cell:

@@ -1,6 +1,6 @@
 """The report in a terminal."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from rich.console import Console
 from rich.table import Table
@@ -33,8 +33,9 @@ def show(report: Report, console: Console) -> None:
             say(f"  sent:  {_line(step.request)}\n  reply: {_line(step.reply)}", "dim")
     if len(failures) > _MOST_FAILURES:
         say(f"\n… and {len(failures) - _MOST_FAILURES} more; --html FILE shows them all", "red")
-    for route in dict.fromkeys(cell.route for cell in report.cells if cell.state == "unproven"):
-        say(f"UNPROVEN {route}: its allowed case does not pass, so its refusals prove nothing", "red")
+    unproven = Counter((cell.route, cell.reason) for cell in report.cells if cell.state == "unproven")
+    for (route, reason), count in unproven.items():
+        say(f"UNPROVEN {route} ({count}): {reason}", "red")
     for name in report.uncovered:
         say(f"UNCOVERED {name}: give it an entry in matrix.yaml, or a waiver", "bold red")
     for fault in report.faults:
@@ -49,9 +50,10 @@ def show(report: Report, console: Console) -> None:
 
 def _summary(report: Report) -> str:
     counts = report.counts
-    parts = [f"{counts[state]:,} {state.replace('_', ' ')}" for state in ("failed", "unproven") if counts[state]]
+    parts = [f"{counts[state]:,} {state}" for state in ("failed", "unproven") if counts[state]]
     parts += [f"{len(report.uncovered)} uncovered"] if report.uncovered else []
-    parts += [f"{sum(bool(f.cell) for f in report.faults)} of {len(report.faults)} faults caught"] * bool(report.faults)
+    if planted := report.planted:
+        parts.append(f"{sum(fault.ok for fault in planted)} of {len(planted)} planted faults caught")
     held = f"{counts['held']:,} of {len(report.ran):,} cells hold"
     return f"{'PASS' if report.ok else 'FAIL'}: {', '.join([held, *parts])} ({report.seconds:.0f} s)"
 

@@ -195,5 +195,7 @@ def _heard(response: httpx2.Response) -> Heard:
         with suppress(ValueError, KeyError, TypeError):
             return Heard.of(response.json(), text)
     verdict = "replayed" if headers.get("broker-replayed") else "ok"
-    answered = status < 300 or (status < 400 and headers.get("broker-status", "accepted") == "accepted")
+    # A redirect is an answer to someone who is signed in, and a refusal to someone who is not.
+    redirected = status < 400 and "authorization" in response.request.headers
+    answered = status < 300 or (redirected and headers.get("broker-status") != "unknown")
     return Heard(verdict if answered else str(status), text, operation_id=headers.get("broker-operation"))

@@ -3,7 +3,6 @@
 import asyncio
 import runpy
 import socket
-import sys
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -98,8 +97,6 @@ def _fixtures(policies: Path) -> list[dict[str, Any]]:
     paths = sorted((policies / "matrix").glob("[!._]*.py"), key=lambda path: (path.name != "fixture.py", path))
     if not paths:
         raise MatrixError(f"{policies / 'matrix'} holds no fixture; `broker matrix MODULE:APP --init` drafts one")
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.insert(0, here)
     return [runpy.run_path(str(path)) for path in paths]
 
 

@@ -48,7 +48,7 @@ class ScratchSqlite:
 
     def restore(self) -> None:
         if self._clean_version != self._version():
-            self._clean.backup(self._live, sleep=0.001)
+            self._clean.backup(self._live, progress=self._stop_if_locked)
             self._clean_version, self._read = self._version(), None
 
     def spoil(self) -> None:
@@ -60,6 +60,11 @@ class ScratchSqlite:
         self._clean.close()
         if hasattr(self, "_live"):
             self._live.close()
+
+    def _stop_if_locked(self, status: int, _left: int, _pages: int) -> None:
+        """The connection's timeout has passed by now, and the copy would go on trying for ever."""
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise sqlite3.OperationalError(f"{self._file.name} cannot be put back: the app keeps a transaction open")
 
     def _version(self) -> int:
         """Changes whenever another connection commits."""

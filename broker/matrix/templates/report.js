@@ -1,5 +1,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const cells = [...data.cells, ...data.not_applicable.map((cell) => ({ ...cell, state: "not_applicable", steps: [] }))];
+const CLOSING = ["non-delegable", "unlisted"];
+const closedRoutes = new Set(cells.filter((cell) => CLOSING.includes(cell.case)).map((cell) => cell.route));
 const filters = document.getElementById("filters");
 const dialog = document.getElementById("detail");
 const isRed = (cell) => cell.state === "failed" || cell.state === "unproven";
@@ -63,13 +65,19 @@ function draw() {
     && (!wanted.path || cell.path === wanted.path)
     && (!wanted.red || isRed(cell)));
   const columns = data.cases.filter((name) => shown.some((cell) => cell.case === name));
-  const rows = [...Map.groupBy(shown, (cell) => cell.route)].map(([route, ofRoute]) => {
+  const row = ([route, ofRoute]) => {
     const byCase = Map.groupBy(ofRoute, (cell) => cell.case);
     const squares = columns.map((name) => square(byCase.get(name), wanted.path ? [wanted.path] : PATHS));
     return make("tr", {}, make("th", { scope: "row" }, route), squares);
+  };
+  const routes = [...Map.groupBy(shown, (cell) => cell.route)];
+  const parts = [["Delegable", false], ["Closed to delegated credentials", true]].map(([title, isClosed]) => {
+    const rows = routes.filter(([route]) => closedRoutes.has(route) === isClosed).map(row);
+    const heading = make("tr", { className: "part" }, make("th", { colSpan: columns.length + 1 }, title));
+    return make("tbody", {}, rows.length && [heading, rows]);
   });
   const head = make("tr", {}, make("th", {}), columns.map((name) => make("th", {}, make("span", {}, name))));
-  document.getElementById("grid").replaceChildren(make("thead", {}, head), make("tbody", {}, rows));
+  document.getElementById("grid").replaceChildren(make("thead", {}, head), ...parts);
   document.getElementById("empty").hidden = shown.length > 0;
 }
 

@@ -1,0 +1,191 @@
+"""What makes a cell red, on a small app of a user's."""
+
+import pytest
+
+READ, ADD, DELETE = "GET /v1/notes/{note_id}", "POST /v1/notes", "DELETE /v1/notes/{note_id}"
+FIXTURE, EXPECTED = "policies/matrix/fixture.py", "policies/matrix.yaml"
+NOT_FOUND = '    raise HTTPException(404, "No such note.")'
+SCRIBBLE = 'rows(notes.insert().values(owner="x").returning(notes))'
+
+
+def test_the_guide_leads_from_init_to_a_red_cell_that_names_the_forgotten_check(guided, matrix, cli, tmp_path):
+    (tmp_path / EXPECTED).unlink()
+    fixture = (tmp_path / FIXTURE).read_text()
+    assert cli("matrix", "notes:app", "--init").status == 0
+    assert (tmp_path / FIXTURE).read_text() == fixture
+
+    ran = matrix("notes:app", "--route", "/v1/notes*")
+
+    assert ran.status == 1
+    assert ran.cells("failed") == {(DELETE, "foreign-object")}
+    assert ran.cells("unproven") == {(DELETE, "forged-headers")}
+    assert f"FAILED {DELETE}: foreign-object" in ran.output
+
+
+def test_a_drafted_fixture_runs_as_far_as_its_first_todo(bare_notes, cli):
+    cli("matrix", "notes:app", "--init")
+    assert "does not know the credential of `caller`" in cli("matrix", "notes:app").output
+    assert "there already" in cli("matrix", "notes:app", "--init").output
+
+
+def test_a_sound_app_is_green_and_each_standard_fault_is_caught(mended, matrix, edit):
+    edit("policies/routes.yaml", f"{ADD}: {{abilities: [notes]", f"{ADD}: {{approval: true, abilities: [notes]")
+    edit(EXPECTED, "body: {text: New}", "approval: true, body: {text: New}")
+
+    ran = matrix("notes:app", "--self-test", "--route", "*{note_id}", "--route", ADD, "--route", "*/withdraw")
+
+    assert ran.status == 0, ran.output
+    assert len([fault for fault in ran.report["faults"] if fault["caught_by"]]) == 6
+
+
+def test_a_fault_that_no_cell_notices_fails_the_self_test(mended, matrix, edit):
+    edit(FIXTURE, "", '    stage.faults["harmless"] = __import__("contextlib").nullcontext\n')
+    ran = matrix("notes:app", "--self-test", "--route", READ, "--case", "allowed")
+    assert ran.status == 1
+    assert "MISSED harmless" in ran.output
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "route", "case", "reason"),
+    [
+        (NOT_FOUND, f"    {SCRIBBLE}\n{NOT_FOUND}", READ, "foreign-object", "a refusal, and yet it changed notes"),
+        (NOT_FOUND, "    raise HTTPException(409)", READ, "foreign-object", "wrong reason: 409"),
+        ("No such note.", "outsider-secret", READ, "foreign-object", "holds outsider's mark"),
+        ("where(notes.c.owner == user(request))", "where(user(request) > '')", "GET /v1/notes", "allowed", "outsider's mark"),
+        ("one(notes.insert().values(owner=user(request), text=new.text).returning(notes))", "{}", ADD, "allowed", "nothing changed"),
+        ("    return one(notes.select()", f"    {SCRIBBLE}\n    return one(notes.select()", READ, "allowed", "it changed notes"),
+        (", tokens.c.expires > time.time()", "", READ, "expired", "answered ok"),
+    ],
+)  # fmt: skip
+def test_a_faulty_handler_turns_its_cell_red(mended, matrix, edit, old, new, route, case, reason):
+    edit("notes.py", old, new)
+    ran = matrix("notes:app", "--route", route, "--case", case)
+    assert (ran.status, ran.cells("failed")) == (1, {(route, case)})
+    assert all(reason in each for each in ran.reasons(case))
+
+
+def test_an_effect_that_follows_the_refusal_is_seen(mended, matrix, edit):
+    late = f"""
+@api.exception_handler(404)
+async def later(request, error):
+    import asyncio
+    from fastapi import Response
+
+    async def scribble():
+        await asyncio.sleep(0.05)
+        {SCRIBBLE}
+
+    api.state.task = asyncio.create_task(scribble())
+    return Response(status_code=404)
+"""
+    edit("notes.py", "", late)
+    ran = matrix("notes:app", "--route", READ, "--case", "foreign-object")
+    assert ran.reasons("foreign-object") == {"a refusal, and yet it changed notes"}
+
+
+def test_refusals_prove_nothing_where_the_allowed_case_fails(mended, matrix, edit):
+    edit(EXPECTED, "values: {note_id: 1}", "values: {note_id: 99}")
+    ran = matrix("notes:app", "--route", READ, "--case", "foreign-object")
+    assert (ran.cells("failed"), ran.cells("unproven")) == ({(READ, "allowed")}, {(READ, "foreign-object")})
+    assert not any(cell["ok"] for cell in ran.report["cells"])
+
+
+def test_a_placeholder_with_no_foreign_value_is_red(mended, matrix, edit):
+    edit(EXPECTED, "{params: {note_id: 2}", "{params: {id: 2}")
+    ran = matrix("notes:app", "--route", READ, "--case", "foreign-object")
+    assert ran.status == 1
+    assert "{note_id} has no foreign value" in ran.output
+
+
+def test_a_route_or_tool_with_no_cell_fails_until_it_is_waived(mended, matrix, edit):
+    edit("notes.py", "", '\n@app.tool(abilities=["notes"])\nasync def tidy(api):\n    """Tidy up."""\n')
+    route = "POST /v1/broker/tools/python/tidy"
+    ran = matrix("notes:app", "--case", "allowed")
+    assert (ran.status, ran.report["uncovered"]) == (1, [route, "tidy"])
+
+    edit(EXPECTED, "", f"waivers: {{{route}: It does nothing.}}\n")
+    ran = matrix("notes:app", "--case", "allowed")
+    assert (ran.status, ran.report["waivers"]) == (0, {route: "It does nothing."})
+
+
+def test_further_files_add_a_python_tool_with_its_own_case_observer_and_value(mended, matrix, edit):
+    tool = """
+sent, permits = [], {"post"}
+
+@app.tool(abilities=["notes"], approval=True)
+async def post(api, digest: str):
+    from broker import Refusal
+    if not permits:
+        raise Refusal("permit_missing", "No permit.")
+    sent.append(digest)
+"""
+    fixture = """
+def seed(stage):
+    from notes import permits, sent
+    stage.watch("permits", permits)
+    stage.observe("destination", lambda: sent, restore=sent.clear)
+    stage.values["digest"] = lambda: "made-at-run-time"
+    stage.case("withdrawn-permit")(permits.clear)
+"""
+    expected = """
+routes:
+  POST /v1/broker/tools/python/post:
+    {needs: [write, notes], approval: true, body: {digest: $digest}, effect: destination,
+     cases: {withdrawn-permit: {when: approved, expect: permit_missing}}}
+"""
+    edit("notes.py", "", tool)
+    edit("policies/matrix/post.py", "", fixture)
+    edit("policies/matrix/post.yaml", "", expected)
+
+    ran = matrix("notes:app", "--route", "*/post", "--case", "allowed", "--case", "withdrawn-permit")
+
+    assert ran.status == 0, ran.output
+    last = {cell["case"]: cell["steps"] for cell in ran.report["cells"]}
+    assert last["allowed"][-1]["changes"] == [{"name": "destination", "removed": [], "added": ['"made-at-run-time"']}]
+    assert [step["label"] for step in last["withdrawn-permit"][1:3]] == [
+        "An operator approves",
+        "One fact changes: withdrawn-permit",
+    ]
+
+
+def test_what_cannot_apply_is_reported_with_its_reason_and_not_as_held(mended, matrix, edit):
+    edit("policies/broker.yaml", "", "governs: mcp-only\n")
+    ran = matrix("notes:app", "--route", READ)
+
+    reasons = {(each["path"], each["case"]): each["reason"] for each in ran.report["not_applicable"]}
+    assert ran.status == 0
+    assert "not governed" in reasons["rest", "allowed"]
+    assert reasons["tool", "allowed"] == "no named tool has this route"
+    assert reasons["call_api", "lowered-role"] == "there are no roles"
+    assert not reasons.keys() & {(cell["path"], cell["case"]) for cell in ran.report["cells"]}
+    assert "direct REST is not governed" in ran.report["notes"][0]
+
+
+def test_rate_limits_start_afresh_in_each_cell(mended, matrix, edit):
+    edit("policies/broker.yaml", "", "limits: {rate: 1/h}\n")
+    assert matrix("notes:app", "--route", READ, "--case", "foreign-object").status == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "error"),
+    [
+        (EXPECTED, f"  {ADD}:", "  POST /v1/note:", "matrix.yaml:10: no route POST /v1/note; did you mean"),
+        (EXPECTED, "needs: [write, notes], body", "body", "matrix.yaml:10: `routes.POST /v1/notes`: say either"),
+        (EXPECTED, "  lowered-role: {skip: there are no roles}\n", "", "`lowered-role` changes nothing"),
+        (EXPECTED, "2}, expect: 404}", "2}}", "matrix.yaml:7: the case `foreign-object` needs `expect`"),
+        (EXPECTED, "cases:", "cases:\n  revokd: {expect: 401}", "did you mean revoked?"),
+        (EXPECTED, "values: {note_id: 1}", "", "{note_id} has no value"),
+        (EXPECTED, "", "waivers: {call_api: ' '}", "waivers.call_api"),
+        (FIXTURE, '"caller"', '"ada"', "names no caller"),
+    ],
+)
+def test_an_expectation_that_cannot_be_tested_stops_the_run(mended, matrix, edit, file, old, new, error):
+    edit(file, old, new)
+    ran = matrix("notes:app")
+    assert (ran.status, ran.report) == (1, None)
+    assert error in ran.output
+
+
+@pytest.mark.parametrize("option", ["--route", "--case"])
+def test_a_part_that_does_not_exist_is_an_error(mended, matrix, option):
+    assert "the matrix has no" in matrix("notes:app", option, "nothing").output

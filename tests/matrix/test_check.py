@@ -1,0 +1,34 @@
+import re
+
+import pytest
+
+ROUTES, TOOLS = "policies/routes.yaml", "policies/tools/notes.yaml"
+DELETE = "DELETE /v1/notes/{note_id}"
+
+
+def test_the_reference_product_passes_with_its_unlisted_route_noted(cli):
+    ran = cli("check")
+    assert ran.status == 0
+    assert re.search(r"DELETE /v1/orgs/{org}/issues/{number} +write \+ issues, approval +delete_issue", ran.output)
+    assert "note: GET /v1/orgs/{org}/export is unlisted" in ran.output
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "status", "finding"),
+    [
+        (ROUTES, "{abilities: [notes]}", "{public: true}", 1, "routes.yaml:2: POST /v1/notes is a public write"),
+        (ROUTES, "{abilities: [notes]}", "{non_delegable: true}", 1, "no ability reaches the tool remove"),
+        ("policies/broker.yaml", "", "abilities: {note: Notes}", 1, "it needs `notes`"),
+        (ROUTES, "GET /v1/notes:", "GET /v1/nots:", 1, "routes.yaml:1: no route GET /v1/nots"),
+        (ROUTES, "GET /v1/notes: {abilities: [notes]}", "", 0, "note: GET /v1/notes is unlisted"),
+        ("notes.py", "", 'api.mount("/old", lambda *_: None)', 0, "note: /old/{path} is an opaque mount"),
+        ("policies/broker.yaml", "", "governs: mcp-only", 0, "direct REST is not governed"),
+    ],
+)  # fmt: skip
+def test_faults_fail_and_notes_do_not(bare_notes, cli, edit, tmp_path, file, old, new, status, finding):
+    (tmp_path / TOOLS).parent.mkdir()
+    edit(TOOLS, "", f"remove:\n  route: {DELETE}\n")
+    edit(file, old, new)
+    ran = cli("check", "notes:app")
+    assert ran.status == status
+    assert finding in ran.output
