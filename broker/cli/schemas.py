@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
 
 from broker.config.settings import Settings
 from broker.config.tools import TOOL_NAME, ToolSpec
@@ -14,6 +15,11 @@ from broker.core.rules import RuleSpec
 
 # Editors know draft 7 best. A file that holds only comments is null.
 _FILE = {"$schema": "http://json-schema.org/draft-07/schema#", "type": ["object", "null"]}
+
+
+class _Generator(GenerateJsonSchema):
+    # A default that is an expression is given in its key's description.
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
 
 
 def command(folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path("policies/schemas")) -> None:
@@ -34,7 +40,7 @@ def modeline(name: str, folder: str = "schemas") -> str:
 
 
 def _schema(model: type[BaseModel]) -> dict[str, Any]:
-    schema = model.model_json_schema(ref_template="#/definitions/{model}")
+    schema = model.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_Generator)
     return {"definitions" if key == "$defs" else key: value for key, value in schema.items()}
 
 

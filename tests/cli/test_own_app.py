@@ -29,7 +29,8 @@ async def command(name, folder, *options):
         said = ""
         async with asyncio.timeout(60):
             while not (found := re.search(pattern, said)):
-                assert (line := await process.stdout.readline()), said
+                line = await process.stdout.readline()
+                assert line, said
                 said += line.decode()
         return found
 

@@ -1,0 +1,90 @@
+"""broker init"""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from broker.app import Broker
+from broker.background import Background
+from broker.cli import schemas
+from broker.cli.drafts.routes import Draft, by_family, drafts_of, rule_lines, tool_lines
+from broker.cli.drafts.settings import settings_lines
+from broker.cli.drafts.text import append, read
+from broker.cli.loading import Policies, Target, import_app
+from broker.config.policy import Policy, policy_file, read_policy
+from broker.config.settings import Settings
+from broker.core.model import METHODS, route_name
+from broker.dispatch.asking import fetch_openapi
+from broker.gate.own import OwnRoutes
+from broker.hosts.host import Host
+
+_RULES = [
+    schemas.modeline("routes"),
+    "## Assistants are refused every route until you remove the # before it.",
+    "## The rules are guesses from the routes' names: read each as you open it.",
+]
+_TOOLS = [
+    schemas.modeline("tools", "../schemas"),
+    "## A listed route can be searched for and called without a tool. Give one to the few that matter most.",
+]
+_ROUTE_KEY = re.compile(rf"""^[#\s]*?(["']?)((?:{"|".join(METHODS)}) +/.*?)\1 *:(?:\s|$)""", re.I)
+_TOOL_KEY = re.compile(r"""^(?:# ?)?["']?([\w-]+)["']?:""", re.M)
+_BUILT_IN = ("call_api", "read_api", "search_api", "get_operation")
+
+
+def command(target: Target, policies: Policies = None) -> None:
+    """Draft a policies folder from an app's routes. Run it again to add new routes; it changes no line."""
+    app = import_app(target)
+    folder = policies or (app.policies if isinstance(app, Broker) else Path("policies"))
+    folder.mkdir(parents=True, exist_ok=True)
+    policy = read_policy(folder, os.environ, {})
+    product = app.product if isinstance(app, Broker) else app
+    host = Host(product, policy.settings.product, folder, policy.settings.url)
+    asyncio.run(fetch_openapi(host, policy.settings, {}, Background()))
+    drafts, settings_file = drafts_of(host), policy_file(folder, "broker").path
+    if not settings_file.exists():
+        append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, host.documents.root())))
+        policy = read_policy(folder, os.environ, {})
+    routes_file = policy_file(folder, "routes").path
+    new = _unmentioned(drafts, routes_file, policy)
+    if new or not routes_file.exists():
+        append(routes_file, _RULES, list(rule_lines(new)))
+    _add_tools(new, folder / "tools", policy)
+    schemas.command(folder / "schemas")
+    print(f"Added {len(new):,} {'route' if len(new) == 1 else 'routes'} to {routes_file}, commented out.")
+    for name in sorted(host.table.ambiguous()):
+        print(f"Left out {name}: two routes have that name, so give their parameters different ones.")
+    steps = [] if isinstance(app, Broker) else _identity_steps(policy.settings, settings_file)
+    steps.append(f"In {routes_file}, remove the # before each route that assistants may use.")
+    steps.append(shlex.join(["broker", "serve", target, *(["--policies", str(policies)] if policies else [])]))
+    print("\nNext:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
+
+
+def _unmentioned(drafts: list[Draft], file: Path, policy: Policy) -> list[Draft]:
+    """Those with no rule, live or commented out, and not at a path that the broker takes for itself."""
+    known, own = set(policy.rules), OwnRoutes(policy.settings.api_root, "")
+    for key in filter(None, map(_ROUTE_KEY.match, read(file).splitlines())):
+        with suppress(ValueError):
+            known.add(route_name(json.loads(f'"{key[2]}"') if key[1] == '"' else key[2]))
+    free = (each for each in drafts if not (own.serves(each.route.pattern) or own.is_mcp(each.route.pattern)))
+    return [each for each in free if each.route.name not in known]
+
+
+def _add_tools(drafts: list[Draft], folder: Path, policy: Policy) -> None:
+    written = (name for path in folder.glob("[!.~]*.y*ml") for name in _TOOL_KEY.findall(read(path)))
+    taken = {*_BUILT_IN, *policy.tools, *written}
+    for family, members in by_family(drafts).items():
+        if lines := list(tool_lines(members, taken)):
+            append(folder / f"{family[:64]}.yaml", _TOOLS, lines)
+
+
+def _identity_steps(settings: Settings, file: Path) -> list[str]:
+    if whoami := settings.identity.whoami:
+        print(f"Callers are recognized by asking {whoami.route}; see {file}.")
+    if settings.governs == "mcp-only":
+        print("Only calls through MCP are governed: the product's own REST stays as it is.")
+    return [] if whoami or settings.identity.jwt else [f"In {file}, say under `identity` how callers are recognized."]
