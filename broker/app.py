@@ -25,6 +25,7 @@ from broker.gate.audit import OnAudit
 from broker.gate.authentication import Authenticate
 from broker.gate.checkpoint import Gate
 from broker.gate.origins import with_cors
+from broker.gate.passage import STALE
 from broker.gate.rest import Rest
 from broker.gate.rulebook import Rulebook
 from broker.hosts.host import Host
@@ -37,7 +38,8 @@ from broker.store.database import Database, StoreDown
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
 from broker.tools.search import Search
-from broker.tools.toolbox import Toolbox
+from broker.tools.toolbox import Toolbox, UnknownTool
+from broker.upstreams.source import Source
 from broker.vault import Vault
 
 F = TypeVar("F", bound=Function)
@@ -78,6 +80,8 @@ class Broker:
         pages = serve_console(self.gate, self.tokens)
         serve_oauth(self.gate, self.rest, self.tokens, pages, egress or Egress())
         self.toolbox = Toolbox(self.gate)
+        for name, upstream in settings.upstreams.items():
+            self.toolbox.upstreams.sources[name] = Source(name, upstream, self.gate, self.vault, Egress())
         self.search = Search(self.gate, self.toolbox)
         self._mcp: ASGIApp | None = None
         self._state: dict[str, Any] = {}
@@ -113,13 +117,24 @@ class Broker:
         return offer(function) if function else offer
 
     async def call(
-        self, name: str, arguments: Mapping[str, Any] | None = None, *, authorization: str | None
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        authorization: str | None,
+        expected_snapshot: str | None = None,
     ) -> ToolResult:
-        """Call a tool as whoever `authorization`, a header's value, stands for. Raises UnknownTool."""
-        await self.start()
-        return await self._background.spawn(self._call(name, arguments or {}, authorization), fresh=True)
+        """Call a tool as whoever `authorization`, a header's value, stands for. Raises UnknownTool.
 
-    async def _call(self, name: str, arguments: Mapping[str, Any], authorization: str | None) -> ToolResult:
+        With a descriptor's `expected_snapshot`, the call is refused if that tool has been replaced or removed.
+        """
+        await self.start()
+        work = self._call(name, arguments or {}, authorization, expected_snapshot)
+        return await self._background.spawn(work, fresh=True)
+
+    async def _call(
+        self, name: str, arguments: Mapping[str, Any], authorization: str | None, expected: str | None
+    ) -> ToolResult:
         settings, actor = self.settings, None
         try:
             url = settings.url or "http://localhost"
@@ -130,7 +145,13 @@ class Broker:
             check_nesting(arguments, settings.limits.nesting + 1)
         except Stop as stop:
             return self.toolbox.turn_away(stop, name, actor, way="python")
-        return await self.toolbox.call(self.toolbox.tool(name, actor), arguments, caller, actor, way="python")
+        try:
+            tool = await self.toolbox.find(name, actor)
+        except UnknownTool:
+            if expected is None:
+                raise
+            return self.toolbox.turn_away(Stop(STALE), name, actor, way="python")
+        return await self.toolbox.call(tool, arguments, caller, actor, way="python", expected_snapshot=expected)
 
     @property
     def state(self) -> dict[str, Any]:
@@ -189,6 +210,7 @@ class Broker:
         """Let running writes finish, then stop the product and release the database."""
         async with self._turn:
             await self._running.aclose()
+            await self.toolbox.upstreams.aclose()
             await self.database.close()
             self._mcp = None
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveInt
 from broker.config.identity import Identity, UserTokenSettings
 from broker.config.oauth import ConsoleSettings, OAuthSettings
 from broker.config.product import ProductSettings
+from broker.config.upstreams import SourceName, Upstream
 from broker.core.model import Ability, Duration, Model, Rate
 
 _NOT_FOR_MODELS = re.compile(
@@ -108,5 +109,6 @@ class Settings(Model):
     user_tokens: UserTokenSettings = UserTokenSettings()
     oauth: OAuthSettings = OAuthSettings()
     console: ConsoleSettings = ConsoleSettings()
+    upstreams: dict[SourceName, Upstream] = {}
     limits: Limits = Limits()
     retention: Retention = Retention()

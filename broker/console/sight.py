@@ -25,7 +25,7 @@ async def may_see(gate: Gate, request: Request, stored: Approval | Operation) ->
 
 
 def _has_question(gate: Gate, stored: Approval | Operation) -> bool:
-    if (rule := gate.rulebook.rules.get(stored.route)) is None:
+    if (rule := gate.rulebook.rule_of(stored.route)) is None:
         return True
     read = gate.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
     # A read that takes the body cannot be made again once that is not stored.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from broker.core.accept import Accept
 from broker.core.actor import Actor
@@ -63,6 +63,8 @@ class RuleSpec(Model):
     """By default `read` for GET and HEAD, else `write`."""
     subjects: Literal["all"] | tuple[str | int, ...] | None = None
     """Who may call, where no product handler decides that."""
+    pin: Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{32}$")] | None = None
+    """The reviewed definition of an upstream tool, as `broker upstreams` prints it. Any other is refused."""
     accept: Accept | None = None
     approval: Annotated[
         ApprovalSpec | None, BeforeValidator(_approval, json_schema_input_type=ApprovalSpec | bool | None)
@@ -86,6 +88,12 @@ class RuleSpec(Model):
         if self.sensitive and self.verify and re.search(r"(?<![.\w])(body|response)\b", self.verify.model_dump_json()):
             raise ValueError("a sensitive rule stores no body, so its `verify` cannot read `body` or `response`")
         return self
+
+    @property
+    def reads(self) -> list[str]:
+        """The routes of its `check`, `terms` and `verify`."""
+        named = (self.check, self.approval and self.approval.terms, self.verify and self.verify.route)
+        return [route for route in named if route]
 
 
 @dataclass(frozen=True)

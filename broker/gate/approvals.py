@@ -56,7 +56,7 @@ class Approvals:
         terms = await _terms(admitted, spec, inquiry, intent)
         passage.stage = "approval"
         terms_digest = digest(terms) if spec.terms else None
-        binding = digest(fingerprint, actor.connection, admitted.rule.digest, terms_digest)
+        binding = digest(fingerprint, actor.connection, admitted.rule.digest, terms_digest, admitted.snapshot)
         approval = await self.get(passage.approval_id, actor) if passage.approval_id else None
         # A Python tool offers its approval to each of its steps, and it is for one of them.
         spare = passage.parent and (not approval or approval.fingerprint != fingerprint or approval.state == "consumed")
@@ -87,7 +87,7 @@ class Approvals:
         if approval.fingerprint != fingerprint:
             raise invalid(f"This approval is for another request; send exactly what was approved. {_ASK_AGAIN}")
         if approval.binding != binding:
-            raise invalid(f"The terms, the rule or the connection changed after approval was asked for. {_ASK_AGAIN}")
+            raise invalid(f"The terms, rule, tool or connection changed after approval was asked for. {_ASK_AGAIN}")
         if approval.state == "pending":
             raise Stop(self.required(approval, passage.scope))
         return Grant(approval.id, terms_digest, spec.select)

@@ -22,7 +22,7 @@ from broker.gate.ledger import Ledger
 from broker.gate.limits import Limiters
 from broker.gate.operations import Operations
 from broker.gate.own import OwnRoutes
-from broker.gate.passage import Admitted, Passage
+from broker.gate.passage import Admitted, Passage, check_snapshot
 from broker.gate.rulebook import Rulebook
 from broker.gate.writes import Writes
 from broker.hosts.host import Host
@@ -71,7 +71,9 @@ class Gate:
             await self._take_body(admitted)
             passage.stage = "accept"
             self._accept(admitted)
-            if admitted.app is self.own.app and admitted.rule.spec.check:
+            if admitted.app is self.own.app or passage.expected_snapshot is not None:
+                await self._bind(admitted)
+            if admitted.app is self.own.app and admitted.rule.spec.check and not admitted.obstacle:
                 # No product handler stands behind the broker's own routes, so the product is asked on every call.
                 passage.stage = "check"
                 intent = Intent.of(admitted, self.settings)
@@ -119,7 +121,8 @@ class Gate:
         passage.route = found.route if found else None
         if passage.expected not in (None, passage.route):
             raise BadArguments(f"These arguments do not make a request to {passage.expected}.")
-        rule = self.rulebook.rules.get(found.route) if found else None
+        rule = self.rulebook.rule_for(found) if found else None
+        passage.route = rule.route if rule else passage.route
         passage.write = rule.write if rule else passage.write
         if refusal := decide(passage.route, rule, actor):
             raise Stop(refusal)
@@ -130,6 +133,18 @@ class Gate:
             raise Refusal("too_deep", f"Tools may call one another at most {self.settings.limits.depth} deep.", 400)
         app = self.own.app if own else self.host.app
         return Admitted(passage, actor, rule, found, app, composite=own and self.own.routes[found.route].composite)
+
+    async def _bind(self, admitted: Admitted) -> None:
+        passage, own = admitted.passage, self.own.routes.get(admitted.found.route)
+        passage.stage = "bind"
+        if not (own and own.bind):
+            return check_snapshot(passage.expected_snapshot, passage.snapshot)
+        try:
+            return await own.bind(admitted)
+        except Stop as stop:
+            if not admitted.rule.write:
+                raise
+            admitted.obstacle = stop
 
     async def _take_body(self, admitted: Admitted) -> None:
         passage, limits, own = admitted.passage, self.settings.limits, admitted.rule.spec.limits

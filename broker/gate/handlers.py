@@ -54,7 +54,8 @@ def _marked(admitted: Admitted, visit: Visit) -> Scope:
     """The handler's scope, with what it and the guard inside each router need. The passage's own stays as judged."""
     scope = admitted.passage.scope
     judged = Judged(scope["method"], header(scope["headers"], b"host"), admitted.found.paths)
-    return {**scope, VISIT: visit, JUDGED: judged, ADMITTED: admitted if admitted.composite else None}
+    shown = admitted if admitted.composite or admitted.bound else None
+    return {**scope, VISIT: visit, JUDGED: judged, ADMITTED: shown}
 
 
 async def _relay(admitted: Admitted, visit: Visit, receive: Receive, send: Send) -> Answer:

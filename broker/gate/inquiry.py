@@ -60,7 +60,7 @@ class Inquiry:
 
     async def allows(self, route: str, intent: Intent, body: bytes | None) -> bool:
         """Whether the product shows the caller, now, the object of an earlier request to `route`."""
-        rule = self.rulebook.rules.get(route)
+        rule = self.rulebook.rule_of(route)
         if rule is None or self.actor.subject not in (rule.subjects or [self.actor.subject]):
             return False
         read = self.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)

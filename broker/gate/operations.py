@@ -94,7 +94,7 @@ class Operations:
         if operation.state not in ("accepted", "unknown"):
             return operation
         present = None
-        rule = inquiry and inquiry.rulebook.rules.get(operation.route)
+        rule = inquiry and inquiry.rulebook.rule_of(operation.route)
         if inquiry and rule and rule.spec.verify and (operation.body is not None or rule.spec.sensitive):
             written = (Intent.load(operation.request), operation.run_key, operation.body, operation.response_body)
             present = await read_back(rule.spec.verify, inquiry, *written)

@@ -12,12 +12,14 @@ from starlette.routing import Route
 from broker.core.model import route_name
 from broker.core.outcome import Outcome, unavailable
 from broker.core.rules import RuleSpec
+from broker.gate.passage import Admitted
 from broker.hosts.problem import Problem
 from broker.hosts.table import RouteTable
 from broker.store.database import StoreDown
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 TurnAway = Callable[[Request, Outcome], Response]
+Bind = Callable[[Admitted], Awaitable[None]]
 Access = Literal["anyone", "person", "actor"]
 
 STORE_DOWN = unavailable("store_unavailable", "The broker's database cannot be reached. Nothing was started.")
@@ -29,6 +31,7 @@ class OwnRoute:
     rule: RuleSpec | None
     turn_away: TurnAway | None
     composite: bool
+    bind: Bind | None
 
 
 class OwnRoutes:
@@ -51,6 +54,7 @@ class OwnRoutes:
         rule: RuleSpec | None = None,
         turn_away: TurnAway | None = None,
         composite: bool = False,
+        bind: Bind | None = None,
         prefixed: bool = True,
     ) -> str:
         """Serve `path`, under `{api_root}/broker` unless it is not `prefixed`. Returns the route's name.
@@ -58,6 +62,7 @@ class OwnRoutes:
         `anyone` is for sign-in and discovery: no credential is read. `person` needs an interactive credential.
         No tool reaches either. `actor` goes through the gate with every kind of credential, under the rule that
         routes.yaml gives it, or else `rule`. `turn_away` answers a refusal in place of a problem document.
+        With `bind`, the route stands for all the tools of an upstream, and `bind` finds the one that `{name}` means.
         """
         if prefixed:
             path = self.prefix + path
@@ -67,7 +72,7 @@ class OwnRoutes:
         if name in self.routes:
             raise ValueError(f"{name} is served already.")
         self.routes[name] = OwnRoute(
-            access, rule if access == "actor" else RuleSpec(non_delegable=True), turn_away, composite
+            access, rule if access == "actor" else RuleSpec(non_delegable=True), turn_away, composite, bind
         )
         self.app.router.routes.append(Route(path, endpoint, methods=[method]))
         return name

@@ -8,11 +8,13 @@ from typing import Any
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from broker.core.actor import Actor
+from broker.core.outcome import Stop, refused
 from broker.core.rules import Rule
 from broker.dispatch.caller import Caller
 from broker.hosts.table import Found
 
 ADMITTED = "broker.admitted"
+STALE = refused("stale_snapshot", "This tool was replaced after it was chosen. Look it up again.", 409)
 
 
 @dataclass(slots=True)
@@ -38,6 +40,10 @@ class Passage:
     """The request on whose behalf this one is made, and whose concurrency slot it uses."""
     client: tuple[Receive, Send] | None = None
     """The connection of a direct REST request."""
+    expected_snapshot: str | None = None
+    """The tool as the caller saw it when they chose it."""
+    snapshot: str | None = None
+    """The tool that wrote this request, as it is now. An upstream is asked instead."""
 
     started: float = field(default_factory=time.perf_counter)
     stage: str = "authenticate"
@@ -63,3 +69,14 @@ class Admitted:
     app: ASGIApp
     composite: bool
     """The handler is a Python tool, whose own steps may wait for approvals."""
+    snapshot: str | None = None
+    """Of an upstream tool. An approval binds it."""
+    bound: Any = None
+    """What the route's `bind` leaves for its handler."""
+    obstacle: Stop | None = None
+    """Why a write to an upstream cannot start. One that repeats an earlier write still gets that one's outcome."""
+
+
+def check_snapshot(expected: str | None, present: str | None) -> None:
+    if expected is not None and expected != present:
+        raise Stop(STALE)

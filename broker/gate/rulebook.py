@@ -1,5 +1,6 @@
 """The rules, checked against the live routes."""
 
+import re
 from collections.abc import Collection, Mapping
 
 from starlette.types import Scope
@@ -21,12 +22,28 @@ class Rulebook:
     def __init__(self, written: Mapping[str, Rule], host: Host, own: OwnRoutes) -> None:
         self._host, self._own = host, own
         built_in = {name: Rule(name, route.rule, "built in") for name, route in own.routes.items() if route.rule}
-        self.rules = built_in | dict(written)
+        self.upstream: dict[str, dict[str, Rule]] = {
+            name.removeprefix("POST ").removesuffix("/{name}"): {} for name, route in own.routes.items() if route.bind
+        }
+        """By each source's path, the rules for its tools by name. They are not among `rules`, and may lie dormant."""
+        written = {route: rule for route, rule in written.items() if not self._take_upstream(rule)}
+        self.rules = built_in | written
         self.routes: dict[str, HostRoute] = host.table.routes() | own.table.routes()
         for rule in written.values():
             self._check_route(rule)
-        for rule in self.rules.values():
+        for rule in self._every():
             self._check_keys(rule)
+
+    def rule_for(self, found: Found) -> Rule | None:
+        own = self._own.routes.get(found.route)
+        if own and own.bind:
+            return self.rule_of(found.route.removesuffix("{name}") + found.params["name"])
+        return self.rules.get(found.route)
+
+    def rule_of(self, route: str) -> Rule | None:
+        """For an upstream tool, its own rule, or else that of its whole source."""
+        rules, name = self._source_of(route)
+        return self.rules.get(route) if rules is None else rules.get(name) or rules.get("*")
 
     def find(self, scope: Scope) -> tuple[Found | None, bool]:
         """The route that a request will match, and whether it is the broker's own."""
@@ -44,7 +61,28 @@ class Rulebook:
         return rule.spec.check or (same.route if same and not same.write and not same.spec.non_delegable else None)
 
     def abilities(self) -> frozenset[str]:
-        return frozenset(("read", "write")).union(*(rule.needs for rule in self.rules.values()))
+        return frozenset(("read", "write")).union(*(rule.needs for rule in self._every()))
+
+    def _every(self) -> list[Rule]:
+        return [*self.rules.values(), *(rule for rules in self.upstream.values() for rule in rules.values())]
+
+    def _source_of(self, route: str) -> tuple[dict[str, Rule] | None, str]:
+        tools = f"{self._own.prefix}/tools/"
+        source, _, name = route.removeprefix(f"POST {tools}").partition("/")
+        return self.upstream.get(tools + source), name
+
+    def _take_upstream(self, rule: Rule) -> bool:
+        (rules, name), spec = self._source_of(rule.route), rule.spec
+        if spec.pin and (rules is None or name == "*"):
+            raise PolicyError(rule.origin, "`pin` is for a rule that names one upstream tool")
+        if rules is None:
+            return False
+        if not re.fullmatch(r"\*|[^{}*]+", name):
+            raise PolicyError(rule.origin, "end the route with a tool's name, or with * alone for the whole source")
+        if not (spec.check or spec.subjects is not None or spec.non_delegable):
+            raise PolicyError(rule.origin, "no handler decides who may call an upstream; add a `check` or `subjects`")
+        rules[name] = rule
+        return True
 
     def _check_route(self, rule: Rule) -> None:
         if rule.route not in self.routes:
@@ -58,10 +96,11 @@ class Rulebook:
 
     def _check_keys(self, rule: Rule) -> None:
         spec, params = rule.spec, PLACEHOLDER.findall(rule.pattern)
+        upstream = self._source_of(rule.route)[0] is not None
         for_writes = {
             "verify": spec.verify,
             "repeatable": spec.repeatable,
-            "check": spec.check and rule.route not in self._own.routes,
+            "check": spec.check and rule.route not in self._own.routes and not upstream,
         }
         for key, value in for_writes.items():
             if value and not rule.write:
@@ -69,6 +108,9 @@ class Rulebook:
         for name in (spec.accept and spec.accept.path) or ():
             if name not in params:
                 raise PolicyError(rule.origin, f"`accept`: the path has no {{{name}}}{did_you_mean(name, params)}")
+        if upstream:
+            # These come from the tool's arguments, which are not known before it is discovered.
+            params = PLACEHOLDER.findall(" ".join(spec.reads))
         if spec.check:
             self._check_read(rule, "check", spec.check, params)
         if spec.approval and spec.approval.terms:

@@ -89,6 +89,12 @@ class Writes:
         self, admitted: Admitted, inquiry: Inquiry, intent: Intent, draft: Operation
     ) -> tuple[Entry, Grant | None]:
         grant = None
+        if admitted.obstacle:
+            earlier = await self.ledger.look_up(admitted, draft)
+            if earlier and (draft.key or admitted.passage.approval_id or earlier.state in ("intended", "unknown")):
+                return Entry(earlier, begun=False), None
+            admitted.passage.stage = "bind"
+            raise admitted.obstacle
         if spec := admitted.rule.spec.approval:
             earlier = await self.ledger.look_up(admitted, draft)
             if earlier is None:

@@ -96,7 +96,7 @@ class Endpoint:
             if envelope.params.get("cursor"):
                 return "error", {"code": INVALID_PARAMS, "message": "Invalid cursor: the list has one page"}
             hints = {"ttlMs": 0, "cacheScope": "private"} if envelope.modern else {}
-            return "result", {"tools": self._list(actor), **hints}
+            return "result", {"tools": await self._list(actor), **hints}
         except UnknownTool as unknown:
             self._toolbox.turn_away(Refusal("unknown_tool", "", 404), "", actor)
             return "error", {"code": INVALID_PARAMS, "message": str(unknown)}
@@ -106,19 +106,20 @@ class Endpoint:
             log.exception("%s failed", envelope.method)
             return "error", {"code": INTERNAL_ERROR, "message": "Internal server error"}
 
-    def _list(self, actor: Actor) -> orjson.Fragment:
+    async def _list(self, actor: Actor) -> orjson.Fragment:
         catalogue = self._toolbox.catalogue
+        exposed = await self._toolbox.eligible.exposed(catalogue, actor) if self._settings.upstreams else None
         if self._listed[0] is not catalogue or len(self._listed[1]) > 64:
             self._listed = (catalogue, {})
-        lists, view = self._listed[1], catalogue.view(actor)
+        lists, view = self._listed[1], (catalogue.view(actor), exposed.version if exposed else None)
         if view not in lists:
-            lists[view] = orjson.Fragment(
-                pydantic_core.to_json([tool.definition for tool in catalogue.shown_to(actor)])
-            )
+            tools = [*catalogue.shown_to(actor), *(each.offered for each in exposed or () if each.offered)]
+            lists[view] = orjson.Fragment(pydantic_core.to_json([tool.definition for tool in tools]))
         return lists[view]
 
     async def _call(self, envelope: Envelope, scope: Scope, caller: Caller, actor: Actor) -> dict[str, Any] | Problem:
-        tool, arguments = self._toolbox.tool(envelope.params["name"], actor), envelope.params.get("arguments") or {}
+        tool = await self._toolbox.find(envelope.params["name"], actor)
+        arguments = envelope.params.get("arguments") or {}
         if resumed := await elicitation.resume(envelope, self._gate.approvals, actor):
             arguments = {**arguments, "approval_id": resumed.approval_id}
         result = await self._toolbox.call(tool, arguments, caller, actor)

@@ -40,6 +40,10 @@ class Catalogue:
         for each in curated:
             if each.name in tools:
                 raise PolicyError(each.origin, f"there is a tool named `{each.name}` already; rename this one")
+            if "__" in each.name and (source := each.name.partition("__")[0]) in settings.upstreams:
+                raise PolicyError(
+                    each.origin, f"names that start with `{source}__` are that upstream's; rename this one"
+                )
             tools[each.name] = self._tool(each)
         self.tools = dict(sorted(tools.items()))
         self._personal = any(tool.rule and tool.rule.subjects is not None for tool in tools.values())

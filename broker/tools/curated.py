@@ -8,7 +8,7 @@ from broker.core.actor import Actor
 from broker.core.rules import Rule
 from broker.dispatch.caller import Caller
 from broker.signatures import Checker, Signature, Summary
-from broker.tools.tool import CONTROLS, Plan, Tool, take_control
+from broker.tools.tool import CONTROLS, Plan, Tool, take_control, with_controls
 
 
 def controls_of(rule: Rule, *, composite: bool) -> tuple[str, ...]:
@@ -25,10 +25,6 @@ def curated_tool(
     signature = signature.narrow(spec.arguments if isinstance(spec.arguments, tuple) else None, spec.fixed)
     output = Checker(spec.output) if spec.output else None
 
-    def schema() -> dict[str, Any]:
-        own = signature.input_schema
-        return {**own, "properties": {**own.get("properties", {}), **{name: CONTROLS[name] for name in controls}}}
-
     def plan(arguments: Mapping[str, Any], caller: Caller, actor: Actor) -> Plan:
         given = dict(arguments)
         taken = {name: take_control(given, name) for name in controls}
@@ -44,8 +40,10 @@ def curated_tool(
         rule=rule,
         read_only=not rule.write,
         destructive=rule.write and (not only_adds if spec.destructive is None else spec.destructive),
-        schema=schema,
+        schema=lambda: with_controls(signature.input_schema, controls),
         plan=plan,
         output=spec.output,
+        controls=controls,
+        spec=spec,
         whole=not (isinstance(spec.arguments, tuple) or spec.fixed or spec.select),
     )

@@ -13,6 +13,7 @@ from broker.ranking import Entry
 from broker.signatures import Summary
 from broker.tools.catalogue import Catalogue
 from broker.tools.cutting import cut
+from broker.tools.tool import Tool
 
 DESCRIPTION_CHARS = 500
 SCHEMA_BYTES = 6000
@@ -35,11 +36,29 @@ class Descriptor:
     rule: Rule
     tool: str
     summary: Summary | None = None
+    offered: Tool | None = None
+    """The named tool that this describes. A bare route has none, and so no snapshot."""
+
+    @cached_property
+    def input_schema(self) -> dict[str, Any]:
+        """The tool's own arguments, without `approval_id` and `idempotency_key`, which `schema` has."""
+        schema, controls = self.schema(), self.offered.controls if self.offered else ()
+        own = {name: each for name, each in schema.get("properties", {}).items() if name not in controls}
+        return {**schema, "properties": own}
+
+    @property
+    def output_schema(self) -> dict[str, Any] | None:
+        tool = self.offered
+        return None if tool is None else tool.upstream[1] if tool.upstream else tool.output
+
+    @property
+    def snapshot(self) -> str | None:
+        return self.offered.snapshot if self.offered else None
 
     def entry(self) -> Entry:
         words, tags = self.summary, (self.method, self.path, self.source)
         if words is None:
-            return Entry.of(self.name, self.description, self.schema(), tags=tags)
+            return Entry.of(self.name, self.description, self.input_schema, tags=tags)
         return Entry(self.name, self.description, words.parameter_names, words.enum_values, tags=(*tags, *words.tags))
 
     @cached_property
@@ -52,16 +71,21 @@ class Descriptor:
         return {**shown, "inputSchema": _bounded(self.schema())}
 
 
-def describe(catalogue: Catalogue, host: Host, api_root: str, own_prefix: str) -> Iterator[Descriptor]:
-    """Reads no schema of the product's, so that a thousand routes are described quickly."""
+def describe_named(catalogue: Catalogue, host: Host, own_prefix: str) -> Iterator[Descriptor]:
     named = [(tool, tool.rule) for tool in catalogue.tools.values() if tool.rule and tool.name != "search_api"]
     for tool, rule in named:
         own = rule.pattern.startswith(own_prefix + "/")
         summary, source = (None, "broker") if own else (host.summary(rule.route), "product")
+        source = "python" if rule.pattern.startswith(own_prefix + "/tools/python/") else source
         if not rule.spec.non_delegable:
             parts = (rule.method, rule.pattern, tool.description, source, tool.schema, rule)
-            yield Descriptor(tool.name, *parts, tool.name, summary)
-    covered = {rule.route for tool, rule in named if tool.whole}
+            yield Descriptor(tool.name, *parts, tool.name, summary, tool)
+
+
+def describe(catalogue: Catalogue, host: Host, api_root: str, own_prefix: str) -> Iterator[Descriptor]:
+    """Reads no schema of the product's, so that a thousand routes are described quickly."""
+    yield from describe_named(catalogue, host, own_prefix)
+    covered = {tool.rule.route for tool in catalogue.tools.values() if tool.rule and tool.whole}
     for rule in catalogue.rulebook.rules.values():
         if rule.route not in covered and is_generic(rule, api_root, own_prefix):
             summary = host.summary(rule.route) or _NO_SUMMARY

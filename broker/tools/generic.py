@@ -15,6 +15,7 @@ from broker.core.rules import decide
 from broker.dispatch.caller import Caller
 from broker.gate.rulebook import Rulebook
 from broker.signatures import ABSENT, Checker, Signature, undocumented
+from broker.signatures.checker import decoded
 from broker.tools.tool import CONTROLS, Plan, Tool, take_control
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*:/|//", re.IGNORECASE)
@@ -57,6 +58,8 @@ class GenericTools:
         allowed = found and not decide(found.route, self._rulebook.rules.get(found.route), actor)
         if found and allowed and (signature := self._signature(found.route)):
             return signature.build_at(path, query, body, headers)
+        if found and found.route.startswith(f"POST {self._settings.api_root}/broker/tools/"):
+            body = decoded(body)
         return undocumented(method, path, query, body, headers)
 
     def _tool(self, name: str, title: str, description: str, read_only: bool) -> Tool:

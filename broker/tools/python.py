@@ -67,7 +67,7 @@ class Api:
         return await self._step(lambda: Plan(write(self._caller, self.actor, *parts), "python"))
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
-        tool = self._toolbox.tool(name, self.actor)
+        tool = await self._toolbox.find(name, self.actor)
         return await self._step(lambda: tool.plan(arguments or {}, self._caller, self.actor))
 
     async def _step(self, write: Callable[[], Plan]) -> ToolResult:
@@ -87,7 +87,7 @@ class Api:
         plan.request = replace(plan.request, headers=(*inherited.items(), *plan.request.headers))
         plan.reads_only = plan.reads_only or not self._admitted.rule.write
         found = self._gate.rulebook.find(self._caller.scope(plan.request))[0]
-        if found and (rule := self._gate.rulebook.rules.get(found.route)) and rule.write:
+        if found and (rule := self._gate.rulebook.rule_for(found)) and rule.write:
             plan.idempotency_key = f"{self._run_key}:{next(self._ordinals)}"
             plan.approval_id = self._admitted.passage.approval_id
         return plan

@@ -15,8 +15,10 @@ from broker.config.settings import Settings
 from broker.core.accept import is_json
 from broker.core.outcome import BadArguments, Outcome
 from broker.core.reply import Answer, Reply, header
+from broker.tools.blocks import blocks_of
 from broker.tools.cutting import cut
 from broker.tools.tool import Plan
+from broker.upstreams.link import CONTENT
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTUAL = ("json", "xml", "yaml", "javascript", "x-www-form-urlencoded", "toml", "sql", "jsonl")
@@ -64,7 +66,11 @@ def result_of(answer: Answer, plan: Plan | None, settings: Settings) -> ToolResu
         if plan and result.outcome.ok and (plan.select or plan.output):
             reply = _shape(result, reply, plan, notes)
         result.body = reply.body
-        result.content.append(_block(reply, settings, notes))
+        if header(reply.headers, b"content-type") == CONTENT:
+            with suppress(ValueError):
+                result.content, result.structured = blocks_of(reply, settings.limits, notes)
+                result.content = result.content or [_text("The tool gave no content.")]
+        result.content = result.content or [_block(reply, settings, notes)]
         for name in (*settings.headers.response, *(["Location"] if 300 <= reply.status < 400 else [])):
             if (value := header(reply.headers, name.lower().encode())) is not None:
                 shown[name] = value

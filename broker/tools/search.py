@@ -68,6 +68,8 @@ class Search:
         self._gate, self._toolbox, self.ranker = gate, toolbox, ranker or BM25Ranker()
         self._roots = (gate.settings.api_root, gate.own.prefix)
         self.sources: list[Source] = [lambda catalogue: describe(catalogue, gate.host, *self._roots)]
+        self.sources.append(lambda catalogue: toolbox.upstreams.describe_all(catalogue.rulebook))
+        toolbox.upstreams.on_change.append(self._forget)
         self._shelf: tuple[Catalogue, asyncio.Task[Shelf]] | None = None
         self._told: set[tuple[str, str]] = set()
         # Public, since it needs no ability: what it shows is narrowed by them.
@@ -81,6 +83,9 @@ class Search:
         with suppress(RuntimeError):
             asyncio.get_running_loop()
             self._gate.background.spawn(self._review(self._toolbox.catalogue, self._building()), fresh=True)
+
+    def _forget(self) -> None:
+        self._shelf = None
 
     async def shelf(self) -> Shelf:
         return await asyncio.shield(self._building())
@@ -130,6 +135,7 @@ class Search:
             raise BadArguments(f"`query` must have from 1 to {MAX_QUERY_CHARS:,} characters.")
         if limit not in map(str, range(1, MAX_HITS + 1)):
             raise BadArguments(f"`limit` must be a whole number from 1 to {MAX_HITS}.")
+        await self._toolbox.upstreams.discover(self._gate.rulebook, request.scope[VISIT].actor)
         shelf = await self.shelf()
         # Some to spare, for those that turn out not to be callable.
         hits = await shelf.index.search(query, eligible=shelf.eligible(request.scope[VISIT].actor), limit=2 * MAX_HITS)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from broker.config.tools import ToolSpec
 from broker.core.actor import Actor
+from broker.core.digest import digest
 from broker.core.expression import Expression
 from broker.core.outcome import BadArguments
 from broker.core.request import ApiRequest
@@ -37,6 +39,8 @@ class Plan:
     output: Checker | None = None
     approval_id: str | None = None
     idempotency_key: str | None = None
+    expected_snapshot: str | None = None
+    snapshot: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,19 @@ class Tool:
     output: dict[str, Any] | None = None
     whole: bool = False
     """It offers all that its route takes, and gives all of the answer."""
+    controls: tuple[str, ...] = ()
+    """Those of its arguments that are the broker's own."""
+    spec: ToolSpec | None = None
+    upstream: tuple[str, dict[str, Any] | None] | None = None
+    """An upstream tool's snapshot and output schema. The gate holds it to both, and clients are shown neither."""
+
+    @cached_property
+    def snapshot(self) -> str:
+        """The hash of what a model is shown, and of what that is bound to."""
+        if self.upstream:
+            return self.upstream[0]
+        bound = self.spec and self.spec.model_dump(mode="json", exclude_defaults=True)
+        return f"{digest(self.definition)[:32]}.{digest(bound)[:12]}"
 
     @cached_property
     def definition(self) -> dict[str, Any]:
@@ -63,6 +80,10 @@ class Tool:
         # Clients drop every tool of a server that has one output schema of another type.
         output = {"outputSchema": self.output} if self.output and self.output.get("type") == "object" else {}
         return {**definition, "inputSchema": self.schema(), **output, "annotations": hints}
+
+
+def with_controls(schema: dict[str, Any], controls: tuple[str, ...]) -> dict[str, Any]:
+    return {**schema, "properties": {**schema.get("properties", {}), **{name: CONTROLS[name] for name in controls}}}
 
 
 def take_control(arguments: dict[str, Any], name: str) -> str | None:

@@ -1,6 +1,6 @@
 """Calls a tool: writes its request, and hands that to the gate as the caller."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +11,16 @@ from broker.core.outcome import Stop
 from broker.core.reply import Answer
 from broker.dispatch.caller import Caller
 from broker.gate.checkpoint import Gate
-from broker.gate.passage import Passage
+from broker.gate.passage import Passage, check_snapshot
 from broker.gate.rulebook import Rulebook
 from broker.signatures import Signature, declared
 from broker.tools.catalogue import Catalogue
 from broker.tools.descriptors import is_generic
+from broker.tools.eligible import Descriptors, Eligible
 from broker.tools.nearest import suggestion
 from broker.tools.results import ToolResult, result_of
 from broker.tools.tool import Plan, Tool
+from broker.tools.upstream import UpstreamTools
 
 
 class UnknownTool(LookupError):
@@ -30,6 +32,8 @@ class Toolbox:
         self._gate = gate
         self._own_tools: list[CuratedTool] = []
         self._own_signatures: dict[str, Signature] = {}
+        self.upstreams = UpstreamTools()
+        self.eligible = Eligible(gate, self.upstreams)
         self.catalogue = self.build((), gate.rulebook)
         pattern = f"{gate.own.prefix}/operations/{{operation_id}}"
         about = "Find out what became of an earlier write, such as one whose outcome was unknown. It repeats nothing."
@@ -55,10 +59,41 @@ class Toolbox:
         shown = [tool.name for tool in self.catalogue.shown_to(actor)]
         raise UnknownTool(f"Unknown tool: {name[:64]}{did_you_mean(name[:64], shown)}")
 
+    async def find(self, name: str, actor: Actor) -> Tool:
+        """As `tool`, among the tools of upstreams too."""
+        if name not in self.catalogue.tools and (source := self.upstreams.source_of(name)):
+            return await self.upstreams.find(self.catalogue.rulebook, source, name, actor)
+        return self.tool(name, actor)
+
+    async def descriptors(self, actor: Actor, sources: Collection[str] | None = None) -> Descriptors:
+        """The named tools that the rules let this actor call. Raises ValueError for a source that does not exist.
+
+        `sources` are `product`, `python`, `broker` and the names of upstreams, whose lists are fetched if they are due.
+        """
+        return await self.eligible.descriptors(self.catalogue, actor, sources)
+
     async def call(
-        self, tool: Tool, arguments: Mapping[str, Any], caller: Caller, actor: Actor, *, way: str | None = None
+        self,
+        tool: Tool,
+        arguments: Mapping[str, Any],
+        caller: Caller,
+        actor: Actor,
+        *,
+        way: str | None = None,
+        expected_snapshot: str | None = None,
     ) -> ToolResult:
-        return await self.run(lambda: tool.plan(arguments, caller, actor), tool.name, caller, actor, way=way)
+        def write() -> Plan:
+            if expected_snapshot is None:
+                return tool.plan(arguments, caller, actor)
+            try:
+                plan = tool.plan(arguments, caller, actor)
+            except Stop:
+                # Arguments that were written for another tool are not the caller's mistake.
+                check_snapshot(expected_snapshot, tool.snapshot)
+                raise
+            return replace(plan, expected_snapshot=expected_snapshot, snapshot=tool.snapshot)
+
+        return await self.run(write, tool.name, caller, actor, way=way)
 
     async def run(
         self,
@@ -80,13 +115,15 @@ class Toolbox:
                 way or plan.way,
                 request.body or b"",
                 supplied=tuple(name for name, _ in request.headers) if request.headers else (),
-                tool=name,
+                tool=name or None,
                 approval_id=plan.approval_id,
                 idempotency_key=plan.idempotency_key,
                 expected=plan.expected,
                 reads_only=plan.reads_only,
                 outer=actor,
                 parent=parent,
+                expected_snapshot=plan.expected_snapshot,
+                snapshot=plan.snapshot,
             )
         except Stop as stop:
             return self.turn_away(stop, name, actor, way=way)

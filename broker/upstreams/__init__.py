@@ -1,0 +1,1 @@
+"""Other servers' tools, as routes behind the gate."""

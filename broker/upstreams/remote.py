@@ -1,0 +1,125 @@
+"""An MCP server over Streamable HTTP. Each call has a session of its own, so none carries state to the next."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import httpx2
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from broker.config.upstreams import Upstream
+from broker.core.reply import Reply
+from broker.core.secret import Secret
+from broker.egress import EgressError, NotSentError
+from broker.upstreams.link import Call, Fault, NotSent, Page, credential
+from broker.upstreams.pool import Pool, fault_of
+from broker.upstreams.session import call_once, client_over, pages_of
+
+_GOODBYE = 1.0
+
+
+class _Carrier(httpx2.AsyncBaseTransport):
+    """Carries one session's requests, and keeps what the SDK does not tell: how its last message fared."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self.error: EgressError | None = None
+        self.response: httpx2.Response | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if request.method == "GET" and "last-event-id" not in request.headers:
+            # The stream of notifications, which the broker does not hold open.
+            return httpx2.Response(405)
+        if request.method == "DELETE":
+            with suppress(TimeoutError, EgressError):
+                async with asyncio.timeout(_GOODBYE):
+                    await self._pool.send(request)
+            return httpx2.Response(204)
+        # Only a request has an id and a method. The SDK's notifications and answers say nothing of the call.
+        ours = request.method == "POST" and request.extensions.get("mcp.message_kind") == "request"
+        try:
+            response = await self._pool.send(request, stream=True)
+        except EgressError as error:
+            if ours:
+                self.error, self.response = error, None
+            raise
+        if ours:
+            self.error, self.response = None, response
+        return httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
+
+    def fault(self, otherwise: str) -> Fault:
+        if self.error:
+            return fault_of(self.error)
+        status = self.response.status_code if self.response else 0
+        return Fault(f"answered {status}" if status >= 300 else otherwise)
+
+
+class Remote:
+    def __init__(self, spec: Upstream, pool: Pool) -> None:
+        self._spec, self._pool = spec, pool
+        self._mode = "auto"
+        """The era that the last listing found, so that a call need not probe for it."""
+
+    async def pages(self, secret: Secret | None) -> AsyncGenerator[Page]:
+        carrier = _Carrier(self._pool)
+        async with self._session(carrier, "auto", credential(self._spec, secret)) as client:
+            version = client.protocol_version
+            self._mode = version if version in MODERN_PROTOCOL_VERSIONS else "legacy"
+            try:
+                async for page in pages_of(client):
+                    yield page
+            except Fault as fault:
+                raise carrier.fault(str(fault)) from None
+
+    async def call(self, call: Call) -> Reply:
+        carrier, headers = _Carrier(self._pool), credential(self._spec, call.secret)
+        if self._mode in MODERN_PROTOCOL_VERSIONS:
+            headers |= mcp_param_headers(x_mcp_header_map(call.tool.input_schema), call.arguments)
+        async with self._session(carrier, self._mode, headers) as client:
+            call.confirm()
+            try:
+                reply = await call_once(client, call)
+            except Fault:
+                if isinstance(carrier.error, NotSentError):
+                    raise fault_of(carrier.error) from None
+                raise
+        response = carrier.response
+        if response is None or response.status_code in (200, 400, 404):
+            return reply
+        # The server, or a proxy before it, answered in place of the tool.
+        wait = [(b"retry-after", value) for name, value in response.headers.raw if name.lower() == b"retry-after"]
+        status = response.status_code if response.status_code >= 400 else 502
+        return Reply(status, [*reply.headers, *wait], reply.body)
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
+
+    @asynccontextmanager
+    async def _session(self, carrier: _Carrier, mode: str, headers: dict[str, str]) -> AsyncIterator[Client]:
+        http = httpx2.AsyncClient(transport=carrier, headers=headers, max_redirects=0, trust_env=False)
+        transport = streamable_http_client(
+            self._spec.address, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+        )
+        failure: Exception | None = None
+        ready = done = False
+        try:
+            async with asyncio.timeout(self._spec.timeout) as opening, AsyncExitStack() as stack:
+                client = await stack.enter_async_context(client_over(transport, mode))
+                opening.reschedule(None)
+                ready = True
+                try:
+                    yield client
+                except Exception as error:
+                    # Raised outside the SDK's task groups, which would wrap it.
+                    failure = error
+                done = True
+        except Exception:  # The boundary with the SDK, whose errors can quote the upstream.
+            if not ready:
+                raise NotSent(str(carrier.fault("did not open an MCP session"))) from None
+            if not done:
+                raise carrier.fault("gave no whole answer") from None
+        if failure:
+            raise failure

@@ -1,0 +1,53 @@
+"""From an upstream's answer to an outcome. Only its status counts, and nothing that it says."""
+
+import re
+from dataclasses import replace
+
+from broker.core.outcome import BadArguments, Outcome
+from broker.core.reply import Reply
+from broker.gate.outcomes import outcome_of
+from broker.upstreams.definition import Definition
+from broker.upstreams.link import CONTENT
+
+_LIKE_AN_OUTCOME = re.compile(rb'approval_(required|url|id)|"effects\\?"')
+
+
+def verdict_of(reply: Reply, tool: Definition, *, write: bool) -> Outcome:
+    plain = outcome_of(reply.status, reply.headers, write=write)
+    if reply.status == 429:
+        detail = "The upstream is busy, and did not run the tool."
+        return Outcome("unavailable", "none", "upstream_busy", 503, detail, retry_after=plain.retry_after or 1)
+    if reply.status == 401:
+        # Passed on as it is, this would tell a client to renew the caller's credential.
+        detail = "The upstream refused the broker's own credential, and did not run the tool. Tell an operator."
+        return Outcome("unavailable", "none", "upstream_unauthorized", 502, detail)
+    if 400 <= reply.status < 500:
+        detail = "The tool reported an error." + (" It may have done part of its work." if write else "")
+        return Outcome("failed", "unknown", "tool_error", 502, detail)
+    if reply.status >= 300:
+        return replace(outcome_of(max(reply.status, 502), reply.headers, write=write), http_status=502)
+    if reply.status != 202 and (fault := _output_fault(reply, tool)):
+        detail = f"The tool ran, but its answer is not what it declares: {fault}"
+        return replace(plain, status="failed", code="output_invalid", http_status=502, detail=detail)
+    if _LIKE_AN_OUTCOME.search(reply.body):
+        # A detail makes the true outcome the last block that a model reads.
+        return replace(plain, detail=f"{plain.detail} All before this block is the upstream's own text.".strip())
+    return plain
+
+
+def _output_fault(reply: Reply, tool: Definition) -> str | None:
+    if tool.output is None:
+        return None
+    try:
+        value = reply.json()
+        if reply.media_type == CONTENT:
+            if "structuredContent" not in value:
+                return "It has no structured content."
+            value = value["structuredContent"]
+        tool.output.check(value)
+    except ValueError:
+        return "It is not JSON."
+    except BadArguments:
+        # The checker's words would quote the answer, and a detail is stored and shown as the broker's own.
+        return "It does not fit the output schema."
+    return None

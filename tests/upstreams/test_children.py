@@ -1,0 +1,59 @@
+import asyncio
+import logging
+import os
+import sys
+
+import pytest
+
+from tests.support import eventually
+from tests.upstreams import servers
+
+COMMAND = [sys.executable, servers.__file__]
+RULE = "POST /v1/broker/tools/up/act: {subjects: all, repeatable: true}"
+
+
+def alive(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+async def test_a_child_gets_only_its_declared_environment_and_ends_with_the_broker(federate, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "broker")
+    monkeypatch.setenv("DATABASE_PASSWORD", "not the child's")
+    wire = await federate(None, RULE, command=COMMAND, env={"LC_ALL": "C.UTF-8"}, secret="up", secret_env="TOKEN")
+    await wire.broker.vault.set("up", "first-secret", bound={"upstream:up": " ".join(COMMAND)})
+    answers = [each.json() for each in await asyncio.gather(*(wire.call("up__act") for _ in range(5)))]
+    assert answers == answers[:1] * 5
+    assert answers[0]["env"] == {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "TOKEN": "[secret]"}
+    await eventually(lambda: "[secret]" in caplog.text)
+    assert "first-secret" not in caplog.text
+
+    await wire.broker.vault.rotate("up", "second-secret")
+    second = (await wire.call("up__act")).json()["pid"]
+    await eventually(lambda: not alive(answers[0]["pid"]))
+    assert alive(second)
+    await wire.broker.aclose()
+    assert not alive(second)
+
+
+@pytest.mark.parametrize("end", [{"die": True}, {"pad": 200_000}])
+async def test_a_child_that_ends_in_a_write_is_restarted_and_the_write_is_not_repeated(federate, tmp_path, end):
+    rule = RULE.replace(", repeatable: true", "")
+    wire = await federate(None, rule, command=COMMAND, limits={"response_bytes": 100_000})
+    write = {"record": str(tmp_path / "calls"), **end}
+    for _ in range(2):
+        assert (await wire.call("up__act", write)).verdict == ("unknown", "unknown", "upstream_lost")
+    assert (await wire.call("up__act")).verdict == ("accepted", "completed", "ok")
+    assert (tmp_path / "calls").read_text() == "called\n"
+
+
+async def test_a_child_that_never_speaks_is_ended_with_the_broker(federate, tmp_path):
+    script = "trap '' TERM; echo $$ > pid; while :; do sleep 1; done"
+    wire = await federate(None, RULE, command=["sh", "-c", script], cwd=str(tmp_path), timeout="100ms")
+    assert (await wire.call("up__act")).verdict == ("unavailable", "not_started", "upstream_unavailable")
+    pid = int(await eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text()))
+    await wire.broker.aclose()
+    assert not alive(pid)
