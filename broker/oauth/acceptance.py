@@ -1,7 +1,8 @@
 """Finds out whether the product's handlers would accept the broker's own tokens."""
 
 import secrets
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
 
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.request import PLACEHOLDER, ApiRequest
@@ -9,9 +10,12 @@ from broker.core.visit import VISIT, Visit
 from broker.dispatch.caller import Caller
 from broker.dispatch.exchange import Exchange
 from broker.gate.checkpoint import Gate
+from broker.hosts.lifespan import StartupFailed, lifespan_of
 from broker.identity.tokens import PREFIX
 
+Verdict = Literal["asked", "refused", "broke", "open"]
 _MOST = 20
+_FIX = "Where the app finds its user, call `current_actor(request)` first."
 
 
 class _Watched(Visit):
@@ -23,43 +27,52 @@ class _Watched(Visit):
         return super().__getattribute__(name)
 
 
-async def tokens_refused(gate: Gate, state: dict[str, Any]) -> str | None:
-    """A finding, or None. For a broker that has started; `state` is the product's lifespan state.
+async def token_findings(gate: Gate) -> list[tuple[Literal["fault", "note"], str]]:
+    """For a broker that has its policy and has not started.
 
     Sends listed GETs as a person who does not exist. A handler may rightly turn such a person away, so the fault is
-    to do so without having asked `current_actor`.
+    to do so without having asked `current_actor`. The product is started only if its handlers break without that.
     """
     if not gate.settings.user_tokens.enabled:
-        return None
+        return []
+    state: dict[str, Any] = {}
+    verdicts = await _try_reads(gate, state)
+    if "broke" in verdicts.values() and "asked" not in verdicts.values():
+        with suppress(StartupFailed):
+            async with lifespan_of(gate.host.app, state):
+                verdicts = await _try_reads(gate, state)
+    refused = [route for route, verdict in verdicts.items() if verdict == "refused"]
+    asked = "asked" in verdicts.values()
+    if refused:
+        routes = refused[0] + (f" and {len(refused) - 1} more" if len(refused) > 1 else "")
+        return [("note" if asked else "fault", f"{routes} refused a user token without asking whose it is. {_FIX}")]
+    return [] if asked else [("note", f"No listed GET showed whether the app accepts user tokens. {_FIX}")]
+
+
+async def _try_reads(gate: Gate, state: dict[str, Any]) -> dict[str, Verdict]:
     reads = [
         rule
         for rule in gate.rulebook.rules.values()
         if rule.route.startswith("GET ")
-        and rule.route not in gate.own.routes
+        and not gate.own.serves(rule.pattern)
         and not (rule.write or rule.spec.public or rule.spec.non_delegable)
     ]
     reads.sort(key=lambda rule: rule.pattern.count("{"))
-    deaf = [rule.route for rule in reads[:_MOST] if await _refuses_unasked(gate, state, rule.pattern)]
-    if not deaf:
-        return None
-    others = f" and {len(deaf) - 1} more" if len(deaf) > 1 else ""
-    return (
-        f"{deaf[0]}{others} refused a token of the broker's without asking whose it is. "
-        "Where the app finds its user, call `current_actor(request)` first."
-    )
+    return {rule.route: await _try(gate, state, PLACEHOLDER.sub("1", rule.pattern)) for rule in reads[:_MOST]}
 
 
-async def _refuses_unasked(gate: Gate, state: dict[str, Any], pattern: str) -> bool:
+async def _try(gate: Gate, state: dict[str, Any], path: str) -> Verdict:
     settings, nobody = gate.settings, Actor(subject="broker-check", abilities=[EVERY_ABILITY], delegated=True)
 
     async def again() -> Actor:
         return nobody
 
     authorization, url = f"Bearer {PREFIX}{secrets.token_urlsafe(32)}", settings.url or "http://localhost"
-    caller = Caller.local(authorization, url, state, settings.identity.credentials)
-    scope = caller.scope(ApiRequest("GET", PLACEHOLDER.sub("1", pattern)))
+    scope = Caller.local(authorization, url, state, settings.identity.credentials).scope(ApiRequest("GET", path))
     scope[VISIT] = visit = _Watched(nobody, again)
     exchange = Exchange(gate.host.app, scope, b"", gate.background, limit=4096, fresh=True, write=False)
     await exchange.settle(settings.limits.deadline)
     exchange.task.cancel()
-    return exchange.status in (302, 303, 401, 403) and not visit.asked
+    if visit.asked:
+        return "asked"
+    return "refused" if exchange.status in (401, 403) else "broke" if (exchange.status or 500) >= 500 else "open"

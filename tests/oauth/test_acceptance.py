@@ -1,8 +1,10 @@
+from contextlib import asynccontextmanager
+
 import pytest
 from fastapi import FastAPI, HTTPException, Request
 
-from broker import current_actor
-from broker.oauth.acceptance import tokens_refused
+from broker import Broker, current_actor
+from broker.oauth.acceptance import token_findings
 from tests.oauth.flow import ON
 
 ROUTES = """
@@ -10,18 +12,41 @@ GET /v1/open: {}
 GET /v1/things/{id}: {}
 POST /v1/things: {}
 """
+REFUSED = ("fault", "GET /v1/things/{id} refused a user token without asking whose it is")
+UNTOLD = ("note", "No listed GET showed whether the app accepts user tokens")
 
 
-@pytest.mark.parametrize(("asks", "settings", "found"), [(False, ON, True), (True, ON, False), (False, "", False)])
-async def test_a_product_that_would_refuse_the_brokers_tokens_is_found_out(mount, asks, settings, found):
-    app, writes = FastAPI(), []
+@pytest.mark.parametrize(
+    ("habits", "settings", "found"),
+    [
+        ([], ON, [REFUSED]),
+        ([], "", []),
+        (["asks"], ON, []),
+        (["needs starting"], ON, [REFUSED]),
+        (["needs starting", "asks"], ON, []),
+        (["needs starting", "cannot start"], ON, [UNTOLD]),
+    ],
+)
+async def test_a_product_that_would_refuse_user_tokens_is_found_out(policies, callers, habits, settings, found):
+    done = []
+
+    @asynccontextmanager
+    async def lifespan(app):
+        done.append("start")
+        assert "cannot start" not in habits
+        yield {"pool": "open"}
+
+    app = FastAPI(lifespan=lifespan)
     app.get("/v1/open")(lambda: "for anyone")
-    app.post("/v1/things")(lambda: writes.append(1))
+    app.post("/v1/things")(lambda: done.append("write"))
 
     @app.get("/v1/things/{id}")
     def thing(id: int, request: Request):
-        if not (asks and current_actor(request).subject == "alice"):
+        assert "needs starting" not in habits or request.state.pool
+        if not ("asks" in habits and current_actor(request).subject == "alice"):
             raise HTTPException(401)
 
-    finding = await tokens_refused((await mount(app, ROUTES, settings=settings)).broker.gate, {})
-    assert (finding or "").startswith("GET /v1/things/{id} refused") == found and not writes
+    broker = Broker(app, policies=policies(ROUTES, settings=settings), authenticate=callers)
+    await broker.prepare()
+    assert [(level, text.partition(". ")[0]) for level, text in await token_findings(broker.gate)] == found
+    assert done == ["start"] * ("needs starting" in habits)
