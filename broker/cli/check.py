@@ -13,6 +13,7 @@ from broker.app import Broker
 from broker.cli.loading import OptionalTarget, Policies, inspected
 from broker.core.rules import Rule
 from broker.matrix.findings import Finding, findings
+from broker.oauth.acceptance import token_findings
 
 
 def command(target: OptionalTarget = None, policies: Policies = None) -> None:
@@ -29,7 +30,7 @@ def command(target: OptionalTarget = None, policies: Policies = None) -> None:
 async def _check(target: str | None, policies: Path | None) -> list[Finding]:
     async with inspected(target, policies) as broker:
         Console(width=300).print(_routes(broker))
-        return findings(broker)
+        return [*(Finding(*each) for each in await token_findings(broker.gate)), *findings(broker)]
 
 
 def _routes(broker: Broker) -> Table:
