@@ -17,6 +17,7 @@ from broker.matrix.stage import Stage
 from broker.signatures import ABSENT, Signature, Unsupported, undocumented
 
 PATHS = ("tool", "call_api", "read_api", "python", "rest")
+_PATIENCE = 120
 _ERA = "2026-07-28"
 _META = {"io.modelcontextprotocol/protocolVersion": _ERA, "io.modelcontextprotocol/clientCapabilities": {}}
 
@@ -80,7 +81,9 @@ class Heard:
 
 class Ways:
     def __init__(self, stage: Stage) -> None:
-        self._stage, self._broker, self._http = stage, stage.broker, stage.http
+        self._stage, self._broker, self._url = stage, stage.broker, httpx2.URL(stage.url)
+        self._wire = httpx2.AsyncHTTPTransport()
+        stage.stack.push_async_callback(self._wire.aclose)
 
     def write(self, way: Way, call: Call) -> str:
         """The request as the report shows it, which is without its credential."""
@@ -153,17 +156,24 @@ class Ways:
 
     async def _rest(self, request: ApiRequest, headers: dict[str, str]) -> Heard:
         headers |= dict(request.headers) | ({} if request.body is None else {"content-type": request.content_type})
-        # As the target, since a client would tidy the odd spellings in a URL.
-        raw = {"target": _target(request).encode()}
-        response = await self._http.request(request.method, "/", content=request.body, headers=headers, extensions=raw)
-        return _heard(response)
+        return _heard(await self._http(request.method, _target(request), headers, request.body))
+
+    async def _http(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> httpx2.Response:
+        """Below the client, which would tidy the odd spellings of a path, and costs as much as the gate does."""
+        extensions = {"target": target.encode(), "timeout": {"read": _PATIENCE}}
+        headers |= {"host": self._stage.http.headers["host"]}
+        request = httpx2.Request(method, self._url, headers=headers, content=body, extensions=extensions)
+        response = await self._wire.handle_async_request(request)
+        response.request = request
+        await response.aread()
+        return response
 
     async def _mcp(self, tool: str, arguments: dict[str, Any], headers: dict[str, str]) -> Heard:
         headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": _ERA}
-        headers |= {"mcp-method": "tools/call", "mcp-name": tool}
+        headers |= {"content-type": "application/json", "mcp-method": "tools/call", "mcp-name": tool}
         params = {"name": tool, "arguments": arguments, "_meta": _META}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        response = await self._http.post(self._broker.gate.own.mcp_path, json=message, headers=headers)
+        response = await self._http("POST", self._broker.gate.own.mcp_path, headers, json.dumps(message).encode())
         if response.status_code != 200:
             return _heard(response)
         if result := response.json().get("result"):
@@ -173,10 +183,9 @@ class Ways:
 
 def client(url: str, public: str | None) -> httpx2.AsyncClient:
     """Keeps no cookie, and reaches `url` as a proxy for the `public` address would."""
-    http = httpx2.AsyncClient(base_url=url, trust_env=False, timeout=120)
+    http = httpx2.AsyncClient(base_url=url, trust_env=False, timeout=_PATIENCE)
     http.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
-    if public:
-        http.headers["host"] = urlsplit(public).netloc
+    http.headers["host"] = urlsplit(public or url).netloc
     return http
 
 

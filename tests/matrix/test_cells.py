@@ -51,9 +51,9 @@ def test_a_fault_that_no_cell_notices_fails_the_self_test(mended, matrix, edit):
         (NOT_FOUND, f"    {SCRIBBLE}\n{NOT_FOUND}", READ, "foreign-object", "a refusal, and yet it changed notes"),
         (NOT_FOUND, "    raise HTTPException(409)", READ, "foreign-object", "wrong reason: 409"),
         ("No such note.", "outsider-secret", READ, "foreign-object", "holds outsider's mark"),
-        ("where(notes.c.owner == user(request))", "where(user(request) > '')", "GET /v1/notes", "allowed", "outsider's mark"),
-        ("one(notes.insert().values(owner=user(request), text=new.text).returning(notes))", "{}", ADD, "allowed", "nothing changed"),
-        ("    return one(notes.select()", f"    {SCRIBBLE}\n    return one(notes.select()", READ, "allowed", "it changed notes"),
+        ("(notes.c.owner == user(request))", "(user(request) > '')", "GET /v1/notes", "allowed", "outsider's mark"),
+        ("return one(notes.insert()", "return {}  # ", ADD, "allowed", "nothing changed"),
+        ("return one(notes.sel", f"{SCRIBBLE}; return one(notes.sel", READ, "allowed", "it changed notes"),
         (", tokens.c.expires > time.time()", "", READ, "expired", "answered ok"),
     ],
 )  # fmt: skip

@@ -27,7 +27,10 @@ def test_an_app_that_opens_its_real_database_is_stopped_before_it_touches_it(men
 
 
 def test_a_handler_that_swallows_the_refusal_still_stops_the_run(mended, matrix, edit, tmp_path):
-    log = 'def user(request):\n    try:\n        __import__("sqlite3").connect("log.db")\n    except Exception:\n        pass'
+    log = """import contextlib, sqlite3
+def user(request):
+    with contextlib.suppress(Exception):
+        sqlite3.connect("log.db")"""
     edit("notes.py", "def user(request):", log)
     assert "log.db, which the fixture did not make" in matrix("notes:app").output
     assert not (tmp_path / "log.db").exists()
