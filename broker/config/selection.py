@@ -1,0 +1,93 @@
+"""What `selection` in broker.yaml may say: the ranker, the models, and which tools each model routes and sees."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+
+from broker.core.model import Model
+
+RANKERS = ("bm25", "embeddings", "hybrid", "model")
+MAX_LIMIT = 100
+
+
+def _ranker(name: str) -> str:
+    if name not in RANKERS and not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise ValueError(f"must be one of {', '.join(RANKERS)}, or MODULE:NAME for a ranker of your own")
+    return name
+
+
+class ModelSpec(Model):
+    provider: Literal["anthropic", "openai"]
+    """`openai` is any server with that API, such as llama.cpp's."""
+    model: str
+    url: Annotated[str, Field(pattern=r"^https?://[^\s@?#]+$")] | None = None
+    """The API's base address, if not the provider's own."""
+    key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
+    """The variable that holds the key. By default the provider's usual one, and with `url` none."""
+    secret: str | None = None
+    """The vault's secret that holds the key."""
+    max_tokens: PositiveInt = 4096
+    options: dict[str, Any] = {}
+    """More fields for each request's body, such as `temperature`."""
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if self.key_env and self.secret:
+            raise ValueError("the key comes from `key_env` or from `secret`; remove one")
+        return self
+
+    @property
+    def address(self) -> str:
+        usual = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+        return self.url or usual[self.provider]
+
+
+class Bindings(Model):
+    """A tool's routing model is the one bound to it, else to its source, else the default."""
+
+    default: str | None = None
+    sources: dict[str, str] = {}
+    tools: dict[str, str] = {}
+
+    def model_of(self, source: str, tool: str) -> str | None:
+        return self.tools.get(tool) or self.sources.get(source) or self.default
+
+    def models(self) -> set[str]:
+        return set(filter(None, (self.default, *self.sources.values(), *self.tools.values())))
+
+
+class SelectionSettings(Model):
+    expose: tuple[Literal["filter_tools", "execute"], ...] = ()
+    """Which of the two are MCP tools."""
+    ranker: Annotated[str, AfterValidator(_ranker)] = "bm25"
+    embeddings: str | None = None
+    """A folder or a Hugging Face name, for the `embeddings` and `hybrid` rankers."""
+    ranking_model: str | None = None
+    """The model that the `model` ranker asks."""
+    models: dict[str, ModelSpec] = {}
+    allow: dict[str, Literal["all"] | tuple[str, ...]] = {}
+    """The models that may be asked, and the sources whose tools each may be shown."""
+    routing: Bindings = Bindings()
+    candidates: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = 8
+    """How many tools a routing model chooses from, unless the caller gives a limit."""
+    repairs: Annotated[int, Field(ge=0, le=5)] = 1
+    """How often a model is asked to mend its arguments."""
+    prompt_chars: PositiveInt = 100_000
+    """The most that is put to a model at once."""
+    concurrency: PositiveInt = 16
+    """Questions to models at once, in each process."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.ranker == "model") != (self.ranking_model is not None):
+            raise ValueError("`ranker: model` and `ranking_model` go together; give both or neither")
+        if self.embeddings and self.ranker not in ("embeddings", "hybrid"):
+            raise ValueError("`embeddings` has no effect unless `ranker` is embeddings or hybrid")
+        return self
+
+    def named_models(self) -> set[str]:
+        return set(filter(None, (*self.allow, self.ranking_model))) | self.routing.models()
+
+    def named_sources(self) -> set[str]:
+        return set(self.routing.sources).union(*(each for each in self.allow.values() if each != "all"))
