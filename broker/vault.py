@@ -54,13 +54,17 @@ class Vault:
 
     async def set(self, name: str, value: str, *, bound: Mapping[str, str]) -> None:
         """Keep an inject-only secret. `bound` maps each `destination:NAME` or `upstream:NAME` to its address."""
+        await self._database.write(partial(secrets.put, secret=self.sealed(name, value, bound=bound)))
+
+    def sealed(self, name: str, value: str, *, bound: Mapping[str, str]) -> Sealed:
+        """What `set` stores, for a caller that stores it in a transaction of its own."""
         if not bound or not all(re.fullmatch(r"(destination|upstream):\S+", to) and at for to, at in bound.items()):
             raise BadArguments("A secret is bound to at least one destination:NAME or upstream:NAME, with its address.")
-        await self._put(name, "inject", json.dumps(dict(bound), sort_keys=True), value)
+        return self._seal(name, "inject", json.dumps(dict(bound), sort_keys=True), value)
 
     async def set_revealable(self, name: str, value: str) -> None:
         """Keep a secret that a route may show. It can be sent to no destination."""
-        await self._put(name, "reveal", "{}", value)
+        await self._database.write(partial(secrets.put, secret=self._seal(name, "reveal", "{}", value)))
 
     async def inject(self, name: str, *, to: str, address: str) -> Secret:
         """The secret, to be sent to `address` and nowhere else. Raises a Stop if it is not bound there."""
@@ -110,12 +114,9 @@ class Vault:
     async def listing(self) -> list[Sealed]:
         return await self._database.read(secrets.every)
 
-    async def _put(self, name: str, kind: str, bound: str, value: str) -> None:
+    def _seal(self, name: str, kind: str, bound: str, value: str) -> Sealed:
         if not _NAME.fullmatch(name):
             raise BadArguments("A secret's name has up to 200 letters, digits and the marks . _ / -.")
-        await self._database.write(partial(secrets.put, secret=self._seal(name, kind, bound, value)))
-
-    def _seal(self, name: str, kind: str, bound: str, value: str) -> Sealed:
         if not 0 < len(value.encode()) <= SECRET_BYTES:
             raise BadArguments(f"A secret has from 1 to {SECRET_BYTES:,} bytes.")
         (key_id, cipher), nonce = next(iter(self._ciphers().items())), os.urandom(_NONCE)

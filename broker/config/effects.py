@@ -1,0 +1,91 @@
+"""What broker.yaml may say under `effects`, including the HTTP effects that it declares."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from broker.core.model import Duration, Jmespath, Model, did_you_mean
+from broker.core.request import PLACEHOLDER
+
+KNOWN_VALUES = ("account", "effect_id")
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
+PathTemplate = Annotated[str, Field(pattern=r"^(/[^\s#\\]*)?$")]
+
+
+class ReadBack(Model):
+    """A GET. Its expressions see the effect's values, and the answer's `status`, `text` and `json`."""
+
+    path: PathTemplate
+    shows: Jmespath
+    """True when the effect is there."""
+    absent: Jmespath | None = None
+    """True when the answer proves that it is not."""
+
+
+class FilePart(Model):
+    field: str
+    name: str
+    """A template for the file's name."""
+
+
+class HttpKind(Model):
+    """A template holds `{value}`: an argument, a named group of its pattern, `account` or `effect_id`."""
+
+    method: Literal["POST", "PUT", "PATCH", "DELETE"]
+    path: PathTemplate = ""
+    """A template, added to the destination's URL."""
+    arguments: dict[str, re.Pattern[str]] = {}
+    """Each text argument, and the pattern that the whole of it must match."""
+    data: str | None = None
+    """The name of an argument that takes any JSON value."""
+    upload: str | None = None
+    """The name of an argument that holds an upload's digest. Its content is the body, or else the `file`."""
+    touches: str
+    """A template for what permits bound, and what the lease is on."""
+    secret: Literal["bearer", "basic", "header", "signature"]
+    secret_header: HeaderName | None = None
+    fence_header: HeaderName | None = None
+    """Set it if the destination checks fences, and answers 412 to an old one."""
+    body: Jmespath | None = None
+    """Makes the JSON body from the values; with `file`, the fields of the form."""
+    file: FilePart | None = None
+    read_back: ReadBack | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.secret == "header") != (self.secret_header is not None):
+            raise ValueError("`secret: header` and `secret_header` go together")
+        if (self.file is not None) != bool(self.upload and self.body):
+            raise ValueError("a form needs all of `upload`, `body` and `file`; otherwise give `upload` or `body`")
+        if self.file and self.secret == "signature":
+            raise ValueError("a form cannot be signed; remove `file`, or place the secret elsewhere")
+        groups = [group for pattern in self.arguments.values() for group in pattern.groupindex]
+        names = [*KNOWN_VALUES, *self.arguments, *groups, *filter(None, [self.upload])]
+        if len({*names, self.data}) <= len(names):
+            raise ValueError(f"each value needs a name of its own, other than {' and '.join(KNOWN_VALUES)}")
+        for template in (self.path, self.touches, self.file and self.file.name, self.read_back and self.read_back.path):
+            for name in PLACEHOLDER.findall(template or ""):
+                if name.removesuffix("|dashed") not in names:
+                    raise ValueError(f"`{{{name}}}` is not one of this effect's values{did_you_mean(name, names)}")
+        return self
+
+
+class UploadSettings(Model):
+    max_bytes: Annotated[int, Field(gt=0, le=256 * 2**20)] = 32 * 2**20
+    actor_bytes: PositiveInt = 256 * 2**20
+    """How much one actor may have stored."""
+    url_life: Duration = 600
+    keep: Duration = 86400
+
+
+class EffectSettings(Model):
+    enabled: bool = False
+    """Offers `create_upload`, and the console's page and API for permits."""
+    lease: Duration = 120
+    """How long an effect may run."""
+    settle: Duration = 300
+    """How long after its lease a request might still be applied. Until then, absence proves nothing."""
+    uploads: UploadSettings = UploadSettings()
+    kinds: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")], HttpKind] = {}
+    """HTTP effects beside the built-in ones, or in their place."""

@@ -1,0 +1,74 @@
+"""Where an effect goes, and what may be touched there."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated
+from urllib.parse import quote
+
+from pydantic import AfterValidator, Field
+
+from broker.core.actor import Actor
+from broker.core.model import Model
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}"
+# Narrow enough that every reader of it, curl included, finds the same host.
+_URL = re.compile(
+    r"[a-z][a-z0-9+]*://([a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:(?P<port>\d{1,5}))?(/(?!\.\.?(/|$))[\w.~%+:@=,-]*)*",
+    re.ASCII,
+)
+
+
+def plain_url(url: str) -> str:
+    if len(url) > 2000 or not (match := _URL.fullmatch(url)) or int(match["port"] or 0) >= 2**16:
+        raise ValueError("must be a URL with a lower-case host, and no credential, query, fragment or dot segment")
+    return url
+
+
+def _pattern(text: str) -> str:
+    if not re.fullmatch(r"[^\s\x00-\x1f?\[\]]{1,254}", text):
+        raise ValueError("must be a name with no spaces, in which only * is special, such as fix/*")
+    return text
+
+
+Touches = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], Field(min_length=1, max_length=50)]
+_Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=2000)]
+
+
+def uncovered(patterns: Iterable[str], names: Iterable[str]) -> str | None:
+    """The first of `names` that no pattern matches."""
+    patterns = tuple(patterns)
+    return next((name for name in names if not any(fnmatchcase(name, each) for each in patterns)), None)
+
+
+class Destination(Model):
+    name: Annotated[str, Field(pattern=f"^{NAME}$")]
+    kind: str
+    """Which adapter acts there."""
+    url: Annotated[str, AfterValidator(plain_url)]
+    touches: Touches
+    """The branches, packages, environments or addresses that any effect there is kept to."""
+    account: _Text = ""
+    secret: _Text | None = None
+    """The name of a secret in the vault."""
+    tenant: _Text = ""
+    owners: tuple[_Text, ...] = ()
+    """The subjects who may grant permits."""
+    needs_permit: bool = True
+    options: dict[str, _Text] = {}
+    revision: str = ""
+    """Set by the broker, anew at each change. Approvals and permits are for one revision."""
+    by_operator: bool = True
+    """Set by the broker. Only an operator's destination may have a private address."""
+
+    @property
+    def binding(self) -> str:
+        """What a secret is bound to."""
+        return f"destination:{self.name}" + (f"@{quote(self.tenant)}" if self.tenant else "")
+
+    def owned_by(self, actor: Actor) -> bool:
+        """An owner's assistant is no owner."""
+        return actor.in_person and actor.tenant == self.tenant and actor.subject in self.owners
+
+    def shown(self) -> dict[str, str]:
+        return self.model_dump(include={"name", "kind", "url", "account", "revision"})
