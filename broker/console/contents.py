@@ -10,7 +10,7 @@ from broker.core.accept import is_json
 from broker.gate.intent import Intent
 
 # Past this many marks of structure, laying a body out would hold up the server, and it is shown as its text.
-_MARKS = 20_000
+_MARKS = 5000
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,12 @@ class Tables(RuleBasedStateMachine):
         approval.state = "consumed" if approval.operation else "approved"
         return approval.operation or multiple()
 
+    @rule(target=ran, amount=amounts, tries=st.lists(fates, min_size=1, max_size=3))
+    def ask_approve_and_pay(self, amount, tries):
+        """The whole way at once, which single steps at random seldom go."""
+        id = self.ask(amount, approve=True)
+        return [self.pay(id, fate, 0) for fate in tries][-1] if isinstance(id, str) else multiple()
+
     @rule(target=ran, key=st.sampled_from("ab"), amount=amounts, fate=fates)
     def write_with_a_key(self, key, amount, fate):
         arguments = {"text": str(amount), "idempotency_key": key}
