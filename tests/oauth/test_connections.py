@@ -1,12 +1,15 @@
 import asyncio
 import logging
+import threading
 
 import pytest
+from sqlalchemy import text
 
 from broker.oauth.connections import CODE_LIFE, GRACE, Connections
 from broker.store import oauth, tokens
+from broker.store.sql import Query
 from tests.oauth.flow import ON, ROOT, Flow, error_of
-from tests.support import bearer
+from tests.support import bearer, eventually
 
 DAY = 86400
 
@@ -106,6 +109,22 @@ async def test_no_token_slips_past_a_revocation_that_races_its_refresh(replicas)
         refreshes = [flow.refresh(issued) for flow in replicas * 2]
         await asyncio.gather(*refreshes[:2], other.post("revoke", token=issued["refresh_token"]), *refreshes[2:])
     assert all(tokens.Token._make(row).revoked_at for row in await one.rows(tokens.table))
+
+
+async def test_nor_past_one_that_begins_in_the_middle_of_it_on_postgres(mount, notes, postgres, monkeypatch):
+    flow = await Flow.start(mount, notes, database=postgres)
+    issued, inside, go_on, add = await flow.connect(), threading.Event(), threading.Event(), oauth.add_refresh
+    monkeypatch.setattr(oauth, "add_refresh", lambda *arguments: (inside.set(), go_on.wait(60), add(*arguments)))
+    refresh = asyncio.create_task(flow.refresh(issued))
+    await eventually(inside.is_set)
+    revoke = asyncio.create_task(flow.post("revoke", token=issued["access_token"]))
+    waiting = Query(
+        text("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+    )
+    await eventually(lambda: flow.broker.database.read(lambda tx: tx.rows(waiting)))
+    go_on.set()
+    await revoke
+    assert not await flow.works((await refresh).json())
 
 
 async def test_a_refresh_can_narrow_but_not_widen(flow):
