@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from broker.background import Background
 from broker.config.files import PolicyError
 from broker.config.policy import Policy, read_policy
+from broker.console.health import serve_health
 from broker.console.routes import serve_console
 from broker.core.outcome import Stop
 from broker.core.request import ApiRequest
@@ -78,6 +79,7 @@ class Broker:
         self.gate = Gate(settings, host, authenticate, self.database, self._background, clock, on_audit)
         self.rest = Rest(self.gate)
         pages = serve_console(self.gate, self.tokens)
+        serve_health(self.gate)
         serve_oauth(self.gate, self.rest, self.tokens, pages, egress or Egress())
         self.toolbox = Toolbox(self.gate)
         for name, upstream in settings.upstreams.items():

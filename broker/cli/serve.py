@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from broker.cli.loading import Policies, Target, load
+from broker.cli.logs import log_decision, log_to_stderr
 from broker.cli.reloading import Reloader
 from broker.cli.serving import bound, run, serve
 
@@ -17,9 +18,13 @@ def command(
     port: Annotated[int, typer.Option(help="0 takes a free one.")] = 8000,
     root_path: Annotated[str, typer.Option(help="The prefix that a proxy strips.")] = "",
     reload: Annotated[bool, typer.Option("--reload", help="Reload rules and tools when their files change.")] = False,
+    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines, with one for each decision.")] = False,
 ) -> None:
     """Serve an app with the broker on it. SIGHUP reloads the rules and tools."""
     broker, sock = load(target, policies), bound(host, port)
+    if json_logs:
+        log_to_stderr(as_json=True)
+        broker.gate.audit.listeners["log"] = log_decision
 
     async def start() -> None:
         reloader = Reloader(broker)

@@ -1,7 +1,6 @@
 """Runs a broker under uvicorn."""
 
 import asyncio
-import logging
 import socket
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -11,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from broker.cli import Failure
+from broker.cli.logs import log_to_stderr
 
 
 def bound(host: str, port: int) -> socket.socket:
@@ -27,8 +27,7 @@ def bound(host: str, port: int) -> socket.socket:
 
 def run(work: Coroutine[Any, Any, None]) -> None:
     """On uvicorn's choice of loop, which is uvloop where there is one."""
-    logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
-    logging.getLogger("broker").setLevel(logging.INFO)
+    log_to_stderr()
     factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=factory) as runner:
         runner.run(work)

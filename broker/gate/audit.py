@@ -26,13 +26,13 @@ class Audit:
     def __init__(
         self, database: Database, background: Background, clock: Callable[[], float], callback: OnAudit | None
     ) -> None:
-        self._database, self._clock, self._callback = database, clock, callback
+        self._database, self._clock = database, clock
+        self.listeners: dict[str, OnAudit] = {"host": callback} if callback else {}
         self._unsaved: deque[Event] = deque(maxlen=_BACKLOG)
-        self._unheard: deque[Event] = deque(maxlen=_BACKLOG if callback else 0)
+        self._unheard: deque[Event] = deque(maxlen=_BACKLOG)
         self._dropped = 0
         background.every(0.25, self.save)
-        if callback:
-            background.every(0.05, self.tell)
+        background.every(0.25, self.tell)
 
     def event(
         self,
@@ -82,7 +82,7 @@ class Audit:
         """Saved with the next batch. If the store stays down, the oldest are dropped, and the log says how many."""
         self._dropped += len(self._unsaved) == _BACKLOG
         self._unsaved.append(event)
-        self._unheard.append(event)
+        self.saved(event)
 
     async def write(self, event: Event) -> None:
         """Durable when it returns, unless the store is down."""
@@ -95,7 +95,8 @@ class Audit:
 
     def saved(self, event: Event) -> None:
         """For an event that went into someone else's transaction."""
-        self._unheard.append(event)
+        if self.listeners:
+            self._unheard.append(event)
 
     async def save(self) -> None:
         if not self._unsaved:
@@ -115,9 +116,11 @@ class Audit:
 
     async def tell(self) -> None:
         """Runs beside requests, so that a callback which is slow or fails changes no outcome."""
-        while self._callback and self._unheard:
-            try:
-                if inspect.isawaitable(result := self._callback(self._unheard.popleft())):
-                    await result
-            except Exception:
-                log.exception("The audit callback raised")
+        while self._unheard:
+            event = self._unheard.popleft()
+            for name, listener in list(self.listeners.items()):
+                try:
+                    if inspect.isawaitable(result := listener(event)):
+                        await result
+                except Exception:
+                    log.exception("The audit callback (%s) raised", name)

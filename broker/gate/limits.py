@@ -43,6 +43,10 @@ class Limiters:
                 self.spend((actor.key, rule.route), own.rate)
             if own.concurrency:
                 wanted[actor.key, rule.route] = own.concurrency
+        return self.hold(wanted)
+
+    def hold(self, wanted: dict[Hashable, int]) -> list[Hashable]:
+        """Take one of each slot, of which there are so many, or none at all."""
         for slot, most in wanted.items():
             if self._busy.get(slot, 0) >= most:
                 if slot == _EVERYONE:

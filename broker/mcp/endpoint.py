@@ -1,6 +1,7 @@
 """The MCP endpoint: Streamable HTTP with no sessions, in both protocol eras. It admits a caller, and grants nothing."""
 
 import logging
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,6 +26,7 @@ from broker.hosts.problem import Problem
 from broker.mcp import elicitation
 from broker.mcp.envelope import Envelope, recognize
 from broker.mcp.sdk import Sdk
+from broker.mcp.telemetry import Telemetry, carry_trace
 from broker.store.database import StoreDown
 from broker.tools.catalogue import Catalogue
 from broker.tools.toolbox import Toolbox, UnknownTool
@@ -52,6 +54,7 @@ class Endpoint:
         self._gate, self._rest, self._toolbox, self._settings = gate, rest, toolbox, gate.settings
         self.sdk = Sdk(gate.settings)
         self._security = _security(gate.settings)
+        self._telemetry = Telemetry.if_configured(gate.audit)
         self._stamp = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
         self._listed: tuple[Catalogue, dict[object, orjson.Fragment]] = (toolbox.catalogue, {})
 
@@ -65,7 +68,12 @@ class Endpoint:
                 raise Stop(UNAUTHENTICATED)
             if not actor.delegated:
                 raise Refusal("unauthenticated", "This endpoint takes a delegated credential, not a sign-in.", 401)
-            body = await read_body(scope["headers"], receive, limits.request_bytes)
+            # So that one caller cannot fill memory with bodies that the gate has yet to count.
+            reading = self._gate.limiters.hold({("reading", actor.key): limits.concurrency})
+            try:
+                body = await read_body(scope["headers"], receive, limits.request_bytes)
+            finally:
+                self._gate.limiters.release(reading)
             check_json_nesting(body, limits.nesting + _ENVELOPE_DEPTH)
             envelope = recognize(body, scope["headers"]) if scope["method"] == "POST" else None
             if envelope is None or envelope.method != "tools/call":
@@ -78,7 +86,9 @@ class Endpoint:
             return await Problem(stop.outcome, challenge)(scope, receive, send)
         if envelope is None:
             return await self.sdk.answer(scope, body, receive, send)
-        member, value = await self._serve(envelope, scope, caller, actor)
+        carry_trace(envelope, caller)
+        serve = partial(self._serve, envelope, scope, caller, actor)
+        member, value = await (self._telemetry.observe(envelope, caller, serve) if self._telemetry else serve())
         if isinstance(value, Problem):
             return await value(scope, receive, send)
         if envelope.modern and member == "result":

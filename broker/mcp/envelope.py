@@ -24,6 +24,7 @@ class Envelope:
     id: int | str
     method: str
     params: dict[str, Any]
+    version: str
     modern: bool
     capabilities: dict[str, Any]
 
@@ -56,4 +57,4 @@ def recognize(body: bytes, raw_headers: Headers) -> Envelope | None:
         validate_client_request(method, version, params)
     except ValueError:
         return None
-    return Envelope(message["id"], method, params or {}, modern, capabilities)
+    return Envelope(message["id"], method, params or {}, version, modern, capabilities)

@@ -5,16 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, column, make_url, select, table
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from broker.config.files import PolicyError
-from broker.store.migrate import migrate
+from broker.store.migrate import VERSION_TABLE, migrate
 from broker.store.postgres import Postgres
-from broker.store.sql import Tx
+from broker.store.sql import Query, Tx
 from broker.store.sqlite import Sqlite
 
 T = TypeVar("T")
+_VERSION = Query(select(column("version_num")).select_from(table(VERSION_TABLE)))
 
 
 class StoreDown(Exception):
@@ -66,8 +67,11 @@ class Database:
         except self._faults as error:
             raise _down(error) from error
 
-    async def open(self) -> None:
-        await self.lookup(lambda tx: None)
+    async def ping(self) -> None:
+        """Raises StoreDown unless the database answers."""
+        await self.lookup(lambda tx: tx.row(_VERSION))
+
+    open = ping
 
     async def close(self) -> None:
         driver, self._driver = self._driver, None

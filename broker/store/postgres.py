@@ -13,6 +13,7 @@ from broker.store.sql import Tx
 
 T = TypeVar("T")
 _POOL = 10
+_BACKLOG = 4096
 # So that a server which has vanished is an error in seconds, not a hang.
 _TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
 
@@ -30,15 +31,25 @@ class Postgres:
             url, paramstyle="format", pool_size=_POOL, pool_use_lifo=True, isolation_level="AUTOCOMMIT"
         )
         self._threads = ThreadPoolExecutor(_POOL, "broker-store")
+        self._waiting = 0
         self.fault: type[Exception] = self._engine.dialect.loaded_dbapi.Error
 
     async def read(self, work: Callable[[Tx], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work, False)
+        return await self._queue(work, False)
 
     lookup = read
 
     async def write(self, work: Callable[[Tx], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work, True)
+        return await self._queue(work, True)
+
+    async def _queue(self, work: Callable[[Tx], T], write: bool) -> T:
+        if self._waiting >= _BACKLOG:
+            raise TimeoutError("too many queries are waiting for a connection")
+        self._waiting += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work, write)
+        finally:
+            self._waiting -= 1
 
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown)

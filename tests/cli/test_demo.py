@@ -15,10 +15,8 @@ def test_the_demo_prints_the_line_that_connects_and_a_second_start_keeps_the_dat
     data = tmp_path / ".demo"
     with running_demo(data) as first:
         tokens = first["tokens"]
-        assert (
-            f'claude mcp add --transport http broker {first["mcp_url"]} --header "Authorization: Bearer {tokens["owner"]}"'
-            in first["said"]
-        )
+        header = f'--header "Authorization: Bearer {tokens["owner"]}"'
+        assert f"claude mcp add --transport http broker {first['mcp_url']} {header}" in first["said"]
         assert tokens.keys() == {"owner", "readonly", "outsider", "revoked", "interactive"}
         assert (
             broker("call", "create_issue", "-", input='{"org": "acme", "title": "Kept"}', cwd=tmp_path).returncode == 0

@@ -1,0 +1,95 @@
+"""OpenTelemetry spans and metrics for tools, by the MCP conventions. They hold no argument, result or credential."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from opentelemetry import metrics, trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from broker.dispatch.caller import Caller
+from broker.gate.audit import Audit
+from broker.mcp.envelope import Envelope
+from broker.store.events import Event
+
+Served = tuple[str, Any]
+_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
+_W3C = TraceContextTextMapPropagator()
+
+
+def carry_trace(envelope: Envelope, caller: Caller) -> None:
+    """A client may put its trace context in `_meta`. The product gets it as headers."""
+    meta = envelope.params.get("_meta") or {}
+    if isinstance(meta.get("traceparent"), str):
+        carried = {key: value for key in _W3C.fields if isinstance(value := meta.get(key), str)}
+        _pass_on(_W3C.extract(carried), caller)
+
+
+def _pass_on(context: Any, caller: Caller) -> None:
+    headers: dict[str, str] = {}
+    _W3C.inject(headers, context)
+    if headers:
+        caller.headers.pop(b"tracestate", None)
+        caller.headers |= {name.encode(): value.encode() for name, value in headers.items()}
+
+
+def _configured(provider: object) -> bool:
+    """The API's own providers record nothing."""
+    return not type(provider).__module__.startswith(("opentelemetry.trace", "opentelemetry.metrics"))
+
+
+class Telemetry:
+    def __init__(self, audit: Audit) -> None:
+        self._tracer, meter = trace.get_tracer("broker"), metrics.get_meter("broker")
+        self._duration = meter.create_histogram(
+            "mcp.server.operation.duration", "s", explicit_bucket_boundaries_advisory=_BUCKETS
+        )
+        self._decisions = meter.create_counter("broker.decisions", "{decision}", "What the gate decided, on every path")
+        audit.listeners["metrics"] = self._count
+
+    @classmethod
+    def if_configured(cls, audit: Audit) -> "Telemetry | None":
+        """Asked once, at start, so that a process with no provider pays nothing for each call."""
+        return (
+            cls(audit)
+            if _configured(trace.get_tracer_provider()) or _configured(metrics.get_meter_provider())
+            else None
+        )
+
+    def _count(self, event: Event) -> None:
+        told = {"way": event.way, "route": event.route or "", "status": event.status, "code": event.code}
+        self._decisions.add(1, {f"broker.{name}": value for name, value in told.items()})
+
+    async def observe(self, envelope: Envelope, caller: Caller, serve: Callable[[], Awaitable[Served]]) -> Served:
+        labels = {"mcp.method.name": envelope.method, "mcp.protocol.version": envelope.version}
+        parent = _W3C.extract({name.decode(): value.decode("latin-1") for name, value in caller.headers.items()})
+        started = time.perf_counter()
+        with self._tracer.start_as_current_span(
+            envelope.method,
+            parent or None,
+            trace.SpanKind.SERVER,
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            _pass_on(None, caller)
+            member, value = await serve()
+            outcome = value.get("_meta", {}).get("broker/outcome", {}) if isinstance(value, dict) else {}
+            # Until a tool has answered, its name is only the caller's text.
+            if outcome:
+                labels |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": envelope.params["name"]}
+                span.update_name(f"{envelope.method} {envelope.params['name']}")
+            if error := _error_type(member, value):
+                labels["error.type"] = error
+                span.set_status(trace.StatusCode.ERROR)
+            told = {
+                f"broker.{key}": outcome[key] for key in ("status", "effects", "code", "operation_id") if key in outcome
+            }
+            span.set_attributes({**labels, **told, "jsonrpc.request.id": str(envelope.id)[:64]})
+        self._duration.record(time.perf_counter() - started, labels)
+        return member, value
+
+
+def _error_type(member: str, value: Any) -> str | None:
+    if not isinstance(value, dict):
+        return str(value.status_code)
+    return str(value["code"]) if member == "error" else "tool_error" if value.get("isError") else None
