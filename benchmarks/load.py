@@ -87,10 +87,12 @@ class Server:
 
 
 @asynccontextmanager
-async def started(python: str, kind: str, routes: int, database: str = "") -> AsyncIterator[Server]:
+async def started(
+    python: str, kind: str, routes: int, database: str = "", module: str = "benchmarks.servers"
+) -> AsyncIterator[Server]:
     # On the project's disk, since a temporary one may be memory, where a commit costs nothing.
     with TemporaryDirectory(dir=".cache") as folder:
-        command = (python, "-m", "benchmarks.servers", kind, str(routes), folder, database)
+        command = (python, "-m", module, kind, str(routes), folder, database)
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
         assert process.stdin and process.stdout

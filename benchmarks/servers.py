@@ -62,7 +62,10 @@ def fastapi_mcp(app: FastAPI, folder: Path, database: str) -> Any:
 
 
 def main(kind: str, routes: str, folder: str, database: str = "") -> None:
-    app = globals()[kind](create(int(routes)), Path(folder), database)
+    serve(globals()[kind](create(int(routes)), Path(folder), database))
+
+
+def serve(app: Any) -> None:
     sock = socket.create_server(("127.0.0.1", 0))
     options: dict[str, Any] = {"loop": "uvloop", "http": "httptools", "access_log": False, "log_level": "error"}
     server = uvicorn.Server(uvicorn.Config(app, timeout_keep_alive=3600, **options))

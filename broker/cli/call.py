@@ -3,31 +3,34 @@
 import asyncio
 import json
 import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import httpx2
 import typer
 
+from broker.app import Broker
 from broker.cli import Failure
 from broker.cli.loading import DEMO_DATA, Policies, load
 from broker.tools.toolbox import UnknownTool
+
+Url = Annotated[str | None, typer.Option(help="The MCP endpoint of a running broker. By default, the demo's.")]
+App = Annotated[str | None, typer.Option(metavar="MODULE:APP", help="Start this app and call it in-process.")]
+Token = Annotated[
+    str | None, typer.Option(envvar="BROKER_TOKEN", help="A delegated token, or the name of one of the demo's.")
+]
+DemoData = Annotated[Path, typer.Option(metavar="DIR", help="The demo's data folder.")]
 
 
 def command(
     tool: str,
     arguments: Annotated[str, typer.Argument(help="A JSON object, or - to read one from standard input.")] = "{}",
-    url: Annotated[
-        str | None, typer.Option(help="The MCP endpoint of a running broker. By default, the demo's.")
-    ] = None,
-    app: Annotated[
-        str | None, typer.Option(metavar="MODULE:APP", help="Start this app and call it in-process.")
-    ] = None,
-    token: Annotated[
-        str | None, typer.Option(envvar="BROKER_TOKEN", help="A delegated token, or the name of one of the demo's.")
-    ] = None,
+    url: Url = None,
+    app: App = None,
+    token: Token = None,
     policies: Policies = None,
-    data: Annotated[Path, typer.Option(metavar="DIR", help="The demo's data folder.")] = DEMO_DATA,
+    data: DemoData = DEMO_DATA,
 ) -> None:
     """Call a tool and print its result. The exit status is 1 if the result is an error."""
     try:
@@ -36,13 +39,40 @@ def command(
         raise Failure(f"""ARGUMENTS is not JSON ({error}); write it as in '{{"org": "acme"}}'""") from None
     if not isinstance(given, dict):
         raise Failure("ARGUMENTS must be a JSON object")
+
+    async def in_process(broker: Broker, authorization: str) -> Any:
+        try:
+            return (await broker.call(tool, given, authorization=authorization)).wire()
+        except UnknownTool as error:
+            raise Failure(str(error)) from None
+
+    show(reach(tool, given, in_process, url, app, token, policies, data))
+
+
+def reach(
+    tool: str,
+    arguments: dict[str, Any],
+    in_process: Callable[[Broker, str], Awaitable[Any]],
+    url: str | None,
+    app: str | None,
+    token: str | None,
+    policies: Path | None,
+    data: Path,
+) -> Any:
+    """A running broker's result for the tool, or with `app`, whatever `in_process` gives."""
     if url is None and app is None:
         url, token = _demo(data, token)
     if token is None:
         raise Failure("say who is calling, with --token or BROKER_TOKEN")
-    result = (
-        _over_http(url, token, tool, given) if url else asyncio.run(_in_process(str(app), policies, token, tool, given))
-    )
+
+    async def started() -> Any:
+        async with load(str(app), policies) as broker:
+            return await in_process(broker, f"Bearer {token}")
+
+    return _over_http(url, token, tool, arguments) if url else asyncio.run(started())
+
+
+def show(result: Any) -> None:
     for block in result["content"]:
         print(
             block["text"]
@@ -72,11 +102,3 @@ def _over_http(url: str, token: str, tool: str, arguments: dict[str, Any]) -> An
     if error_member := response.json().get("error"):
         raise Failure(error_member["message"])
     return response.json()["result"]
-
-
-async def _in_process(app: str, policies: Path | None, token: str, tool: str, arguments: dict[str, Any]) -> Any:
-    async with load(app, policies) as broker:
-        try:
-            return (await broker.call(tool, arguments, authorization=f"Bearer {token}")).wire()
-        except UnknownTool as error:
-            raise Failure(str(error)) from None

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveInt
 from broker.config.identity import Identity, UserTokenSettings
 from broker.config.oauth import ConsoleSettings, OAuthSettings
 from broker.config.product import ProductSettings
+from broker.config.selection import SelectionSettings
 from broker.config.upstreams import SourceName, Upstream
 from broker.core.model import Ability, Duration, Model, Rate
 
@@ -110,5 +111,6 @@ class Settings(Model):
     oauth: OAuthSettings = OAuthSettings()
     console: ConsoleSettings = ConsoleSettings()
     upstreams: dict[SourceName, Upstream] = {}
+    selection: SelectionSettings = SelectionSettings()
     limits: Limits = Limits()
     retention: Retention = Retention()

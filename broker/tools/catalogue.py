@@ -31,12 +31,13 @@ class Catalogue:
         host: Host,
         own: OwnRoutes,
         own_signatures: Mapping[str, Signature],
+        ready: Iterable[Tool],
     ) -> None:
         self._settings, self._host, self._own, self._own_signatures = settings, host, own, own_signatures
         self.rulebook = rulebook
         self.signature = cache(self._signature)
         self.generic = GenericTools(settings, rulebook, self._callable_signature)
-        tools = {tool.name: tool for tool in self.generic.tools()}
+        tools = {tool.name: tool for tool in (*self.generic.tools(), *ready)}
         for each in curated:
             if each.name in tools:
                 raise PolicyError(each.origin, f"there is a tool named `{each.name}` already; rename this one")

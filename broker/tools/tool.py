@@ -1,9 +1,9 @@
 """A tool: how it is shown to a model, and how its arguments become a request."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from broker.config.tools import ToolSpec
 from broker.core.actor import Actor
@@ -14,6 +14,9 @@ from broker.core.request import ApiRequest
 from broker.core.rules import Rule
 from broker.dispatch.caller import Caller
 from broker.signatures import Checker
+
+if TYPE_CHECKING:
+    from broker.tools.results import ToolResult
 
 CONTROLS = {
     "approval_id": {
@@ -63,6 +66,8 @@ class Tool:
     spec: ToolSpec | None = None
     upstream: tuple[str, dict[str, Any] | None] | None = None
     """An upstream tool's snapshot and output schema. The gate holds it to both, and clients are shown neither."""
+    run: Callable[[Mapping[str, Any], Caller, Actor, str | None], Awaitable["ToolResult"]] | None = None
+    """In place of `plan`, for a tool that is several requests. It sends each through the toolbox, and so the gate."""
 
     @cached_property
     def snapshot(self) -> str:

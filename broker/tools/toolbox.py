@@ -32,6 +32,8 @@ class Toolbox:
         self._gate = gate
         self._own_tools: list[CuratedTool] = []
         self._own_signatures: dict[str, Signature] = {}
+        self.ready: list[Tool] = []
+        """Tools that need no building, from the next catalogue on."""
         self.upstreams = UpstreamTools()
         self.eligible = Eligible(gate, self.upstreams)
         self.catalogue = self.build((), gate.rulebook)
@@ -50,7 +52,7 @@ class Toolbox:
     def build(self, curated: Iterable[CuratedTool], rulebook: Rulebook) -> Catalogue:
         gate = self._gate
         tools = [*self._own_tools, *curated]
-        return Catalogue(tools, gate.settings, rulebook, gate.host, gate.own, self._own_signatures)
+        return Catalogue(tools, gate.settings, rulebook, gate.host, gate.own, self._own_signatures, self.ready)
 
     def tool(self, name: str, actor: Actor) -> Tool:
         """Even one that the actor is not shown: hiding a tool is no defence, and the gate says what is lacking."""
@@ -82,6 +84,9 @@ class Toolbox:
         way: str | None = None,
         expected_snapshot: str | None = None,
     ) -> ToolResult:
+        if tool.run and expected_snapshot is None:
+            return await tool.run(arguments, caller, actor, way)
+
         def write() -> Plan:
             if expected_snapshot is None:
                 return tool.plan(arguments, caller, actor)
