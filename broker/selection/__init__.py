@@ -1,0 +1,1 @@
+"""Finds tools for a request, and lets a model propose a call. Neither grants anything."""
