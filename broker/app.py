@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
@@ -35,10 +35,15 @@ from broker.identity.configured import authenticator
 from broker.identity.tokens import UserTokens
 from broker.identity.whoami import check_whoami
 from broker.oauth.routes import serve_oauth
+from broker.selection.errors import SelectionError
+from broker.selection.match import Execution, Match
+from broker.selection.question import RoutingModel
+from broker.selection.selection import Selection
 from broker.store.database import Database, StoreDown
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
 from broker.tools.search import Search
+from broker.tools.tool import Tool
 from broker.tools.toolbox import Toolbox, UnknownTool
 from broker.upstreams.source import Source
 from broker.vault import Vault
@@ -51,6 +56,7 @@ class Broker:
 
     `database` and `url` override the settings of those names, and `authenticate` does `identity.whoami` and `.jwt`.
     `on_audit` is called with each audit event.
+    `models` are routing models of the host's own, by the names that the `selection` settings use.
     """
 
     def __init__(
@@ -62,6 +68,7 @@ class Broker:
         database: str | None = None,
         url: str | None = None,
         on_audit: OnAudit | None = None,
+        models: Mapping[str, RoutingModel] | None = None,
         clock: Callable[[], float] = time.time,
         egress: Egress | None = None,
     ) -> None:
@@ -85,6 +92,7 @@ class Broker:
         for name, upstream in settings.upstreams.items():
             self.toolbox.upstreams.sources[name] = Source(name, upstream, self.gate, self.vault, Egress())
         self.search = Search(self.gate, self.toolbox)
+        self.selection = Selection(self.gate, self.toolbox, self.search, self.vault, models or {})
         self._mcp: ASGIApp | None = None
         self._state: dict[str, Any] = {}
         self._state_is_ours = True
@@ -130,14 +138,54 @@ class Broker:
 
         With a descriptor's `expected_snapshot`, the call is refused if that tool has been replaced or removed.
         """
+        return await self._run(name, arguments or {}, authorization, expected_snapshot)
+
+    async def filter_tools(
+        self,
+        query: str | None,
+        *,
+        authorization: str | None,
+        sources: Collection[str] | None = None,
+        tools: Collection[str] | None = None,
+        limit: int | None = None,
+        threshold: float = 0,
+        definitions: Sequence[Mapping[str, Any]] | None = None,
+    ) -> list[Match]:
+        """The best of the tools that the caller may call, or with no query all of them. Raises SelectionError."""
+        given = {"sources": sources, "tools": tools, "limit": limit, "threshold": threshold, "definitions": definitions}
+        result = await self._run(self.selection.filter_tools, {"query": query, **given}, authorization)
+        if result.is_error:
+            raise SelectionError(result.outcome)
+        return [Match.from_wire(each) for each in result.json()["results"]]
+
+    async def execute(
+        self,
+        request: str,
+        *,
+        authorization: str | None,
+        sources: Collection[str] | None = None,
+        tools: Collection[str] | None = None,
+        limit: int | None = None,
+        threshold: float = 0,
+        approval_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Execution:
+        """Have a routing model propose one call for a request in words, and make it as `call` would."""
+        given = {"request": request, "sources": sources, "tools": tools, "limit": limit, "threshold": threshold}
+        controls = {"approval_id": approval_id, "idempotency_key": idempotency_key}
+        result = await self._run(self.selection.execute, given | controls, authorization)
+        return result if isinstance(result, Execution) else Execution.of(result, None)
+
+    async def _run(
+        self, tool: str | Tool, arguments: Mapping[str, Any], authorization: str | None, expected: str | None = None
+    ) -> ToolResult:
         await self.start()
-        work = self._call(name, arguments or {}, authorization, expected_snapshot)
-        return await self._background.spawn(work, fresh=True)
+        return await self._background.spawn(self._call(tool, arguments, authorization, expected), fresh=True)
 
     async def _call(
-        self, name: str, arguments: Mapping[str, Any], authorization: str | None, expected: str | None
+        self, tool: str | Tool, arguments: Mapping[str, Any], authorization: str | None, expected: str | None
     ) -> ToolResult:
-        settings, actor = self.settings, None
+        settings, actor, name = self.settings, None, tool if isinstance(tool, str) else tool.name
         try:
             url = settings.url or "http://localhost"
             caller = Caller.local(authorization, url, self._state, settings.identity.credentials)
@@ -148,7 +196,7 @@ class Broker:
         except Stop as stop:
             return self.toolbox.turn_away(stop, name, actor, way="python")
         try:
-            tool = await self.toolbox.find(name, actor)
+            tool = await self.toolbox.find(tool, actor) if isinstance(tool, str) else tool
         except UnknownTool:
             if expected is None:
                 raise
@@ -173,6 +221,7 @@ class Broker:
         """Check a policy against the app's routes as they are now, and put it in force."""
         self.gate.host.check(policy.rules.values())
         check_whoami(self.settings, self.policies, self.gate.host)
+        self.selection.prepare()
         rulebook = Rulebook(policy.rules, self.gate.host, self.gate.own)
         catalogue = self.toolbox.build(policy.tools.values(), rulebook)
         self.policy, self.gate.rulebook, self.toolbox.catalogue = policy, rulebook, catalogue
@@ -213,6 +262,7 @@ class Broker:
         async with self._turn:
             await self._running.aclose()
             await self.toolbox.upstreams.aclose()
+            await self.selection.models.aclose()
             await self.database.close()
             self._mcp = None
 
