@@ -74,6 +74,7 @@ class Report:
     policy_digest: str
     started: str
     seconds: float = 0
+    whole: bool = True
     cells: list[Cell] = field(default_factory=list)
     uncovered: list[str] = field(default_factory=list)
     waivers: dict[str, str] = field(default_factory=dict)

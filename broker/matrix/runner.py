@@ -56,6 +56,7 @@ async def run_matrix(world: World, selection: Selection, track: Track = iter) ->
     uncovered = _uncovered(world, planned)
     report.uncovered, report.waivers = list(filter(selection.has_route, uncovered)), world.expectations.waivers
     if selection.routes or selection.cases:
+        report.whole = False
         report.notes.append(f"This is a part of the matrix: {', '.join([*selection.routes, *selection.cases])}.")
     failed: defaultdict[tuple[str, Way], list[Cell]] = defaultdict(list)
     for each in track(selection.choose(planned, uncovered)):

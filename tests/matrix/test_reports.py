@@ -47,6 +47,7 @@ def test_the_page_filters_its_grid_and_shows_a_cells_evidence_as_text(red, tmp_p
         fetched = []
         page.on("request", lambda request: fetched.append(request.url))
         page.goto((tmp_path / "out/report.html").as_uri())
+        assert page.locator("h1").inner_text() == "Part of the path matrix of notes:app"
         assert page.locator("#grid td button").count() == 2
 
         page.get_by_label("Only red").check()
