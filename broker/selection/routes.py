@@ -71,7 +71,7 @@ class Routes:
 
     def _read(self, request: Request, tool: str) -> tuple[Actor, dict[str, Any]]:
         admitted: Admitted = request.scope[ADMITTED]
-        from_host = admitted.passage.way == "python"
+        from_host = admitted.passage.way == "python" and admitted.passage.parent is None
         if not from_host and tool not in self._settings.expose:
             # Else `call_api` would reach it, and spend the host's tokens.
             raise Refusal("unlisted_route", f"`{tool}` is not in `selection.expose`.")
