@@ -22,6 +22,7 @@ from broker.store.sql import Tx
 KEY, KEY_FILE = "BROKER_VAULT_KEY", "BROKER_VAULT_KEY_FILE"
 SECRET_BYTES = 4096
 _NAME = re.compile(r"[A-Za-z0-9][\w./-]{0,199}", re.ASCII)
+_HOLDER = re.compile(r"(destination|upstream|model):\S+")
 _NONCE = 12
 
 
@@ -53,13 +54,13 @@ class Vault:
         self.keys: Callable[[], Sequence[str]] = partial(keys_from, os.environ)
 
     async def set(self, name: str, value: str, *, bound: Mapping[str, str]) -> None:
-        """Keep an inject-only secret. `bound` maps each `destination:NAME` or `upstream:NAME` to its address."""
+        """Keep an inject-only secret. `bound` maps each holder, such as `upstream:NAME`, to its address."""
         await self._database.write(partial(secrets.put, secret=self.sealed(name, value, bound=bound)))
 
     def sealed(self, name: str, value: str, *, bound: Mapping[str, str]) -> Sealed:
         """What `set` stores, for a caller that stores it in a transaction of its own."""
-        if not bound or not all(re.fullmatch(r"(destination|upstream):\S+", to) and at for to, at in bound.items()):
-            raise BadArguments("A secret is bound to at least one destination:NAME or upstream:NAME, with its address.")
+        if not bound or not all(_HOLDER.fullmatch(to) and at for to, at in bound.items()):
+            raise BadArguments("A secret is bound to destination:NAME, upstream:NAME or model:NAME, with its address.")
         return self._seal(name, "inject", json.dumps(dict(bound), sort_keys=True), value)
 
     async def set_revealable(self, name: str, value: str) -> None:
