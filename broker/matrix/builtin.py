@@ -4,9 +4,9 @@ import secrets
 from functools import partial
 from pathlib import Path
 
+from broker.app import Broker
 from broker.core.ids import new_id
 from broker.core.request import PLACEHOLDER
-from broker.gate.own import OwnRoutes
 from broker.matrix.cast import CALLER, Cast, authorization
 from broker.matrix.expectations import Entry, Expectations
 from broker.matrix.stage import Stage
@@ -14,21 +14,27 @@ from broker.store import approvals
 
 BUILT_IN = Expectations.read([Path(__file__).with_name("builtin.yaml")])
 OUTSIDER = "outsider"
+_SELECTION = {"filter_tools": "/selection/filter", "execute": "/selection/propose"}
+_UNEXPOSED = {"closed": "unlisted_route", "body": {}, "skip": {"python": "selection is open to the host's own code"}}
 
 
-def own_entries(own: OwnRoutes) -> dict[str, Entry]:
+def own_entries(broker: Broker) -> dict[str, Entry]:
     """Of the routes that this broker serves."""
+    own = broker.gate.own
     entries = {route.replace(" ", f" {own.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
     for route, served in own.routes.items():
         if served.access == "person":
             params = dict.fromkeys(PLACEHOLDER.findall(route), "x")
             entries[route] = Entry.model_validate({"closed": "non_delegable", "params": params})
+    for tool, path in _SELECTION.items():
+        if tool not in broker.settings.selection.expose:
+            entries[f"POST {own.prefix}{path}"] = Entry.model_validate(_UNEXPOSED)
     return {route: entry for route, entry in entries.items() if route in own.routes}
 
 
 def add_to(expectations: Expectations, stage: Stage, cast: Cast) -> set[str]:
     """Adds those that the user has not written or waived, and gives their routes."""
-    entries = own_entries(stage.broker.gate.own)
+    entries = own_entries(stage.broker)
     added = entries.keys() - expectations.routes.keys() - expectations.waivers.keys()
     expectations.routes |= {route: entries[route] for route in sorted(added)}
     for whose, actor in (("own", CALLER), ("foreign", OUTSIDER)):

@@ -38,7 +38,7 @@ def write_drafts(broker: Broker, policies: Path, target: str) -> list[Path]:
 
 def _facts(broker: Broker) -> dict[str, Any]:
     rulebook, own = broker.gate.rulebook, broker.gate.own
-    built_in, opened, closed = own_entries(own), [], {}
+    built_in, opened, closed = own_entries(broker), [], {}
     values: dict[str, Any] = {}
     for name, route in rulebook.routes.items():
         rule = rulebook.rules.get(name)

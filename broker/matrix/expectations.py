@@ -85,6 +85,8 @@ class Entry(Parts):
     """Functions of the fixture, by their case names, that run at the start of each cell."""
     tools: dict[str, dict[str, JsonValue]] = {}
     """Arguments of a named tool that the request does not give."""
+    skip: dict[Literal["tool", "call_api", "read_api", "python", "rest"], Reason] = {}
+    """Ways in that cannot apply, and why."""
     cases: Cases = {}
 
     @model_validator(mode="after")

@@ -75,7 +75,9 @@ class _Route:
 
     def cells(self) -> Iterator[Planned]:
         scripts = self._closed() if self.entry.closed else self._open()
+        skipped = {str(path): reason for path, reason in self.entry.skip.items()}
         for way, obstacle in self._ways():
+            obstacle = obstacle or skipped.get(way.path, "")
             if way.path == "read_api" and self.entry.writes:
                 script = partial(cases.refusal, cases.through_read_api)
                 yield Planned(self.route, way, "write-as-read", obstacle or script)

@@ -150,11 +150,13 @@ routes:
 
 def test_what_cannot_apply_is_reported_with_its_reason_and_not_as_held(mended, matrix, edit):
     edit("policies/broker.yaml", "", "governs: mcp-only\n")
+    edit(EXPECTED, f"{READ}: {{", f"{READ}: {{skip: {{python: no code calls it}}, ")
     ran = matrix("notes:app", "--route", READ)
 
     reasons = {(each["path"], each["case"]): each["reason"] for each in ran.report["not_applicable"]}
     assert ran.status == 0
     assert "not governed" in reasons["rest", "allowed"]
+    assert reasons["python", "allowed"] == "no code calls it"
     assert reasons["tool", "allowed"] == "no named tool has this route"
     assert reasons["call_api", "lowered-role"] == "there are no roles"
     assert not reasons.keys() & {(cell["path"], cell["case"]) for cell in ran.report["cells"]}
