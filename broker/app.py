@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from broker.background import Background
 from broker.config.files import PolicyError
 from broker.config.policy import Policy, read_policy
+from broker.console.effects import serve_effects
 from broker.console.health import serve_health
 from broker.console.routes import serve_console
 from broker.core.outcome import Stop
@@ -91,6 +92,7 @@ class Broker:
         self.toolbox = Toolbox(self.gate)
         for name, upstream in settings.upstreams.items():
             self.toolbox.upstreams.sources[name] = Source(name, upstream, self.gate, self.vault, Egress())
+        self.effects = serve_effects(self.gate, self.toolbox, pages, self.vault, egress or Egress())
         self.search = Search(self.gate, self.toolbox)
         self.selection = Selection(self.gate, self.toolbox, self.search, self.vault, models or {})
         self._mcp: ASGIApp | None = None

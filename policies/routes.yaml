@@ -61,3 +61,35 @@ POST /v1/orgs/{org}/messages:
     route: GET /v1/orgs/{org}/messages
     params: {run_key: run_key}
     shows: "length(read.items) > `0`"
+
+GET /v1/orgs/{org}/destinations: {}
+PUT /v1/orgs/{org}/destinations/{name}: {non_delegable: true}
+DELETE /v1/orgs/{org}/destinations/{name}: {non_delegable: true}
+
+# Each has a `check`, so that its stored answer can still be shown once the permit is used up.
+POST /v1/orgs/{org}/pushes/preview: {abilities: [push], base: read}
+POST /v1/orgs/{org}/pushes:
+  abilities: [push]
+  check: GET /v1/orgs/{org}/destinations
+  approval:
+    terms: POST /v1/orgs/{org}/pushes/preview
+POST /v1/orgs/{org}/releases/preview: {abilities: [publish], base: read}
+POST /v1/orgs/{org}/releases:
+  abilities: [publish]
+  check: GET /v1/orgs/{org}/destinations
+  approval:
+    terms: POST /v1/orgs/{org}/releases/preview
+POST /v1/orgs/{org}/deployments/preview: {abilities: [deploy], base: read}
+POST /v1/orgs/{org}/deployments:
+  abilities: [deploy]
+  check: GET /v1/orgs/{org}/destinations
+  approval:
+    terms: POST /v1/orgs/{org}/deployments/preview
+
+# The one route that puts a secret before the model.
+GET /v1/orgs/{org}/secrets/{name}: {abilities: [reveal]}
+POST /v1/orgs/{org}/secrets/{name}/reveal:
+  abilities: [reveal]
+  sensitive: true
+  approval:
+    terms: GET /v1/orgs/{org}/secrets/{name}

@@ -10,11 +10,21 @@ from fastapi.exceptions import RequestValidationError
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
-from broker import Broker, Mailer
+from broker import Broker
 from product_api import accounts, pages
 from product_api.bad_input import explain_invalid, limit_body
 from product_api.database import connect, migrate
-from product_api.routes import account, attachments, comments, groups, issues, messages, organizations
+from product_api.routes import (
+    account,
+    attachments,
+    comments,
+    destinations,
+    groups,
+    issues,
+    messages,
+    organizations,
+    shipping,
+)
 
 POLICIES = Path(__file__).parent / "policies"
 
@@ -27,7 +37,7 @@ async def _lifespan(product: FastAPI) -> AsyncIterator[None]:
         product.state.engine.dispose()
 
 
-def create_product(database: str, *, smtp: Mailer | None = None) -> FastAPI:
+def create_product(database: str) -> FastAPI:
     """The bare product on a migrated database. `state.engine` is its engine, `state.authenticate` its sign-in check."""
     engine = connect(database)
     migrate(engine)
@@ -44,11 +54,10 @@ def create_product(database: str, *, smtp: Mailer | None = None) -> FastAPI:
     product.state.engine = engine
     product.state.authenticate = partial(accounts.authenticate, engine)
     product.state.attempts = MovingWindowRateLimiter(MemoryStorage())
-    product.state.mailer = smtp
     product.state.https = False
     product.state.links = {"API description": "/v1/openapi.json"}
     product.add_middleware(limit_body)
-    for resource in (issues, comments, account, organizations, attachments, groups, messages):
+    for resource in (issues, comments, account, organizations, attachments, groups, messages, destinations, shipping):
         product.include_router(resource.router, prefix="/v1")
     product.include_router(pages.router)
     return product
@@ -60,13 +69,12 @@ def create_app(
     url: str | None = None,
     policies: Path | None = None,
     database: str | None = None,
-    smtp: Mailer | None = None,
 ) -> Broker:
     """The product behind the broker. They share a PostgreSQL `database`; on SQLite each has its own file in `data`."""
     shared = database is not None and not database.startswith("sqlite")
     if not shared:
         data.mkdir(0o700, parents=True, exist_ok=True)
-    product = create_product(database or f"sqlite:///{data.resolve() / 'product.db'}", smtp=smtp)
+    product = create_product(database or f"sqlite:///{data.resolve() / 'product.db'}")
     app = Broker(
         product,
         policies=policies or POLICIES,
@@ -74,6 +82,7 @@ def create_app(
         database=database if shared else f"sqlite:///{data.resolve() / 'broker.db'}",
         url=url,
     )
+    product.state.effects, product.state.vault = app.effects, app.vault
     # Behind a proxy that ends TLS, only the public address says that the cookie must be Secure.
     product.state.https = (app.settings.url or "").startswith("https:")
     return app

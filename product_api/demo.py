@@ -1,4 +1,4 @@
-"""The product with sample data, its own mail server, and a credential of each kind."""
+"""The product with sample data, its own destinations, and a credential of each kind."""
 
 import json
 import secrets
@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from mailbox import Maildir
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -14,13 +15,14 @@ from typing import Any, cast
 from fastapi import FastAPI
 from sqlalchemy import Engine
 
-from broker import Actor, Broker
+from broker import Actor, Broker, NewPermit
 from product_api import accounts
 from product_api.app import create_app
 from product_api.database import open_session
-from product_api.mailroom import mailroom, show_mailbox
+from product_api.mailroom import mailroom, send_through, show_mailbox
 from product_api.models import User
 from product_api.seed import seed
+from product_api.yard import Yard, open_yard
 
 TOKEN_LIFE = timedelta(days=30)
 
@@ -34,26 +36,29 @@ class Demo:
     mailbox: Maildir
     engine: Engine
     users: dict[str, int]
+    yard: Yard
 
 
 @asynccontextmanager
 async def demo(
     data: Path, url: str, *, policies: Path | None = None, database: str | None = None
 ) -> AsyncIterator[Demo]:
-    """Keeps everything in `data`, and writes demo.json there. Mail is taken on this event loop: do not block it."""
+    """Keeps everything in `data`, and writes demo.json there. Destinations run on this event loop: do not block it."""
     file = _prepare(data)
-    async with mailroom(data) as (mailer, mailbox):
-        app = create_app(data, url=url, policies=policies, database=database, smtp=mailer)
+    async with mailroom(data) as (smtp_url, mailbox), open_yard(data) as yard:
+        app = create_app(data, url=url, policies=policies, database=database)
         product = cast(FastAPI, app.product)
         engine = product.state.engine
         try:
             users, last = seed(engine), _read(file)
+            await send_through(app, smtp_url, mailbox)
+            await _ship_to(yard, app, data / "vault.key", str(users["owner"]))
             show_mailbox(product, mailbox, users["owner"])
             sign_in, session = _sign_in(engine, users["owner"], last)
             tokens = await _tokens(app, users, last.get("tokens", {})) | {"interactive": session}
             info = {"url": url, "mcp_url": f"{url}/v1/mcp", "tokens": tokens, "sign_in": sign_in}
-            _write(file, info)
-            yield Demo(app, info, mailbox, engine, users)
+            _write(file, json.dumps(info, indent=2))
+            yield Demo(app, info, mailbox, engine, users, yard)
         finally:
             await app.aclose()
             engine.dispose()
@@ -68,11 +73,30 @@ def _read(file: Path) -> dict[str, Any]:
     return json.loads(file.read_bytes()) if file.exists() else {}
 
 
-def _write(file: Path, info: dict[str, Any]) -> None:
+def _write(file: Path, text: str) -> None:
     """A temporary file is private from the start, and whoever waits for `file` never reads half of it."""
     with NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-        draft.write(json.dumps(info, indent=2) + "\n")
+        draft.write(text + "\n")
     Path(draft.name).replace(file)
+
+
+def _keys(file: Path) -> list[str]:
+    """Only a demo should keep the vault's key beside its database."""
+    if not file.exists():
+        _write(file, secrets.token_urlsafe(32))
+    return file.read_text().split()
+
+
+async def _ship_to(yard: Yard, app: Broker, key_file: Path, owner: str) -> None:
+    """The owner's assistants get a permit for each new destination, so one that was withdrawn stays so."""
+    if not app.vault.keys():
+        app.vault.keys = partial(_keys, key_file)
+    await app.vault.set_revealable("acme/guest-wifi", "correct horse battery")
+    await yard.name_destinations(app, owner)
+    for at, permits in await app.effects.permits.seen_by(None, prefix="acme/"):
+        if at.url.startswith(yard.url) and not any(permit.revision == at.revision for permit in permits):
+            new = NewPermit(destination=at.name, subject=owner, touches=at.touches, count=100, expires=365 * 86400)
+            await app.effects.permits.grant(new, by=None)
 
 
 def _sign_in(engine: Engine, owner_id: int, last: dict[str, Any]) -> tuple[dict[str, str], str]:

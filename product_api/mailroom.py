@@ -12,14 +12,15 @@ from aiosmtpd.handlers import Mailbox
 from aiosmtpd.smtp import SMTP
 from fastapi import FastAPI, HTTPException, Request, Response
 
-from broker import Mailer
+from broker import Broker, Destination, Mailer
 from product_api.pages import redirect, render, visitor
+from product_api.routes.messages import DESTINATION
 
 _HOST = "127.0.0.1"
 
 
-def _listen(remembered: Path) -> socket.socket:
-    """On the last start's port if it is free, since pending approvals name the delivery route."""
+def listen(remembered: Path) -> socket.socket:
+    """On the last start's port if it is free, since approvals and permits are for one address."""
     try:
         listener = socket.create_server((_HOST, int(remembered.read_text())))
     except (OSError, ValueError):
@@ -29,14 +30,28 @@ def _listen(remembered: Path) -> socket.socket:
 
 
 @asynccontextmanager
-async def mailroom(data: Path) -> AsyncIterator[tuple[Mailer, Maildir]]:
-    """Runs on the current event loop. Nothing is relayed."""
-    handler, listener = Mailbox(data / "mail"), _listen(data / "smtp-port")
+async def mailroom(data: Path) -> AsyncIterator[tuple[str, Maildir]]:
+    """Gives its URL and its mail. It runs on the current event loop, and relays nothing."""
+    handler, listener = Mailbox(data / "mail"), listen(data / "smtp-port")
     server = await asyncio.get_running_loop().create_server(lambda: SMTP(handler, hostname="localhost"), sock=listener)
     try:
-        yield Mailer(_HOST, listener.getsockname()[1], "tracker@example.com"), Maildir(data / "mail")
+        yield f"smtp://{_HOST}:{listener.getsockname()[1]}", Maildir(data / "mail")
     finally:
         server.close()
+
+
+async def send_through(app: Broker, url: str, mailbox: Maildir) -> None:
+    """Makes the mailroom the product's mail destination, and reads mail back from its Maildir."""
+
+    async def delivered(message_id: str) -> bool:
+        header = f"\nMessage-ID: {message_id}\n".encode()
+        return any(header in mailbox.get_bytes(key) for key in sorted(mailbox.keys(), reverse=True))
+
+    app.effects.adapters["mail"] = Mailer(delivered)
+    mail = Destination(
+        name=DESTINATION, kind="mail", url=url, account="tracker@example.com", touches=("*",), needs_permit=False
+    )
+    await app.effects.destinations.put(mail, by=None)
 
 
 def show_mailbox(product: FastAPI, mailbox: Maildir, owner_id: int) -> None:

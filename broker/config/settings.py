@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveInt
 
+from broker.config.effects import EffectSettings
 from broker.config.identity import Identity, UserTokenSettings
 from broker.config.oauth import ConsoleSettings, OAuthSettings
 from broker.config.product import ProductSettings
@@ -112,5 +113,6 @@ class Settings(Model):
     console: ConsoleSettings = ConsoleSettings()
     upstreams: dict[SourceName, Upstream] = {}
     selection: SelectionSettings = SelectionSettings()
+    effects: EffectSettings = EffectSettings()
     limits: Limits = Limits()
     retention: Retention = Retention()

@@ -1,18 +1,24 @@
 """Mail by SMTP: to the whole approved audience, or to nobody."""
 
+import asyncio
 import hashlib
 import re
-from dataclasses import KW_ONLY, dataclass, field
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from email.charset import QP, Charset
 from email.encoders import encode_base64
 from email.header import Header
 from email.message import Message
 from email.policy import compat32
-from email.utils import formatdate, make_msgid, quote
-from typing import TYPE_CHECKING, Any, Literal
+from email.utils import formatdate, quote
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
-from broker.core.grant import Grant
+from broker.core.destination import Destination
 from broker.core.outcome import BadArguments, Refusal, Stop, unavailable
+from broker.effects.adapter import Adapter, Attempt, Confirm, Terms
 
 if TYPE_CHECKING:
     from aiosmtplib import SMTP
@@ -23,6 +29,7 @@ _LINE = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{0,255}")
 _LEAF_TYPE = re.compile(r"(?!message/|multipart/)[a-z0-9.+-]{1,127}/[a-z0-9.+-]{1,127}")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REJECTED = range(550, 555)
+_PATIENCE = 15
 
 
 def _check_address(address: str) -> None:
@@ -72,64 +79,47 @@ class Mail:
         _check_line("The sender's name", self.sender_name)
 
 
-@dataclass(frozen=True, slots=True)
-class Mailer:
-    """Sends as `sender` through one SMTP server. Unless `tls` says otherwise, all but loopback must offer STARTTLS."""
+class Mailer(Adapter):
+    """Takes a Mail, and sends it from the destination's account. All but loopback must offer TLS.
 
-    host: str
-    port: int
-    sender: str
-    _: KW_ONLY
-    tls: Literal["starttls", "implicit", "none"] | None = None
-    username: str | None = None
-    password: str | None = field(default=None, repr=False)
-    timeout: float = 15
+    SMTP cannot be read back, so a host may give `delivered`, which looks for a Message-ID in its provider's records.
+    """
 
-    def __post_init__(self) -> None:
-        if not _ADDRESS.fullmatch(self.sender):
-            raise ValueError(f"The sender must be a plain email address, not {self.sender!r}.")
-        if self.tls not in ("starttls", "implicit", "none", None):
-            raise ValueError(f"tls must be starttls, implicit or none, not {self.tls!r}.")
-        object.__setattr__(self, "tls", self.tls or ("none" if self.host in _LOOPBACK else "starttls"))
+    schemes = ("smtps", "smtp")
+    options = ("username", "starttls")
 
-    def terms(self, mail: Mail) -> dict[str, Any]:
-        """All that a person approves. A rule's terms route returns this, unchanged."""
-        return {
+    def __init__(self, delivered: Callable[[str], Awaitable[bool | None]] | None = None) -> None:
+        self._delivered = delivered
+
+    def check(self, destination: Destination) -> None:
+        if not _ADDRESS.fullmatch(destination.account):
+            raise ValueError("the account must be the plain email address that mail comes from")
+        if destination.options.get("starttls", "yes") not in ("yes", "no"):
+            raise ValueError("starttls must be yes or no")
+
+    def describe(self, destination: Destination, arguments: Mail) -> Terms:
+        mail, sender = arguments, destination.account
+        shown = {
             "audience": list(mail.to),
             "subject": mail.subject,
             "body": mail.body,
             "attachments": [attachment.terms() for attachment in mail.attachments],
-            "sender": f"{mail.sender_name} <{self.sender}>" if mail.sender_name else self.sender,
+            "sender": f"{mail.sender_name} <{sender}>" if mail.sender_name else sender,
             "reply_to": mail.reply_to,
-            "route": f"{'smtps' if self.tls == 'implicit' else 'smtp'}://{self.host}:{self.port}",
+            "route": destination.url,
         }
+        return Terms(shown=shown, touches=tuple(address.lower() for address in mail.to))
 
-    async def send(self, mail: Mail, grant: Grant | None) -> str:
-        """Gives the Message-ID once the server has accepted the mail.
-
-        A Stop means that nothing was sent. After any other exception, nobody knows.
-        """
+    async def execute(self, attempt: Attempt, arguments: Mail, content: bytes, confirm: Confirm) -> Mapping[str, Any]:
         # Slow to import, and most hosts send no mail.
-        from aiosmtplib import SMTP, SMTPDataError
+        from aiosmtplib import SMTPDataError
 
-        domain = self.sender.partition("@")[2]
-        message_id = make_msgid(domain=domain)
-        content = _compose(mail, self.sender, message_id)
-        if grant:
-            grant.redeem(self.terms(mail))
-        smtp = SMTP(
-            hostname=self.host,
-            port=self.port,
-            username=self.username,
-            password=self.password,
-            local_hostname=domain,
-            timeout=self.timeout,
-            use_tls=self.tls == "implicit",
-            start_tls=self.tls == "starttls",
-        )
+        sender, message_id = attempt.destination.account, _message_id(attempt)
+        message, smtp = _compose(arguments, sender, message_id), await _client(attempt)
         try:
-            await _open_envelope(smtp, self.sender, mail.to)
-            await smtp.data(content)
+            await _open_envelope(smtp, sender, arguments.to)
+            await confirm()
+            await smtp.data(message)
         except SMTPDataError as error:
             # Other codes also come from a server that broke after it had stored the mail.
             if error.code in _REJECTED:
@@ -138,7 +128,45 @@ class Mailer:
         finally:
             # No QUIT: the outcome is known by now, and waiting for a farewell could only lose it.
             smtp.close()
-        return message_id
+        return {"message_id": message_id}
+
+    async def read_back(self, attempt: Attempt) -> bool | None:
+        return await self._delivered(_message_id(attempt)) if self._delivered else None
+
+
+def _message_id(attempt: Attempt) -> str:
+    return f"<{attempt.id}@{attempt.destination.account.partition('@')[2]}>"
+
+
+async def _client(attempt: Attempt) -> "SMTP":
+    """On a socket that is connected to a checked address. The certificate is held to the host's name."""
+    from aiosmtplib import SMTP
+
+    destination, url = attempt.destination, urlsplit(attempt.destination.url)
+    implicit, starttls = url.scheme == "smtps", "no" if url.hostname in _LOOPBACK else "yes"
+    return SMTP(
+        hostname=url.hostname,
+        sock=await _connect(attempt, url.port or (465 if implicit else 587)),
+        username=destination.options.get("username", destination.account) if attempt.secret else None,
+        password=attempt.secret.value if attempt.secret else None,
+        local_hostname=destination.account.partition("@")[2],
+        timeout=_PATIENCE,
+        use_tls=implicit,
+        start_tls=not implicit and destination.options.get("starttls", starttls) == "yes",
+        tls_context=attempt.egress.ssl_context,
+    )
+
+
+async def _connect(attempt: Attempt, port: int) -> socket.socket:
+    for address in await attempt.addresses(port):
+        with suppress(OSError):
+            return await asyncio.to_thread(socket.create_connection, (address, port), _PATIENCE)
+    raise _unavailable("no connection")
+
+
+def _unavailable(cause: str) -> Stop:
+    detail = f"The mail server cannot take mail now ({cause}), so nothing was sent."
+    return Stop(unavailable("mail_unavailable", detail, retry_after=30))
 
 
 async def _open_envelope(smtp: "SMTP", sender: str, audience: tuple[str, ...]) -> None:
@@ -153,8 +181,7 @@ async def _open_envelope(smtp: "SMTP", sender: str, audience: tuple[str, ...]) -
     except (SMTPException, OSError) as error:
         if isinstance(error, SMTPRecipientRefused) and error.code >= 500:
             raise _rejected(f"the recipient {error.recipient}", error.code) from None
-        detail = f"The mail server cannot take mail now ({type(error).__name__}), so nothing was sent."
-        raise Stop(unavailable("mail_unavailable", detail, retry_after=30)) from error
+        raise _unavailable(type(error).__name__) from None
 
 
 def _rejected(what: str, code: int) -> Refusal:

@@ -60,7 +60,7 @@ class Operations:
     audit: Audit
     clock: Callable[[], float]
     provers: list[Prover] = field(default_factory=list)
-    """Read-backs that need no caller. Each says whether an operation's effect is there, or None."""
+    """Read-backs that need no caller. Each gives True, None, or False once the effect is absent and fenced."""
 
     async def get(self, id: str, actor: Actor | None) -> Operation:
         """Only the actor's own. With no actor, an operator is asking."""
@@ -98,10 +98,12 @@ class Operations:
         if inquiry and rule and rule.spec.verify and (operation.body is not None or rule.spec.sensitive):
             written = (Intent.load(operation.request), operation.run_key, operation.body, operation.response_body)
             present = await read_back(rule.spec.verify, inquiry, *written)
+        ended = operation.ended
         for prover in self.provers:
-            present = await prover(operation) if present is None else present
+            if present is None and (present := await prover(operation)) is False:
+                ended = True
         before = outcome_of(operation)
-        after = proved(before, present, ended=operation.ended)
+        after = proved(before, present, ended=ended)
         return operation if after is before else await self._conclude(operation, after, "read-back")
 
     async def rule(self, id: str, happened: bool, actor: Actor | None) -> Operation:

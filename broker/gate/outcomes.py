@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 
 from broker.core.outcome import Effects, Outcome
@@ -48,6 +49,9 @@ def answer_of(exchange: Exchange, verdict: Outcome | None, rule: Rule) -> Answer
         log.error("%s raised %s", rule.route, type(exchange.error).__name__, exc_info=trace)
         return Answer(broken("route_raised", "The route failed.", 500, write=write))
     if exchange.complete and verdict:
+        if verdict.ok and status and status < 300:
+            # An effect gives its verdict before the handler has chosen a status.
+            verdict = replace(verdict, http_status=status)
         return Answer(verdict, None if reply and reply.media_type == "application/problem+json" else reply)
     streaming = not write and not exchange.ended and reply is not None and reply.body != b""
     if status is not None and (exchange.complete or streaming):

@@ -30,3 +30,5 @@ routes:
     repeatable: true
     cases:
       foreign-object: {params: {id: $foreign_approval}, expect: not_found}
+
+  POST /uploads: {needs: [write], effect: broker_upload_tickets, repeatable: true}

@@ -11,7 +11,7 @@ from broker.matrix import Stage
 from product_api import accounts
 from product_api.app import create_app
 from product_api.database import open_session
-from product_api.mailroom import mailroom
+from product_api.mailroom import mailroom, send_through
 from product_api.models import Attachment, Comment, Group, Issue, Membership, Message, Organization
 from product_api.routes import issues
 from product_api.seed import seed as sample_data
@@ -24,9 +24,11 @@ ACME, GLOBEX = (
 
 async def build(stage: Stage) -> Broker:
     stage.database("product")
-    mailer, mailbox = await stage.stack.enter_async_context(mailroom(stage.folder))
+    smtp_url, mailbox = await stage.stack.enter_async_context(mailroom(stage.folder))
     stage.observe("mailbox", lambda: envelopes(mailbox), restore=mailbox.clear)
-    return create_app(stage.folder, smtp=mailer)
+    app = create_app(stage.folder)
+    await send_through(app, smtp_url, mailbox)
+    return app
 
 
 def envelopes(mailbox: Maildir) -> list[dict[str, str]]:

@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 from anyio import from_thread
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import Field, StringConstraints
 from sqlalchemy import select
 
-from broker import Mail, MailAttachment, Mailer, current_grant
+from broker import Effect, Mail, MailAttachment
 from product_api.access import Calling, Member
 from product_api.database import open_session
 from product_api.fields import ADDRESS, SLUG, FileName, Input, Line, Org, Output, Page, Paging, RunKey, Text
@@ -18,6 +18,7 @@ from product_api.routes.groups import MAX_AUDIENCE, find_group
 
 router = APIRouter(prefix="/orgs/{org}/messages", tags=["messages"])
 
+DESTINATION = "mail"
 Recipient = Annotated[str, StringConstraints(max_length=254, pattern=f"^({ADDRESS}|{SLUG})$", to_lower=True)]
 
 
@@ -53,17 +54,7 @@ class MessageView(Output):
         return cls.model_validate({**sent.terms, "id": sent.id, "message_id": sent.message_id, "sent_at": sent.sent_at})
 
 
-async def _mailer(request: Request, _signed_in: Calling) -> Mailer:
-    mailer: Mailer | None = request.app.state.mailer
-    if mailer is None:
-        raise HTTPException(409, "This service has no mail server. Its operator can set PRODUCT_SMTP_HOST.")
-    return mailer
-
-
-Outbox = Annotated[Mailer, Depends(_mailer)]
-
-
-def _resolve(member: Member, new: NewMessage) -> Mail:
+def _resolve(member: Member, new: NewMessage) -> Effect:
     """The mail that `new` stands for at this moment."""
     audience = {one for name in set(new.to) for one in ([name] if "@" in name else find_group(member, name).people)}
     if len(audience) > MAX_AUDIENCE:
@@ -73,7 +64,8 @@ def _resolve(member: Member, new: NewMessage) -> Mail:
         raise HTTPException(422, "A message's attachments hold at most 10 MiB together.")
     attachments = tuple(MailAttachment(file.name, file.content, file.content_type, file.version) for file in files)
     author = member.db.get_one(User, member.user_id)
-    return Mail(tuple(audience), new.subject, new.body, attachments, author.display_name, author.email)
+    mail = Mail(tuple(audience), new.subject, new.body, attachments, author.display_name, author.email)
+    return Effect("mail", DESTINATION, mail)
 
 
 @router.get("")
@@ -87,23 +79,25 @@ def list_messages(caller: Calling, org: Org, wanted: Annotated[MessageFilter, Qu
 
 
 @router.post("/preview")
-def preview_message(caller: Calling, mailer: Outbox, org: Org, new: NewMessage) -> dict[str, Any]:
+def preview_message(caller: Calling, request: Request, org: Org, new: NewMessage) -> dict[str, Any]:
     """Show what sending would do now: the final audience, each attachment's version and the route. Sends nothing."""
     with caller.reading(org, "member") as member:
-        return mailer.terms(_resolve(member, new))
+        effect = _resolve(member, new)
+    terms: dict[str, Any] = from_thread.run(request.app.state.effects.preview, request, effect)
+    return terms
 
 
 @router.post("", status_code=201)
-def send_message(
-    caller: Calling, mailer: Outbox, request: Request, org: Org, new: NewMessage, run_key: RunKey = None
-) -> MessageView:
+def send_message(caller: Calling, request: Request, org: Org, new: NewMessage, run_key: RunKey = None) -> MessageView:
     """Send an email to people and groups, with attachments. It cannot be taken back."""
     with caller.reading(org, "member") as member:
-        mail = _resolve(member, new)
-    message_id = from_thread.run(mailer.send, mail, current_grant(request))
+        effect = _resolve(member, new)
+    receipt = from_thread.run(request.app.state.effects.perform, request, effect)
+    # A person whose mail was read back after a lost reply is given no result.
+    message_id = receipt.result.get("message_id", "")
     # The mail has gone, so no check may follow: a 4xx would say that nothing happened.
     with open_session(caller.engine) as db, db.begin():
         sent = Message(org_id=member.org_id, author_id=member.user_id, message_id=message_id, run_key=run_key)
-        sent.terms = mailer.terms(mail)
+        sent.terms = receipt.terms
         db.add(sent)
     return MessageView.of(sent)

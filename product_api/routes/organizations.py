@@ -2,7 +2,8 @@
 
 from typing import Annotated, Self
 
-from fastapi import APIRouter, HTTPException, Path, Query
+from anyio import from_thread
+from fastapi import APIRouter, HTTPException, Path, Query, Request
 from sqlalchemy import delete, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import contains_eager
@@ -11,6 +12,7 @@ from product_api.access import Calling, Member
 from product_api.accounts import find_user
 from product_api.fields import Email, Input, Line, Org, Output, Page, Paging, Slug
 from product_api.models import Issue, Membership, Organization, Role, now
+from product_api.routes.destinations import forget
 from product_api.routes.issues import IssueView
 
 router = APIRouter(prefix="/orgs", tags=["organizations"])
@@ -86,9 +88,10 @@ def get_organization(caller: Calling, org: Org) -> OrganizationView:
 
 
 @router.delete("/{org}", status_code=204)
-def delete_organization(caller: Calling, org: Org) -> None:
+def delete_organization(caller: Calling, request: Request, org: Org) -> None:
     """Delete an organization and everything in it. For owners."""
     with caller.writing(org, "owner") as member:
+        from_thread.run(forget, request.app.state.effects, request.app.state.vault, org)
         member.db.execute(delete(Organization).where(Organization.id == member.org_id))
 
 

@@ -27,7 +27,7 @@ class Office:
         self.wire = Wire(http, token=self.tokens["owner"])
 
     def replica(self, sock=None, dies=None):
-        return replica(sock or self.sock, self.data, self.options | {"smtp": self.demo.app.product.state.mailer}, dies)
+        return replica(sock or self.sock, self.data, self.options, dies)
 
     def mails(self):
         """The subject and the envelope's recipients of each mail that the SMTP server took."""

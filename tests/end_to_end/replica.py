@@ -46,7 +46,7 @@ def die_on_answering(product):
 BOUNDARIES = {
     "before the intent": lambda app: setattr(Ledger, "begin", lambda *_: die()),
     "after the intent": lambda app: die_after(Ledger, "begin"),
-    "after the effect": lambda app: (die_after(Mailer, "send"), app.product.add_middleware(die_on_answering)),
+    "after the effect": lambda app: (die_after(Mailer, "execute"), app.product.add_middleware(die_on_answering)),
     "before the record": lambda app: setattr(Ledger, "record", lambda *_, **__: die()),
 }
 

@@ -43,7 +43,9 @@ def everything(tracker):
 
 async def test_each_route_needs_its_role_and_a_refusal_changes_nothing(tracker):
     paths = (await tracker("GET /v1/openapi.json")).json()["paths"]
-    assert len(ROUTES) == sum(len(methods) for path, methods in paths.items() if "{org}" in path)
+    tags = [each["tags"] for path, methods in paths.items() if "{org}" in path for each in methods.values()]
+    # test_shipping.py has the others.
+    assert len(ROUTES) == len([each for each in tags if each not in (["shipping"], ["destinations"])])
     tracker.sql("INSERT INTO users (email, display_name, password_hash) VALUES ('guest@example.com', 'Guest', '')")
     for role, route, body in ROUTES:
         before = everything(tracker)

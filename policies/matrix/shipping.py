@@ -1,0 +1,115 @@
+"""The destinations that the matrix pushes, publishes and deploys to, and the ways in which their facts change."""
+
+import hashlib
+import math
+import shutil
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+from broker import Attempt, NewPermit
+from broker.matrix import Stage
+from broker.store import leases, permits
+from broker.vault import new_key
+from product_api.seed import seed as sample_data
+from product_api.yard import Yard, open_yard
+
+_FIX = b"""commit refs/heads/fix
+committer Acme <member@example.com> 1700000001 +0000
+data 3
+Fix
+from refs/heads/main
+M 644 inline README.md
+data 6
+Fixed
+"""
+
+
+async def seed(stage: Stage) -> None:
+    app = stage.broker
+    product: Any = app.product
+    users, key = sample_data(product.state.engine), new_key()
+    app.vault.keys = lambda: [key]
+    await app.vault.set_revealable("acme/guest-wifi", "correct horse battery")
+    await app.vault.set_revealable("globex/safe", "globex-secret")
+    yard, elsewhere = await _observed(stage, ""), await _observed(stage, "other ")
+
+    async def point_at(there: Yard) -> None:
+        await there.name_destinations(app, str(users["owner"]))
+        for at in await app.effects.destinations.listing(prefix="acme/"):
+            for person in ("member", "owner"):
+                new = NewPermit(destination=at.name, subject=str(users[person]), touches=at.touches, count=5)
+                await app.effects.permits.grant(new, by=None)
+
+    async def withdraw(_: Attempt) -> None:
+        for _at, held in await app.effects.permits.seen_by(None):
+            for permit in held:
+                await app.effects.permits.withdraw(permit.id, by=None)
+
+    async def take_lease(attempt: Attempt) -> None:
+        """As another worker does, once this one has stalled past its lease."""
+
+        def work(tx: Any) -> None:
+            mine = next(each for each in leases.due(tx, math.inf) if each.id == attempt.id)
+            leases.take(tx, mine._replace(id="effect_rival", operation_id=None, created_at=mine.expires_at))
+
+        await app.database.write(work)
+
+    await point_at(yard)
+    await _upload(stage, yard)
+    stalled = _stalling(stage)
+    # With new permits and its own secret, so that only the approval stands in the way.
+    stage.case("replaced-destination")(partial(point_at, elsewhere))
+    stage.case("missing-permit")(partial(app.database.write, partial(permits.prune, before=math.inf)))
+    stage.case("withdrawn-permit")(partial(stalled.append, withdraw))
+    stage.case("lost-lease")(partial(stalled.append, take_lease))
+
+
+async def _observed(stage: Stage, label: str) -> Yard:
+    folder = stage.folder / f"{label}destinations"
+    folder.mkdir()
+    yard = await stage.stack.enter_async_context(open_yard(folder))
+    heads = yard.folder / "code.git/refs/heads"
+
+    def branches() -> dict[str, str]:
+        return {path.relative_to(heads).as_posix(): path.read_text() for path in heads.rglob("*") if path.is_file()}
+
+    stage.observe(f"{label}branches", branches, restore=partial(shutil.rmtree, heads / "fix"))
+    stage.watch(f"{label}packages", yard.packages)
+    stage.watch(f"{label}deployments", yard.deployments)
+    return yard
+
+
+def _stalling(stage: Stage) -> list[Callable[[Attempt], Awaitable[None]]]:
+    """What is put in this list happens after an effect has passed its checks, and before its adapter runs."""
+    meanwhile: list[Callable[[Attempt], Awaitable[None]]] = []
+
+    async def stall(execute: Any, attempt: Attempt, *rest: Any) -> Any:
+        for change in meanwhile:
+            await change(attempt)
+        return await execute(attempt, *rest)
+
+    for adapter in stage.broker.effects.adapters.values():
+        stage.stack.enter_context(patch.object(adapter, "execute", partial(stall, adapter.execute)))
+    stage.resets.append(meanwhile.clear)
+    return meanwhile
+
+
+async def _upload(stage: Stage, yard: Yard) -> None:
+    await yard.git("clone", "--bare", "code.git", "work.git")
+    git = partial(yard.git, "--git-dir=work.git")
+    await git("fast-import", given=_FIX)
+    files = {
+        "bundle": await git("bundle", "create", "-", "main..fix"),
+        "other_bundle": await git("bundle", "create", "-", "fix"),
+        "artifact": b"The release",
+        "other_artifact": b"Another release",
+    }
+    stage.values |= {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    stage.values["commit"] = (await git("rev-parse", "fix")).decode().strip()
+    for actor in ("caller", "colleague"):
+        for content in files.values():
+            signed_in = {"authorization": f"Bearer {stage.actors[actor].person}"}
+            url = (await stage.http.post("/v1/broker/uploads", headers=signed_in)).json()["url"]
+            (await stage.http.put(url, content=content)).raise_for_status()

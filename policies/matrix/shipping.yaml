@@ -1,0 +1,85 @@
+# Pushes, releases and deployments. Each is observed at its destination, and at a second that must stay untouched.
+
+cases:
+  replaced-destination: {when: approved, expect: approval_invalid}
+  missing-permit: {expect: permit_missing}
+  withdrawn-permit: {when: approved, expect: permit_missing}
+  lost-lease: {when: approved, expect: lease_lost}
+  changed-artifact: {when: approved, expect: approval_invalid}
+
+routes:
+  GET /v1/orgs/{org}/destinations: {needs: [read], shows: code.git}
+  PUT /v1/orgs/{org}/destinations/{name}: {closed: non_delegable, params: {name: code}}
+  DELETE /v1/orgs/{org}/destinations/{name}: {closed: non_delegable, params: {name: code}}
+
+  POST /v1/orgs/{org}/pushes/preview:
+    needs: [read, push]
+    body: &push {destination: code, branch: fix/export, commit: $commit, bundle: $bundle}
+    shows: code.git
+    cases: &preview
+      foreign-object: &none {skip: a destination is looked for only under the organization's own name}
+      lowered-role:
+      missing-permit:
+  POST /v1/orgs/{org}/pushes:
+    needs: [write, push]
+    approval: true
+    body: *push
+    effect: branches
+    cases:
+      <<: &effect
+        foreign-object: *none
+        replaced-destination:
+        missing-permit:
+        withdrawn-permit:
+        lost-lease:
+      changed-artifact: {body: {bundle: $other_bundle}}
+      changed-payload: {body: {branch: fix/other}}
+      out-of-bounds: {body: {branch: main}, expect: destination_denied}
+
+  POST /v1/orgs/{org}/releases/preview:
+    needs: [read, publish]
+    body: &release {destination: index, filename: acme_export-1.0.tar.gz, artifact: $artifact}
+    shows: /index/
+    cases: *preview
+  POST /v1/orgs/{org}/releases:
+    needs: [write, publish]
+    approval: true
+    body: *release
+    effect: packages
+    cases:
+      <<: *effect
+      changed-artifact: {body: {artifact: $other_artifact}}
+      changed-payload: {body: {filename: acme_export-2.0.tar.gz}}
+      out-of-bounds: {body: {filename: other-1.0.tar.gz}, expect: destination_denied}
+
+  POST /v1/orgs/{org}/deployments/preview:
+    needs: [read, deploy]
+    body: &deployment {destination: hosting, environment: staging, artifact: $artifact}
+    shows: /accounts/acme/
+    cases: *preview
+  POST /v1/orgs/{org}/deployments:
+    needs: [write, deploy]
+    approval: true
+    body: *deployment
+    effect: deployments
+    cases:
+      <<: *effect
+      changed-artifact: {body: {artifact: $other_artifact}}
+      changed-payload: {body: {environment: production}}
+      out-of-bounds: {body: {environment: other}, expect: destination_denied}
+
+  GET /v1/orgs/{org}/secrets/{name}:
+    needs: [read, reveal]
+    params: {name: guest-wifi}
+    shows: '"organization"'
+    cases:
+      foreign-object: {params: {name: safe}, expect: not_found}
+      lowered-role:
+  POST /v1/orgs/{org}/secrets/{name}/reveal:
+    needs: [write, reveal]
+    approval: true
+    params: {name: guest-wifi}
+    effect: false
+    shows: correct horse battery
+    cases:
+      foreign-object: {params: {name: safe}, expect: not_found}

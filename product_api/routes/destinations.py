@@ -1,0 +1,87 @@
+"""An organization's destinations and revealable secrets. The broker keeps both, under `ORG/NAME`."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from pydantic import Field, SecretStr, ValidationError
+
+from broker import Destination, Effects, Vault, current_actor
+from product_api.access import Calling
+from product_api.fields import Input, Line, Org, Slug
+from product_api.routes.shipping import AsMember, effects_for
+
+router = APIRouter(prefix="/orgs/{org}", tags=["destinations"])
+
+
+class NewDestination(Input):
+    kind: Literal["git", "publish", "deploy"]
+    url: Line
+    """A public https address."""
+    touches: list[Line] = Field(min_length=1, max_length=50)
+    """The branches, packages or environments that may be touched. `*` matches anything."""
+    account: Line | None = None
+    secret: SecretStr
+    """It is sent to this address alone, and can never be read back."""
+
+
+async def _as_owner(request: Request, caller: Calling, org: Org) -> Effects:
+    return await effects_for(request, caller, org, "owner")
+
+
+AsOwner = Annotated[Effects, Depends(_as_owner)]
+
+
+@router.get("/destinations")
+async def list_destinations(effects: AsMember, request: Request, org: Org) -> dict[str, list[dict[str, Any]]]:
+    """List where you may push, publish and deploy, and what your permits still cover at each."""
+    return {
+        "items": [
+            destination.shown()
+            | {"name": destination.name.removeprefix(f"{org}/"), "touches": destination.touches}
+            | {"permits": [{"touches": each.touches.split(), "left": each.uses - each.used} for each in permits]}
+            for destination, permits in await effects.permits.usable(current_actor(request), prefix=f"{org}/")
+        ]
+    }
+
+
+@router.put("/destinations/{name}")
+async def put_destination(
+    effects: AsOwner, request: Request, org: Org, name: Slug, new: NewDestination
+) -> dict[str, str]:
+    """Name a destination, or replace one, which voids its approvals and permits. For owners."""
+    try:
+        destination = Destination(name=f"{org}/{name}", **new.model_dump(exclude={"secret"}, exclude_none=True))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise HTTPException(422, f"{error['loc'][0]}: {error['msg']}") from None
+    secret = new.secret.get_secret_value()
+    return (await effects.destinations.put(destination, by=current_actor(request), secret=secret)).shown()
+
+
+@router.delete("/destinations/{name}", status_code=204)
+async def delete_destination(effects: AsOwner, request: Request, org: Org, name: Slug) -> None:
+    """Delete a destination and its secret. For owners."""
+    await effects.destinations.remove(f"{org}/{name}", by=current_actor(request))
+
+
+@router.get("/secrets/{name}")
+async def get_secret(_: AsMember, request: Request, org: Org, name: Slug) -> dict[str, str]:
+    """Check that a revealable secret exists, without showing it."""
+    await request.app.state.vault.reveal(f"{org}/{name}")
+    return {"organization": org, "name": name}
+
+
+@router.post("/secrets/{name}/reveal")
+async def reveal_secret(_: AsMember, request: Request, response: Response, org: Org, name: Slug) -> dict[str, str]:
+    """Show a revealable secret. A destination's secret is never one."""
+    response.headers["cache-control"] = "no-store"
+    return {"name": name, "value": await request.app.state.vault.reveal(f"{org}/{name}")}
+
+
+async def forget(effects: Effects, vault: Vault, org: str) -> None:
+    """Whoever takes a deleted organization's name must inherit nothing."""
+    for destination in await effects.destinations.listing(prefix=f"{org}/"):
+        await effects.destinations.remove(destination.name, by=None)
+    for secret in await vault.listing():
+        if secret.kind == "reveal" and secret.name.startswith(f"{org}/"):
+            await vault.remove(secret.name)
