@@ -44,6 +44,12 @@ class Claims(Model):
     service: Jmespath | None = None
     """True of a program's own credential, which passes the gate and never approves."""
 
+    @model_validator(mode="after")
+    def _abilities_are_not_blank(self) -> Self:
+        if "abilities" in self.model_fields_set and self.abilities is None:
+            raise ValueError("`abilities` is empty; give an expression, or remove the key to allow them all")
+        return self
+
 
 class WhoAmISettings(Claims):
     route: Annotated[str, AfterValidator(plain_get)]

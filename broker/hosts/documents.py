@@ -36,8 +36,11 @@ class Documents:
     def configure(self, content: bytes) -> list[tuple[str, Pattern]]:
         """Take a document, as JSON or YAML, in place of the product's own. Returns its methods and patterns."""
         try:
-            root = orjson.loads(content) if content.lstrip()[:1] == b"{" else YAML(typ="safe").load(content)
-        except (ValueError, YAMLError) as error:
+            if content.lstrip()[:1] != b"{":
+                # By way of JSON, so that dates and status codes are text.
+                content = orjson.dumps(YAML(typ="safe", pure=True).load(content), option=orjson.OPT_NON_STR_KEYS)
+            root = orjson.loads(content)
+        except (ValueError, TypeError, YAMLError) as error:
             raise self.fault(f"not JSON or YAML: {' '.join(str(error).split())[:200]}") from None
         if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3."):
             raise self.fault("not an OpenAPI 3 document; convert it if it is Swagger 2")

@@ -7,6 +7,7 @@ from typing import Any
 
 import pydantic_core
 
+from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
 from broker.hosts.host import Host
 from broker.ranking import Entry
@@ -17,6 +18,7 @@ from broker.tools.tool import Tool
 
 DESCRIPTION_CHARS = 500
 SCHEMA_BYTES = 6000
+_LISTED = 20
 _NO_SUMMARY = Summary("", "", "", (), False, (), ())
 
 
@@ -56,10 +58,15 @@ class Descriptor:
         return self.offered.snapshot if self.offered else None
 
     def entry(self) -> Entry:
-        words, tags = self.summary, (self.method, self.path, self.source)
+        words, tags = self.summary, (self.method, PLACEHOLDER.sub("", self.path), self.source)
         if words is None:
             return Entry.of(self.name, self.description, self.input_schema, tags=tags)
-        return Entry(self.name, self.description, words.parameter_names, words.enum_values, tags=(*tags, *words.tags))
+        name, description = self.name, self.description
+        if self.name != self.tool:
+            # In a document the title says most, and what follows the first paragraph is mostly the same everywhere.
+            name, description = words.title or self.name, words.description.partition("\n\n")[0][:300]
+        listed = (words.parameter_names[:_LISTED], words.enum_values[:_LISTED])
+        return Entry(name, description, *listed, tags=(*tags, words.operation_id, *words.tags))
 
     @cached_property
     def hit(self) -> dict[str, Any]:

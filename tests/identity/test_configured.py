@@ -179,6 +179,7 @@ async def test_nobody_differs_from_no_answer(start, product, answer, status):
         (f"identity: {{jwt: {{{KEY}}}}}", "or set `governs: mcp-only`"),
         (f"governs: mcp-only\n{JWT}", "`interactive` has no effect"),
         (WHOAMI.replace("/me", "/mee"), "no route GET /mee; did you mean GET /me?"),
+        (WHOAMI.replace("abilities: scope", "abilities: "), "`abilities` is empty"),
         (WHOAMI.replace("GET", "POST"), "must be a GET"),
         (JWT.replace("SIGNING_SECRET", "UNSET"), "variable that is not set"),
         (JWT.replace("secret_env", "secret"), "did you mean secret_env?"),
