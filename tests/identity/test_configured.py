@@ -77,8 +77,9 @@ async def test_expressions_make_the_actor(either, product):
 
 @pytest.mark.parametrize("scope", ["read", None, {"things": True}])
 async def test_abilities_are_only_those_that_the_expression_gives(either, product, scope):
-    result = await either.api("GET", "/things", token=product.issue(scope=scope))
-    assert (result.outcome["code"], product.ran) == ("missing_ability", [])
+    authorization = f"Bearer {product.issue(scope=scope)}"
+    result = await either.broker.call("read_api", {"path": "/things"}, authorization=authorization)
+    assert (result.outcome.code, product.ran) == ("missing_ability", [])
 
 
 async def test_only_a_sign_in_or_a_service_passes_the_gate_wherever_its_token_is(either, product):
