@@ -1,9 +1,10 @@
 """Which web pages may call the broker."""
 
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp, Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from broker.config.settings import Settings
 from broker.core.outcome import Refusal
@@ -21,10 +22,30 @@ def origin_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.removesuffix({'http': ':80', 'https': ':443'}.get(parts.scheme, ''))}"
 
 
-def with_cors(app: ASGIApp, settings: Settings, *, cookies: bool = True) -> ASGIApp:
-    if not settings.cors_origins:
+def _front_end(settings: Settings) -> list[str]:
+    """The origin of the host's own approval page: the one other site that may act with a person's cookie."""
+    return [origin_of(settings.approval_url)] if settings.approval_url and "://" in settings.approval_url else []
+
+
+def _cors(app: ASGIApp, origins: Sequence[str], *, cookies: bool) -> ASGIApp:
+    if not origins:
         return app
-    return CORSMiddleware(app, settings.cors_origins, ["*"], ["*"], allow_credentials=cookies, expose_headers=_EXPOSED)
+    return CORSMiddleware(app, origins, ["*"], ["*"], allow_credentials=cookies, expose_headers=_EXPOSED)
+
+
+def with_cors(app: ASGIApp, settings: Settings, *, cookies: bool = True) -> ASGIApp:
+    return _cors(app, settings.cors_origins, cookies=cookies)
+
+
+def with_own_cors(app: ASGIApp, settings: Settings) -> ASGIApp:
+    """`cors_origins` include clients, which must not read the console as the person."""
+    trusted = _front_end(settings)
+    for_front_end, for_others = _cors(app, trusted, cookies=True), with_cors(app, settings, cookies=False)
+
+    async def either(scope: Scope, receive: Receive, send: Send) -> None:
+        await (for_front_end if header(scope["headers"], b"origin") in trusted else for_others)(scope, receive, send)
+
+    return either
 
 
 def check_same_origin(settings: Settings, scope: Scope) -> None:
@@ -33,10 +54,12 @@ def check_same_origin(settings: Settings, scope: Scope) -> None:
         return
     headers = scope["headers"]
     origin, site = header(headers, b"origin"), header(headers, b"sec-fetch-site")
-    if site == "same-origin" or origin in (origin_of(public_url(settings, scope)), *settings.cors_origins):
+    if site == "same-origin" or origin in (origin_of(public_url(settings, scope)), *_front_end(settings)):
         return
     # No page can make a browser add a Bearer token, and a browser always says where a request came from.
     bearer = (header(headers, b"authorization") or "").lower().startswith("bearer ")
+    if bearer and origin in settings.cors_origins and header(headers, b"cookie") is None:
+        return
     if origin is None and site is None and (bearer or header(headers, b"cookie") is None):
         return
     raise Refusal("cross_site", "This request did not come from one of this site's own pages.")

@@ -14,7 +14,7 @@ from broker.core.visit import VISIT, Visit
 from broker.dispatch.caller import Caller
 from broker.gate.authentication import UNAUTHENTICATED
 from broker.gate.checkpoint import Gate
-from broker.gate.origins import check_same_origin, with_cors
+from broker.gate.origins import check_same_origin, with_cors, with_own_cors
 from broker.gate.passage import Passage
 from broker.hosts.problem import Problem, outcome_headers
 
@@ -34,7 +34,7 @@ class Rest:
         """The WWW-Authenticate value for a refusal. One that says `insufficient_scope` is sent with a 403 too."""
         self.signed_in: SignedIn | None = None
         """The console's own sign-in, which counts only on routes for a person."""
-        self.own = with_cors(self._own, gate.settings)
+        self.own = with_own_cors(self._own, gate.settings)
 
     async def product(self, scope: Scope, receive: Receive, send: Send) -> None:
         gate = self._gate

@@ -13,7 +13,6 @@ from broker.console.pages import Pages
 from broker.console.wire import actor_of
 from broker.core.outcome import Refusal
 from broker.gate.checkpoint import Gate
-from broker.gate.origins import origin_of
 from broker.oauth.clients import Client, Clients, destination_of, is_local
 from broker.oauth.connections import Connections
 from broker.oauth.resource import Resource
@@ -53,8 +52,7 @@ class Consents:
 
     async def authorize(self, request: Request) -> Response:
         if request.method == "POST":
-            self._check_own_page(request)
-        person = actor_of(request)
+            person = actor_of(request)
         self._gate.limiters.spend(("oauth", "authorize", person.key), _RATE)
         asking = await self._read(request)
         try:
@@ -72,12 +70,6 @@ class Consents:
         challenge = asking.values["code_challenge"]
         code = await self._connections.allow(person, asking.client, asking.redirect_uri, challenge, asked, allowed)
         return see_other(asking.answer(code=code))
-
-    def _check_own_page(self, request: Request) -> None:
-        """The gate lets `cors_origins` post too, but those include clients, which must not consent for the person."""
-        own, site = origin_of(base_url(self._gate.settings, request)), request.headers.get("sec-fetch-site")
-        if site != "same-origin" and (site or request.headers.get("origin", own) != own):
-            raise Refusal("cross_site", "Consent can be given only on this site's own page.")
 
     async def _read(self, request: Request) -> Asking:
         issuer, values = base_url(self._gate.settings, request), parameters(request.scope["query_string"])

@@ -159,3 +159,16 @@ async def test_a_write_that_is_unknown_raises_no_new_approval(wire, notes):
     again = await wire.call("pay", PAYMENT)
     assert (again.outcome["status"], again.outcome["operation_id"]) == ("unknown", first.outcome["operation_id"])
     assert notes.writes == [PAYMENT]
+
+
+async def test_the_hosts_own_page_can_use_the_cookie_and_a_listed_client_cannot(mount, notes):
+    settings = "cors_origins: [https://client.example]\napproval_url: 'https://app.example/approve/{id}'"
+    wire = await mount(notes.app, ROUTES, TOOLS, settings)
+    id = await ask(wire)
+    for origin, status, reads, writes in (("client", 403, None, []), ("app", 200, "true", [PAYMENT])):
+        answer = await decide(
+            wire, id, token=None, cookie="session=alice_in_person", origin=f"https://{origin}.example"
+        )
+        await wire.call("pay", {**PAYMENT, "approval_id": id})
+        assert (answer.status_code, notes.writes) == (status, writes)
+        assert answer.headers.get("access-control-allow-credentials") == reads
