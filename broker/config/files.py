@@ -58,7 +58,7 @@ class YamlFile:
             key = str(error.problem).split('"')[1]
             raise PolicyError(f"{path}:{error.problem_mark.line + 1}", f"`{key}` is repeated; keep one") from None
         except MarkedYAMLError as error:
-            fix = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+            fix = _likely_fix(str(error.problem), path.read_bytes().splitlines()[: error.problem_mark.line + 1][-2:])
             raise PolicyError(f"{path}:{error.problem_mark.line + 1}", f"bad YAML: {error.problem}{fix}") from None
         except ReaderError as error:
             line = path.read_bytes()[: error.position].count(b"\n") + 1
@@ -91,6 +91,16 @@ class YamlFile:
         except ValidationError as invalid:
             where, cause = explain(invalid.errors()[0])
             raise PolicyError(self.origin(*keys, *where), cause) from None
+
+
+def _likely_fix(problem: str, last_lines: list[bytes]) -> str:
+    if "'\\t'" in problem:
+        return "; indent with spaces, not tabs"
+    if any(line.startswith(b"```") for line in last_lines):
+        return "; remove the Markdown fence"
+    if any("\N{NO-BREAK SPACE}".encode() in line for line in last_lines):
+        return "; this line or the one above has a no-break space, so type it again"
+    return ""
 
 
 def explain(error: ErrorDetails) -> tuple[Keys, str]:

@@ -78,6 +78,17 @@ class RuleSpec(Model):
     """Keeps bodies out of the ledger and the logs."""
     limits: RouteLimits | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_limit(cls, data: Any) -> Any:
+        """`approval:` with nothing after it would otherwise mean no approval."""
+        written = data if isinstance(data, dict) else {}
+        accept = written["accept"] if isinstance(written.get("accept"), dict) else {}
+        for key, value in (*written.items(), *accept.items()):
+            if value is None:
+                raise ValueError(f"`{key}` is empty; give it a value, or remove it")
+        return data
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         others = sorted(self.model_dump(exclude_defaults=True).keys() - {"non_delegable"})

@@ -22,6 +22,10 @@ LISTED = "GET /v1/notes: {}\n"
         ("GET /v1/note/{id}: {}", "2: no route GET /v1/note/{id}; did you mean GET /v1/notes/{id}?"),
         ("/v1/notes: {}", "2: `/v1/notes` is not a route; write a method and a pattern"),
         ("POST /v1/notes:", "2: must be a mapping of keys to values; write {} for an empty one"),
+        ("POST /v1/notes:\n  approval:", "2: `approval` is empty"),
+        ("POST /v1/notes:\n  accept:\n    body:", "2: `body` is empty"),
+        ("POST /v1/notes:\xa0{}\nGET /v1/health: {}", "has a no-break space"),
+        ("```", "remove the Markdown fence"),
         ("POST /v1/notes: {abilities: notes}", "2: `abilities`: must be a list"),
         (
             "POST /v1/notes:\n\tbase: read",
