@@ -14,7 +14,7 @@ from broker.signatures import undocumented
 from broker.tools.curated import controls_of
 from broker.tools.descriptors import Descriptor
 from broker.tools.tool import CONTROLS, Plan, Tool, take_control, with_controls
-from broker.upstreams.definition import SEPARATOR, Definition
+from broker.upstreams.definition import SEPARATOR, Definition, tool_name
 from broker.upstreams.discovery import NOTHING, Listing
 from broker.upstreams.source import Source, is_reviewed
 
@@ -52,6 +52,13 @@ class UpstreamTools:
     def source_of(self, name: str) -> Source | None:
         source, separator, _ = name.partition(SEPARATOR)
         return self.sources.get(source) if separator else None
+
+    def name_at(self, route: str) -> str | None:
+        """What the upstream tool with this route is called."""
+        for source in self.sources.values():
+            if route.startswith(start := source.route_of("")):
+                return tool_name(source.name, route.removeprefix(start))
+        return None
 
     async def find(self, rulebook: Rulebook, source: Source, name: str, actor: Actor) -> Tool:
         """Any name under a source's prefix makes a request, and the gate says if it is unlisted, gone or down."""
