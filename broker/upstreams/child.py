@@ -39,6 +39,8 @@ class Child:
     def __init__(self, name: str, spec: Upstream, limit: int) -> None:
         self._name, self._spec, self._limit = name, spec, limit
         self._run: _Run | None = None
+        # Early SDKs die or hang when they are asked for the stateless era, so those get a second start without that.
+        self._modes: tuple[str, ...] = ("auto", "legacy")
         self._lives: dict[asyncio.Task[None], _Run] = {}
 
     async def pages(self, secret: Secret | None) -> AsyncGenerator[Page]:
@@ -95,6 +97,24 @@ class Child:
 
     async def _live(self, run: _Run) -> None:
         """In a task of its own, since the SDK's client must be left by the task that entered it."""
+        try:
+            for mode in self._modes:
+                try:
+                    return await self._hold(run, mode)
+                except TimeoutError:
+                    run.cause = "did not start in time"
+                except OSError as error:
+                    run.cause = f"could not be started: {error.strerror}"
+                except Exception:  # The boundary with the SDK, whose errors can quote the child.
+                    run.cause = "ended, or did not speak MCP, as it started"
+                if run.settled.is_set() or run.ended.is_set():
+                    break
+        finally:
+            run.ended.set()
+            run.settled.set()
+        return None
+
+    async def _hold(self, run: _Run, mode: str) -> None:
         spec, secret = self._spec, run.secret
         env = {name: os.environ[name] for name in spec.inherit if name in os.environ} | spec.env
         if secret and spec.secret_env:
@@ -103,21 +123,16 @@ class Child:
         def said(line: str) -> None:
             log.info("upstream %s: %r", self._name, (secret.scrub(line) if secret else line)[:1000])
 
+        def ended() -> None:
+            if run.client:
+                run.ended.set()
+
         assert spec.command
         program, *arguments = spec.command
         found = program if os.sep in program else shutil.which(program, path=env.get("PATH")) or program
-        transport = child_transport([found, *arguments], env, spec.cwd, limit=self._limit, ended=run.ended, said=said)
-        try:
-            async with asyncio.timeout(_START) as starting, client_over(transport, "auto") as run.client:
-                starting.reschedule(None)
-                run.settled.set()
-                await run.ended.wait()
-        except TimeoutError:
-            run.cause = "did not start in time"
-        except OSError as error:
-            run.cause = f"could not be started: {error.strerror}"
-        except Exception:  # The boundary with the SDK, whose errors can quote the child.
-            run.cause = "ended, or did not speak MCP, as it started"
-        finally:
-            run.ended.set()
+        transport = child_transport([found, *arguments], env, spec.cwd, limit=self._limit, ended=ended, said=said)
+        async with asyncio.timeout(_START) as starting, client_over(transport, mode) as run.client:
+            starting.reschedule(None)
+            self._modes = (mode, *(other for other in self._modes if other != mode))
             run.settled.set()
+            await run.ended.wait()

@@ -23,10 +23,10 @@ async def child_transport(
     cwd: str | None,
     *,
     limit: int,
-    ended: asyncio.Event,
+    ended: Callable[[], None],
     said: Callable[[str], None],
 ) -> AsyncIterator[TransportStreams]:
-    """`ended` is set when the child can answer no more. `said` is given each line of its stderr."""
+    """`ended` is called when the child can answer no more. `said` is given each line of its stderr."""
     process = await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, limit=limit, start_new_session=True
     )
@@ -38,7 +38,7 @@ async def child_transport(
         with incoming, outgoing:
             yield incoming, outgoing
     finally:
-        ended.set()
+        ended()
         with anyio.CancelScope(shield=True):
             await _stop(process)
             for task in tasks:
@@ -47,7 +47,7 @@ async def child_transport(
 
 
 async def _read(
-    process: Process, inbox: MemoryObjectSendStream[SessionMessage | Exception], ended: asyncio.Event
+    process: Process, inbox: MemoryObjectSendStream[SessionMessage | Exception], ended: Callable[[], None]
 ) -> None:
     assert process.stdout
     # A line over the limit raises ValueError. Nothing says whose answer it was, so the child is given up.
@@ -59,16 +59,18 @@ async def _read(
                     await inbox.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
                 await asyncio.sleep(0)
         finally:
-            ended.set()
+            ended()
 
 
-async def _write(process: Process, outbox: MemoryObjectReceiveStream[SessionMessage], ended: asyncio.Event) -> None:
+async def _write(
+    process: Process, outbox: MemoryObjectReceiveStream[SessionMessage], ended: Callable[[], None]
+) -> None:
     assert process.stdin
     with outbox, suppress(OSError, RuntimeError):
         async for each in outbox:
             process.stdin.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             await process.stdin.drain()
-    ended.set()
+    ended()
 
 
 async def _overhear(process: Process, said: Callable[[str], None]) -> None:

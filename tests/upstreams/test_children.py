@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 
 import pytest
@@ -57,3 +58,22 @@ async def test_a_child_that_never_speaks_is_ended_with_the_broker(federate, tmp_
     pid = int(await eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text()))
     await wire.broker.aclose()
     assert not alive(pid)
+
+
+async def test_a_child_that_dies_when_asked_for_the_stateless_era_is_given_the_handshake(federate):
+    script = 'read -r first; case $first in *server/discover*) exit 1;; esac; { echo "$first"; cat; } | "$@"'
+    wire = await federate(None, RULE, command=["sh", "-c", script, "sh", *COMMAND])
+    assert (await wire.call("up__act")).verdict == ("accepted", "completed", "ok")
+
+
+async def test_a_child_that_hangs_while_idle_is_replaced(federate, clock):
+    async def pid():
+        clock.now += 31
+        result = await wire.call("up__act")
+        return result.outcome["status"] == "accepted" and result.json()["pid"]
+
+    wire = await federate(None, RULE, command=COMMAND, timeout="1s")
+    first = await eventually(pid, 120)
+    os.kill(first, signal.SIGSTOP)
+    assert await eventually(pid, 120) != first
+    await eventually(lambda: not alive(first))
