@@ -34,7 +34,7 @@ _ABOUT = (
 def serve_effects(gate: Gate, toolbox: Toolbox, pages: Pages, vault: Vault, egress: Egress) -> Effects:
     async def record(by: Actor | None, outcome: Outcome, tenant: str, destination: str) -> None:
         way = "operator" if by is None else "person" if by.in_person else "service"
-        event = gate.audit.event(by, outcome, way=way, stage="effect", route=f"DESTINATION {destination[:100]}")
+        event = gate.audit.event(by, outcome, way=way, stage="effect", route=f"DESTINATION {destination}")
         await gate.audit.write(event._replace(tenant=tenant))
 
     def prune(tx: Tx) -> None:

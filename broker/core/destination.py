@@ -11,12 +11,16 @@ from pydantic import AfterValidator, Field
 from broker.core.actor import Actor
 from broker.core.model import Model
 
-NAME = r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}"
+_NAME = r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}"
 # Narrow enough that every reader of it, curl included, finds the same host.
 _URL = re.compile(
     r"[a-z][a-z0-9+]*://([a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:(?P<port>\d{1,5}))?(/(?!\.\.?(/|$))[\w.~%+:@=,-]*)*",
     re.ASCII,
 )
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch(_NAME, text) is not None
 
 
 def plain_url(url: str) -> str:
@@ -42,7 +46,7 @@ def uncovered(patterns: Iterable[str], names: Iterable[str]) -> str | None:
 
 
 class Destination(Model):
-    name: Annotated[str, Field(pattern=f"^{NAME}$")]
+    name: Annotated[str, Field(pattern=f"^{_NAME}$")]
     kind: str
     """Which adapter acts there."""
     url: Annotated[str, AfterValidator(plain_url)]

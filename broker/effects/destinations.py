@@ -1,13 +1,12 @@
 """Names destinations. An operator or a signed-in owner does this, and a model never does."""
 
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from secrets import token_hex
 
 from broker.core.actor import Actor
-from broker.core.destination import NAME, Destination
+from broker.core.destination import Destination, is_name
 from broker.core.digest import digest
 from broker.core.model import did_you_mean
 from broker.core.outcome import BadArguments, Outcome, Refusal
@@ -26,7 +25,7 @@ def changed(code: str) -> Outcome:
 
 
 def find(tx: Tx, tenant: str, name: str) -> Destination | None:
-    spec = destinations.get(tx, tenant, name) if re.fullmatch(NAME, name) else None
+    spec = destinations.get(tx, tenant, name) if is_name(name) else None
     return Destination.model_validate_json(spec) if spec else None
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from broker.config.effects import EffectSettings
 from broker.core.actor import Actor
-from broker.core.destination import Destination, uncovered
+from broker.core.destination import Destination, is_name, uncovered
 from broker.core.ids import new_id
 from broker.core.outcome import Outcome, Refusal, Stop, unavailable
 from broker.core.visit import Visit, current_visit
@@ -97,7 +97,9 @@ class Effects:
         finally:
             # The gate audits the requests that it governs.
             if not visit.governed:
-                await self._record(actor, outcome, actor.tenant, effect.destination)
+                await self._record(
+                    actor, outcome, actor.tenant, effect.destination if is_name(effect.destination) else ""
+                )
 
     async def _perform(self, visit: Visit, actor: Actor, effect: Effect) -> tuple[Outcome, Receipt]:
         try:

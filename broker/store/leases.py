@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, false, func, select, true
 
+from broker.store import operations
 from broker.store.records import table_of
 from broker.store.sql import Query, Tx, inserting, one_of, owned, owner
 
@@ -59,6 +60,13 @@ _SETTLE = Query(
 _REFUSE = Query(table.update().where(_this).values(state="refused", held=false()))
 _FOR = Query(select(table).where(_c.operation_id == bindparam("value"), _c.state != "refused"))
 _DUE = Query(select(table).where(one_of(_c.state, OPEN), _c.check_at <= bindparam("now")).order_by(_c.check_at))
+# A process can die after it has recorded the effect, and before the gate has recorded the operation.
+_UNTOLD = Query(
+    select(table)
+    .join(operations.table, operations.table.c.id == _c.operation_id)
+    .where(operations.table.c.state == "unknown", _c.check_at <= bindparam("now"))
+    .where(~one_of(_c.state, (*OPEN, "refused")))
+)
 _OF = Query(select(table).where(owned(table)).order_by(_c.id.desc()).limit(20))
 _PRUNE = Query(table.delete().where(~one_of(_c.state, OPEN), _c.expires_at < bindparam("before")))
 
@@ -112,7 +120,7 @@ def for_operation(tx: Tx, operation_id: str) -> list[Lease]:
 
 
 def due(tx: Tx, now: float) -> list[Lease]:
-    return [Lease._make(row) for row in tx.rows(_DUE, now=now)]
+    return [Lease._make(row) for query in (_DUE, _UNTOLD) for row in tx.rows(query, now=now)]
 
 
 def latest(tx: Tx, actor: tuple[str, str]) -> list[Lease]:

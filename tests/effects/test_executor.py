@@ -7,7 +7,7 @@ import pytest
 from fastapi import Request
 from starlette.responses import Response
 
-from broker import Adapter, Destination, Effect, Refusal, Terms
+from broker import Adapter, Destination, Effect, Mail, Refusal, Terms
 from tests.effects.conftest import FORMS, ROUTES, SECRET, Bench
 from tests.support import bearer
 
@@ -189,6 +189,17 @@ async def test_a_fenced_attempt_fails_though_its_worker_never_reports(bench, yar
     assert ((await call).outcome["code"], yard.front.writes()) == ("lease_lost", 0)
 
 
+async def test_a_pass_settles_an_operation_whose_handler_broke_after_the_effect(bench, yard, release):
+    async def broken(*arguments):
+        await perform(*arguments)
+        raise OSError
+
+    await bench.permit()
+    perform, bench.effects.perform = bench.effects.perform, broken
+    lost = await bench.run("deploy", release)
+    assert (lost.outcome["status"], await bench.reconcile(lost), yard.front.writes()) == ("unknown", "verified", 1)
+
+
 async def test_replicas_share_uploads_permits_and_leases(bench, yard, release, mount, settings, store):
     other = Bench()
     other.use(await mount(other.app, ROUTES, "", settings, database=store))
@@ -261,9 +272,9 @@ async def test_what_a_hosts_adapter_says_is_scrubbed(bench, do, status):
     assert (result.outcome["status"], "[secret] [secret] [secret]" in result.text) == (status, do != "raise")
 
 
-async def test_an_owner_names_only_public_addresses_with_a_secret_of_their_own(bench, yard, release, callers):
+async def test_an_owner_names_only_tls_addresses_and_no_secret_of_the_operators(bench, yard, release, callers):
     put, owner = bench.effects.destinations.put, callers["alice_in_person"]
-    url = yard.url.replace("http://127.0.0.1", "https://target.test")
+    url = "https://target.test"
     new = Destination(name="there", kind="deploy", url=url, account="acme", touches=["*"], needs_permit=False)
     for by, expected in [(callers["alice"], "signed in"), (owner, "only an operator")]:
         with pytest.raises(Refusal, match=expected):
@@ -274,6 +285,18 @@ async def test_an_owner_names_only_public_addresses_with_a_secret_of_their_own(b
     kept = await put(new.model_copy(update={"secret": "the-operators"}), by=owner)
     assert (kept.secret, kept.needs_permit, kept.owners) == (None, True, ("alice",))
 
-    await bench.permit()
+
+@pytest.mark.parametrize("kind", ["git", "deploy", "mail"])
+async def test_an_owners_destination_whose_name_turns_private_is_not_even_connected_to(bench, callers, kind):
+    sha256, connections = await bench.upload(b"# v2 git bundle\n" + b"a" * 40), []
+    arguments = {"environment": "staging", "artifact": sha256}
+    if kind == "git":
+        arguments = {"branch": "a", "commit": "a" * 40, "bundle": sha256}
+    bench.mail = Mail(("a@example.com",), "Hi", "") if kind == "mail" else None
     bench.resolve("target.test", "127.0.0.1")
-    assert (await code(bench, release), yard.front.requests) == ("destination_denied", [])
+    async with await asyncio.start_server(lambda _, peer: connections.append(peer.close()), "127.0.0.1", 0) as server:
+        url = f"{'smtps' if bench.mail else 'https'}://target.test:{server.sockets[0].getsockname()[1]}"
+        new = Destination(name="there", kind=kind, url=url, account="a@example.com", touches=["*"])
+        await bench.effects.destinations.put(new, by=callers["alice_in_person"], secret=SECRET)
+        await bench.permit()
+        assert ((await bench.run(kind, arguments)).outcome["code"], connections) == ("destination_denied", [])
