@@ -1,19 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PLAIN := .venv/.plain
 READY := .venv/.ready
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable .
+# Tests start many processes, and each would otherwise compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-flat check format interop bench
 
 install: $(READY)
 
-$(READY): pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable . --all-extras --requirement pyproject.toml --group dev
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+
+$(PLAIN): pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL)
 	touch $@
 
-demo: $(READY)
-	$(BIN)/broker demo
+$(READY): pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --all-extras --requirement pyproject.toml --group dev
+	touch $@ $(PLAIN)
+
+demo: $(PLAIN)
+	$(BIN)/broker demo $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses auto $(ARGS)

@@ -51,8 +51,7 @@ class Consents:
         self._clients, self._connections = clients, connections
 
     async def authorize(self, request: Request) -> Response:
-        if request.method == "POST":
-            person = actor_of(request)
+        person = actor_of(request)
         self._gate.limiters.spend(("oauth", "authorize", person.key), _RATE)
         asking = await self._read(request)
         try:
