@@ -1,0 +1,3 @@
+name: Notes
+identity:
+  credentials: {cookies: [fastapiusersauth]}
