@@ -36,12 +36,9 @@ class Example:
         announced = next((line for line in server.stdout if line.startswith("MCP is at ")), None)
         assert announced, "the server did not start"
         self.mcp_url = httpx2.URL(announced.split()[3])
-        # Its port refuses connections for a moment after that line.
-        transport = httpx2.HTTPTransport(retries=8, trust_env=False)
-        client = httpx2.Client(base_url=self.mcp_url.join("/"), transport=transport, timeout=60)
+        client = httpx2.Client(base_url=self.mcp_url.join("/"), trust_env=False, timeout=60)
         self.http = self._stack.enter_context(client)
         self.http.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
-        self.http.get("/")
 
     @asynccontextmanager
     async def assistant(self, authorization):

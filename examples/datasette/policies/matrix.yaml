@@ -7,7 +7,8 @@ marks:
 cases:
   anonymous: {expect: [unauthenticated, 403]}
   wrong-organization: {by: outsider, expect: 403}
-  foreign-object: {params: {table: salaries}, expect: argument_denied}
+  foreign-object: {skip: "Datasette's permissions are for tables, not rows; see other-table"}
+  other-table: {routes: "* /{database}/*", params: {table: salaries}, expect: argument_denied}
   removed-member: {expect: 403}
   lowered-role: {expect: 403}
   revoked: {skip: Datasette's signed tokens cannot be revoked one by one}

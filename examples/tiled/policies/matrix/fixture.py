@@ -8,7 +8,7 @@ PEOPLE = {"caller": ("alice", "copper foil"), "colleague": ("bob", "secret alloy
 
 
 def prepare(stage):
-    stage.database("catalog")
+    stage.database("catalog", ignore=[f"metadata_fts5_{part}" for part in ("data", "idx", "docsize")])
     stage.database("accounts", ignore=["api_keys.latest_activity", "api_keys.time_updated"])
     stage.stack.enter_context(chdir(stage.folder))
     os.environ["TILED_CONFIG"] = str(stage.policies.parent / "config.yml")
