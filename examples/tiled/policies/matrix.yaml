@@ -8,6 +8,7 @@ cases:
   foreign-object: {params: {path: bob/run-1}, expect: 404}
   wrong-organization: {by: colleague, expect: 404}
   lowered-role: {expect: 401}
+  expired: {effect: api_keys}  # Tiled deletes an expired key when it meets one.
   removed-member: {skip: each node here has one owner}
   approval-foreign: {skip: each node here has one owner}
 
