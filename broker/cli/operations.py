@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
+from broker.app import Broker
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
+from broker.cli.operating import App, operate
 from broker.cli.terminal import Limit, Subject, origin, print_facts, print_parts, print_table, stored, who
-from broker.console import contents
+from broker.console import contents, effects
 from broker.console.wire import timestamp
 from broker.core.states import OPERATION
 from broker.gate.checkpoint import Gate
@@ -15,6 +17,7 @@ from broker.gate.intent import Intent
 from broker.gate.ledger import stored_reply
 from broker.gate.operations import outcome_of
 from broker.store import operations
+from broker.store.leases import Lease
 from broker.store.operations import Operation
 
 command = typer.Typer(no_args_is_help=True, help="Read the ledger, and rule on what is unknown, as the operator.")
@@ -75,3 +78,18 @@ def rule(
     """Settle an unknown operation. After --did-not-happen, an identical call can run again."""
     operation = stored(lambda gate: gate.operations.rule(id, happened, None), policies, database, data)
     print(f"{operation.id} is {operation.state}.")
+
+
+@command.command()
+def reconcile(app: App = None, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
+    """Read back every effect that has no known outcome, and settle those that can be. Nothing is sent again."""
+
+    async def work(broker: Broker) -> list[Lease]:
+        await broker.gate.operations.recover()
+        return await effects.reconcile(broker.gate, broker.effects, everything=True)
+
+    found = operate(work, policies, database, data, app)
+    print_table(
+        ("OPERATION", "STATE", "STARTED", "DESTINATION", "EFFECT"),
+        ((each.operation_id, each.state, timestamp(each.created_at), each.destination, each.id) for each in found),
+    )
