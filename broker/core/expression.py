@@ -8,6 +8,10 @@ from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 
 
+class TooCostly(Exception):
+    """An expression has done all the work that it may."""
+
+
 @dataclass(frozen=True, slots=True)
 class Expression:
     """Raises ValueError if the text is malformed, or if it meets a value of a type that it cannot take."""
@@ -23,7 +27,12 @@ class Expression:
 
     def search(self, value: Any) -> Any:
         try:
-            return self._parsed.search(value)
-        except (JMESPathError, TypeError, ValueError, RecursionError) as error:
+            return self._evaluate(value)
+        except TooCostly:
+            raise ValueError("it takes too much work for an answer of this size") from None
+        except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
             # The library's message quotes the value, which may be private.
             raise ValueError(f"`{self.text}` does not fit the answer ({type(error).__name__})") from None
+
+    def _evaluate(self, value: Any) -> Any:
+        return self._parsed.search(value)

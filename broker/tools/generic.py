@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 from broker.config.settings import Settings
 from broker.core.actor import Actor
-from broker.core.expression import Expression
+from broker.core.metered import MeteredExpression
 from broker.core.outcome import BadArguments
 from broker.core.request import ApiRequest
 from broker.core.rules import decide
@@ -94,7 +94,7 @@ class GenericTools:
         given = checker.normalized(given)
         checker.check(given)
         try:
-            select = Expression(given["select"]) if given.get("select") else None
+            select = MeteredExpression(given["select"]) if given.get("select") else None
         except ValueError as error:
             raise BadArguments(f"`select` is {error}.") from None
         declared = self._settings.headers.request.items()
