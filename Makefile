@@ -6,7 +6,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 # Tests start many processes, and each would otherwise compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-flat check format interop bench
+.PHONY: install demo test test-flat check format interop examples bench
 
 install: $(READY)
 
@@ -47,6 +47,10 @@ test-flat: $(READY)
 # Real clients and servers from npm.
 interop: $(READY)
 	$(BIN)/pytest --quiet interop $(ARGS)
+
+# Products from PyPI, each in an environment of its own.
+examples: $(READY)
+	examples/run $(ARGS)
 
 bench: $(READY) .cache/fastmcp .cache/fastapi-mcp
 	$(BIN)/python -m benchmarks.peers $(ARGS)

@@ -34,6 +34,8 @@ def command(
         if not broker.policy.rules:
             print(f"No route is open to assistants yet; list some in {broker.policies / 'routes.yaml'}.")
         url = broker.settings.url or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{sock.getsockname()[1]}"
+        # Whoever reads the next line may connect at once.
+        sock.listen()
         print(f"MCP is at {url}{broker.gate.own.mcp_path}", flush=True)
         try:
             await serve(broker, sock, root_path=root_path)

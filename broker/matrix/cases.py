@@ -128,10 +128,12 @@ async def _caller_subject(trial: Trial) -> str:
 
 async def other_spellings(setup: Refused, trial: Trial) -> None:
     call, _ = await setup(trial)
-    if trial.way.named and not call.params:
-        raise NotApplicable("this tool has no path argument")
     if trial.way.named:
-        name, value = next(iter(call.params.items()))
+        tool = trial.world.broker.policy.tools.get(trial.way.tool or "")
+        offered = [pair for pair in call.params.items() if not tool or pair[0] not in tool.spec.fixed]
+        if not offered:
+            raise NotApplicable("this tool has no path argument")
+        name, value = offered[0]
         params = {how: {**call.params, name: form.format(value)} for how, form in _ARGUMENT_SPELLINGS.items()}
         spelt = {how: replace(call, params=params[how]) for how in params}
     else:

@@ -47,7 +47,8 @@ class Cast:
 
     def secrets(self) -> set[str]:
         people = (each.person for each in self._stage.actors.values() if each.person)
-        return {token.rpartition(" ")[2] for token in (*self._tokens.values(), *people)}
+        cookies = (each.cookie.partition("=")[2] for each in self._stage.actors.values() if each.cookie)
+        return {token.rpartition(" ")[2] for token in (*self._tokens.values(), *people, *cookies)}
 
     async def identify(self, token: str, name: str) -> Actor:
         gate = self._stage.broker.gate

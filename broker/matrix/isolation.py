@@ -39,7 +39,9 @@ class Fence:
         _standing.append(self)
         event.listen(Engine, "do_connect", self._check_server)
         try:
-            yield
+            # A temporary database of the app's own, such as Datasette makes, then lies inside the fence.
+            with patch("tempfile.tempdir", str(self._folder)):
+                yield
         finally:
             event.remove(Engine, "do_connect", self._check_server)
             _standing.remove(self)

@@ -23,6 +23,7 @@ H = TypeVar("H", bound=Hook)
 class Credentials:
     token: str | Callable[[list[str]], Any] | None
     person: str | None
+    cookie: str | None = None
 
 
 class Stage:
@@ -73,15 +74,21 @@ class Stage:
         self.observers.append(FunctionObserver(name, look, restore))
 
     def actor(
-        self, name: str, token: str | Callable[[list[str]], Any] | None = None, *, person: str | None = None
+        self,
+        name: str,
+        token: str | Callable[[list[str]], Any] | None = None,
+        *,
+        person: str | None = None,
+        cookie: str | None = None,
     ) -> None:
         """`token` is delegated, or is a function from abilities to such a token. `person` is their own sign-in.
 
-        With `person` alone, the broker's user tokens are minted for them.
+        With `person` alone, the broker's user tokens are minted for them. Where people sign in by a cookie and not by
+        a token, `cookie` is that, as `name=value`.
         """
         if not token and not person:
             raise MatrixError(f"the actor `{name}` has no credential; give a token, or `person`")
-        self.actors[name] = Credentials(token, person)
+        self.actors[name] = Credentials(token, person, cookie)
 
     def case(self, name: str) -> Callable[[H], H]:
         """A decorator for the function that changes the one fact of a case."""

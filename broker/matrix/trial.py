@@ -136,11 +136,13 @@ class Trial:
     async def approve(self, call: Call) -> None:
         """As the person who asked. Where the fixture has no sign-in of theirs, as an operator."""
         stage, id = self.world.stage, call.approval_id or ""
-        gate, person = stage.broker.gate, stage.actors[call.actor or CALLER].person
-        if person is None or gate.settings.governs == "mcp-only":
+        gate, given = stage.broker.gate, stage.actors[call.actor or CALLER]
+        headers = {"authorization": authorization(given.person)} if given.person else {}
+        if given.cookie:
+            headers |= {"cookie": given.cookie, "sec-fetch-site": "same-origin"}
+        if not headers or gate.settings.governs == "mcp-only":
             await gate.approvals.decide(id, "approved", None)
             return self.steps.append(Step("An operator approves"))
-        headers = {"authorization": authorization(person)}
         response = await stage.http.post(f"{gate.own.prefix}/approvals/{id}/approve", headers=headers)
         if not response.is_success:
             raise Failed(f"the person could not approve: {response.status_code} {response.text}")

@@ -191,3 +191,12 @@ def test_an_expectation_that_cannot_be_tested_stops_the_run(mended, matrix, edit
 @pytest.mark.parametrize("option", ["--route", "--case"])
 def test_a_part_that_does_not_exist_is_an_error(mended, matrix, option):
     assert "the matrix has no" in matrix("notes:app", option, "nothing").output
+
+
+def test_a_path_argument_that_a_tool_fixes_is_not_respelt(mended, matrix, edit, tmp_path):
+    (tmp_path / "policies" / "tools").mkdir()
+    edit("policies/tools/notes.yaml", "", f"first_note:\n  route: {READ}\n  fixed: {{note_id: 1}}\n")
+    ran = matrix("notes:app", "--route", READ, "--case", "other-spellings")
+
+    reasons = {each["path"]: each["reason"] for each in ran.report["not_applicable"]}
+    assert (ran.status, reasons["tool"]) == (0, "this tool has no path argument")

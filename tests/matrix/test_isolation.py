@@ -53,3 +53,11 @@ def test_a_postgresql_database_is_made_observed_and_put_back(matrix, edit, postg
     ran = matrix("notes:app", "--route", "DELETE /v1/notes/*", "--case", "foreign-object", "--case", "revoked")
     assert ran.reasons("foreign-object") == {"answered ok, where 404 was expected; it changed notes"}
     assert ran.cells("held") == {("DELETE /v1/notes/{note_id}", "revoked")}
+
+
+def test_a_temporary_database_of_the_apps_own_is_let_through(mended, matrix, edit):
+    scratch = """import sqlite3, tempfile
+sqlite3.connect(tempfile.mkdtemp() + "/scratch.db").close()
+def user(request):"""
+    edit("notes.py", "def user(request):", scratch)
+    assert matrix("notes:app", "--route", "POST /v1/notes", "--case", "allowed").status == 0
