@@ -18,6 +18,8 @@ EVERYTHING = ["read", "write", "notes"]
 def listening():
     """A loopback socket on a free port, and its URL."""
     sock = socket.create_server(("127.0.0.1", 0))
+    # asyncio leaves Nagle's delay on for such a socket, which costs 40 ms a request.
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return sock, f"http://127.0.0.1:{sock.getsockname()[1]}"
 
 

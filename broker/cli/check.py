@@ -38,9 +38,10 @@ def _routes(broker: Broker) -> Table:
     for tool in broker.toolbox.catalogue.tools.values():
         tools[tool.rule and tool.rule.route].append(tool.name)
     table = Table("Route", "Rule", "Tools", box=None, pad_edge=False)
-    for route in dict.fromkeys([*rulebook.routes, *rulebook.rules]):
+    ruled = [rule.route for rule in rulebook.every()]
+    for route in dict.fromkeys([*(each for each in rulebook.routes if not (each in own and own[each].bind)), *ruled]):
         open_to_all = route in own and own[route].access == "anyone"
-        rule = "sign-in or discovery" if open_to_all else _in_words(rulebook.rules.get(route))
+        rule = "sign-in or discovery" if open_to_all else _in_words(rulebook.rule_of(route))
         table.add_row(Text(route), Text(rule), Text(", ".join(tools[route])))
     return table
 
@@ -51,5 +52,5 @@ def _in_words(rule: Rule | None) -> str:
     if rule.spec.non_delegable:
         return "non-delegable"
     needs = " + ".join(dict.fromkeys([rule.base, *rule.spec.abilities])) if rule.needs else "no ability"
-    keys = ("subjects", "accept", "check", "approval", "verify", "repeatable")
+    keys = ("subjects", "pin", "accept", "check", "approval", "verify", "repeatable")
     return ", ".join([needs, *(key for key in keys if getattr(rule.spec, key) not in (None, False))])

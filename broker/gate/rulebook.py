@@ -31,7 +31,7 @@ class Rulebook:
         self.routes: dict[str, HostRoute] = host.table.routes() | own.table.routes()
         for rule in written.values():
             self._check_route(rule)
-        for rule in self._every():
+        for rule in self.every():
             self._check_keys(rule)
 
     def rule_for(self, found: Found) -> Rule | None:
@@ -61,9 +61,10 @@ class Rulebook:
         return rule.spec.check or (same.route if same and not same.write and not same.spec.non_delegable else None)
 
     def abilities(self) -> frozenset[str]:
-        return frozenset(("read", "write")).union(*(rule.needs for rule in self._every()))
+        return frozenset(("read", "write")).union(*(rule.needs for rule in self.every()))
 
-    def _every(self) -> list[Rule]:
+    def every(self) -> list[Rule]:
+        """Those for upstream tools too."""
         return [*self.rules.values(), *(rule for rules in self.upstream.values() for rule in rules.values())]
 
     def _source_of(self, route: str) -> tuple[dict[str, Rule] | None, str]:

@@ -50,7 +50,7 @@ async def explain(broker: Broker, method: str, target: str, body: bytes, who: st
     caller = Caller.local(credential, settings.url or "http://localhost", broker.state, settings.identity.credentials)
     scope = caller.scope(ApiRequest(method, path, query, body=body or None))
     found, refusal = gate.rulebook.find(scope)[0], None
-    rule = gate.rulebook.rules.get(found.route) if found else None
+    rule = gate.rulebook.rule_for(found) if found else None
     actor = None if isinstance(who, str) else who
     known = None
     try:

@@ -24,10 +24,22 @@ def product_rules(broker: Broker) -> list[Rule]:
 
 
 def unlisted_routes(broker: Broker) -> Iterator[Finding]:
-    rulebook = broker.gate.rulebook
+    rulebook, sources = broker.gate.rulebook, {each.route for each in broker.toolbox.upstreams.sources.values()}
     for name, route in rulebook.routes.items():
-        if name not in rulebook.rules and not route.opaque:
+        if name not in rulebook.rules and not route.opaque and name not in sources:
             yield Finding("note", f"{name} is unlisted, so delegated credentials are refused it.")
+
+
+def whole_upstreams(broker: Broker) -> Iterator[Finding]:
+    for source in broker.toolbox.upstreams.sources.values():
+        rules = broker.gate.rulebook.upstream[source.path]
+        if not rules:
+            yield Finding("note", f"The upstream {source.name} has no rule, so none of its tools can be called.")
+        elif (whole := rules.get("*")) and not whole.spec.non_delegable:
+            kind = "write" if whole.write else "read, with no ledger"
+            yield Finding(
+                "note", f"{whole.origin}: any tool that {source.name} adds is opened unreviewed, as a {kind}."
+            )
 
 
 def opaque_mounts(broker: Broker) -> Iterator[Finding]:
@@ -85,6 +97,7 @@ FINDERS: list[Callable[[Broker], Iterator[Finding]]] = [
     unreachable_tools,
     unlisted_routes,
     opaque_mounts,
+    whole_upstreams,
     identity,
 ]
 

@@ -47,11 +47,10 @@ def plan(world: World) -> list[Planned]:
 
 def _check(world: World) -> None:
     written, gate = world.expectations, world.broker.gate
-    served = gate.rulebook.routes.keys() | gate.rulebook.rules.keys() | world.stage.discovered
+    served = gate.rulebook.routes.keys() | world.broker.policy.rules.keys() | world.stage.discovered
     for route, entry in written.routes.items():
         origin = written.origins.get(("routes", route), "built in")
-        # One route of the broker's stands for all the tools of an upstream.
-        if route not in served and f"{route.rpartition('/')[0]}/{{name}}" not in gate.own.routes:
+        if route not in served and not world.broker.toolbox.upstreams.name_at(route):
             raise PolicyError(origin, f"no route {route}{did_you_mean(route, served)}")
         known = written.values.keys() | world.stage.values.keys() | entry.params.keys()
         for name in () if entry.closed else set(PLACEHOLDER.findall(route)) - known:
@@ -89,6 +88,7 @@ class _Route:
         """Each way in, and what keeps it from reaching this route."""
         broker, (method, _, pattern) = self.world.broker, self.route.partition(" ")
         tools = [name for name, t in broker.toolbox.catalogue.tools.items() if t.rule and t.rule.route == self.route]
+        tools += filter(None, [broker.toolbox.upstreams.name_at(self.route)])
         generic = ""
         if not f"{pattern}/".startswith(f"{broker.settings.api_root}/"):
             generic = "the generic tools reach only what is under the API root"

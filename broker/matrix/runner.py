@@ -98,7 +98,7 @@ def _uncovered(world: World, planned: list[Planned]) -> list[str]:
     """The live router's delegable routes, and the tools, that have neither a cell nor a waiver."""
     rulebook, waivers = world.broker.gate.rulebook, world.expectations.waivers
     covered = {name for each in planned if callable(each.script) for name in (each.route, each.way.tool)}
-    delegable = [route for route, rule in rulebook.rules.items() if not rule.spec.non_delegable]
+    delegable = [rule.route for rule in rulebook.every() if not rule.spec.non_delegable]
     # A rule for all of an upstream's tools is covered by any one of them.
     covered |= {name.rpartition("/")[0] + "/*" for name in covered if name}
     tools = world.broker.toolbox.catalogue.tools.values()

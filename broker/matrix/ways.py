@@ -127,6 +127,8 @@ class Ways:
         if not way.named:
             query = {"query": call.query} if call.query else {}
             return {"method": call.method, "path": call.path, **query, **body, **given}
+        if self._broker.toolbox.upstreams.name_at(call.route):
+            return {**body.get("body", {}), **call.extra, **given}
         places = {"path": call.params, "query": call.query, "body": call.body if isinstance(call.body, dict) else {}}
         flat = {**(places["body"] or body), **call.query, **call.params}
         signature = self._signature(call.route)

@@ -37,6 +37,8 @@ class World:
     async def save(self) -> None:
         written = (entry.needs or () for entry in self.expectations.routes.values())
         await self.cast.assemble(self.broker.gate.rulebook.abilities().union(*written))
+        # A child's tasks would otherwise begin inside a cell, which would wait for them.
+        await asyncio.gather(*(source.discovery.renew() for source in self.broker.toolbox.upstreams.sources.values()))
         for observer in (self._ledger, *self.stage.observers):
             await observer.save()
 

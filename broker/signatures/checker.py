@@ -29,6 +29,10 @@ class Checker:
         except ValueError as error:
             raise Unsupported(f"The schema is not usable: {str(error).splitlines()[0]}") from None
 
+    def fits(self, value: Any) -> bool:
+        """Seeks no faults, which a recursive schema can make slow. Raises ValueError unless `value` is JSON."""
+        return self._validator.is_valid(value)
+
     def check(self, value: Any, name: str = "") -> None:
         """Raises `BadArguments` unless `value` fits. `name` is what the message calls it."""
         try:
