@@ -26,6 +26,8 @@ class Visit:
     operation_id: str | None = None
     run_key: str | None = None
     verdict: Outcome | None = None
+    raised: bool = False
+    """An exception left the router, whatever the product's middleware then made of it."""
 
 
 def current_visit(request: Mapping[str, Any]) -> Visit | None:

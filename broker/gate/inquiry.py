@@ -8,6 +8,7 @@ from broker.core.actor import Actor
 from broker.core.outcome import Outcome, Stop
 from broker.core.reply import Answer, Reply
 from broker.core.request import PLACEHOLDER, ApiRequest, fill_pattern
+from broker.core.rules import decide
 from broker.dispatch.caller import Caller
 from broker.gate.intent import Intent
 from broker.gate.passage import Passage
@@ -59,9 +60,9 @@ class Inquiry:
         return answer.reply
 
     async def allows(self, route: str, intent: Intent, body: bytes | None) -> bool:
-        """Whether the product shows the caller, now, the object of an earlier request to `route`."""
+        """Whether the caller may call `route`, and the product shows them the object of an earlier request, now."""
         rule = self.rulebook.rule_of(route)
-        if rule is None or self.actor.subject not in (rule.subjects or [self.actor.subject]):
+        if rule is None or decide(route, rule, self.actor):
             return False
         read = self.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
         if not read:

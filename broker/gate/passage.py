@@ -75,6 +75,8 @@ class Admitted:
     """What the route's `bind` leaves for its handler."""
     obstacle: Stop | None = None
     """Why a write to an upstream cannot start. One that repeats an earlier write still gets that one's outcome."""
+    effects: str = "not_started"
+    """What a Python tool had done before it paused, if this call resumes it."""
 
 
 def check_snapshot(expected: str | None, present: str | None) -> None:

@@ -21,7 +21,7 @@ from broker.gate.inquiry import Declined, Inquiry
 from broker.gate.intent import Intent
 from broker.gate.ledger import Entry, Ledger, check_repeat
 from broker.gate.operations import Operations
-from broker.gate.outcomes import answer_of
+from broker.gate.outcomes import answer_of, unknown
 from broker.gate.own import STORE_DOWN
 from broker.gate.passage import Admitted
 from broker.gate.readback import proved, read_back
@@ -121,6 +121,8 @@ class Writes:
     ) -> None:
         operation, limits = entry.operation, self.settings.limits
         admitted.passage.stage = "handler"
+        if operation.state == "paused":
+            admitted.effects = operation.effects
         _set_headers(admitted, intent, operation.run_key)
         visit = self.handlers.visit(admitted)
         visit.grant, visit.operation_id, visit.run_key = grant, operation.id, operation.run_key
@@ -159,12 +161,16 @@ def _set_headers(admitted: Admitted, intent: Intent, run_key: str) -> None:
             intent.method, "/", "", tuple(intent.headers.items()), passage.body or None, intent.content_type
         )
         headers = [pair for pair in passage.caller.scope(bound)["headers"] if pair[0] != MARKER_HEADER]
-    others = [pair for pair in headers if pair[0] != b"idempotency-key"]
+    # The answer is stored, read back against and replayed to other clients, so it must not be compressed.
+    others = [pair for pair in headers if pair[0] not in (b"idempotency-key", b"accept-encoding")]
     passage.scope["headers"] = [*others, (b"idempotency-key", run_key.encode())]
 
 
 def _answer(admitted: Admitted, exchange: Exchange, visit: Visit, entry: Entry) -> Answer:
     given = answer_of(exchange, visit.verdict, admitted.rule)
+    if visit.raised and given.outcome.ok:
+        # The product's middleware swallowed it, as one that only logs does with a commit that fails after a 200.
+        given = Answer(unknown("route_raised", "The route failed.", 500))
     outcome, detail = given.outcome, given.outcome.detail
     if entry.twin and outcome.ok:
         detail = f"{detail} The fresh key ran this anew, beside the identical operation {entry.twin.id}.".strip()

@@ -39,6 +39,9 @@ class Guard:
         self.app, self._router = app, id(router)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if visit := scope.get(VISIT):
+            # Middleware may try a handler again.
+            visit.raised = False
         try:
             if (judged := scope.get(JUDGED)) is not None and not self._unchanged(judged, scope):
                 raise Refusal("unlisted_route", "The product's middleware changed this request's method, path or host.")
@@ -46,9 +49,13 @@ class Guard:
         except Stop as stop:
             if scope["type"] != "http":
                 raise
-            if visit := scope.get(VISIT):
+            if visit:
                 visit.verdict = stop.outcome
             await Problem(stop.outcome)(scope, receive, send)
+        except Exception:
+            if visit:
+                visit.raised = True
+            raise
 
     def _unchanged(self, judged: Judged, scope: Scope) -> bool:
         return (

@@ -11,6 +11,7 @@ from typing import Any
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome, Stop
 from broker.gate.approvals import Approvals
+from broker.gate.checkpoint import Gate
 from broker.mcp.envelope import Envelope
 
 # Clients give up after ten rounds, and a plain result is more use to a model than their error.
@@ -28,17 +29,23 @@ def can_open_pages(envelope: Envelope) -> bool:
     return (envelope.capabilities.get("elicitation") or {}).get("url") is not None
 
 
-async def resume(envelope: Envelope, approvals: Approvals, actor: Actor) -> Resumed | None:
+async def resume(envelope: Envelope, gate: Gate, actor: Actor) -> Resumed | None:
     state = envelope.modern and re.fullmatch(r"(\w+):(\d{1,2})", envelope.params.get("requestState") or "")
     if not state:
         return None
     action = ((envelope.params.get("inputResponses") or {}).get("approval") or {}).get("action")
     if action == "decline":
         with suppress(Stop):
-            await approvals.decide(state[1], "withdrawn", actor)
+            await gate.approvals.decide(state[1], "withdrawn", actor)
     if action in ("decline", "cancel"):
         return Resumed(state[1], _ROUNDS)
-    await approvals.wait(state[1], actor, _WAIT)
+    # The gate has yet to count this call, so one past the limit goes there without waiting.
+    with suppress(Stop):
+        slots = gate.limiters.hold({("waiting", actor.key): gate.settings.limits.concurrency})
+        try:
+            await gate.approvals.wait(state[1], actor, _WAIT)
+        finally:
+            gate.limiters.release(slots)
     return Resumed(state[1], int(state[2]))
 
 

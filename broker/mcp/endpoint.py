@@ -130,7 +130,7 @@ class Endpoint:
     async def _call(self, envelope: Envelope, scope: Scope, caller: Caller, actor: Actor) -> dict[str, Any] | Problem:
         tool = await self._toolbox.find(envelope.params["name"], actor)
         arguments = envelope.params.get("arguments") or {}
-        if resumed := await elicitation.resume(envelope, self._gate.approvals, actor):
+        if resumed := await elicitation.resume(envelope, self._gate, actor):
             arguments = {**arguments, "approval_id": resumed.approval_id}
         result = await self._toolbox.call(tool, arguments, caller, actor)
         outcome = result.outcome

@@ -1,9 +1,11 @@
 """A Python function as a tool: a route of its own, whose steps go through the gate as its caller."""
 
+import asyncio
 import inspect
 import itertools
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, get_type_hints
 
@@ -47,10 +49,12 @@ class Api:
 
     def __init__(self, gate: Gate, toolbox: Toolbox, admitted: Admitted, run_key: str | None) -> None:
         self.actor = admitted.actor
-        self.effects: set[str] = set()
+        self.effects = {admitted.effects}
         self._gate, self._toolbox, self._admitted, self._run_key = gate, toolbox, admitted, run_key
         self._caller = admitted.passage.caller
         self._ordinals = itertools.count(1)
+        self._running: set[asyncio.Task[ToolResult]] = set()
+        self._closed = False
 
     async def request(
         self,
@@ -70,15 +74,30 @@ class Api:
         tool = await self._toolbox.find(name, self.actor)
         return await self._step(lambda: tool.plan(arguments or {}, self._caller, self.actor))
 
+    async def aclose(self) -> None:
+        """Wait for the steps that the function left running, as `gather` and a timeout do, and start no more."""
+        self._closed = True
+        if self._running:
+            await asyncio.wait(self._running)
+
     async def _step(self, write: Callable[[], Plan]) -> ToolResult:
+        if self._closed:
+            raise RuntimeError("The tool has ended, and can take no more steps.")
+        step = self._gate.background.spawn(self._run(write))
+        self._running.add(step)
+        step.add_done_callback(self._running.discard)
+        result = await asyncio.shield(step)
+        if result.is_error:
+            raise StepFailed(result)
+        return result
+
+    async def _run(self, write: Callable[[], Plan]) -> ToolResult:
         parent = self._admitted.passage
         name = parent.tool or self._admitted.rule.pattern.rpartition("/")[2]
         result = await self._toolbox.run(
             lambda: self._own(write()), name, self._caller, self.actor, way="python", parent=parent
         )
         self.effects.add(result.outcome.effects)
-        if result.is_error:
-            raise StepFailed(result)
         return result
 
     def _own(self, plan: Plan) -> Plan:
@@ -109,7 +128,8 @@ def serve_function(
         visit: Visit = request.scope[VISIT]
         api = Api(gate, toolbox, request.scope[ADMITTED], visit.run_key)
         try:
-            value = await function(api, **dict(arguments))
+            async with aclosing(api):
+                value = await function(api, **dict(arguments))
         except Stop as stop:
             visit.verdict = _stopped(stop.outcome, api.effects)
             told = stop.result.body if isinstance(stop, StepFailed) else None
