@@ -23,6 +23,7 @@ RETRY_AFTER = 2
 MAX_PAGES = 1000
 # How long a listing waits for a source that ran out of time when it was last asked.
 _GLANCE = 0.25
+_CLOSED = "was closed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Discovery:
         self._good = (0.0, 0.0)
         self._fetching: asyncio.Task[None] | None = None
         self._patience = 0.0
-        self._slow = self._overdue = False
+        self._slow = self._overdue = self._reading = False
 
     async def current(self, *, fresh: bool = False) -> Listing:
         """For a call. With `fresh`, whatever the TTL. Raises a Fault."""
@@ -74,6 +75,9 @@ class Discovery:
         fetching = self._fetch()
         if (left := self._patience - asyncio.get_running_loop().time()) > 0:
             await asyncio.wait([fetching], timeout=left)
+        if self._reading:
+            # The source has answered, and the time that the broker takes is not held against it.
+            await asyncio.wait([fetching])
         self._overdue = not fetching.done()
 
     @property
@@ -97,12 +101,13 @@ class Discovery:
         return self._fetching
 
     async def _refresh(self) -> None:
-        fault: str | None = "was closed"
+        fault: str | None = _CLOSED
         try:
             async with asyncio.timeout(self._spec.timeout):
                 secret = await self._secret()
                 texts = await self._texts(secret)
             if texts.keys() != self.last.read.keys():
+                self._reading = True
                 self.last = await asyncio.to_thread(self._read, texts, secret)
             fault = None
         except TimeoutError:
@@ -114,11 +119,11 @@ class Discovery:
         except Exception as error:  # One source's failure, of whatever kind, must not reach the others.
             fault = f"could not be listed ({type(error).__name__})"
         finally:
-            if fault and fault != self.fault:
+            if fault not in (None, _CLOSED, self.fault):
                 log.warning("The upstream %s %s.", self._name, fault)
             now, ttl = self._clock(), self._spec.ttl
             self.fault, self._good = fault, (now, now + (min(ttl, RETRY_AFTER) if fault else ttl))
-            self._overdue = False
+            self._overdue = self._reading = False
             self._slow = bool(fault) and asyncio.get_running_loop().time() >= self._patience
 
     async def _texts(self, secret: Secret | None) -> dict[bytes, None]:

@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 
-from broker.core.outcome import BadArguments, Outcome
+from broker.core.outcome import Outcome
 from broker.core.reply import Reply
 from broker.gate.outcomes import outcome_of
 from broker.upstreams.definition import Definition
 from broker.upstreams.link import CONTENT
 
+_MOST_CHECKS = 50_000_000
 _LIKE_AN_OUTCOME = re.compile(rb'approval_(required|url|id)|"effects\\?"')
 
 
@@ -38,16 +39,15 @@ def verdict_of(reply: Reply, tool: Definition, *, write: bool) -> Outcome:
 def _output_fault(reply: Reply, tool: Definition) -> str | None:
     if tool.output is None:
         return None
+    if tool.output_weight * sum(map(reply.body.count, b",[{")) > _MOST_CHECKS:
+        return "It is too large to be checked against so complex a schema."
     try:
         value = reply.json()
         if reply.media_type == CONTENT:
             if "structuredContent" not in value:
                 return "It has no structured content."
             value = value["structuredContent"]
-        tool.output.check(value)
+        # Without the checker's words, which would quote the answer in a detail that passes for the broker's own.
+        return None if tool.output.fits(value) else "It does not fit the output schema."
     except ValueError:
         return "It is not JSON."
-    except BadArguments:
-        # The checker's words would quote the answer, and a detail is stored and shown as the broker's own.
-        return "It does not fit the output schema."
-    return None

@@ -236,3 +236,9 @@ async def test_a_secret_goes_only_where_it_is_bound(federate, up):
     await wire.broker.vault.set("up", SECRET, bound={"upstream:up": "https://elsewhere.example.com"})
     assert (await wire.call("up__post", HELLO)).verdict == ("unavailable", "not_started", "upstream_unavailable")
     assert up.headers == []
+
+
+async def test_an_output_too_costly_to_check_is_not_passed_as_checked(federate, up):
+    up.tools[1]["outputSchema"] = {"items": {"allOf": [{"minimum": 0}] * 10_000}}
+    up.answer = lambda _: [1] * 100_000
+    assert (await (await federate()).call("up__post", HELLO)).verdict == ("failed", "completed", "output_invalid")

@@ -95,8 +95,8 @@ def nested(levels):
     return {"type": "object", "properties": {"a": nested(levels - 1)}} if levels else {}
 
 
-def doubling(steps):
-    chain = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(steps)}
+def doubling(steps, wrap=dict):
+    chain = {str(n): wrap({"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2}) for n in range(steps)}
     return {"type": "object", "properties": {"a": {"$ref": "#/$defs/0"}}, "$defs": chain | {str(steps): {}}}
 
 
@@ -109,6 +109,7 @@ async def test_a_tool_that_cannot_be_used_safely_is_left_out_alone(federate, ser
         tool("remote_output", outputSchema=remote),
         tool("loop", schema={"$ref": "#"}),
         tool("doubling", schema=doubling(60)),
+        tool("doubling_below", outputSchema=doubling(60, lambda twice: {"properties": {"a": twice}})),
         tool("deep", schema=nested(30)),
         tool("huge", schema={"type": "object", "description": "x" * 300_000}),
         tool("array", schema={"type": "array"}),

@@ -1,0 +1,70 @@
+"""Limits on an upstream's schema, so that neither reading it nor checking a value against it can stall the broker."""
+
+from typing import Any
+
+import pydantic_core
+
+from broker.core.outcome import Refusal
+from broker.core.sizes import check_nesting
+from broker.signatures import Unsupported
+from broker.signatures.dialect import look_up
+
+MAX_BYTES = 256 * 2**10
+MAX_DEPTH = 48
+MAX_WEIGHT = 100_000
+
+_BESIDE = ("not", "if", "then", "else", "allOf", "anyOf", "oneOf")
+_BELOW = ("items", "prefixItems", "contains", "propertyNames")
+_BELOW_TOO = ("additionalItems", "additionalProperties", "unevaluatedItems", "unevaluatedProperties")
+
+
+def weight_of(schema: Any) -> int:
+    """About the most subschemas that any one value is checked against. Raises Unsupported past a limit."""
+    if not isinstance(schema, dict):
+        raise Unsupported("A schema must be an object.")
+    text = pydantic_core.to_json(schema)
+    if len(text) > MAX_BYTES:
+        raise Unsupported(f"A schema is over the limit of {MAX_BYTES:,} bytes.")
+    try:
+        if text.count(b"{") + text.count(b"[") > MAX_DEPTH:
+            check_nesting(schema, MAX_DEPTH)
+    except Refusal:
+        raise Unsupported(f"A schema is nested more than {MAX_DEPTH} levels.") from None
+    return _Scale(schema).weigh(schema, frozenset())
+
+
+class _Scale:
+    """References let a short schema double its weight at each step, or lead back to where they began."""
+
+    def __init__(self, root: dict[str, Any]) -> None:
+        self._root = root
+        self._weights: dict[int, int] = {}
+
+    def weigh(self, node: Any, beside: frozenset[int]) -> int:
+        """`beside` holds the schemas that led here without a step down into the value."""
+        if not isinstance(node, dict):
+            return 0
+        if id(node) in beside:
+            raise Unsupported("A schema's references lead only to themselves.")
+        if id(node) not in self._weights:
+            # A schema that recurs further down, as a tree's does, is counted once.
+            self._weights[id(node)] = 0
+            same = [*_under(node, *_BESIDE), *_named(node, "dependentSchemas")]
+            same += [look_up(self._root, node["$ref"])] if isinstance(node.get("$ref"), str) else []
+            below = [*_under(node, *_BELOW, *_BELOW_TOO), *_named(node, "patternProperties")]
+            weight = 1 + sum(self.weigh(each, beside | {id(node)}) for each in same)
+            weight += sum(self.weigh(each, frozenset()) for each in below)
+            weight += max((self.weigh(each, frozenset()) for each in _named(node, "properties")), default=0)
+            if weight > MAX_WEIGHT:
+                raise Unsupported(f"A schema would check one value against over {MAX_WEIGHT:,} others.")
+            self._weights[id(node)] = weight
+        return self._weights[id(node)]
+
+
+def _under(node: dict[str, Any], *keys: str) -> list[Any]:
+    values = (node[key] for key in keys if key in node)
+    return [each for value in values for each in (value if isinstance(value, list) else [value])]
+
+
+def _named(node: dict[str, Any], key: str) -> list[Any]:
+    return list(node[key].values()) if isinstance(node.get(key), dict) else []
