@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from broker.ranking import Entry, Hit
 from broker.selection.errors import DiscoveryNotRunError, ModelFailed, NeedsInput, NoMatch, UnknownToolSelectedError
 from broker.selection.match import Match
-from broker.selection.question import RoutingModel, ask, listed, one_of, record
+from broker.selection.question import RoutingModel, ask, list_of, listed, one_of, record
 
 _DECISIONS = ("call", "no_match", "needs_input")
 _DESCRIPTION_CHARS = 1000
@@ -51,7 +51,7 @@ async def rank_by_model(model: RoutingModel, query: str, entries: Sequence[Entry
     """The model reads every entry for each query. A score is only a place: 1, 1/2, 1/3…"""
     positions = {entry.name: position for position, entry in enumerate(entries)}
     data = {"tools": [_outline(entry) for entry in entries], "query": query}
-    order = await ask(model, _RANK, data, record(tools={"type": "array", "items": one_of(positions)}), _Order)
+    order = await ask(model, _RANK, data, record(tools=list_of(one_of(positions), len(positions))), _Order)
     names = dict.fromkeys(_offered(name, positions) for name in order.tools)
     return [Hit(positions[name], 1 / place) for place, name in enumerate(names, 1)]
 

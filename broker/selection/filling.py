@@ -14,11 +14,12 @@ from pydantic import BaseModel
 from broker.core.outcome import BadArguments
 from broker.selection.errors import NeedsInput, ProposalInvalid
 from broker.selection.match import Match
-from broker.selection.question import RoutingModel, ask, listed, one_of, record
+from broker.selection.question import RoutingModel, ask, list_of, listed, one_of, record
 from broker.signatures import Checker
 from broker.signatures.dialect import Dialect
 from broker.signatures.shapes import Fields, Shapes
 
+_MOST_UNNAMED = 100
 _FORM = (
     "Write each `value` as plain text if the argument is a string, and otherwise as JSON. "
     "Use only what `request` says, and never guess. "
@@ -73,9 +74,10 @@ class Form:
     async def _ask(self, instructions: str, names: Collection[str] | None, **more: object) -> dict[str, Any]:
         """`names` are the only arguments that may be given, or None for any."""
         tool, name = self._tool, {"type": "string"} if names is None else one_of(names)
-        pairs = {"type": "array", "items": record(name=name, value={"type": "string"})}
+        most = _MOST_UNNAMED if names is None else len(names)
+        pairs = list_of(record(name=name, value={"type": "string"}), most)
         shown = {"name": tool.name, "description": tool.description, "schema": tool.input_schema}
-        schema = record(arguments=pairs, missing={"type": "array", "items": name})
+        schema = record(arguments=pairs, missing=list_of(name, most))
         filled = await ask(
             self._model, instructions, {"tool": shown, "request": self._request, **more}, schema, _Filled
         )
@@ -86,8 +88,9 @@ class Form:
             value = self._value(known, pair.value)
             if arguments.setdefault(known, value) != value:
                 raise ProposalInvalid(tool.name, "One of them was given two values.")
-        # A model that calls an argument missing and gives it too has guessed it.
-        self._require({known for each in filled.missing if (known := listed(each, self._fields.schemas))})
+        missing = {known for each in filled.missing if (known := listed(each, self._fields.schemas))}
+        # A value for an argument that the model also calls missing is a guess, unless the request holds it.
+        self._require([name for name in missing if not arguments.get(name) or self._invents(arguments[name])])
         return {name: value for name, value in arguments.items() if value not in ("", None) or self._means(name, value)}
 
     def _means(self, name: str, blank: str | None) -> bool:
@@ -115,7 +118,7 @@ class Form:
             return str(fault)
         return None
 
-    def _invents(self, new: Any, old: Any) -> bool:
+    def _invents(self, new: Any, old: Any = "") -> bool:
         said = "\n".join([self._request, *_facts(old)]).casefold()
         return not all(re.search(rf"(?<![^\W_]){re.escape(fact.casefold())}(?![^\W_])", said) for fact in _facts(new))
 

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import httpx2
 
@@ -52,7 +53,7 @@ class Provider:
             max_tokens=self.spec.max_tokens,
             system=question.instructions,
             messages=[{"role": "user", "content": question.data}],
-            output_config={"format": {"type": "json_schema", "schema": question.schema}},
+            output_config={"format": {"type": "json_schema", "schema": _unbounded(question.schema)}},
             extra_body=self.spec.options,
         )
         self._check_end(finished=message.stop_reason == "end_turn", cut=message.stop_reason == "max_tokens")
@@ -81,3 +82,10 @@ class Provider:
         """The schema binds only an answer that ran to its end."""
         if not finished:
             raise ModelFailed(f"`{self.name}` {'ran out of `max_tokens`' if cut else 'declined to answer'}")
+
+
+def _unbounded(schema: Any) -> Any:
+    """Anthropic answers 400 to `maxItems`."""
+    if not isinstance(schema, dict):
+        return schema
+    return {key: _unbounded(value) for key, value in schema.items() if key != "maxItems"}

@@ -9,6 +9,8 @@ from starlette.routing import Route, Router
 
 ALICE, READER = "Bearer alice", "Bearer reader"
 ROUTED = "selection: {expose: [filter_tools, execute], allow: {m: all}, routing: {default: m}}\n"
+KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum", "description"}
+BOUNDED = KEYWORDS | {"maxItems"}
 KEY = "sk-test-0123456789"
 
 
@@ -100,7 +102,7 @@ class FakeAnthropic(FakeApi):
             return 400, "system is a top-level field, and no role"
         if body.get("tool_choice", {}).get("type") in ("tool", "any"):
             return 400, "this model takes no forced tool_choice"
-        if body["output_config"]["format"]["type"] != "json_schema" or not enforceable(self.schema(body)):
+        if body["output_config"]["format"]["type"] != "json_schema" or not enforceable(self.schema(body), KEYWORDS):
             return 400, "the schema is not supported"
         return None
 
@@ -125,7 +127,7 @@ class FakeOpenAI(FakeApi):
     def refusal(self, headers, body):
         if headers.get("authorization") != f"Bearer {KEY}":
             return 401, "incorrect API key"
-        if not (body["response_format"]["json_schema"]["strict"] and enforceable(self.schema(body))):
+        if not (body["response_format"]["json_schema"]["strict"] and enforceable(self.schema(body), BOUNDED)):
             return 400, "the schema is not supported"
         return None
 
@@ -137,11 +139,11 @@ class FakeOpenAI(FakeApi):
         return {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": model, "choices": [choice]}
 
 
-def enforceable(schema):
-    """Within what both providers enforce: a few keywords, no empty enum, and objects that are closed and whole."""
-    if schema.keys() - {"type", "properties", "required", "additionalProperties", "items", "enum", "description"}:
+def enforceable(schema, keywords):
+    """Within what a provider enforces: a few keywords, no empty enum, and objects that are closed and whole."""
+    if schema.keys() - keywords:
         return False
     if schema["type"] == "object":
         closed = schema.get("additionalProperties") is False and set(schema["required"]) == schema["properties"].keys()
-        return closed and all(map(enforceable, schema["properties"].values()))
-    return enforceable(schema["items"]) if schema["type"] == "array" else schema.get("enum") != []
+        return closed and all(enforceable(each, keywords) for each in schema["properties"].values())
+    return enforceable(schema["items"], keywords) if schema["type"] == "array" else schema.get("enum") != []

@@ -29,6 +29,8 @@ ANN = {"name": "Ann"}
         ([fill(guests=4)], "needs_input"),
         ([fill(name="")], "needs_input"),
         ([fill(["name"], name="John Doe")], "needs_input"),
+        ([fill(["room"], **ANN)], "needs_input"),
+        ([fill(["name"], **ANN)], ANN),
         # A repair invents nothing, drops nothing, and touches nothing else
         ([fill(**ANN, guests=40), fill(guests=8)], "needs_input"),
         ([fill(**ANN, room="cellar"), fill(room="hall")], "needs_input"),
