@@ -127,6 +127,7 @@ class Gate:
         if refusal := decide(passage.route, rule, actor):
             raise Stop(refusal)
         assert found and rule
+        passage.sensitive = rule.spec.sensitive or (passage.parent is not None and passage.parent.sensitive)
         if passage.reads_only and rule.write:
             raise Refusal("read_only", f"{rule.route} is a write, and this tool only reads.")
         if passage.parent and passage.depth > self.settings.limits.depth + (not rule.write):

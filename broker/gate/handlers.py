@@ -44,7 +44,7 @@ class Handlers:
         exchange = self.start(admitted, visit)
         try:
             await exchange.settle(self._limits.deadline)
-            return answer_of(exchange, visit.verdict, admitted.rule)
+            return answer_of(exchange, visit.verdict, admitted)
         finally:
             if not exchange.complete:
                 exchange.task.cancel()

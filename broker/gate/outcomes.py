@@ -8,8 +8,8 @@ from email.utils import mktime_tz, parsedate_tz
 
 from broker.core.outcome import Effects, Outcome
 from broker.core.reply import Answer, Headers, header
-from broker.core.rules import Rule
 from broker.dispatch.exchange import Exchange
+from broker.gate.passage import Admitted
 
 log = logging.getLogger("broker")
 
@@ -41,12 +41,12 @@ def outcome_of(status: int, headers: Headers, *, write: bool) -> Outcome:
     return Outcome("accepted", effects, "ok", status, detail)
 
 
-def answer_of(exchange: Exchange, verdict: Outcome | None, rule: Rule) -> Answer:
-    reply, status, write = exchange.reply(), exchange.status, rule.write
+def answer_of(exchange: Exchange, verdict: Outcome | None, admitted: Admitted) -> Answer:
+    reply, status, write = exchange.reply(), exchange.status, admitted.rule.write
     if exchange.error and (write or not exchange.complete or (status or 500) >= 500):
         # An exception's text can quote the body. Its 500 page can hold a traceback, so that is dropped too.
-        trace = None if rule.spec.sensitive else exchange.error
-        log.error("%s raised %s", rule.route, type(exchange.error).__name__, exc_info=trace)
+        trace = None if admitted.passage.sensitive else exchange.error
+        log.error("%s raised %s", admitted.rule.route, type(exchange.error).__name__, exc_info=trace)
         return Answer(broken("route_raised", "The route failed.", 500, write=write))
     if exchange.complete and verdict:
         if verdict.ok and status and status < 300:

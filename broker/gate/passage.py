@@ -50,6 +50,8 @@ class Passage:
     actor: Actor | None = None
     route: str | None = None
     write: bool = False
+    sensitive: bool = False
+    """Its rule is, or its parent is: a `terms` route is given the same body."""
     running: asyncio.Task[Any] | None = None
     """A write's task, which may outlive the request."""
 

@@ -167,7 +167,7 @@ def _set_headers(admitted: Admitted, intent: Intent, run_key: str) -> None:
 
 
 def _answer(admitted: Admitted, exchange: Exchange, visit: Visit, entry: Entry) -> Answer:
-    given = answer_of(exchange, visit.verdict, admitted.rule)
+    given = answer_of(exchange, visit.verdict, admitted)
     if visit.raised and given.outcome.ok:
         # The product's middleware swallowed it, as one that only logs does with a commit that fails after a 200.
         given = Answer(unknown("route_raised", "The route failed.", 500))

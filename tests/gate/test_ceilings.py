@@ -1,4 +1,4 @@
-"""What lies beside the gate's main path is held to a credential's abilities and limits too."""
+"""What lies beside the gate's main path is held to the same abilities, limits and secrecy."""
 
 import asyncio
 
@@ -24,3 +24,14 @@ async def test_only_so_many_calls_wait_for_a_persons_decision(mount, notes, monk
     await wire.http.post(f"/v1/broker/approvals/{id}/approve", headers=bearer("alice_in_person"))
     await asyncio.gather(*calls)
     assert (len(answered), len(notes.writes)) == (1, 1)
+
+
+async def test_a_sensitive_body_is_not_logged_when_its_terms_route_raises(mount, notes, caplog):
+    @notes.app.post("/v1/quote")
+    async def quote(body: dict):
+        raise ValueError(body)
+
+    routes = "POST /v1/quote: {base: read}\nPOST /v1/notes: {sensitive: true, approval: {terms: POST /v1/quote}}"
+    wire = await mount(notes.app, routes)
+    await wire.api("POST", "/notes", body={"text": "hunter2"})
+    assert "POST /v1/quote raised ValueError" in caplog.text and "hunter2" not in caplog.text
