@@ -4,7 +4,6 @@ It prints its port, and then, for each line on standard input, its CPU seconds a
 """
 
 import os
-import resource
 import socket
 import sys
 import threading
@@ -73,7 +72,8 @@ def serve(app: Any) -> None:
     def report() -> None:
         print(sock.getsockname()[1], flush=True)
         for _ in sys.stdin:
-            print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, flush=True)
+            cpu, status = time.process_time(), Path("/proc/self/status").read_text()
+            print(cpu, int(status.partition("VmHWM:")[2].split()[0]) / 1024, flush=True)
         server.should_exit = True
 
     threading.Thread(target=report, daemon=True).start()

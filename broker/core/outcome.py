@@ -29,6 +29,11 @@ class Outcome:
     def ok(self) -> bool:
         return self.status in ("accepted", "verified")
 
+    def of_operation(self, id: str, approval_id: str | None, detail: str) -> "Outcome":
+        """Spelt out because every write needs it, and `dataclasses.replace` costs several times as much."""
+        what = (self.status, self.effects, self.code, self.http_status)
+        return Outcome(*what, detail, id, approval_id, self.approval_url, self.retry_after, self.replayed, self.missing)
+
     def fields(self) -> dict[str, Any]:
         """The wire form, the same in a tool result's `_meta` and in a REST problem."""
         fields = {"status": self.status, "effects": self.effects, "code": self.code, "http_status": self.http_status}

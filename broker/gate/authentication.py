@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from operator import countOf, itemgetter
 from typing import Any
 
 from starlette.requests import HTTPConnection
@@ -15,6 +16,7 @@ from broker.core.outcome import Refusal, Stop, refused, unavailable
 log = logging.getLogger("broker")
 Authenticate = Callable[[HTTPConnection], Awaitable[Any] | Actor | None]
 
+_NAME = itemgetter(0)
 _ALL = frozenset([EVERY_ABILITY])
 UNAUTHENTICATED = refused("unauthenticated", "The credential is missing, unknown, expired or revoked.", 401)
 _CANNOT_TELL = unavailable("authentication_unavailable", "The credential could not be checked. Nothing was started.")
@@ -33,7 +35,7 @@ class Authentication:
 
     async def identify(self, scope: Scope) -> Actor | None:
         # The host might read one and its handlers the other.
-        if [name for name, _ in scope["headers"]].count(b"authorization") > 1:
+        if countOf(map(_NAME, scope["headers"]), b"authorization") > 1:
             raise Refusal("unauthenticated", "The request has more than one Authorization header.", 401)
         try:
             answer = self._authenticate(HTTPConnection(scope))

@@ -5,6 +5,7 @@ import math
 import time
 from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
+from functools import cache
 
 from broker.core.outcome import Effects, Outcome
 from broker.core.reply import Answer, Headers, header
@@ -34,6 +35,11 @@ def outcome_of(status: int, headers: Headers, *, write: bool) -> Outcome:
         return broken("route_failed", f"The route answered {status}.", status, write=write, retry_after=_wait(headers))
     if status >= 400:
         return Outcome("refused", "none", "route_refused", status, retry_after=_wait(headers))
+    return _below_400(status, write)
+
+
+@cache
+def _below_400(status: int, write: bool) -> Outcome:
     if write and status >= 300 and status != 303:
         return unknown("redirected", f"The route answered {status}, and redirects are not followed.", status)
     effects: Effects = "none" if not write else "unknown" if status == 202 else "completed"

@@ -175,9 +175,7 @@ def _answer(admitted: Admitted, exchange: Exchange, visit: Visit, entry: Entry) 
     if entry.twin and outcome.ok:
         detail = f"{detail} The fresh key ran this anew, beside the identical operation {entry.twin.id}.".strip()
     approval_id = outcome.approval_id or entry.operation.approval_id
-    return Answer(
-        replace(outcome, operation_id=entry.operation.id, approval_id=approval_id, detail=detail), given.reply
-    )
+    return Answer(outcome.of_operation(entry.operation.id, approval_id, detail), given.reply)
 
 
 async def _verified(

@@ -3,28 +3,24 @@
 import logging
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 import orjson
 import pydantic_core
-from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, SERVER_INFO_META_KEY
-from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from broker.config.settings import Settings
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome, Refusal, Stop
 from broker.core.sizes import check_json_nesting, read_body
 from broker.dispatch.caller import Caller
 from broker.gate.authentication import UNAUTHENTICATED
 from broker.gate.checkpoint import Gate
-from broker.gate.origins import origin_of
 from broker.gate.own import STORE_DOWN
 from broker.gate.rest import Rest
 from broker.hosts.problem import Problem
 from broker.mcp import elicitation
 from broker.mcp.envelope import Envelope, recognize
+from broker.mcp.places import Places
 from broker.mcp.sdk import Sdk
 from broker.mcp.telemetry import Telemetry, carry_trace
 from broker.store.database import StoreDown
@@ -33,33 +29,21 @@ from broker.tools.toolbox import Toolbox, UnknownTool
 
 log = logging.getLogger("broker")
 
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 # The JSON-RPC envelope puts arguments this much deeper than a REST body.
 _ENVELOPE_DEPTH = 3
-
-
-def _security(settings: Settings) -> TransportSecurityMiddleware:
-    hosts = [*_LOOPBACK, *(f"{host}:*" for host in _LOOPBACK)]
-    origins = list(settings.cors_origins)
-    if settings.url is None or urlsplit(settings.url).hostname in ("127.0.0.1", "localhost", "::1"):
-        origins += [f"http://{host}" for host in hosts]
-    if settings.url:
-        origins.append(origin_of(settings.url))
-        hosts += [urlsplit(settings.url).netloc, urlsplit(origins[-1]).netloc]
-    return TransportSecurityMiddleware(TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins))
 
 
 class Endpoint:
     def __init__(self, gate: Gate, rest: Rest, toolbox: Toolbox) -> None:
         self._gate, self._rest, self._toolbox, self._settings = gate, rest, toolbox, gate.settings
         self.sdk = Sdk(gate.settings)
-        self._security = _security(gate.settings)
+        self._places = Places(gate.settings)
         self._telemetry = Telemetry.if_configured(gate.audit)
         self._stamp = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
         self._listed: tuple[Catalogue, dict[object, orjson.Fragment]] = (toolbox.catalogue, {})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if foreign := await self._security.validate_request(Request(scope)):
+        if foreign := await self._places.refusal(scope):
             return await foreign(scope, receive, send)
         caller, actor, limits = Caller.of(scope, self._settings.identity.credentials), None, self._settings.limits
         try:

@@ -16,6 +16,8 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from broker.core.reply import Headers
 
+_READ = frozenset((b"accept", b"content-type", b"mcp-protocol-version", b"mcp-method", b"mcp-name"))
+
 
 @dataclass(slots=True)
 class Envelope:
@@ -39,7 +41,7 @@ def recognize(body: bytes, raw_headers: Headers) -> Envelope | None:
     id, method, params = message.get("id"), message["method"], message.get("params")
     if message.get("jsonrpc") != "2.0" or type(id) not in (int, str) or not isinstance(params, dict | None):
         return None
-    pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in raw_headers]
+    pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in raw_headers if name in _READ]
     headers = dict(reversed(pairs))
     if not headers.get("content-type", "").lower().startswith("application/json"):
         return None
