@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 from broker.core.outcome import BadArguments
 
@@ -45,3 +45,8 @@ def fill_pattern(pattern: str, values: Mapping[str, str], slashes: Collection[st
         return quote(value, safe="/:@,;=")
 
     return PLACEHOLDER.sub(fill, pattern)
+
+
+def plainly(raw_path: bytes) -> bytes:
+    """The same path, with no escape for a character that needs none (RFC 3986, 6.2.2.2)."""
+    return re.sub(rb"%[0-9A-Fa-f]{2}|%", lambda found: quote(unquote_to_bytes(found[0]), safe="").encode(), raw_path)

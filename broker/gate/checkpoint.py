@@ -8,7 +8,7 @@ from broker.core.accept import is_json
 from broker.core.actor import Actor
 from broker.core.outcome import BadArguments, Outcome, Refusal, Stop
 from broker.core.reply import Answer, header
-from broker.core.request import path_fault
+from broker.core.request import path_fault, plainly
 from broker.core.rules import decide
 from broker.core.sizes import check_json_nesting, read_body, too_large
 from broker.dispatch.caller import Caller
@@ -117,6 +117,9 @@ class Gate:
         passage.write = scope["method"] not in ("GET", "HEAD")
         if fault := path_fault(scope["path"], scope.get("raw_path") or b""):
             raise BadArguments(f"The path {fault}.")
+        if b"%" in (scope.get("raw_path") or b""):
+            # Some routers read the raw path, and must see the names that the rule is judged on.
+            scope["raw_path"] = plainly(scope["raw_path"])
         found, own = self.rulebook.find(scope)
         passage.route = found.route if found else None
         if passage.expected not in (None, passage.route):

@@ -159,3 +159,17 @@ async def test_accept_holds_a_request_to_its_fields_and_values(mount, path, body
     response = await wire.http.patch(f"/v1/users/{path}", content=body, headers=headers | bearer("alice"))
     assert ran == ([body] if allowed else [])
     assert allowed or response.json()["code"] == "argument_denied"
+
+
+async def test_a_router_that_reads_the_raw_path_sees_the_name_that_was_judged(mount):
+    seen = []
+
+    async def raw(scope, receive, send):
+        if scope["type"] == "http":
+            seen.append(scope["raw_path"])
+            await send({"type": "http.response.start", "status": 204, "headers": []})
+            await send({"type": "http.response.body"})
+
+    wire = await mount(raw, "GET /{path}: {}")
+    await wire.api("GET", "/%74asks%2Ejson/a%20b%2574")
+    assert seen == [b"/v1/tasks.json/a%20b%2574"]
