@@ -100,9 +100,13 @@ class Approvals:
         raise Stop(unavailable("too_many_approvals", detail, 429, 60))
 
     def required(self, approval: Approval, scope: Any) -> Outcome:
-        link = approval_link(self.settings, scope, approval.id)
+        link: str | None = approval_link(self.settings, scope, approval.id)
+        ask = f"Give the person this link: {link} ."
+        if self.settings.governs == "mcp-only" and not self.settings.console.oidc:
+            # No sign-in counts as a person's, so the page would turn everyone away.
+            link, ask = None, f"Tell the person that an operator must run `broker approvals approve {approval.id}`."
         repeat = f'repeat this call unchanged, adding approval_id "{approval.id}"'
-        detail = f"Nothing was done. Give the person this link: {link} . When they have approved it there, {repeat}."
+        detail = f"Nothing was done. {ask} When it is approved, {repeat}."
         if approval.state == "approved":
             detail = f"Nothing was done yet. The person has approved this: {repeat}."
         outcome = Outcome("approval_required", "not_started", "approval_required", 428, detail)

@@ -83,6 +83,7 @@ async def test_a_token_revoked_between_the_endpoint_and_the_gate_is_refused(moun
 async def test_with_mcp_only_rest_is_left_alone_and_no_token_can_approve(mount, notes):
     wire = await mount(notes.app, ROUTES, TOOLS, "governs: mcp-only")
     asked = await wire.call("delete_note", {"id": 1}, token="alice_in_person")
+    assert "approval_url" not in asked.outcome and "broker approvals approve" in asked.told["detail"]
     approve = f"/v1/broker/approvals/{asked.outcome['approval_id']}/approve"
     assert (await wire.http.post(approve, headers=bearer("alice_in_person"))).json()["code"] == "non_delegable"
     assert (await wire.http.get("/v1/unlisted", headers=bearer("alice"))).status_code == 200
