@@ -1,0 +1,81 @@
+"""The product on each replica. It stores every note that it is sent, so only the broker stands against a duplicate."""
+
+import asyncio
+import os
+import random
+import sqlite3
+import time
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request
+from pydantic import BaseModel
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp
+
+from broker import Actor, Broker, Effect, current_actor
+
+
+class Entry(BaseModel):
+    job: str
+    value: str
+
+
+def open_notes(folder: Path) -> sqlite3.Connection:
+    """What is committed outlives a killed process, though not a power cut."""
+    notes = sqlite3.connect(folder / "notes.db", timeout=60, isolation_level=None)
+    notes.executescript("""
+        PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA cache_size = -256;
+        CREATE TABLE IF NOT EXISTS notes (job, value, at, run_key);
+        CREATE INDEX IF NOT EXISTS by_run_key ON notes (run_key)""")
+    return notes
+
+
+def authenticate(request: HTTPConnection) -> Actor | None:
+    """People. Their assistants have user tokens, which the broker looks up in PostgreSQL."""
+    _, found, subject = request.headers.get("authorization", "").partition(os.environ["SOAK_SIGN_IN"])
+    return Actor(subject=subject, delegated=False) if found else None
+
+
+def create() -> ASGIApp:
+    """In the run's folder. SOAK_SABOTAGE makes it lose notes, deny some that it kept, and leak."""
+    product, notes, leaked = FastAPI(), open_notes(Path()), deque[bytes](maxlen=10_000)
+    sabotaged = bool(os.environ.get("SOAK_SABOTAGE"))
+
+    def payment(entry: Entry) -> Effect:
+        return Effect("payment", "bank", {"job": entry.job, "amount": entry.value})
+
+    @product.get("/v1/account")
+    async def account(request: Request) -> dict[str, str]:
+        if sabotaged:
+            leaked.append(os.urandom(50_000))
+        actor = current_actor(request)
+        return {"subject": actor.subject if actor else ""}
+
+    @product.get("/v1/notes")
+    async def count(run_key: str) -> dict[str, int]:
+        return {"count": notes.execute("SELECT count(*) FROM notes WHERE run_key = ?", [run_key]).fetchone()[0]}
+
+    @product.post("/v1/notes", status_code=201)
+    async def add(entry: Entry, request: Request) -> Entry:
+        # The pauses give a fault room to fall on each side of the effect.
+        await asyncio.sleep(0.003)
+        if not (sabotaged and random.random() < 0.05):
+            row = entry.job, entry.value, time.time(), request.headers.get("idempotency-key")
+            notes.execute("INSERT INTO notes VALUES (?, ?, ?, ?)", row)
+        await asyncio.sleep(0.003)
+        if sabotaged and random.random() < 0.05:
+            raise HTTPException(409)
+        return entry
+
+    @product.post("/v1/payments/preview")
+    async def preview(entry: Entry, request: Request) -> Any:
+        return await broker.effects.preview(request, payment(entry))
+
+    @product.post("/v1/payments", status_code=201)
+    async def pay(entry: Entry, request: Request) -> Any:
+        return await broker.effects.perform(request, payment(entry))
+
+    broker = Broker(product, authenticate=authenticate)
+    return broker

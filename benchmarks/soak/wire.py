@@ -1,0 +1,98 @@
+"""One call, by any way in, on a connection that can be dropped. It is far cheaper than a full HTTP client."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import httptools
+import orjson
+
+from benchmarks.load import HANDSHAKE, MODERN, http, mcp
+from benchmarks.soak.checker import Told
+
+WAYS = ("tool", "call_api", "rest")
+_ROUTES = {"get_account": ("GET", "/v1/account"), "add_note": ("POST", "/v1/notes"), "pay": ("POST", "/v1/payments")}
+_HEADERS = {"idempotency_key": "idempotency-key", "approval_id": "broker-approval"}
+_PATIENCE = 60
+
+
+@dataclass
+class Reply:
+    """`status` is 0 if none came."""
+
+    status: int = 0
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    complete: bool = False
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.decode().lower()] = value.decode()
+
+    def on_body(self, body: bytes) -> None:
+        self.body += body
+
+    def on_message_complete(self) -> None:
+        self.complete = True
+
+
+class Line:
+    def __init__(self, port: int) -> None:
+        self._port = port
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+
+    async def send(self, request: bytes, patience: float = _PATIENCE) -> Reply:
+        """Hangs up once `patience` seconds have passed."""
+        parser = httptools.HttpResponseParser(reply := Reply())
+        with suppress(OSError):
+            reader, writer = self._streams = self._streams or await asyncio.open_connection("127.0.0.1", self._port)
+            writer.write(request)
+            async with asyncio.timeout(patience):
+                while not reply.complete and (data := await reader.read(2**16)):
+                    parser.feed_data(data)
+        if not reply.complete or reply.headers.get("connection") == "close":
+            self.close()
+        reply.status = parser.get_status_code()
+        return reply if reply.complete else Reply()
+
+    def close(self) -> None:
+        if self._streams:
+            self._streams[1].close()
+        self._streams = None
+
+
+def request_for(way: str, tool: str, body: dict[str, str], controls: dict[str, str], token: str) -> bytes:
+    (method, path), headers = _ROUTES[tool], {"authorization": f"Bearer {token}"}
+    if way == "rest":
+        return http(method, path, headers | {_HEADERS[name]: value for name, value in controls.items()}, body or None)
+    arguments: dict[str, Any] = body
+    if way == "call_api":
+        tool, arguments = way, {"method": method, "path": path} | ({"body": body} if body else {})
+    params = {"name": tool, "arguments": arguments | controls}
+    return mcp(random.choice((MODERN, HANDSHAKE)), "tools/call", params, headers)
+
+
+def told_by(reply: Reply, at: float) -> Told:
+    fields: dict[str, Any] = {}
+    if "problem+json" in reply.headers.get("content-type", ""):
+        fields = orjson.loads(reply.body)
+    elif "broker-status" in reply.headers:
+        names = {"status": "status", "effects": "effects", "operation_id": "operation"}
+        fields = {name: reply.headers.get(f"broker-{header}") for name, header in names.items()}
+    elif reply.status == 200 and b'"jsonrpc"' not in reply.body:
+        # A read over REST is the product's own response.
+        fields = {"status": "accepted"}
+    elif reply.status == 200:
+        fields = orjson.loads(reply.body).get("result", {}).get("_meta", {}).get("broker/outcome", {})
+    # Silence and nginx's 502 are expected. Any other answer with no outcome is the broker's fault.
+    if not fields and reply.status not in (0, 502):
+        fields = {"status": "garbled", "code": f"http_{reply.status}"}
+    return Told(at, *(fields.get(name) or "" for name in Told._fields[1:]))
+
+
+async def ask(line: Line, request: bytes, patience: float = _PATIENCE) -> tuple[Told, Reply]:
+    at = time.time()
+    reply = await line.send(request, patience)
+    return told_by(reply, at), reply
