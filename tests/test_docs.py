@@ -56,9 +56,9 @@ def test_every_key_is_on_its_page_or_one_that_its_row_links_to(annotation, page)
         assert re.search(rf"`{name}[`:]|^{name}:", text, re.MULTILINE), name
         rows = "".join(re.findall(rf"^\| `{name}` .*", text, re.MULTILINE))
         about = text + "".join((ROOT / "docs" / link).read_text() for link in re.findall(r"\]\(([\w-]+\.md)", rows))
-        assert [key for key in keys_of(field.annotation) if not re.search(rf"[`.]{key}[`.]|\b{key}:", about)] == [], (
-            name
-        )
+        assert [
+            key for key in keys_of(field.annotation) if not re.search(rf"[`.{{]{key}[`.,]|\b{key}:", about)
+        ] == [], name
 
 
 @each_page

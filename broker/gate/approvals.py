@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pydantic_core
 
@@ -14,7 +14,7 @@ from broker.core.actor import Actor
 from broker.core.digest import digest
 from broker.core.grant import Grant
 from broker.core.ids import is_id, new_id
-from broker.core.outcome import Outcome, Refusal, Stop, unavailable
+from broker.core.outcome import Effects, Outcome, Refusal, Stop, unavailable
 from broker.core.rules import ApprovalSpec
 from broker.gate.audit import Audit
 from broker.gate.inquiry import Inquiry
@@ -24,6 +24,7 @@ from broker.gate.passage import Admitted
 from broker.store import approvals, events
 from broker.store.approvals import Approval
 from broker.store.database import Database
+from broker.store.operations import Operation
 from broker.store.sql import Tx
 
 Decision = Literal["approved", "denied", "withdrawn"]
@@ -52,11 +53,7 @@ class Approvals:
     ) -> Grant:
         """The grant of an approval that covers this very call. The ledger consumes it."""
         passage, actor = admitted.passage, admitted.actor
-        passage.stage = "terms"
-        terms = await _terms(admitted, spec, inquiry, intent)
-        passage.stage = "approval"
-        terms_digest = digest(terms) if spec.terms else None
-        binding = digest(fingerprint, actor.connection, admitted.rule.digest, terms_digest, admitted.snapshot)
+        terms, terms_digest, binding = await _bind(admitted, spec, inquiry, intent, fingerprint)
         approval = await self.get(passage.approval_id, actor) if passage.approval_id else None
         # A Python tool offers its approval to each of its steps, and it is for one of them.
         spare = passage.parent and (not approval or approval.fingerprint != fingerprint or approval.state == "consumed")
@@ -92,6 +89,16 @@ class Approvals:
             raise Stop(self.required(approval, passage.scope))
         return Grant(approval.id, terms_digest, spec.select)
 
+    async def still_holds(
+        self, admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent, paused: Operation
+    ) -> None:
+        """A Python tool that paused goes on only while the approval that started it would still start it."""
+        *_, binding = await _bind(admitted, spec, inquiry, intent, paused.fingerprint)
+        approval = await self.get(paused.approval_id or "", admitted.actor)
+        if approval is None or approval.binding != binding or self.clock() >= approval.expires_at:
+            detail = f"The approval that started {paused.id} has expired or its terms changed, so it cannot go on."
+            raise Stop(replace(invalid(detail).outcome, effects=cast(Effects, paused.effects), operation_id=paused.id))
+
     async def _request(self, new: Approval) -> Approval:
         cap = self.settings.limits.pending_approvals
         if approval := await self.database.write(partial(approvals.request, new=new, cap=cap)):
@@ -125,11 +132,11 @@ class Approvals:
                     await asyncio.sleep(0.2)
 
     async def decide(self, id: str, decision: Decision, actor: Actor | None) -> Approval:
-        """As the requester, or with no actor as an operator. An assistant can only withdraw."""
+        """As the requester, or with no actor as an operator. An assistant can only withdraw its own."""
         if actor and not actor.in_person and decision != "withdrawn":
             raise Refusal("non_delegable", "Only the person, signed in, can decide on an approval.")
         approval = await self.get(id, actor)
-        if approval is None:
+        if approval is None or (actor and not actor.in_person and actor.connection != approval.connection):
             raise Refusal("not_found", "There is no such approval.", 404)
         by = "operator" if actor is None else "person" if actor.in_person else "assistant"
         outcome = Outcome("accepted", "none", f"approval_{decision}", 200, approval_id=id)
@@ -147,6 +154,17 @@ class Approvals:
         elif (state := (after or approval).state_at(self.clock())) != decision:
             raise Refusal("approval_invalid", f"This approval is {state}, and cannot be {decision}.", 409)
         return after or approval
+
+
+async def _bind(
+    admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent, fingerprint: str
+) -> tuple[Any, str | None, str]:
+    """The terms as they are now, their digest, and the digest of all that an approval binds."""
+    admitted.passage.stage = "terms"
+    terms = await _terms(admitted, spec, inquiry, intent)
+    admitted.passage.stage = "approval"
+    shown = digest(terms) if spec.terms else None
+    return terms, shown, digest(fingerprint, admitted.actor.connection, admitted.rule.digest, shown, admitted.snapshot)
 
 
 async def _terms(admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent) -> Any:

@@ -155,6 +155,7 @@ class Gate:
         limit, headers = (own and own.request_bytes) or limits.request_bytes, passage.scope["headers"]
         if passage.client:
             passage.body = await read_body(headers, passage.client[0], limit)
+            self.limiters.spend_on_body(admitted.actor, passage.body)
             if passage.body and is_json((header(headers, b"content-type") or "").partition(";")[0].strip().lower()):
                 check_json_nesting(passage.body, limits.nesting)
         elif len(passage.body) > limit:

@@ -13,6 +13,7 @@ from broker.core.outcome import Stop, unavailable
 from broker.core.rules import Rule
 
 _EVERYONE = "everyone"
+_BYTES_A_REQUEST = 32 * 2**10
 
 
 def _bucket(key: Hashable, rate: str) -> Limiter:
@@ -26,12 +27,17 @@ class Limiters:
         self._bucket = lru_cache(maxsize=50_000)(_bucket)
         self._busy: dict[Hashable, int] = {}
 
-    def spend(self, key: Hashable, rate: str | None = None) -> None:
-        """Count one request against `key`, usually an actor's."""
+    def spend(self, key: Hashable, rate: str | None = None, requests: int = 1) -> None:
+        """Count against `key`, usually an actor's."""
         rate = rate or self._limits.rate
-        if not self._bucket(key, rate).consume("all"):
+        if not self._bucket(key, rate).consume("all", requests):
             count, period = rate_of(rate)
             raise Stop(unavailable("rate_limited", f"The limit is {rate}.", 429, math.ceil(period / count)))
+
+    def spend_on_body(self, actor: Actor, body: bytes) -> None:
+        """A large body costs as much to parse as many requests do to serve, and is counted before it is parsed."""
+        if requests := len(body) // _BYTES_A_REQUEST:
+            self.spend(actor.key, requests=min(requests, max(1, rate_of(self._limits.rate)[0] // 2)))
 
     def occupy(self, actor: Actor, rule: Rule, *, nested: bool) -> list[Hashable]:
         """Take the slots that a request needs, or none. A nested request has its parent's, but for the route's own."""

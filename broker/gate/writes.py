@@ -99,8 +99,10 @@ class Writes:
             earlier = await self.ledger.look_up(admitted, draft)
             if earlier is None:
                 grant = await self.approvals.require(admitted, spec, inquiry, intent, draft.fingerprint)
-            elif earlier.state != "paused":
+            elif earlier.state != "paused" or earlier.fingerprint != draft.fingerprint:
                 return Entry(earlier, begun=False), None
+            else:
+                await self.approvals.still_holds(admitted, spec, inquiry, intent, earlier)
         admitted.passage.stage = "ledger"
         return await self.ledger.begin(admitted, draft, grant), grant
 

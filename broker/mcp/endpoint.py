@@ -58,6 +58,7 @@ class Endpoint:
                 body = await read_body(scope["headers"], receive, limits.request_bytes)
             finally:
                 self._gate.limiters.release(reading)
+            self._gate.limiters.spend_on_body(actor, body)
             check_json_nesting(body, limits.nesting + _ENVELOPE_DEPTH)
             envelope = recognize(body, scope["headers"]) if scope["method"] == "POST" else None
             if envelope is None or envelope.method != "tools/call":

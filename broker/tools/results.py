@@ -98,7 +98,7 @@ def _shape(result: ToolResult, reply: Reply, plan: Plan, notes: list[str]) -> Re
         if plan.select:
             value = plan.select.search(value)
             headers = [(b"content-type", b"application/json"), *reply.headers]
-            reply = Reply(reply.status, headers, pydantic_core.to_json(value))
+            reply = Reply(reply.status, headers, pydantic_core.to_json(value, inf_nan_mode="null"))
         if plan.output:
             plan.output.check(value)
             result.structured = value if isinstance(value, dict) else None

@@ -172,3 +172,10 @@ async def test_the_hosts_own_page_can_use_the_cookie_and_a_listed_client_cannot(
         await wire.call("pay", {**PAYMENT, "approval_id": id})
         assert (answer.status_code, notes.writes) == (status, writes)
         assert answer.headers.get("access-control-allow-credentials") == reads
+
+
+async def test_an_assistant_cannot_withdraw_what_another_connection_asked_for(wire, notes):
+    id = await approved(wire)
+    assert (await decide(wire, id, "withdraw", "reader")).status_code == 404
+    await wire.call("pay", {**PAYMENT, "approval_id": id})
+    assert notes.writes == [PAYMENT]

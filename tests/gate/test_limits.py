@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -64,3 +65,12 @@ async def test_input_past_a_limit_is_refused_on_every_path(mount, notes, body, c
     assert (await wire.broker.call("call_api", arguments, authorization="Bearer alice")).outcome.code == code
     assert (await wire.http.post("/v1/notes", content=chunks(), headers=bearer("alice"))).status_code == 413
     assert notes.writes == []
+
+
+async def test_large_bodies_use_up_the_rate_sooner(mount, notes):
+    wire = await mount(notes.app, ROUTES, TOOLS, "limits: {rate: 20/h}")
+    large = {"text": "x" * 8 * 32 * 2**10}
+    by_tool = partial(wire.post, "tools/call", {"name": "add_note", "arguments": large})
+    by_rest = partial(wire.http.put, "/v1/notes/1", json=large, headers=bearer("alice"))
+    assert [(await send()).status_code for send in (by_tool, by_rest, by_tool, by_rest)] == [200, 200, 429, 429]
+    assert len(notes.writes) == 2

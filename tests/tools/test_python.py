@@ -95,3 +95,22 @@ async def test_tools_call_one_another_only_so_deep(wire):
 async def test_a_tool_with_no_rule_stops_the_start(mount, notes):
     with pytest.raises(PolicyError, match=r"test_python.py:\d+: `again` could never run"):
         await mount(notes.app, ROUTES, TOOLS, prepare=tools)
+
+
+@pytest.mark.parametrize("change", [None, "expiry", "terms"])
+async def test_a_tool_resumes_only_while_its_own_approval_holds(mount, notes, clock, change):
+    async def checkout(api, to: str, amount: int):
+        await api.request("DELETE", "/notes/1")
+
+    async def approved(arguments):
+        id = (await wire.call("checkout", arguments)).outcome["approval_id"]
+        await wire.http.post(f"/v1/broker/approvals/{id}/approve", headers=bearer("alice_in_person"))
+        return {**arguments, "approval_id": id}
+
+    approval = {"terms": "POST /v1/payments/preview", "select": "fee", "expires": "1m"}
+    wire = await mount(notes.app, ROUTES, prepare=lambda broker: broker.tool(checkout, approval=approval))
+    arguments = await approved(await approved({"to": "shop", "amount": 5}))
+    clock.now += 61 * (change == "expiry")
+    notes.fee += change == "terms"
+    code = (await wire.call("checkout", arguments)).outcome["code"]
+    assert (code, 1 in notes.notes) == (("approval_invalid", True) if change else ("ok", False))
