@@ -6,7 +6,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 # Tests start many processes, and each would otherwise compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-flat check format interop examples bench
+.PHONY: install demo test test-flat check format interop examples bench soak
 
 install: $(READY)
 
@@ -54,6 +54,10 @@ examples: $(READY)
 
 bench: $(READY) .cache/fastmcp .cache/fastapi-mcp
 	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+# Needs Linux, nginx and PostgreSQL's programs; see docs/deploying.md.
+soak: $(READY)
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 # Each peer has an environment of its own, with the same FastAPI and uvicorn as ours.
 .cache/fastmcp: PEER := fastmcp==4.2.12

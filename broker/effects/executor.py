@@ -75,7 +75,10 @@ class Effects:
 
     async def preview(self, request: Mapping[str, Any], effect: Effect) -> dict[str, Any]:
         """The terms, for a rule's `terms` route to return unchanged. What `perform` would refuse raises no approval."""
-        return (await self._database.lookup(partial(self._plan, _caller(request)[1], effect))).shown
+        try:
+            return (await self._database.lookup(partial(self._plan, _caller(request)[1], effect))).shown
+        except StoreDown:
+            raise Stop(_STORE_DOWN) from None
 
     async def perform(self, request: Mapping[str, Any], effect: Effect) -> Receipt:
         """Once in a request. Let a Stop from it reach the broker: it holds the outcome, which may be `unknown`."""

@@ -12,6 +12,7 @@ from starlette.types import Scope
 
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.outcome import Refusal, Stop, refused, unavailable
+from broker.store.database import StoreDown
 
 log = logging.getLogger("broker")
 Authenticate = Callable[[HTTPConnection], Awaitable[Any] | Actor | None]
@@ -44,6 +45,9 @@ class Authentication:
                 raise TypeError(f"authenticate must return an Actor or None, not {type(actor).__name__}")
         except Stop:
             raise
+        except StoreDown as error:
+            log.error("A token could not be looked up: %s", error)
+            raise Stop(_CANNOT_TELL) from None
         except Exception:
             log.exception("authenticate raised")
             raise Stop(_CANNOT_TELL) from None

@@ -18,6 +18,7 @@ from broker.core.reply import Answer, Reply
 from broker.gate.approvals import invalid
 from broker.gate.audit import Audit
 from broker.gate.intent import Intent
+from broker.gate.own import STORE_DOWN
 from broker.gate.passage import Admitted
 from broker.store import approvals, events, operations
 from broker.store.database import Database, StoreDown
@@ -90,7 +91,19 @@ class Ledger:
     async def begin(self, admitted: Admitted, draft: Operation, grant: Grant | None) -> Entry:
         """Consume the approval and record the intent, both or neither, unless this write has come before."""
         draft = draft._replace(approval_id=grant.approval_id) if grant else draft
-        entry = await self.database.write(partial(_begin, admitted=admitted, draft=draft, now=self.clock()))
+        entry, now = None, self.clock()
+
+        def work(tx: Tx) -> None:
+            nonlocal entry
+            entry = _begin(tx, admitted, draft, now)
+
+        try:
+            await self.database.write(work)
+        except StoreDown:
+            # The commit may have landed unheard, and no handler will run: free the key and the approval.
+            if entry and entry.begun:
+                self.background.spawn(self._insist(partial(_release, draft=draft, now=now)))
+            raise
         if entry is None:
             raise invalid("This approval is used up, expired or withdrawn. Call again without approval_id.")
         return entry
@@ -171,9 +184,18 @@ def _earlier(tx: Tx, admitted: Admitted, draft: Operation) -> Operation | None:
     return None if draft.key else _twin(tx, admitted, draft)
 
 
-def _begin(tx: Tx, admitted: Admitted, draft: Operation, now: float) -> Entry | None:
+def _lock(tx: Tx, draft: Operation) -> None:
     for name in filter(None, (draft.approval_id, draft.key or draft.fingerprint)):
         tx.lock(name)
+
+
+def _release(tx: Tx, draft: Operation, now: float) -> None:
+    _lock(tx, draft)
+    operations.record(tx, draft, STORE_DOWN, None, ended=True, now=now)
+
+
+def _begin(tx: Tx, admitted: Admitted, draft: Operation, now: float) -> Entry | None:
+    _lock(tx, draft)
     if earlier := _earlier(tx, admitted, draft):
         resumable = earlier.state == "paused" and earlier.fingerprint == draft.fingerprint
         return Entry(earlier, resumable and operations.resume(tx, earlier.id, draft.worker, now, draft.deadline_at))
