@@ -38,7 +38,9 @@ def command(
         sock.listen()
         print(f"MCP is at {url}{broker.gate.own.mcp_path}", flush=True)
         try:
-            await serve(broker, sock, root_path=root_path)
+            # Running writes are not cut by this: the broker drains them afterwards.
+            patience = broker.settings.limits.deadline + 5
+            await serve(broker, sock, root_path=root_path, timeout_graceful_shutdown=patience)
         finally:
             if watching:
                 watching.cancel()
