@@ -25,7 +25,7 @@ from broker.store import oauth
 GRANT_TYPES = ["authorization_code", "refresh_token"]
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
 _DOCUMENT_URL = re.compile(
-    r"https://[A-Za-z0-9.:\[\]-]+(/(?!(\.|%2[eE]){1,2}([/?]|$))[\w.~%:@+=,-]*)+(\?[\w.~%&=-]*)?", re.A
+    r"https://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/(?!(\.|%2[eE]){1,2}([/?]|$))[\w.~%:@+=,-]*)+(\?[\w.~%&=-]*)?", re.A
 )
 _LOOPBACK_PORT = re.compile(r"^(http://(?:127\.0\.0\.1|\[::1\]|localhost)):([0-9]{1,5})(?=[/?]|$)")
 
@@ -154,7 +154,9 @@ class Clients:
 
     async def _fetch(self, url: str) -> Client:
         if len(url) > 500 or not _DOCUMENT_URL.fullmatch(url) or urlsplit(url).path == "/":
-            raise OAuthError("invalid_client", "A client's URL needs a path, and no dot segment, user or fragment.")
+            raise OAuthError(
+                "invalid_client", "A client's URL needs a host name and a path, and no dot segment, user or fragment."
+            )
         try:
             reply = await self._egress.request(
                 "GET", url, allow_private=False, timeout=5, max_bytes=BODY_BYTES, headers={"accept": "application/json"}

@@ -146,7 +146,9 @@ class Connections:
             return oauth.by_connection(tx, access.connection) if access else None
 
         consent = await self.by_refresh_token(token) or await self._database.lookup(by_access_token)
-        if consent and consent.client_id == client_id:
+        if consent and consent.client_id != client_id:
+            raise OAuthError("invalid_grant", "This token was issued to another client, and has not been revoked.")
+        if consent:
             await self._end(consent, Outcome("accepted", "completed", "disconnected", 200))
 
     def _draft(self, consent: Consent, abilities: list[str], life: float) -> tuple[Token, str]:

@@ -85,7 +85,8 @@ class Consents:
 
     def _asked(self, request: Request, values: dict[str, str]) -> set[str]:
         if values.get("response_type") != "code":
-            raise OAuthError("unsupported_response_type", "The response_type must be code.")
+            code = "unsupported_response_type" if "response_type" in values else "invalid_request"
+            raise OAuthError(code, "The response_type must be code.")
         if values.get("code_challenge_method") != "S256" or not _S256.fullmatch(values.get("code_challenge", "")):
             raise OAuthError("invalid_request", "PKCE is required, with the code_challenge_method S256.")
         self._resource.check(request, values.get("resource"))

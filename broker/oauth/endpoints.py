@@ -47,7 +47,7 @@ class Endpoints:
         return await Exchange(self._connections, client_id, form).answer()
 
     async def revoke(self, request: Request) -> Response:
-        """RFC 7009. The answer does not say whether there was such a token."""
+        """RFC 7009. A token that is unknown gets the same answer as one that was revoked."""
         client_id, form = await self._read(request)
         if "token" not in form:
             raise OAuthError("invalid_request", "The token parameter is missing.")

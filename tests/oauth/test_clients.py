@@ -139,6 +139,8 @@ async def test_a_document_that_does_not_hold_is_refused(hosted, publisher):
 async def test_nothing_is_fetched_from_a_private_address_or_a_bad_url_or_for_a_stranger(hosted, publisher):
     for url in "https://client.example/", "https://client.example/a/../b", "https://u@client.example/a", f"{URL}#x":
         assert (await hosted.answer(client_id=url)).status_code == 400
+    for host in "[", "[ab]", "client.example:99999", "client.example:a":
+        assert (await hosted.answer(client_id=f"https://{host}/a")).status_code == 400
     assert (await hosted.answer(client_id=URL.replace("https", "http"))).status_code == 400
     assert (await hosted.ask(browser(None))).headers["location"].startswith("/login?next=")
     assert error_of(await hosted.redeem("code")) == (400, "invalid_grant")

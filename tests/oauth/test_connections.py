@@ -141,7 +141,8 @@ async def test_a_refresh_token_is_no_access_token_and_no_other_clients(flow):
     assert not await flow.works({"access_token": issued["refresh_token"]})
     assert error_of(await flow.refresh({"refresh_token": issued["access_token"]})) == (400, "invalid_grant")
     assert error_of(await flow.refresh(issued, client_id=other)) == (400, "invalid_grant")
-    assert (await flow.post("revoke", token=issued["refresh_token"], client_id=other)).status_code == 200
+    assert error_of(await flow.post("revoke", token=issued["refresh_token"], client_id=other)) == (400, "invalid_grant")
+    assert (await flow.post("revoke", token="unknown")).status_code == 200
     assert await flow.works(issued)
 
 

@@ -75,6 +75,7 @@ async def test_a_request_from_no_known_client_gets_a_page(flow, change):
         ({"code_challenge": "short"}, "invalid_request"),
         ({"code_challenge_method": None}, "invalid_request"),
         ({"code_challenge_method": "plain"}, "invalid_request"),
+        ({"response_type": None}, "invalid_request"),
         ({"response_type": "token"}, "unsupported_response_type"),
         ({"resource": "https://other.example/v1/mcp"}, "invalid_target"),
     ],
