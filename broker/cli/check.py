@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from pathlib import Path
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -16,9 +17,15 @@ from broker.matrix.findings import Finding, findings
 from broker.oauth.acceptance import token_findings
 
 
-def command(target: OptionalTarget = None, policies: Policies = None) -> None:
+def command(
+    target: OptionalTarget = None,
+    policies: Policies = None,
+    start: Annotated[
+        bool, typer.Option("--start", help="Run the app's start-up, if its handlers need that to be tried.")
+    ] = False,
+) -> None:
     """List each route with its rule and tools, and report what is wrong. Faults fail the command; notes do not."""
-    found = asyncio.run(_check(target, policies))
+    found = asyncio.run(_check(target, policies, start=start or not target))
     print()
     for finding in found:
         print(f"{finding.level}: {finding.text}")
@@ -27,10 +34,10 @@ def command(target: OptionalTarget = None, policies: Policies = None) -> None:
     raise typer.Exit(1 if faults else 0)
 
 
-async def _check(target: str | None, policies: Path | None) -> list[Finding]:
+async def _check(target: str | None, policies: Path | None, *, start: bool) -> list[Finding]:
     async with inspected(target, policies) as broker:
         Console(width=300).print(_routes(broker))
-        return [*(Finding(*each) for each in await token_findings(broker.gate)), *findings(broker)]
+        return [*(Finding(*each) for each in await token_findings(broker.gate, start=start)), *findings(broker)]
 
 
 def _routes(broker: Broker) -> Table:

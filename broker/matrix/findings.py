@@ -74,6 +74,18 @@ def unreachable_tools(broker: Broker) -> Iterator[Finding]:
             yield Finding("fault", f"{rule.origin}: no declared ability reaches the tool {name}: {cause}.")
 
 
+def blind_approvals(broker: Broker) -> Iterator[Finding]:
+    for rule in broker.policy.rules.values():
+        if rule.spec.approval is None or rule.spec.approval.terms:
+            continue
+        if rule.spec.sensitive:
+            cause = "is sensitive and its approval has no `terms`, so a person approves a body that is not shown"
+            yield Finding("note", f"{rule.origin}: {rule.route} {cause}.")
+        if not broker.gate.rulebook.check_of(rule):
+            cause = "has neither `terms` nor a `check`, so approval is asked for before the product has had its say"
+            yield Finding("note", f"{rule.origin}: {rule.route} {cause}.")
+
+
 def ungoverned(broker: Broker) -> list[str]:
     """What the identity settings leave outside the gate."""
     if broker.settings.governs == "mcp-only":
@@ -95,6 +107,7 @@ def identity(broker: Broker) -> Iterator[Finding]:
 FINDERS: list[Callable[[Broker], Iterator[Finding]]] = [
     public_writes,
     unreachable_tools,
+    blind_approvals,
     unlisted_routes,
     opaque_mounts,
     whole_upstreams,

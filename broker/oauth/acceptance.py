@@ -4,7 +4,6 @@ import secrets
 from contextlib import suppress
 from typing import Any, Literal
 
-from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.request import PLACEHOLDER, ApiRequest
 from broker.core.visit import VISIT, Visit
 from broker.dispatch.caller import Caller
@@ -27,17 +26,18 @@ class _Watched(Visit):
         return super().__getattribute__(name)
 
 
-async def token_findings(gate: Gate) -> list[tuple[Literal["fault", "note"], str]]:
+async def token_findings(gate: Gate, *, start: bool) -> list[tuple[Literal["fault", "note"], str]]:
     """For a broker that has its policy and has not started.
 
-    Sends listed GETs as a person who does not exist. A handler may rightly turn such a person away, so the fault is
-    to do so without having asked `current_actor`. The product is started only if its handlers break without that.
+    Sends listed GETs with a token that is nobody's, so that they do no more than a stranger's could. The fault is to
+    turn one away without having asked `current_actor`. The product's start-up may migrate its database or set workers
+    going, so that runs only with `start`, and only if its handlers break otherwise.
     """
     if not gate.settings.user_tokens.enabled:
         return []
     state: dict[str, Any] = {}
     verdicts = await _try_reads(gate, state)
-    if "broke" in verdicts.values() and "asked" not in verdicts.values():
+    if start and "broke" in verdicts.values() and "asked" not in verdicts.values():
         with suppress(StartupFailed):
             async with lifespan_of(gate.host.app, state):
                 verdicts = await _try_reads(gate, state)
@@ -46,7 +46,8 @@ async def token_findings(gate: Gate) -> list[tuple[Literal["fault", "note"], str
     if refused:
         routes = refused[0] + (f" and {len(refused) - 1} more" if len(refused) > 1 else "")
         return [("note" if asked else "fault", f"{routes} refused a user token without asking whose it is. {_FIX}")]
-    return [] if asked else [("note", f"No listed GET showed whether the app accepts user tokens. {_FIX}")]
+    hint = " Its handlers broke; --start runs its start-up first." if "broke" in verdicts.values() and not start else ""
+    return [] if asked else [("note", f"No listed GET showed whether the app accepts user tokens.{hint} {_FIX}")]
 
 
 async def _try_reads(gate: Gate, state: dict[str, Any]) -> dict[str, Verdict]:
@@ -62,14 +63,13 @@ async def _try_reads(gate: Gate, state: dict[str, Any]) -> dict[str, Verdict]:
 
 
 async def _try(gate: Gate, state: dict[str, Any], path: str) -> Verdict:
-    settings, nobody = gate.settings, Actor(subject="broker-check", abilities=[EVERY_ABILITY], delegated=True)
+    async def nobody() -> None:
+        return None
 
-    async def again() -> Actor:
-        return nobody
-
+    settings = gate.settings
     authorization, url = f"Bearer {PREFIX}{secrets.token_urlsafe(32)}", settings.url or "http://localhost"
     scope = Caller.local(authorization, url, state, settings.identity.credentials).scope(ApiRequest("GET", path))
-    scope[VISIT] = visit = _Watched(nobody, again)
+    scope[VISIT] = visit = _Watched(None, nobody)
     exchange = Exchange(gate.host.app, scope, b"", gate.background, limit=4096, fresh=True, write=False)
     await exchange.settle(settings.limits.deadline)
     exchange.task.cancel()

@@ -22,6 +22,9 @@ def test_the_reference_product_passes_with_its_unlisted_route_noted(cli):
         (ROUTES, "GET /v1/notes:", "GET /v1/nots:", 1, "routes.yaml:1: no route GET /v1/nots"),
         (ROUTES, "GET /v1/notes: {abilities: [notes]}", "", 0, "note: GET /v1/notes is unlisted"),
         ("notes.py", "", 'api.mount("/old", lambda *_: None)', 0, "note: /old/{path} is an opaque mount"),
+        (ROUTES, "{abilities: [notes]}", "{approval: true, sensitive: true}", 0, "POST /v1/notes is sensitive"),
+        (ROUTES, "POST /v1/notes: {", "POST /v1/notes: {approval: true, ", 0, "PASS: faults: 0, notes: 1"),
+        (ROUTES, "GET /v1/notes: {", "GET /v1/notes: {approval: true, ", 0, "GET /v1/notes has neither `terms` nor"),
         ("policies/broker.yaml", "", "governs: mcp-only", 0, "direct REST is not governed"),
     ],
 )  # fmt: skip

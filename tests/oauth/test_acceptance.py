@@ -22,9 +22,10 @@ UNTOLD = ("note", "No listed GET showed whether the app accepts user tokens")
         ([], ON, [REFUSED]),
         ([], "", []),
         (["asks"], ON, []),
-        (["needs starting"], ON, [REFUSED]),
-        (["needs starting", "asks"], ON, []),
-        (["needs starting", "cannot start"], ON, [UNTOLD]),
+        (["needs starting"], ON, [UNTOLD]),
+        (["needs starting", "may start"], ON, [REFUSED]),
+        (["needs starting", "may start", "asks"], ON, []),
+        (["needs starting", "may start", "cannot start"], ON, [UNTOLD]),
     ],
 )
 async def test_a_product_that_would_refuse_user_tokens_is_found_out(policies, callers, habits, settings, found):
@@ -43,10 +44,12 @@ async def test_a_product_that_would_refuse_user_tokens_is_found_out(policies, ca
     @app.get("/v1/things/{id}")
     def thing(id: int, request: Request):
         assert "needs starting" not in habits or request.state.pool
-        if not ("asks" in habits and current_actor(request).subject == "alice"):
+        if not ("asks" in habits and current_actor(request)):
             raise HTTPException(401)
+        done.append("mark as read")
 
     broker = Broker(app, policies=policies(ROUTES, settings=settings), authenticate=callers)
     await broker.prepare()
-    assert [(level, text.partition(". ")[0]) for level, text in await token_findings(broker.gate)] == found
-    assert done == ["start"] * ("needs starting" in habits)
+    findings = await token_findings(broker.gate, start="may start" in habits)
+    assert [(level, text.partition(". ")[0]) for level, text in findings] == found
+    assert done == ["start"] * ("may start" in habits)
