@@ -53,18 +53,25 @@ def command(
     try:
         if init:
             return asyncio.run(_init(target, folder))
+        # If the run stops, an earlier one's report must not be taken for its own.
+        for path in (path for path, _ in outputs if path.is_file()):
+            _write(path, "")
         report = asyncio.run(_run(target, folder.absolute(), Selection(route or (), case or ()), self_test))
     except MatrixError as error:
         raise Failure(str(error)) from None
     console = Console()
     terminal.show(report, console if console.is_terminal else Console(width=160))
     for path, write in outputs:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(write(report), encoding="utf-8")
-        except OSError as error:
-            raise Failure(f"cannot write {path}: {error.strerror}") from None
+        _write(path, write(report))
     raise typer.Exit(0 if report.ok else 1)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Failure(f"cannot write {path}: {error.strerror}") from None
 
 
 async def _init(target: str | None, policies: Path) -> None:

@@ -8,8 +8,10 @@ from functools import partial
 
 from broker.core.ids import new_id
 from broker.core.request import ApiRequest
+from broker.matrix.builtin import OUTSIDER
 from broker.matrix.cast import CALLER, caller_of
 from broker.matrix.expectations import Case
+from broker.matrix.results import Step
 from broker.matrix.trial import ANY_REFUSAL, Expect, Failed, NotApplicable, Trial
 from broker.matrix.ways import Call, Heard, Way
 from broker.store import approvals, scratch
@@ -104,6 +106,29 @@ async def changed(name: str, case: Case, trial: Trial) -> None:
             return
         await trial.approve(call := asked)
     await trial.send("Call", call, expect)
+
+
+async def of_a_real_object(theirs: Case | None, script: Script, trial: Trial) -> None:
+    """An object that does not exist is refused too, and would hide a forgotten check."""
+    await script(trial)
+    others = [name for name in trial.world.stage.actors if name != CALLER]
+    if theirs is None or not others:
+        found = "is not shown to exist: " + ("the case has no `owner`" if others else "the fixture has no other actor")
+    else:
+        found = f"exists: the {await _owner(theirs, others, trial)} reaches it"
+    trial.steps.insert(0, Step(f"The object {found}"))
+
+
+async def _owner(theirs: Case, others: list[str], trial: Trial) -> str:
+    # A tool may fix the organization, so REST is better, where the broker tells its handlers who is calling.
+    way = trial.way if trial.world.broker.settings.governs == "mcp-only" else Way("rest")
+    for name in sorted(others, key=lambda name: name != OUTSIDER):
+        call, running = trial.by(await trial.altered(await trial.begin(), theirs), name), asyncio.all_tasks()
+        heard = await trial.world.ways.send(way, call)
+        await trial.world.settle(running)
+        if heard.verdict in ("ok", "approval_required"):
+            return name
+    raise Failed(f"no other actor reaches {call.path}, so its refusal proves nothing; have the fixture make it theirs")
 
 
 async def forged_headers(scripts: Sequence[Script], trial: Trial) -> None:

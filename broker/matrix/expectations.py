@@ -49,6 +49,8 @@ class Case(Parts):
     """Whether the fact changes before approval is asked for, or between the approval and the call."""
     expect: Verdicts = ()
     """`ok`, a status that the product's handler answers, or a refusal code of the broker's. Any one may come."""
+    owner: dict[str, JsonValue] = {}
+    """For `foreign-object`: the other placeholders as its owner would write them, such as their organization."""
     effect: Effect = False
     shows: Texts = ()
     hides: Texts = ()
@@ -93,6 +95,8 @@ class Entry(Parts):
     def _open_or_closed(self) -> Self:
         if (self.closed is None) == (self.needs is None and not self.public):
             raise ValueError("say either what the route `needs`, such as [read], or that it is `closed` or `public`")
+        if "allowed" in self.cases:
+            raise ValueError("`allowed` is the route's own request; if that cannot be run, give the route a waiver")
         return self
 
     @property

@@ -21,7 +21,10 @@ def _place(cell: Cell) -> dict[str, Any]:
 
 
 def _cell(cell: Cell) -> dict[str, Any]:
-    told = {"expected": cell.telling.expected, "observed": cell.telling.observed, "ok": cell.ok}
+    step = cell.telling
+    # A cell can be red although its calls went as expected, or before it has made one.
+    observed = cell.reason if cell.red and not step.problems else step.observed
+    told = {"expected": step.expected, "observed": observed, "ok": cell.ok}
     return {**_place(cell), **told, "state": cell.state, "reason": cell.reason, "steps": list(map(asdict, cell.steps))}
 
 

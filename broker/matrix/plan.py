@@ -190,7 +190,14 @@ class _Route:
         params = self._narrowed(case).params
         variants = [*([{key: params[key]} for key in params] if len(params) > 1 else []), params]
         scripts = [partial(cases.changed, name, case.model_copy(update={"params": each})) for each in variants]
+        if name == "foreign-object" and params and self.route not in self.world.built_in:
+            return partial(cases.of_a_real_object, self._as_its_owner(case), partial(cases.each, scripts))
         return partial(cases.each, scripts)
+
+    def _as_its_owner(self, case: Case) -> Case | None:
+        """None if the path would still name the caller's organization."""
+        theirs = self._narrowed(case.model_copy(update={"params": case.owner | case.params}))
+        return theirs if len(theirs.params) == len(self.params) else None
 
     def _untried(self, case: Case) -> list[str]:
         """Placeholders that a case written for other routes would pass over, and with them a forgotten check."""

@@ -9,7 +9,7 @@ from broker.matrix.results import Cell, Step
 
 HIDDEN = "[hidden]"
 _LONGEST, _MOST_ROWS = 2000, 20
-_SHAPES = re.compile(r"\btbk_[\w-]{20,}|\beyJ[\w-]+\.[\w-]+\.[\w-]*")
+_SHAPES = re.compile(r"\btb[kr]_[\w.-]{20,}|\beyJ[\w-]+\.[\w-]+\.[\w-]*")
 # A JSON member, perhaps inside a JSON string, whose name says that it is a credential.
 _NAMED = re.compile(
     r'((?:token|secret|password|hash|api_?key|authorization|cookie)\w{0,30}(\\*)"\s*:\s*\2")(?:[^"\\]|\\+[^"\\])+',

@@ -45,6 +45,8 @@ class Selection:
         for wanted in set(self.cases) - cases:
             raise MatrixError(f"the matrix has no case `{wanted}`{did_you_mean(wanted, cases)}")
         chosen = {(each.route, each.way) for each in planned if self.has_route(each.route) and self.has_case(each.case)}
+        if self.cases and not chosen:
+            raise MatrixError(f"no chosen route has the case `{'` or `'.join(self.cases)}`")
         wanted_cases = {*self.cases, ALLOWED} if self.cases else cases
         return [each for each in planned if (each.route, each.way) in chosen and each.case in wanted_cases]
 
@@ -53,6 +55,7 @@ async def run_matrix(world: World, selection: Selection, track: Track = iter) ->
     began, planned, broker = time.monotonic(), plan(world), world.broker
     now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
     report = Report(broker.settings.name, _digest(world.stage.policies), now, notes=ungoverned(broker))
+    report.notes += await _unplanted_marks(world)
     uncovered = _uncovered(world, planned)
     report.uncovered, report.waivers = list(filter(selection.has_route, uncovered)), world.expectations.waivers
     if selection.routes or selection.cases:
@@ -94,10 +97,19 @@ async def run_cell(world: World, planned: Planned) -> Cell:
     return redacted(Cell(planned.route, *planned.way, planned.case, state, reason, trial.steps), secrets)
 
 
+async def _unplanted_marks(world: World) -> list[str]:
+    held = str(await world.read()).replace("\\'", "'")
+    marks = dict.fromkeys(mark for own in world.expectations.marks.values() for mark in own)
+    advice = "so its absence from replies may prove nothing"
+    return [f"No observer holds the mark `{mark}`, {advice}." for mark in marks if mark not in held]
+
+
 def _uncovered(world: World, planned: list[Planned]) -> list[str]:
     """The live router's delegable routes, and the tools, that have neither a cell nor a waiver."""
     rulebook, waivers = world.broker.gate.rulebook, world.expectations.waivers
-    covered = {name for each in planned if callable(each.script) for name in (each.route, each.way.tool)}
+    # That `read_api` refuses a write says nothing of the route.
+    runs = [each for each in planned if callable(each.script) and each.case != "write-as-read"]
+    covered = {name for each in runs for name in (each.route, each.way.tool)}
     delegable = [rule.route for rule in rulebook.every() if not rule.spec.non_delegable]
     # A rule for all of an upstream's tools is covered by any one of them.
     covered |= {name.rpartition("/")[0] + "/*" for name in covered if name}

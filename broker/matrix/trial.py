@@ -1,6 +1,7 @@
 """The calls of one cell. Each is judged by its reply and by what the observers saw."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ from broker.signatures import ABSENT
 
 SUCCESS = ("ok", "replayed")
 ANY_REFUSAL = "any refusal"
+_BROKEN = re.compile(r"5\d\d|route_raised|route_failed|no_answer|deadline|protocol_error")
 
 
 class Failed(Exception):
@@ -44,8 +46,9 @@ class Expect:
 
     def problems(self, heard: Heard, seen: list[Change]) -> list[str]:
         found, changed, succeeded = [], tuple(change.name for change in seen), heard.verdict in SUCCESS
-        if heard.verdict not in self.verdicts and (succeeded or ANY_REFUSAL not in self.verdicts):
-            refusal_due = not succeeded and not set(self.verdicts) & set(SUCCESS)
+        refused = not succeeded and not _BROKEN.fullmatch(heard.verdict)
+        if heard.verdict not in self.verdicts and not (refused and ANY_REFUSAL in self.verdicts):
+            refusal_due = refused and not set(self.verdicts) & set(SUCCESS)
             how = "refused for the wrong reason:" if refusal_due else "answered"
             found.append(f"{how} {heard.verdict}, where {' or '.join(self.verdicts)} was expected")
         if changed and not self.effect:

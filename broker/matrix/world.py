@@ -41,6 +41,9 @@ class World:
         await asyncio.gather(*(source.discovery.renew() for source in self.broker.toolbox.upstreams.sources.values()))
         for observer in (self._ledger, *self.stage.observers):
             await observer.save()
+        if not await self.read():
+            fix = "give the app the URL that `stage.database()` returns, or use `stage.watch` or `stage.observe`"
+            raise MatrixError(f"the fixture observes nothing, not even one table, so the app's state is its own; {fix}")
 
     async def reset(self) -> None:
         gate = self.broker.gate

@@ -178,6 +178,7 @@ def test_rate_limits_start_afresh_in_each_cell(mended, matrix, edit):
         (EXPECTED, "cases:", "cases:\n  revokd: {expect: 401}", "did you mean revoked?"),
         (EXPECTED, "values: {note_id: 1}", "", "{note_id} has no value"),
         (EXPECTED, "", "waivers: {call_api: ' '}", "waivers.call_api"),
+        (EXPECTED, f"{READ}: {{", f"{READ}: {{cases: {{allowed: {{skip: hard}}}}, ", "`allowed` is the route's own"),
         (FIXTURE, '"caller"', '"ada"', "names no caller"),
     ],
 )
@@ -200,3 +201,35 @@ def test_a_path_argument_that_a_tool_fixes_is_not_respelt(mended, matrix, edit, 
 
     reasons = {each["path"]: each["reason"] for each in ran.report["not_applicable"]}
     assert (ran.status, reasons["tool"]) == (0, "this tool has no path argument")
+
+
+def test_a_part_in_which_no_cell_applies_fails(mended, matrix):
+    ran = matrix("notes:app", "--route", READ, "--case", "interrupted")
+    assert ran.status == 1
+    assert "no chosen route has the case `interrupted`" in ran.output
+
+
+def test_a_foreign_object_that_is_nobodys_proves_nothing(guided, matrix, edit):
+    edit(EXPECTED, "{params: {note_id: 2}", "{params: {note_id: 99}")
+    ran = matrix("notes:app", "--route", DELETE, "--case", "foreign-object")
+    assert (ran.status, ran.cells("failed")) == (1, {(DELETE, "foreign-object")})
+    assert all("no other actor reaches" in cell["observed"] for cell in ran.report["cells"])
+
+
+def test_a_route_whose_allowed_case_never_runs_is_uncovered(mended, matrix, edit):
+    edit(EXPECTED, f"{DELETE}: {{", f"{DELETE}: {{skip: {{call_api: a, python: b, rest: c}}, ")
+    ran = matrix("notes:app", "--route", DELETE)
+    assert (ran.status, ran.report["uncovered"]) == (1, [DELETE])
+
+
+def test_a_crash_is_no_refusal(mended, matrix, edit):
+    edit("policies/matrix/fixture.py", 'token_of("ada"))', 'token_of("ada")(["*"]))')
+    edit("notes.py", "", "\n@api.exception_handler(404)\ndef broken(request, error):\n    raise RuntimeError\n")
+    ran = matrix("notes:app", "--route", READ, "--case", "other-spellings")
+    assert ran.cells("failed") == {(READ, "other-spellings")}
+
+
+def test_a_mark_that_nothing_holds_is_noted(mended, matrix, edit):
+    edit(EXPECTED, "outsider: outsider-secret", "outsider: outsider-secert")
+    notes = matrix("notes:app", "--route", READ, "--case", "allowed").report["notes"]
+    assert [note.split("`")[1] for note in notes if "mark" in note] == ["outsider-secert"]

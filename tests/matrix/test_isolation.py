@@ -36,6 +36,14 @@ def user(request):
     assert not (tmp_path / "log.db").exists()
 
 
+@pytest.mark.parametrize("made", ["", 'stage.database("spare") and '])
+def test_an_app_whose_state_is_not_observed_is_sent_no_cell(mended, matrix, edit, made):
+    edit(FIXTURE, GIVEN, made + 'f"sqlite:///{stage.folder}/unseen.db"')
+    ran = matrix("notes:app", "--route", "GET /v1/notes", "--case", "allowed")
+    assert (ran.status, ran.report) == (1, None)
+    assert "observes nothing" in ran.output
+
+
 def test_the_brokers_own_database_is_not_the_one_that_the_app_names(mended, matrix, tmp_path):
     assert matrix("notes:app", "--route", "POST /v1/notes", "--case", "allowed").status == 0
     assert not list(tmp_path.glob("*.db*"))

@@ -40,6 +40,12 @@ def test_all_reports_are_written_on_a_red_run_and_hold_no_credential(red, tmp_pa
     }
 
 
+def test_a_run_that_stops_leaves_no_earlier_report_standing(cli, tmp_path):
+    (tmp_path / "report.json").write_text('{"ok": true}')
+    assert cli("matrix", "--policies", "nowhere", "--json", "report.json").status == 1
+    assert not (tmp_path / "report.json").read_text()
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_the_page_filters_its_grid_and_shows_a_cells_evidence_as_text(red, tmp_path):
     with sync_playwright() as playwright:
