@@ -10,7 +10,7 @@ marks:
 
 cases:
   wrong-organization: {by: outsider, routes: "* /v1/orgs/{org}*", expect: 404}
-  foreign-object: {params: {number: 7, comment_id: 70}, expect: 404}
+  foreign-object: {params: {number: 7, comment_id: 70}, owner: {org: globex}, expect: 404}
   removed-member: {routes: "* /v1/orgs/{org}*", expect: 404}
   lowered-role: {routes: "* /v1/orgs/{org}*", expect: 403}
 
