@@ -17,21 +17,16 @@ from broker.config.policy import Policy, read_policy
 from broker.console.effects import serve_effects
 from broker.console.health import serve_health
 from broker.console.routes import serve_console
-from broker.core.outcome import Stop
-from broker.core.request import ApiRequest
-from broker.core.sizes import check_nesting
 from broker.dispatch.asking import fetch_openapi
-from broker.dispatch.caller import Caller
 from broker.egress import Egress
 from broker.gate.audit import OnAudit
 from broker.gate.authentication import Authenticate
 from broker.gate.checkpoint import Gate
 from broker.gate.origins import with_cors
-from broker.gate.passage import STALE
 from broker.gate.rest import Rest
 from broker.gate.rulebook import Rulebook
 from broker.hosts.host import Host
-from broker.hosts.lifespan import StartupFailed, lifespan_of
+from broker.hosts.lifespan import StartupFailed, in_lifespan, lifespan_of
 from broker.identity.configured import authenticator
 from broker.identity.tokens import UserTokens
 from broker.identity.whoami import check_whoami
@@ -41,11 +36,12 @@ from broker.selection.match import Execution, Match
 from broker.selection.question import RoutingModel
 from broker.selection.selection import Selection
 from broker.store.database import Database, StoreDown
+from broker.tools.local import call_locally
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
 from broker.tools.search import Search
 from broker.tools.tool import Tool
-from broker.tools.toolbox import Toolbox, UnknownTool
+from broker.tools.toolbox import Toolbox
 from broker.upstreams.source import Source
 from broker.vault import Vault
 
@@ -86,13 +82,13 @@ class Broker:
             authenticate = self.tokens.before(authenticate)
         self.gate = Gate(settings, host, authenticate, self.database, self._background, clock, on_audit)
         self.rest = Rest(self.gate)
-        pages = serve_console(self.gate, self.tokens)
+        pages, egress = serve_console(self.gate, self.tokens), egress or Egress()
         serve_health(self.gate)
-        serve_oauth(self.gate, self.rest, self.tokens, pages, egress or Egress())
+        serve_oauth(self.gate, self.rest, self.tokens, pages, egress)
         self.toolbox = Toolbox(self.gate)
         for name, upstream in settings.upstreams.items():
-            self.toolbox.upstreams.sources[name] = Source(name, upstream, self.gate, self.vault, Egress())
-        self.effects = serve_effects(self.gate, self.toolbox, pages, self.vault, egress or Egress())
+            self.toolbox.upstreams.sources[name] = Source(name, upstream, self.gate, self.vault, egress)
+        self.effects = serve_effects(self.gate, self.toolbox, pages, self.vault, egress)
         self.search = Search(self.gate, self.toolbox)
         self.selection = Selection(self.gate, self.toolbox, self.search, self.vault, models or {})
         self._mcp: ASGIApp | None = None
@@ -182,28 +178,8 @@ class Broker:
         self, tool: str | Tool, arguments: Mapping[str, Any], authorization: str | None, expected: str | None = None
     ) -> ToolResult:
         await self.start()
-        return await self._background.spawn(self._call(tool, arguments, authorization, expected), fresh=True)
-
-    async def _call(
-        self, tool: str | Tool, arguments: Mapping[str, Any], authorization: str | None, expected: str | None
-    ) -> ToolResult:
-        settings, actor, name = self.settings, None, tool if isinstance(tool, str) else tool.name
-        try:
-            url = settings.url or "http://localhost"
-            caller = Caller.local(authorization, url, self._state, settings.identity.credentials)
-            actor = await self.gate.authentication.confirm(
-                caller.scope(ApiRequest("POST", self.gate.own.mcp_path)), None
-            )
-            check_nesting(arguments, settings.limits.nesting + 1)
-        except Stop as stop:
-            return self.toolbox.turn_away(stop, name, actor, way="python")
-        try:
-            tool = await self.toolbox.find(tool, actor) if isinstance(tool, str) else tool
-        except UnknownTool:
-            if expected is None:
-                raise
-            return self.toolbox.turn_away(Stop(STALE), name, actor, way="python")
-        return await self.toolbox.call(tool, arguments, caller, actor, way="python", expected_snapshot=expected)
+        work = call_locally(self.gate, self.toolbox, self._state, tool, arguments, authorization, expected)
+        return await self._background.spawn(work, fresh=True)
 
     @property
     def state(self) -> dict[str, Any]:
@@ -238,6 +214,8 @@ class Broker:
         """Run the product's start-up and the broker's, once. `state` is the server's lifespan state."""
         if self._mcp:
             return
+        if in_lifespan():
+            raise RuntimeError("The product's start-up cannot wait for the broker, which starts after it; use a task.")
         # The SDK is slow to import, and commands that serve nothing do without it.
         from broker.mcp.endpoint import Endpoint
 

@@ -7,9 +7,16 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message
 
+_TASK = "product lifespan"
+
 
 class StartupFailed(RuntimeError):
     """The product refused to start."""
+
+
+def in_lifespan() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.get_name() == _TASK
 
 
 @asynccontextmanager
@@ -25,7 +32,7 @@ async def lifespan_of(app: ASGIApp, state: dict[str, Any]) -> AsyncIterator[None
         finally:
             outbox.put_nowait({"type": "ended"})
 
-    task = asyncio.create_task(run())
+    task = asyncio.create_task(run(), name=_TASK)
     try:
         inbox.put_nowait({"type": "lifespan.startup"})
         started = await outbox.get()
