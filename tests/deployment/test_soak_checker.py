@@ -1,0 +1,42 @@
+"""The soak's checker finds each fault, and no fault in an honest history."""
+
+import pytest
+
+from benchmarks.soak.checker import CONTRADICTED, DUPLICATE, GROWTH, LOST, UNAPPROVED, Effect, Job, Told, check
+
+SILENCE, DONE, UNKNOWN = Told(1), Told(1, "verified", "completed", "ok", "op"), Told(1, "unknown", "unknown", "", "op")
+ABSENT, BUSY = Told(3, "failed", "none", "proved_absent", "op"), Told(1, "unavailable", "not_started")
+TWIN = Told(3, "refused", "not_started", "possible_duplicate", "op")
+ONCE = [Effect("job", "5", 2)]
+
+
+@pytest.mark.parametrize(
+    ("told", "approval", "effects", "faults"),
+    [
+        ([DONE], {}, ONCE, []),
+        ([SILENCE, BUSY, TWIN], {}, ONCE, []),
+        ([UNKNOWN], {}, ONCE, []),
+        ([UNKNOWN, ABSENT], {}, [], []),
+        ([DONE], {"needs_approval": True, "approved_at": 1}, ONCE, []),
+        ([SILENCE, DONE], {}, ONCE * 2, [DUPLICATE]),
+        ([DONE], {"needs_approval": True}, ONCE, [UNAPPROVED]),
+        ([DONE], {"needs_approval": True, "approved_at": 3}, ONCE, [UNAPPROVED]),
+        ([DONE], {"needs_approval": True, "approved_at": 1}, [Effect("job", "50", 2)], [UNAPPROVED]),
+        ([], {}, [Effect("stray", "5", 2)], [UNAPPROVED]),
+        ([DONE], {}, [], [LOST]),
+        ([SILENCE, TWIN], {}, [], [LOST]),
+        ([UNKNOWN, ABSENT], {}, ONCE, [CONTRADICTED]),
+        ([DONE, ABSENT], {}, ONCE, [CONTRADICTED]),
+        ([BUSY], {}, ONCE, [CONTRADICTED]),
+        ([BUSY, DONE._replace(at=3)], {}, ONCE, [CONTRADICTED]),
+    ],
+)
+def test_a_history(told, approval, effects, faults):
+    assert [fault for fault, _ in check([Job("job", "5", told=told, **approval)], effects, [])] == faults
+
+
+@pytest.mark.parametrize(
+    ("memory", "faults"), [([80, 90, *[100] * 17, 120], []), ([100 + n / 2 for n in range(20)], [GROWTH])]
+)
+def test_warming_up_and_a_spike_are_not_growth(memory, faults):
+    assert [fault for fault, _ in check([], [], memory)] == faults
