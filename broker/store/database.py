@@ -60,10 +60,13 @@ class Database:
         except self._faults as error:
             raise _down(error) from error
 
-    async def write(self, work: Callable[[Tx], T]) -> T:
-        """Durable when it returns. If `work` raises, none of it is kept. It may be run more than once."""
+    async def write(self, work: Callable[[Tx], T], *, bulky: bool = False) -> T:
+        """Durable when it returns. If `work` raises, none of it is kept. It may be run more than once.
+
+        Work that stores or deletes megabytes is `bulky`, and is kept off the event loop.
+        """
         try:
-            return await (self._driver or await self._open()).write(work)
+            return await (self._driver or await self._open()).write(work, bulky)
         except self._faults as error:
             raise _down(error) from error
 

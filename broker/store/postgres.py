@@ -39,7 +39,7 @@ class Postgres:
 
     lookup = read
 
-    async def write(self, work: Callable[[Tx], T]) -> T:
+    async def write(self, work: Callable[[Tx], T], bulky: bool = False) -> T:
         return await self._queue(work, True)
 
     async def _queue(self, work: Callable[[Tx], T], write: bool) -> T:

@@ -1,13 +1,13 @@
 """SQLite, with one writer that commits whatever has queued up as one group.
 
 Statements take microseconds, less than handing them to a thread would, so they run on the loop. Only the commit, which
-waits for the disk, runs in a thread.
+waits for the disk, runs in a thread, and so does a group with bulky work in it.
 """
 
 import asyncio
 import sqlite3
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -32,7 +32,7 @@ class Sqlite:
         self._file = file
         self._reader, self._writer = self._connect(), self._connect()
         self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA busy_timeout = 0")
-        self._queued: list[tuple[Work, asyncio.Future[Any]]] = []
+        self._queued: list[tuple[Work, bool, asyncio.Future[Any]]] = []
         self._flushing: asyncio.Task[None] | None = None
         self._slow: SimpleQueue[tuple[Callable[[], object], asyncio.Future[Any]] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._wait_for_disk, name="broker-commit", daemon=True)
@@ -52,9 +52,9 @@ class Sqlite:
 
         return await asyncio.to_thread(scan)
 
-    async def write(self, work: Callable[[Tx], T]) -> T:
+    async def write(self, work: Callable[[Tx], T], bulky: bool = False) -> T:
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._queued.append((work, done))
+        self._queued.append((work, bulky, done))
         if self._flushing is None or self._flushing.done():
             self._flushing = asyncio.create_task(self._flush())
         return await done
@@ -70,10 +70,11 @@ class Sqlite:
     async def _flush(self) -> None:
         while self._queued:
             group, self._queued = self._queued[:_GROUP], self._queued[_GROUP:]
-            for (_, done), result in zip(group, await self._commit([work for work, _ in group]), strict=True):
+            works, bulky, waiting = zip(*group, strict=True)
+            for done, result in zip(waiting, await self._commit(works, any(bulky)), strict=True):
                 _deliver(done, result)
 
-    async def _commit(self, works: list[Work]) -> list[Any]:
+    async def _commit(self, works: Sequence[Work], bulky: bool) -> list[Any]:
         """A result or an exception for each."""
         try:
             await self._begin()
@@ -81,13 +82,14 @@ class Sqlite:
             return [error] * len(works)
         try:
             tx = Tx(self._writer.cursor(), _DIALECT)
-            results = [work(tx) for work in works]
+            running = (work(tx) for work in works)
+            results: list[Any] = await self._in_thread(lambda: list(running)) if bulky else list(running)
             await self._in_thread(self._writer.commit)
         except Exception as error:
             with suppress(sqlite3.Error):
                 self._writer.rollback()
             # Rare enough that each can afford a transaction of its own, and fail alone.
-            return [error] if len(works) == 1 else [(await self._commit([work]))[0] for work in works]
+            return [error] if len(works) == 1 else [(await self._commit([work], bulky))[0] for work in works]
         return results
 
     async def _begin(self) -> None:
