@@ -9,6 +9,8 @@ from broker.core.model import Duration, Jmespath, Model, did_you_mean
 from broker.core.request import PLACEHOLDER
 
 KNOWN_VALUES = ("account", "effect_id")
+# The broker puts these in the terms, where they would hide an argument from whoever approves.
+_IN_TERMS = ("destination", "request", "upload")
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
 PathTemplate = Annotated[str, Field(pattern=r"^(/[^\s#\\]*)?$")]
 
@@ -62,8 +64,9 @@ class HttpKind(Model):
             raise ValueError("a form cannot be signed; remove `file`, or place the secret elsewhere")
         groups = [group for pattern in self.arguments.values() for group in pattern.groupindex]
         names = [*KNOWN_VALUES, *self.arguments, *groups, *filter(None, [self.upload])]
-        if len({*names, self.data}) <= len(names):
-            raise ValueError(f"each value needs a name of its own, other than {' and '.join(KNOWN_VALUES)}")
+        taken = [*names, self.data, *_IN_TERMS]
+        if len(set(taken)) < len(taken):
+            raise ValueError(f"each value needs a name of its own, other than {', '.join(KNOWN_VALUES + _IN_TERMS)}")
         for template in (self.path, self.touches, self.file and self.file.name, self.read_back and self.read_back.path):
             for name in PLACEHOLDER.findall(template or ""):
                 if name.removesuffix("|dashed") not in names:

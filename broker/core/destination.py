@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import Annotated
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import AfterValidator, Field
 
@@ -14,7 +13,7 @@ from broker.core.model import Model
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}"
 # Narrow enough that every reader of it, curl included, finds the same host.
 _URL = re.compile(
-    r"[a-z][a-z0-9+]*://([a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:(?P<port>\d{1,5}))?(/(?!\.\.?(/|$))[\w.~%+:@=,-]*)*",
+    r"[a-z][a-z0-9+]*://([a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?(/(?!\.\.?(/|$))[\w.~%+:@=,-]*)*",
     re.ASCII,
 )
 
@@ -24,7 +23,8 @@ def is_name(text: str) -> bool:
 
 
 def plain_url(url: str) -> str:
-    if len(url) > 2000 or not (match := _URL.fullmatch(url)) or int(match["port"] or 0) >= 2**16:
+    # `urlsplit` raises for a bad IPv6 address, or a port that is too high.
+    if len(url) > 2000 or not _URL.fullmatch(url) or urlsplit(url).port == 0:
         raise ValueError("must be a URL with a lower-case host, and no credential, query, fragment or dot segment")
     return url
 
@@ -39,10 +39,23 @@ Touches = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], Field(
 _Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=2000)]
 
 
+def _matches(pattern: str, name: str) -> bool:
+    """Not by `fnmatch`, which takes milliseconds to compile each pattern that an owner writes."""
+    if "*" not in pattern:
+        return name == pattern
+    first, *middle, last = pattern.split("*")
+    rest = name.removeprefix(first)
+    for part in filter(None, middle):
+        _, found, rest = rest.partition(part)
+        if not found:
+            return False
+    return name.startswith(first) and rest.endswith(last)
+
+
 def uncovered(patterns: Iterable[str], names: Iterable[str]) -> str | None:
     """The first of `names` that no pattern matches."""
     patterns = tuple(patterns)
-    return next((name for name in names if not any(fnmatchcase(name, each) for each in patterns)), None)
+    return next((name for name in names if not any(_matches(each, name) for each in patterns)), None)
 
 
 class Destination(Model):
