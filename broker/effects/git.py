@@ -37,7 +37,7 @@ class GitPush(Adapter):
 
     async def execute(self, attempt: Attempt, arguments: Any, content: bytes, confirm: Confirm) -> Mapping[str, Any]:
         url, ref, commit = attempt.destination.url, f"refs/heads/{arguments['branch']}", arguments["commit"]
-        if (header := _HEADER.match(content)) is None:
+        if (header := _HEADER.match(content, endpos=2**20)) is None:
             raise _bad_bundle("The upload is not a git bundle of a SHA-1 repository, on at most 100 base commits.")
         bases = [line[1:41].decode() for line in header[1].split(b"\n") if line]
         async with scratch(attempt) as git:
@@ -102,11 +102,11 @@ async def _fetch(git: Scratch, url: str, commits: list[str], depth: str) -> bool
 async def _unbundle(git: Scratch, url: str, content: bytes, bases: list[str], commit: str) -> None:
     if bases and not await _fetch(git, url, bases, "--depth=1"):
         raise _bad_bundle(
-            "The remote does not give the commits that the bundle builds on. Bundle from one that it has."
+            "The remote does not give the commits that the bundle builds on, within 1 GiB. Bundle from one that it has."
         )
     await asyncio.to_thread((git.folder / "bundle").write_bytes, content)
     if not await git.succeeds("bundle", "unbundle", "bundle"):
-        raise _bad_bundle("The bundle is damaged.")
+        raise _bad_bundle("The bundle is damaged, or holds a file of 128 MiB or more.")
     if await git.run("cat-file", "-t", commit) != (True, "commit\n"):
         raise _bad_bundle(f"The bundle has no commit {commit}.")
     if not await git.succeeds("fsck", "--strict", "--no-dangling", commit):

@@ -19,6 +19,7 @@ from broker.effects.http import basic
 # The first release that can be told which address to connect to.
 _OLDEST = (2, 37)
 _OUTPUT_BYTES = 2**20
+_FILE_BYTES = 2**30
 _SETTINGS = {
     "http.followRedirects": "false",
     # When a reused connection dies, curl sends its request again, and git would report the second answer.
@@ -27,6 +28,9 @@ _SETTINGS = {
     # So that git gives up by itself if the broker is killed.
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "60",
+    # What is fetched stays one file, so that the limit on a file's size bounds it.
+    "fetch.unpackLimit": "1",
+    "pack.threads": "1",
     "maintenance.auto": "false",
     "core.fsync": "none",
 }
@@ -48,7 +52,7 @@ class Scratch:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_ALLOW_PROTOCOL": "https:http" if remote else "",
-            "GIT_ALLOC_LIMIT": "512m",
+            "GIT_ALLOC_LIMIT": "128m",
             "PATH": os.defpath,
         }
         with ExitStack() as stack:
@@ -64,6 +68,8 @@ class Scratch:
             for n, (key, value) in enumerate(settings):
                 environment |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
             process = await asyncio.create_subprocess_exec(
+                # git has no limit of its own on what a remote may send.
+                *("/bin/sh", "-c", f'ulimit -c 0 && ulimit -f {_FILE_BYTES // 512} && exec "$0" "$@"'),
                 self.program,
                 *arguments,
                 cwd=self.folder,

@@ -116,6 +116,24 @@ async def test_a_bad_bundle_is_refused(clone, bench, yard):
     assert ([each.outcome["code"] for each in refused], yard.front.writes()) == (["bundle_invalid"] * 7, 0)
 
 
+async def test_a_small_bundle_cannot_make_git_hold_a_huge_file(clone, yard):
+    with (clone.folder / "README.md").open("wb") as file:
+        file.truncate(2**27 + 1)
+    clone.git("-c", "core.bigFileThreshold=1m", "commit", "-am", "Zeros")
+    assert ((await clone.push()).outcome["code"], yard.front.writes()) == ("bundle_invalid", 0)
+
+
+async def test_a_remote_cannot_fill_the_disk(clone, yard, monkeypatch):
+    for n in range(4):
+        (clone.folder / str(n)).write_bytes(os.urandom(40_000))
+    clone.git("add", ".")
+    clone.commit("Each file fits, and together they do not")
+    clone.git("push", "origin", "HEAD:main")
+    clone.commit("Two")
+    monkeypatch.setattr("broker.effects.scratch._FILE_BYTES", 2**16, raising=False)
+    assert ((await clone.push()).outcome["code"], yard.front.writes()) == ("bundle_invalid", 0)
+
+
 async def test_a_lost_reply_is_verified_even_after_the_branch_has_moved_on(clone, bench, yard):
     yard.front.lose = "reply"
     lost = await clone.push()
@@ -172,6 +190,21 @@ async def test_the_secret_is_in_no_argument_variable_or_file_while_git_runs(clon
     assert (await clone.push()).outcome["status"] == "verified"
     assert any(b"'push'" in each for each in seen) and any(b"bare = true" in each for each in seen)
     assert not [form for form in FORMS for each in seen if form.encode() in each]
+
+
+async def test_off_linux_the_secret_is_in_no_argument_and_reaches_only_commands_for_the_remote(clone, monkeypatch):
+    told, start = set(), asyncio.create_subprocess_exec
+
+    def watched(*arguments, **options):
+        assert not [form for form in FORMS if form in repr(arguments)]
+        if any(form in repr(options) for form in FORMS):
+            told.update({"ls-remote", "fetch", "push", "bundle", "fsck", "init"}.intersection(arguments))
+        return start(*arguments, **options)
+
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", watched)
+    assert ((await clone.push()).outcome["status"], told) == ("verified", {"ls-remote", "fetch", "push"})
+    assert clone.branches()["refs/heads/fix/a"] == clone.first
 
 
 @pytest.mark.parametrize("step", ["info/refs", "git-receive-pack"])
