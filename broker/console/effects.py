@@ -45,7 +45,7 @@ def serve_effects(gate: Gate, toolbox: Toolbox, pages: Pages, vault: Vault, egre
     effects = Effects(gate.settings.effects, gate.database, vault, egress, record, gate.clock)
     gate.operations.provers.append(effects.reconciler.prove)
     gate.background.every(15, partial(reconcile, gate, effects))
-    gate.background.every(600, partial(gate.database.write, prune))
+    gate.background.every(600, partial(gate.database.write, prune, bulky=True))
     if gate.settings.effects.enabled:
         serve_destinations(gate, pages, effects)
         _serve_uploads(gate, toolbox, effects.uploads)

@@ -5,7 +5,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from broker.config.effects import UploadSettings
@@ -16,7 +16,7 @@ from broker.store.database import Database
 from broker.store.sql import Tx
 from broker.store.uploads import Ticket, Upload
 
-_OPEN_TICKETS, _FILES = 20, 1000
+_OPEN_TICKETS, _ARRIVING, _FILES = 20, 4, 1000
 
 
 def _sha256(data: bytes) -> str:
@@ -40,6 +40,8 @@ class Uploads:
     settings: UploadSettings
     database: Database
     clock: Callable[[], float]
+    _arriving: list[tuple[str, str]] = field(default_factory=list, init=False)
+    """The uploader of each file that this process holds in memory."""
 
     async def open(self, actor: Actor) -> tuple[str, float]:
         """A ticket, and when it expires."""
@@ -51,7 +53,7 @@ class Uploads:
 
     async def receive(self, token: str, read: Callable[[int], Awaitable[bytes]]) -> Upload:
         """The ticket is spent before `read` is given the size limit, so a URL that reaches an access log is dead."""
-        hash, settings = _sha256(token.encode()), self.settings
+        hash = _sha256(token.encode())
         ticket = await self.database.lookup(partial(uploads.ticket, hash=hash))
         if not (
             ticket and ticket.expires_at > self.clock() and await self.database.write(partial(uploads.spend, hash=hash))
@@ -59,6 +61,17 @@ class Uploads:
             raise Refusal(
                 "not_found", "This upload URL is used, expired or unknown. Ask create_upload for another.", 404
             )
+        if self._arriving.count(uploader := (ticket.tenant, ticket.subject)) >= _ARRIVING:
+            detail = f"{_ARRIVING} of your files are still arriving. Wait for one, then ask for another URL."
+            raise Stop(unavailable("too_many_uploads", detail, 429, 10))
+        self._arriving.append(uploader)
+        try:
+            return await self._keep(ticket, read)
+        finally:
+            self._arriving.remove(uploader)
+
+    async def _keep(self, ticket: Ticket, read: Callable[[int], Awaitable[bytes]]) -> Upload:
+        settings = self.settings
         try:
             async with asyncio.timeout(settings.url_life):
                 content = await read(settings.max_bytes)
@@ -67,7 +80,7 @@ class Uploads:
         sha256, now = await asyncio.to_thread(_sha256, content), self.clock()
         upload = Upload(ticket.tenant, ticket.subject, sha256, len(content), now + settings.keep, content)
         add = partial(uploads.add, upload=upload, now=now, max_files=_FILES, max_bytes=settings.actor_bytes)
-        if not await self.database.write(add):
+        if not await self.database.write(add, bulky=True):
             limit = f"{_FILES:,} files and {settings.actor_bytes:,} bytes"
             raise Refusal("too_large", f"Your uploads may hold {limit} together. Wait for earlier ones to expire.", 413)
         return upload

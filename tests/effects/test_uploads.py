@@ -1,9 +1,12 @@
 import asyncio
 import hashlib
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
+
+from broker.store import uploads
 
 
 @pytest.fixture
@@ -54,6 +57,38 @@ async def test_sizes_and_counts_are_bounded(bench, clock):
     assert await put(bytes(51)) == 201
     codes = [(await bench.wire.call("create_upload")).outcome["code"] for _ in range(21)]
     assert codes == ["ok"] * 20 + ["too_many_uploads"]
+
+
+async def test_files_that_are_still_arriving_are_bounded_too(bench):
+    begun, rest = asyncio.Semaphore(0), asyncio.Event()
+
+    async def slow():
+        yield b"a"
+        begun.release()
+        await rest.wait()
+
+    async def put(content, token="alice"):
+        url = (await bench.wire.call("create_upload", token=token)).json()["url"]
+        return (await bench.http.put(url, content=content)).status_code
+
+    arriving = [asyncio.create_task(put(slow())) for _ in range(4)]
+    for _ in arriving:
+        await begun.acquire()
+    meanwhile = [await put(b"b"), await put(b"b", "bob")]
+    rest.set()
+    assert (meanwhile, await asyncio.gather(*arriving), await put(b"b")) == ([429, 201], [201] * 4, 201)
+
+
+async def test_a_file_is_stored_off_the_event_loop(bench, monkeypatch):
+    threads, add = [], uploads.add
+
+    def watched(*arguments, **options):
+        threads.append(threading.current_thread())
+        return add(*arguments, **options)
+
+    monkeypatch.setattr(uploads, "add", watched)
+    await bench.upload(b"file")
+    assert threads and threading.current_thread() not in threads
 
 
 async def test_an_upload_is_its_uploaders_until_it_expires(bench, yard, clock):
