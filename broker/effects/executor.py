@@ -118,12 +118,13 @@ class Effects:
         attempt = self.reconciler.attempt_of(lease, secret)
         result = await self._execute(visit, actor, effect, lease, attempt, content)
         # A person has no operation to ask about later, so for them a lost reply is read back at once.
-        if (result is not None or not visit.governed) and await self.reconciler.read_back(attempt):
+        present = await self.reconciler.read_back(attempt) if result is not None or not visit.governed else None
+        if present:
             outcome = _VERIFIED
         elif result is None:
             outcome = _unknown(visit, "reply_lost", "The destination did not say that it was done.")
         else:
-            outcome = _PENDING if result.get("pending") else _ACCEPTED
+            outcome = _PENDING if result.get("pending") or present is False else _ACCEPTED
         if not await self._finish(lease, outcome.status):
             outcome = _unknown(visit, "lease_lost", "The lease ended before the effect was recorded.")
         if not outcome.ok:

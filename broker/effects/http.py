@@ -17,6 +17,8 @@ from broker.effects.adapter import Adapter, Attempt, Confirm, Terms, not_sent, r
 from broker.egress import NotSentError
 
 _TEXT_LENGTH = 255
+# Parsing holds up every other request, and the destination may be an owner's.
+_JSON_BYTES = 2**20
 # The executor cuts every effect off at the end of its lease.
 _PATIENCE = 3600
 
@@ -102,8 +104,9 @@ class Http(Adapter):
             headers={} if elsewhere else self._credential(attempt, b""),
         )
         known = {**values, "status": reply.status_code, "text": reply.text, "json": None}
-        with suppress(ValueError):
-            known["json"] = reply.json()
+        if len(reply.content) <= _JSON_BYTES:
+            with suppress(ValueError):
+                known["json"] = reply.json()
         if spec.shows.search(known) is True:
             return True
         return False if spec.absent and spec.absent.search(known) is True else None

@@ -16,7 +16,8 @@ publish:
   read_back:
     path: /simple/{package|dashed}/
     shows: "status == `200` && contains(text, join('', ['/', filename, '#sha256=', artifact]))"
-    absent: "status == `404` || (status == `200` && contains(text, '#sha256=') && !contains(text, filename))"
+    # A 404 proves nothing: an index that is read at another address, or hides its packages, gives one too.
+    absent: "status == `200` && contains(text, '#sha256=') && !contains(text, filename)"
 
 deploy:
   arguments: {environment: "[a-z0-9][a-z0-9-]*"}

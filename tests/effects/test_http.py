@@ -90,6 +90,29 @@ async def test_another_file_of_the_same_name_proves_nothing(bench, index, clock)
     assert await bench.reconcile(lost) == "unknown"
 
 
+async def test_an_index_that_is_not_read_at_its_upload_address_proves_nothing(bench, index, clock):
+    index.lose = "reply"
+    lost = await publish(bench)
+    index.when, index.lose, index.instead = lambda scope: True, None, Response(status_code=404)
+    clock.now += 430
+    assert (await bench.reconcile(lost), list(index.files())) == ("unknown", [WHEEL])
+
+
+async def test_a_yes_that_the_read_back_contradicts_is_not_called_completed(bench, yard):
+    await bench.name("deploy", yard.url)
+    yard.front.instead = Response()
+    said = await bench.run("deploy", {"environment": "staging", "artifact": await bench.upload(b"x")})
+    assert (said.verdict[:2], yard.deployments) == (("accepted", "unknown"), {})
+
+
+@pytest.mark.parametrize(("padding", "status"), [(0, "verified"), (2**20, "accepted")])
+async def test_only_a_small_answer_is_parsed_as_json(bench, yard, padding, status):
+    await bench.name("deploy", yard.url)
+    sha256, yard.front.when = await bench.upload(b"x"), lambda scope: scope["method"] == "GET"
+    yard.front.instead = Response(json.dumps({"sha256": sha256}) + " " * padding)
+    assert (await bench.run("deploy", {"environment": "staging", "artifact": sha256})).outcome["status"] == status
+
+
 async def test_a_files_name_cannot_smuggle_another_package(bench, index):
     names = ["other-1.0.tar.gz", "acme_export-1-evil-2.tar.gz", "acme_export-1.0/../other-1.0.tar.gz", WHEEL + "\n"]
     codes = [(await publish(bench, name)).outcome["code"] for name in names]
@@ -157,13 +180,15 @@ async def test_neither_a_redirect_nor_a_proxy_variable_reaches_a_second_server(b
         "https://c.test?x",
         "https://c.test/#x",
         "https://c.test/a/../b",
+        "https://[1]/a",
+        "https://c.test:0",
         "file:///x",
         "-x",
         "ext::sh",
     ],
 )
 async def test_a_destinations_url_is_plain(bench, url):
-    with pytest.raises((ValueError, Refusal), match="URL"):
+    with pytest.raises((ValueError, Refusal), match=r"URL|IPv6"):
         await bench.name("git", url)
 
 
@@ -173,6 +198,7 @@ async def test_a_destinations_url_is_plain(bench, url):
         ("path: /zones/{zone}", "path: .{zone}", "pattern"),
         ("/zones/{zone}", "/zones/{zome}", "did you mean zone"),
         ("{zone: ", "{account: ", "a name of its own"),
+        ("{zone: ", "{destination: a, zone: ", "a name of its own"),
         ("secret: header", "secret: bearer", "go together"),
     ],
 )
