@@ -118,8 +118,8 @@ class Vault:
     def _seal(self, name: str, kind: str, bound: str, value: str) -> Sealed:
         if not _NAME.fullmatch(name):
             raise BadArguments("A secret's name has up to 200 letters, digits and the marks . _ / -.")
-        if not 0 < len(value.encode()) <= SECRET_BYTES:
-            raise BadArguments(f"A secret has from 1 to {SECRET_BYTES:,} bytes.")
+        if re.search(r"[\ud800-\udfff]", value) or not 0 < len(value.encode()) <= SECRET_BYTES:
+            raise BadArguments(f"A secret has from 1 to {SECRET_BYTES:,} bytes of UTF-8 text.")
         (key_id, cipher), nonce = next(iter(self._ciphers().items())), os.urandom(_NONCE)
         ciphertext = nonce + cipher.encrypt(nonce, value.encode(), _context(name, kind, bound))
         return Sealed(name, kind, bound, key_id, ciphertext, self._clock())

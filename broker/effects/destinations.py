@@ -11,7 +11,7 @@ from broker.core.digest import digest
 from broker.core.model import did_you_mean
 from broker.core.outcome import BadArguments, Outcome, Refusal
 from broker.effects.adapter import Adapter
-from broker.store import destinations, secrets
+from broker.store import destinations, permits, secrets
 from broker.store.database import Database
 from broker.store.sql import Tx
 from broker.vault import Vault
@@ -64,12 +64,10 @@ class Destinations:
                 secrets.remove(tx, own)
             if old and old.model_copy(update={"revision": ""}) == new:
                 return old, False
-            kept = new.model_copy(update={"revision": token_hex(8)})
-            destinations.put(tx, destinations.Row(kept.tenant, kept.name, kept.model_dump_json()))
-            return kept, True
+            return _keep(tx, new, revision=token_hex(8)), True
 
         kept, is_new = await self.database.write(work)
-        if is_new:
+        if is_new or sealed:
             await self.record(by, changed("destination_set"), kept.tenant, kept.name)
         return kept
 
@@ -81,10 +79,31 @@ class Destinations:
             if _take(tx, tenant, name, by) is None:
                 raise Refusal("not_found", "There is no destination of this name.", 404)
             destinations.remove(tx, tenant, name)
+            permits.remove_at(tx, tenant, name)
             secrets.remove(tx, _own_secret(tenant, name))
 
         await self.database.write(work)
         await self.record(by, changed("destination_removed"), tenant, name)
+
+    async def set_owner(self, subject: str, owns: bool, *, prefix: str, by: Actor | None, tenant: str = "") -> None:
+        """Follow a change of role, at each destination whose name starts with `prefix`.
+
+        Only an operator adds an owner to an operator's destination. Losing an owner voids its approvals and permits.
+        """
+        in_person(by)
+        tenant = by.tenant if by else tenant
+
+        def work(name: str, tx: Tx) -> Destination | None:
+            old = _take(tx, tenant, name, None)
+            if old is None or owns == (subject in old.owners) or (owns and by and old.by_operator):
+                return None
+            if owns:
+                return _keep(tx, old, owners=(*old.owners, subject))
+            return _keep(tx, old, owners=tuple(each for each in old.owners if each != subject), revision=token_hex(8))
+
+        for each in await self.listing(tenant, prefix):
+            if await self.database.write(partial(work, each.name)):
+                await self.record(by, changed("owner_added" if owns else "owner_removed"), tenant, each.name)
 
     async def get(self, name: str, tenant: str = "") -> Destination | None:
         return await self.database.lookup(partial(find, tenant=tenant, name=name))
@@ -110,6 +129,12 @@ class Destinations:
 
 def _own_secret(tenant: str, name: str) -> str:
     return f"destination.{digest(tenant, name)[:24]}"
+
+
+def _keep(tx: Tx, destination: Destination, **change: object) -> Destination:
+    kept = destination.model_copy(update=change)
+    destinations.put(tx, destinations.Row(kept.tenant, kept.name, kept.model_dump_json()))
+    return kept
 
 
 def _take(tx: Tx, tenant: str, name: str, by: Actor | None) -> Destination | None:

@@ -51,9 +51,11 @@ _at = _c.destination == bindparam("destination")
 _INSERT = inserting(table, Permit._fields)
 _GET = Query(select(table).where(_this))
 _HELD = Query(select(table).where(owned(table), _at).order_by(_c.id.desc()))
-_AT = Query(select(table).where(_c.tenant == bindparam("tenant"), _at).order_by(_c.id.desc()))
+_there = (_c.tenant == bindparam("tenant")) & _at
+_AT = Query(select(table).where(_there).order_by(_c.id.desc()))
 _USE = Query(table.update().where(_this).values(used=_c.used + bindparam("times")))
 _WITHDRAW = Query(table.update().where(_this, _c.withdrawn_at.is_(None)).values(withdrawn_at=bindparam("now")))
+_REMOVE = Query(table.delete().where(_there))
 _PRUNE = Query(table.delete().where(_c.expires_at < bindparam("before")))
 
 
@@ -81,6 +83,10 @@ def use(tx: Tx, id: str, times: int) -> None:
 
 def withdraw(tx: Tx, id: str, now: float) -> None:
     tx.run(_WITHDRAW, which=id, now=now)
+
+
+def remove_at(tx: Tx, tenant: str, destination: str) -> None:
+    tx.run(_REMOVE, tenant=tenant, destination=destination)
 
 
 def prune(tx: Tx, before: float) -> None:

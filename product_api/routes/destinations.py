@@ -1,13 +1,17 @@
 """An organization's destinations and revealable secrets. The broker keeps both, under `ORG/NAME`."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
+from anyio import from_thread
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import Field, SecretStr, ValidationError
+from sqlalchemy import select
 
 from broker import Destination, Effects, Vault, current_actor
 from product_api.access import Calling
 from product_api.fields import Input, Line, Org, Slug
+from product_api.models import Membership
 from product_api.routes.shipping import AsMember, effects_for
 
 router = APIRouter(prefix="/orgs/{org}", tags=["destinations"])
@@ -45,17 +49,19 @@ async def list_destinations(effects: AsMember, request: Request, org: Org) -> di
 
 
 @router.put("/destinations/{name}")
-async def put_destination(
-    effects: AsOwner, request: Request, org: Org, name: Slug, new: NewDestination
-) -> dict[str, str]:
+def put_destination(caller: Calling, request: Request, org: Org, name: Slug, new: NewDestination) -> dict[str, str]:
     """Name a destination, or replace one, which voids its approvals and permits. For owners."""
-    try:
-        destination = Destination(name=f"{org}/{name}", **new.model_dump(exclude={"secret"}, exclude_none=True))
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        raise HTTPException(422, f"{error['loc'][0]}: {error['msg']}") from None
-    secret = new.secret.get_secret_value()
-    return (await effects.destinations.put(destination, by=current_actor(request), secret=secret)).shown()
+    put, secret = request.app.state.effects.destinations.put, new.secret.get_secret_value()
+    with caller.writing(org, "owner") as member:
+        owners = select(Membership.user_id).filter_by(org_id=member.org_id, role="owner").order_by(Membership.user_id)
+        fields = new.model_dump(exclude={"secret"}, exclude_none=True)
+        try:
+            named = Destination(name=f"{org}/{name}", owners=tuple(map(str, member.db.scalars(owners))), **fields)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            raise HTTPException(422, f"{error['loc'][0]}: {error['msg']}") from None
+        kept: Destination = from_thread.run(partial(put, named, by=current_actor(request), secret=secret))
+    return kept.shown()
 
 
 @router.delete("/destinations/{name}", status_code=204)
@@ -76,6 +82,12 @@ async def reveal_secret(_: AsMember, request: Request, response: Response, org: 
     """Show a revealable secret. A destination's secret is never one."""
     response.headers["cache-control"] = "no-store"
     return {"name": name, "value": await request.app.state.vault.reveal(f"{org}/{name}")}
+
+
+def follow_role(request: Request, org: str, user_id: int, *, owns: bool) -> None:
+    """Called with the organization's write lock, so that no destination is named meanwhile."""
+    set_owner = request.app.state.effects.destinations.set_owner
+    from_thread.run(partial(set_owner, str(user_id), owns, prefix=f"{org}/", by=current_actor(request)))
 
 
 async def forget(effects: Effects, vault: Vault, org: str) -> None:
