@@ -69,19 +69,20 @@ class Server:
         return cpu, memory
 
     async def measure(self, requests: list[bytes], check: Check) -> Sample:
-        waiting, latencies, replies = requests[::-1], [], []
+        """`check` sees the replies in the order of their requests."""
+        waiting, latencies, replies = list(enumerate(requests))[::-1], [], {}
 
         async def work(connection: Connection) -> None:
             while waiting:
-                started = time.perf_counter()
-                replies.append(await connection.send(waiting.pop()))
+                (n, request), started = waiting.pop(), time.perf_counter()
+                replies[n] = await connection.send(request)
                 latencies.append(time.perf_counter() - started)
 
         before, _ = await self.usage()
         await asyncio.gather(*map(work, self.connections))
         await asyncio.sleep(SETTLE)
         after, memory = await self.usage()
-        for status, body, _ in replies:
+        for _, (status, body, _) in sorted(replies.items()):
             assert check(status, body), f"a wrong reply: {status} {body[:400]!r}"
         return Sample((after - before) / len(requests) * 1e6, statistics.median(latencies) * 1e6, memory)
 
