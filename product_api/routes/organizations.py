@@ -12,7 +12,7 @@ from product_api.access import Calling, Member
 from product_api.accounts import find_user
 from product_api.fields import Email, Input, Line, Org, Output, Page, Paging, Slug
 from product_api.models import Issue, Membership, Organization, Role, now
-from product_api.routes.destinations import forget
+from product_api.routes.destinations import follow_role, forget
 from product_api.routes.issues import IssueView
 
 router = APIRouter(prefix="/orgs", tags=["organizations"])
@@ -113,7 +113,7 @@ def list_members(caller: Calling, org: Org, paging: Annotated[Paging, Query()]) 
 
 
 @router.put("/{org}/members/{email}")
-def set_member(caller: Calling, org: Org, email: Person, change: RoleChange) -> MemberView:
+def set_member(caller: Calling, request: Request, org: Org, email: Person, change: RoleChange) -> MemberView:
     """Add a person who has an account to the organization, or change their role. For owners."""
     with caller.writing(org, "owner") as member:
         user = find_user(member.db, email)
@@ -121,11 +121,12 @@ def set_member(caller: Calling, org: Org, email: Person, change: RoleChange) -> 
             raise HTTPException(404, f"Nobody has an account as {email}.")
         membership = member.db.merge(Membership(org_id=member.org_id, user_id=user.id, role=change.role))
         _keep_an_owner(member)
+        follow_role(request, org, user.id, owns=change.role == "owner")
         return MemberView.of(membership)
 
 
 @router.delete("/{org}/members/{email}", status_code=204)
-def remove_member(caller: Calling, org: Org, email: Person) -> None:
+def remove_member(caller: Calling, request: Request, org: Org, email: Person) -> None:
     """Remove a person from the organization and unassign their issues. For owners."""
     with caller.writing(org, "owner") as member:
         user = find_user(member.db, email)
@@ -134,5 +135,6 @@ def remove_member(caller: Calling, org: Org, email: Person) -> None:
             raise HTTPException(404, f"{email} is not a member of this organization.")
         member.db.delete(membership)
         _keep_an_owner(member)
+        follow_role(request, org, membership.user_id, owns=False)
         assigned = update(Issue).where(Issue.org_id == member.org_id, Issue.assignee_id == membership.user_id)
         member.db.execute(assigned.values(assignee_id=None, revision=Issue.revision + 1, updated_at=now()))

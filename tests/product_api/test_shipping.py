@@ -1,5 +1,7 @@
 """The product's own checks round pushes, releases, deployments, destinations and revealable secrets."""
 
+import json
+
 import pytest
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -60,3 +62,50 @@ async def test_whoever_takes_a_deleted_organizations_name_inherits_nothing(track
     assert (await tracker("POST secrets/guest-wifi/reveal", by="outsider in person")).status_code == 404
     assert await tracker.demo.app.effects.destinations.listing(prefix="acme/") == []
     assert await tracker.demo.app.vault.listing() == []
+
+
+def permit_for(tracker, person, destination="acme/mine"):
+    return {"destination": destination, "subject": str(tracker.demo.users[person]), "touches": ["fix/*"]}
+
+
+async def permits_seen(tracker, by):
+    items = (await tracker("GET /v1/broker/destinations", by=f"{by} in person")).json()["items"]
+    return {each["name"]: [permit["state"] for permit in each["permits"]] for each in items}
+
+
+@pytest.mark.parametrize("change", [("DELETE", None), ("PUT", {"role": "member"})], ids=["removed", "demoted"])
+async def test_the_owners_of_a_destination_follow_the_roles(tracker, change):
+    async def grant(by, destination="acme/mine"):
+        new = permit_for(tracker, by, destination)
+        return (await tracker("POST /v1/broker/permits", new, f"{by} in person")).status_code
+
+    await tracker("PUT destinations/mine", MINE)
+    assert [await grant("owner"), await grant("member")] == [201, 404]
+    await tracker("PUT members/member@example.com", {"role": "owner"})
+    assert [await grant("member"), await grant("member", "acme/code")] == [201, 404]
+    assert await permits_seen(tracker, "member") == {"acme/mine": ["live", "live"]}
+
+    assert (await tracker(f"{change[0]} members/owner@example.com", change[1], "member in person")).is_success
+    assert [await grant("owner"), await grant("owner", "acme/code")] == [404, 404]
+    assert await permits_seen(tracker, "owner") == {}
+    assert await permits_seen(tracker, "member") == {"acme/mine": ["void", "void"]}
+
+
+async def test_every_owner_of_an_organization_owns_its_new_destination_and_a_refused_change_takes_nothing(tracker):
+    assert (await tracker("DELETE members/owner@example.com")).status_code == 409
+    assert (await permits_seen(tracker, "owner"))["acme/code"] == ["live"]
+    await tracker("PUT members/member@example.com", {"role": "owner"})
+    await tracker("PUT destinations/mine", MINE)
+    assert await permits_seen(tracker, "member") == {"acme/mine": []}
+
+
+async def test_whoever_takes_a_destinations_name_sees_none_of_its_old_permits(tracker):
+    await tracker("DELETE /v1/orgs/acme")
+    await tracker("POST /v1/orgs", {"slug": "acme", "name": "New"}, "outsider in person")
+    await tracker("PUT destinations/code", MINE, "outsider in person")
+    assert await permits_seen(tracker, "outsider") == {"acme/code": []}
+
+
+async def test_a_secret_that_is_not_text_is_refused(tracker):
+    headers, body = {"content-type": "application/json"}, json.dumps(MINE | {"secret": "a\ud800"})
+    assert (await tracker("PUT destinations/mine", headers=headers, content=body)).status_code == 400
