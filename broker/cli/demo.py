@@ -13,7 +13,8 @@ An issue tracker is running at {url}, with the broker on it. Connect Claude Code
 
   claude mcp add --transport http broker {mcp_url} --header "Authorization: Bearer {tokens[owner]}"
 
-Then ask it to list the issues of acme. To approve what it asks for, sign in:
+Then ask it to list the issues of acme. Any other client needs only {mcp_url}, and will send you to sign in.
+To sign in, or to approve what an assistant asks for:
 
   {url}/v1/broker/   as {sign_in[email]}, password {sign_in[password]}
 
@@ -33,6 +34,7 @@ def command(
     async def start() -> None:
         async with import_target("product_api.demo:demo")(data, url, policies=policies, database=database) as demo:
             await demo.app.start()
+            sock.listen()
             print(_WELCOME.format(**demo.info, file=data / "demo.json"), flush=True)
             await serve(demo.app, sock)
 

@@ -3,10 +3,7 @@
 import json
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
-
-import httpx2
 
 BROKER = (sys.executable, "-m", "broker")
 
@@ -27,12 +24,6 @@ def running_demo(data, command=BROKER):
                 assert line, f"the demo ended, having said: {said}"
                 said += line
             info = json.loads((data / "demo.json").read_text())
-            for _ in range(600):
-                try:
-                    httpx2.get(f"{info['url']}/v1/health", trust_env=False).raise_for_status()
-                    break
-                except httpx2.ConnectError:
-                    time.sleep(0.05)
             yield {**info, "said": said}
         finally:
             process.terminate()
