@@ -1,0 +1,73 @@
+"""Fills the broker's tables as a month of use would leave them, with ten minutes' worth due to be pruned."""
+
+import time
+from typing import Any
+
+from sqlalchemy import BigInteger, Engine, Table, Text, case, cast, func, literal, select, text
+
+from broker.gate.intent import Intent
+from broker.store import approvals, events, leases, oauth, operations, tokens
+
+PEOPLE = 1000
+ROUTE = "POST /v1/orgs/{org}/issues"
+_DAY = 86400
+
+
+def fill(engine: Engine, rows: int, request: Intent) -> None:
+    """`rows` operations and events; a tenth as many approvals, effects and tokens; a hundredth as many connections."""
+    now, stored = time.time(), {"request": request.dump(), "route": ROUTE, "body": b'{"title": "An issue"}'}
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.execute(text("PRAGMA cache_size = -500000"))
+
+        def add(table: Table, series: _Series, **values: Any) -> None:
+            values = {"tenant": "", "subject": cast(series.n % PEOPLE + 1, Text), **values}
+            columns = [each for each in table.c if each.name in values or not each.nullable]
+            given = (values.get(each.name, each.type.python_type()) for each in columns)
+            cells = (each if hasattr(each, "label") else literal(each) for each in given)
+            connection.execute(table.insert().from_select(columns, select(*(each.label(None) for each in cells))))
+
+        s = _Series(engine, rows, now, 30)
+        state = case((s.n % 10_000 == 7, "unknown"), else_="accepted")
+        settled = {"state": state, "ended": True, "effects": "completed", "code": "ok", "http_status": 201}
+        times = {"created_at": s.at, "updated_at": s.at}
+        add(operations.table, s, id=s.id("op"), fingerprint=s.digest, **stored, **settled, **times)
+        s = _Series(engine, rows, now, 90)
+        add(events.table, s, id=s.id("ev"), at=s.at, way="tool", route=ROUTE, status="accepted", code="ok")
+        s = _Series(engine, rows // 10, now, 30)
+        times = {"created_at": s.at, "expires_at": s.at}
+        add(approvals.table, s, id=s.id("apr"), state="consumed", **stored, **times)
+        add(leases.table, s, id=s.id("effect"), operation_id=s.id("op"), state="verified", check_at=s.at, **times)
+        s = _Series(engine, rows // 10, now, 90)
+        times = {"created_at": s.at, "expires_at": s.at}
+        add(tokens.table, s, id=s.id("old"), connection=s.id("old"), hash=s.digest, name="Ended", **times)
+        s = _Series(engine, rows // 100, now, 29)
+        id, times = s.id("tok"), {"created_at": s.at, "expires_at": s.at + 30 * _DAY}
+        add(tokens.table, s, id=id, connection=id, hash=id, name="Live", **times)
+        add(oauth.consents, s, code_hash=s.digest, connection=id, family_hash=id, client_id=id, created_at=s.at)
+        add(oauth.refreshes, s, hash=s.digest, connection=id)
+        add(oauth.clients, s, id=id, created_at=s.at, used_at=s.at)
+        if engine.dialect.name == "postgresql":
+            # As autovacuum would have. Nothing does so on SQLite.
+            connection.execute(text("ANALYZE"))
+
+
+class _Series:
+    """SQL for the nth of `count` moments, spread over the last `days` and ten minutes."""
+
+    def __init__(self, engine: Engine, count: int, now: float, days: int) -> None:
+        self._sqlite, span = engine.dialect.name == "sqlite", days * _DAY + 600
+        numbers = select(cast(literal(0), BigInteger).label("n")).cte(recursive=True, nesting=True)
+        numbers = numbers.union_all(select(numbers.c.n + 1).where(numbers.c.n + 1 < count))
+        self.n = select(numbers).subquery().c.n
+        self._microseconds = self.n * (span * 10**6 // count) + int(now - span) * 10**6
+        self.at = self._microseconds / 1e6
+        self.digest = self._hex(self.n * 2654435761 % 2**32, 8) + "0" * 56
+
+    def id(self, kind: str) -> Any:
+        return f"{kind}_" + self._hex(self._microseconds, 14) + "0" * 18
+
+    def _hex(self, number: Any, digits: int) -> Any:
+        if self._sqlite:
+            return func.printf(f"%0{digits}x", number, type_=Text)
+        return func.lpad(func.to_hex(number), digits, "0", type_=Text)

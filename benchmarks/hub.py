@@ -1,0 +1,41 @@
+"""A hub of made-up tools, on loopback."""
+
+import asyncio
+import random
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from itertools import product
+from typing import Any
+
+import orjson
+
+_WORDS = ["".join(each) for each in product("bdfgklmnprst", "aeiou", "bdfgklmnprst", "aeiou")]
+
+
+def _tool(n: int) -> dict[str, Any]:
+    def words(count: int) -> str:
+        return " ".join(chance.choices(_WORDS, k=count))
+
+    chance = random.Random(n)
+    properties = {name: {"type": "string", "description": words(8)} for name in ("id", *words(3).split())}
+    schema = {"type": "object", "properties": properties, "required": ["id"]}
+    return {"name": f"tool_{n}", "description": f"Weather {words(20)}", "inputSchema": schema}
+
+
+@asynccontextmanager
+async def hub(tools: int) -> AsyncIterator[str]:
+    """Gives its address. Each tool answers with its arguments."""
+    listing = orjson.dumps([_tool(n) for n in range(tools)])
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while head := (await reader.readuntil(b"\r\n\r\n")).lower():
+                length = re.search(rb"content-length: (\d+)", head)
+                body = await reader.readexactly(int(length[1])) if length else listing
+                fields = b"content-type: application/json\r\ncontent-length: %d" % len(body)
+                writer.write(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n%b" % (fields, body))
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
