@@ -1,15 +1,13 @@
 """The `broker` command. Each module here that has a `command` is one subcommand."""
 
+import gc
 import importlib
 import pkgutil
 import sys
 
 import typer
 
-from broker.config.files import PolicyError
-from broker.core.outcome import Stop
-from broker.hosts.lifespan import StartupFailed
-from broker.store.database import StoreDown
+USUAL_COLLECTION = gc.get_threshold()
 
 
 class Failure(Exception):
@@ -17,6 +15,8 @@ class Failure(Exception):
 
 
 def main() -> None:
+    # What start-up makes is kept, and looking through it again and again for garbage takes a fifth of the time.
+    gc.set_threshold(200_000)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Let assistants use a product's API with the caller's authority and never more.")(lambda: None)
     names = {each.name.replace("_", "-"): each.name for each in pkgutil.iter_modules(__path__)}
@@ -29,5 +29,17 @@ def main() -> None:
             app.command(name)(command)
     try:
         app(prog_name="broker")
-    except (Failure, PolicyError, StartupFailed, Stop, StoreDown) as error:
+    except Exception as error:
+        if not _explains_itself(error):
+            raise
         sys.exit(f"error: {error}")
+
+
+def _explains_itself(error: Exception) -> bool:
+    # These are slow to import, and a command that only calls a running broker does without them.
+    from broker.config.files import PolicyError
+    from broker.core.outcome import Stop
+    from broker.hosts.lifespan import StartupFailed
+    from broker.store.database import StoreDown
+
+    return isinstance(error, Failure | PolicyError | StartupFailed | Stop | StoreDown)

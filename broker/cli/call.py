@@ -5,15 +5,16 @@ import json
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import httpx2
 import typer
 
-from broker.app import Broker
 from broker.cli import Failure
 from broker.cli.loading import DEMO_DATA, Policies, load
-from broker.tools.toolbox import UnknownTool
+
+if TYPE_CHECKING:
+    from broker.app import Broker
 
 Url = Annotated[str | None, typer.Option(help="The MCP endpoint of a running broker. By default, the demo's.")]
 App = Annotated[str | None, typer.Option(metavar="MODULE:APP", help="Start this app and call it in-process.")]
@@ -40,7 +41,9 @@ def command(
     if not isinstance(given, dict):
         raise Failure("ARGUMENTS must be a JSON object")
 
-    async def in_process(broker: Broker, authorization: str) -> Any:
+    async def in_process(broker: "Broker", authorization: str) -> Any:
+        from broker.tools.toolbox import UnknownTool
+
         try:
             return (await broker.call(tool, given, authorization=authorization)).wire()
         except UnknownTool as error:
@@ -52,7 +55,7 @@ def command(
 def reach(
     tool: str,
     arguments: dict[str, Any],
-    in_process: Callable[[Broker, str], Awaitable[Any]],
+    in_process: Callable[["Broker", str], Awaitable[Any]],
     url: str | None,
     app: str | None,
     token: str | None,

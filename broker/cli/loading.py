@@ -1,4 +1,9 @@
-"""The options that commands share, and how they become a broker."""
+"""The options that commands share, and how they become a broker.
+
+The broker is imported only when one is made, so that `broker call` starts quickly.
+"""
+
+from __future__ import annotations
 
 import importlib
 import os
@@ -9,14 +14,14 @@ from functools import reduce
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from starlette.routing import Router
 
-from broker.app import Broker
 from broker.cli import Failure
-from broker.core.model import did_you_mean
+
+if TYPE_CHECKING:
+    from broker.app import Broker
 
 DEMO_DATA = Path(".demo")
 
@@ -51,6 +56,8 @@ def import_target(target: str) -> Any:
     try:
         found: Any = reduce(getattr, name.removesuffix("()").split("."), loaded)
     except AttributeError:
+        from broker.core.model import did_you_mean
+
         raise Failure(f"`{module}` has no `{name}`{did_you_mean(name, dir(loaded))}") from None
     return found() if name.endswith("()") else found
 
@@ -64,6 +71,8 @@ def import_app(target: str) -> Any:
 
 def load(target: str, policies: Path | None = None) -> Broker:
     """The Broker that `target` is, or one round the bare app that it is."""
+    from broker.app import Broker
+
     app = import_app(target)
     if not isinstance(app, Broker):
         return Broker(app, policies=policies or "policies")
@@ -90,6 +99,10 @@ async def inspected(target: str | None, policies: Path | None = None) -> AsyncIt
 
 def store_only(policies: Path | None, database: str | None, data: Path | None) -> Broker:
     """A broker with no product behind it, which is enough to work on what is stored."""
+    from starlette.routing import Router
+
+    from broker.app import Broker
+
     if data:
         policies, database = policies or reference_policies(), database or f"sqlite:///{data / 'broker.db'}"
     elif policies is None and not Path("policies").is_dir() and (database or "BROKER_DATABASE" in os.environ):

@@ -1,6 +1,7 @@
 """Runs a broker under uvicorn."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -9,7 +10,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
-from broker.cli import Failure
+from broker.cli import USUAL_COLLECTION, Failure
 from broker.cli.logs import log_to_stderr
 
 
@@ -36,6 +37,9 @@ def run(work: Coroutine[Any, Any, None]) -> None:
 async def serve(app: ASGIApp, sock: socket.socket, **options: Any) -> None:
     """With no access log, since an address can hold a credential, and the audit trail says more."""
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="on", **options))
+    # A full collection stops every request, and is much shorter without all that start-up made.
+    gc.freeze()
+    gc.set_threshold(*USUAL_COLLECTION)
     await server.serve([sock])
     if not server.started:
         raise SystemExit(1)
