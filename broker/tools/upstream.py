@@ -2,8 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
+
+import pydantic_core
 
 from broker.core.actor import Actor
 from broker.core.outcome import BadArguments
@@ -93,6 +96,8 @@ def _tool(source: Source, name: str, listed: Definition, rule: Rule) -> Tool:
     def plan(arguments: Mapping[str, Any], caller: Caller, actor: Actor) -> Plan:
         given = dict(arguments)
         taken = {control: take_control(given, control) for control in controls}
+        with suppress(ValueError):  # What is not JSON is refused as the request is built.
+            listed.check_cost(pydantic_core.to_json(given))
         return Plan(signature.build(given), "tool", source.route, not rule.write, None, None, **taken)
 
     description = listed.description[:1900] or listed.title[:200] or listed.name

@@ -30,6 +30,7 @@ def arguments_of(intent: Intent, body: bytes, tool: Definition) -> dict[str, Any
     fields = operation.body.fields if operation.body else None
     if fields and fields.others is None and (strangers := arguments.keys() - fields.schemas.keys()):
         raise BadArguments(unknown("argument", min(strangers), fields.schemas))
+    tool.check_cost(body)
     operation.body_checker.check(arguments)
     return arguments
 

@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from broker.config.tools import TOOL_NAME
 from broker.core.digest import digest
+from broker.core.outcome import BadArguments
 from broker.core.request import path_fault
 from broker.signatures import Checker, Signature, Unsupported, from_schema
 from broker.signatures.dialect import Dialect
-from broker.upstreams.bounds import weight_of
+from broker.upstreams.bounds import is_affordable, weight_of
 
 SEPARATOR = "__"
 FIELDS = ("name", "title", "description", "inputSchema", "outputSchema")
@@ -26,6 +27,7 @@ class Definition:
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None
     signature: Signature
+    input_weight: int
     output: Checker | None
     output_weight: int
     pin: str
@@ -40,7 +42,7 @@ class Definition:
             raise Unsupported("Its title and description must be text.")
         taken = {"type": "object"} if taken is None else taken
         try:
-            weight_of(taken)
+            input_weight = weight_of(taken)
             weight = 0 if given is None else weight_of(given)
             signature = from_schema("POST", f"{quote(path)}/{quote(name)}", taken)
             # Worked out now, so that a schema which cannot be used costs no search or call an error.
@@ -49,7 +51,12 @@ class Definition:
         except (TypeError, AttributeError, LookupError, RecursionError):
             raise Unsupported("Its schema is malformed.") from None
         pin = "sha256:" + digest(name, title or "", description or "", taken, given)[:32]
-        return cls(name, title or "", description or "", taken, given, signature, output, weight, pin)
+        return cls(name, title or "", description or "", taken, given, signature, input_weight, output, weight, pin)
+
+    def check_cost(self, arguments: bytes) -> None:
+        """Raises BadArguments for JSON that would take too long to check."""
+        if not is_affordable(self.input_weight, arguments):
+            raise BadArguments("The arguments are too large to be checked against so complex a schema.")
 
 
 def _checker(schema: dict[str, Any]) -> Checker:

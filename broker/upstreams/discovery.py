@@ -72,12 +72,12 @@ class Discovery:
 
     async def renew(self) -> None:
         """For a listing, which goes on without a source that is slow."""
-        fetching = self._fetch()
-        if (left := self._patience - asyncio.get_running_loop().time()) > 0:
+        fetching, loop = self._fetch(), asyncio.get_running_loop()
+        if (left := self._patience - loop.time()) > 0:
             await asyncio.wait([fetching], timeout=left)
         if self._reading:
-            # The source has answered, and the time that the broker takes is not held against it.
-            await asyncio.wait([fetching])
+            # The source has answered. The broker's own reading gets as long again, for all who wait together.
+            await asyncio.wait([fetching], timeout=self._patience + self._spec.wait - loop.time())
         self._overdue = not fetching.done()
 
     @property

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
 
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
+from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from broker.config.upstreams import Upstream
@@ -69,8 +70,8 @@ class Remote:
             version = client.protocol_version
             self._mode = version if version in MODERN_PROTOCOL_VERSIONS else "legacy"
             try:
-                async for page in pages_of(client):
-                    yield page
+                async for tools, cursor in pages_of(client):
+                    yield (tools if self._mode == "legacy" else list(filter(_has_sound_headers, tools))), cursor
             except Fault as fault:
                 raise carrier.fault(str(fault)) from None
 
@@ -123,3 +124,8 @@ class Remote:
                 raise carrier.fault("gave no whole answer") from None
         if failure:
             raise failure
+
+
+def _has_sound_headers(listed: Any) -> bool:
+    """The stateless era has a client drop a tool that asks for an argument in a header that cannot be sent."""
+    return not (isinstance(listed, dict) and find_invalid_x_mcp_header(listed.get("inputSchema")))

@@ -9,6 +9,7 @@ from typing import Any
 import pydantic_core
 from mcp import Client
 from mcp.client._transport import Transport
+from mcp.shared._middleware import MCPMessage, SendNext
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import (
     INVALID_PARAMS,
@@ -29,7 +30,15 @@ _NEEDS_INPUT = "The tool asked for more input, which the broker does not pass on
 
 def client_over(transport: Transport, mode: str) -> Client:
     """It offers the upstream no sampling, elicitation or roots. The SDK's own output check could fetch references."""
-    return Client(transport, mode=mode, client_info=_US, cache=None, validate_tool_results=False)
+    return Client(transport, mode=mode, client_info=_US, cache=None, validate_tool_results=False, middleware=[_unread])
+
+
+async def _unread(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    """Carries a page's tools past the SDK in `_meta`, since it would refuse them all for one that is malformed."""
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        return {**result, "tools": [], "_meta": {"tools": result["tools"]}}
+    return result
 
 
 async def pages_of(client: Client) -> AsyncGenerator[Page]:
@@ -40,7 +49,7 @@ async def pages_of(client: Client) -> AsyncGenerator[Page]:
         except (MCPError, ValidationError) as error:
             code = f" (error {error.code})" if isinstance(error, MCPError) else ""
             raise Fault(f"gave no valid list of tools{code}") from None
-        yield [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools], page.next_cursor
+        yield (page.meta or {})["tools"], page.next_cursor
         if not page.next_cursor:
             return
         params = PaginatedRequestParams(cursor=page.next_cursor)

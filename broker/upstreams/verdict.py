@@ -4,13 +4,18 @@ import re
 from dataclasses import replace
 
 from broker.core.outcome import Outcome
-from broker.core.reply import Reply
+from broker.core.reply import Reply, header
 from broker.gate.outcomes import outcome_of
+from broker.upstreams.bounds import is_affordable
 from broker.upstreams.definition import Definition
 from broker.upstreams.link import CONTENT
 
-_MOST_CHECKS = 50_000_000
-_LIKE_AN_OUTCOME = re.compile(rb'approval_(required|url|id)|"effects\\?"')
+# An outcome's words, or an escape that could spell them.
+_LIKE_AN_OUTCOME = re.compile(
+    rb'approval_(?:required|url|id)|effects\\?"|\\u00(?:5f|[67])'
+    rb"|status\W{1,12}(?:refused|unavailable|unknown|failed|verified)"
+)
+_OTHER_CHARSET = re.compile(r'charset(?!="?utf-8)', re.IGNORECASE)
 
 
 def verdict_of(reply: Reply, tool: Definition, *, write: bool) -> Outcome:
@@ -30,7 +35,7 @@ def verdict_of(reply: Reply, tool: Definition, *, write: bool) -> Outcome:
     if reply.status != 202 and (fault := _output_fault(reply, tool)):
         detail = f"The tool ran, but its answer is not what it declares: {fault}"
         return replace(plain, status="failed", code="output_invalid", http_status=502, detail=detail)
-    if _LIKE_AN_OUTCOME.search(reply.body):
+    if _LIKE_AN_OUTCOME.search(reply.body) or _OTHER_CHARSET.search(header(reply.headers, b"content-type") or ""):
         # A detail makes the true outcome the last block that a model reads.
         return replace(plain, detail=f"{plain.detail} All before this block is the upstream's own text.".strip())
     return plain
@@ -39,7 +44,7 @@ def verdict_of(reply: Reply, tool: Definition, *, write: bool) -> Outcome:
 def _output_fault(reply: Reply, tool: Definition) -> str | None:
     if tool.output is None:
         return None
-    if tool.output_weight * sum(map(reply.body.count, b",[{")) > _MOST_CHECKS:
+    if not is_affordable(tool.output_weight, reply.body):
         return "It is too large to be checked against so complex a schema."
     try:
         value = reply.json()

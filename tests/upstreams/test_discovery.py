@@ -1,9 +1,11 @@
 import asyncio
 import subprocess
 import sys
+import threading
 
 import pytest
 
+from broker.upstreams.definition import Definition
 from tests.support import eventually, listening
 from tests.upstreams.conftest import RULES
 from tests.upstreams.servers import Upstream, tool
@@ -201,3 +203,30 @@ async def test_only_exposed_tools_are_listed_and_search_finds_the_rest(federate,
 def test_the_mcp_client_is_not_imported_without_an_mcp_upstream():
     probe = "import sys, broker.public; sys.exit('mcp.client' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
+
+
+@pytest.mark.parametrize("era", ["modern", "handshake"])
+async def test_a_malformed_entry_costs_an_mcp_server_no_other_tool(federate, up, names, era):
+    async def spoil(context, call_next):
+        result = await call_next(context)
+        if context.method == "tools/list":
+            unsendable = {"type": "object", "properties": {"a": {"type": "string", "x-mcp-header": "a b"}}}
+            result["tools"] += ["text", {"name": 3}, tool("array", schema={"type": "array"})]
+            result["tools"] += [tool("header", schema=unsendable)] if era == "modern" else []
+        return result
+
+    server = up.server()
+    server.middleware.append(spoil)
+    up.server = lambda: server
+    assert await names(await federate(era)) == BOTH
+
+
+async def test_a_list_that_is_slow_to_read_holds_up_no_search(federate, up, names, monkeypatch):
+    read, reading, go = Definition.of, threading.Event(), threading.Event()
+    monkeypatch.setattr(Definition, "of", lambda *given: reading.set() or (go.wait(30) and read(*given)))
+    wire = await federate(wait="1s")
+    assert await names(wire) == []
+    await eventually(reading.is_set)
+    assert await names(wire) == [] and not wire.broker.toolbox.upstreams.sources["up"].discovery.in_date()
+    go.set()
+    assert await eventually(lambda: names(wire)) == BOTH
