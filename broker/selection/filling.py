@@ -50,7 +50,7 @@ class Form:
         self._shapes = Shapes(dialect.definitions)
         self._fields = self._shapes.fields(schema) or Fields({}, frozenset(schema.get("required", ())), {})
 
-    async def fill(self, repairs: int) -> dict[str, Any]:
+    async def fill(self, repairs: int, *, write: bool) -> dict[str, Any]:
         fields, arguments = self._fields, {}
         if fields.schemas or fields.others is not None:
             arguments = await self._ask(_FILL, fields.schemas if fields.others is None else None)
@@ -62,6 +62,8 @@ class Form:
             self._checker.check(arguments)
         except BadArguments as fault:
             raise ProposalInvalid(self._tool.name, str(fault)) from None
+        if write:
+            self._require([name for name in fields.required if self._is_guess(arguments[name])])
         return arguments
 
     async def _mended(self, arguments: dict[str, Any], faults: dict[str, str]) -> dict[str, Any]:
@@ -121,6 +123,17 @@ class Form:
     def _invents(self, new: Any, old: Any = "") -> bool:
         said = "\n".join([self._request, *_facts(old)]).casefold()
         return not all(re.search(rf"(?<![^\W_]){re.escape(fact.casefold())}(?![^\W_])", said) for fact in _facts(new))
+
+    def _is_guess(self, value: Any) -> bool:
+        """An id, an address or an amount must come wholly from the request. Prose may be reworded, and needs a word."""
+        request, choices = self._request.casefold(), {"true", "false", "null", *self._tool.entry().values}
+        numbers = {digits.lstrip("0") for digits in re.findall(r"\d+", request)}
+        for fact in set(_facts(value)) - choices:
+            words = re.findall(r"\d+|[^\W\d_]+", fact.casefold().removesuffix(".0"))
+            said = [word.lstrip("0") in numbers if word.isdecimal() else word in request for word in words]
+            if said and not (any(said) if " " in fact else all(said)):
+                return True
+        return False
 
     def _require(self, missing: Collection[str]) -> None:
         if missing:

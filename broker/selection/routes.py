@@ -71,12 +71,14 @@ class Routes:
 
     def _read(self, request: Request, tool: str) -> tuple[Actor, dict[str, Any]]:
         admitted: Admitted = request.scope[ADMITTED]
-        from_host = admitted.passage.way == "python" and admitted.passage.parent is None
+        passage = admitted.passage
+        # By the tool too, since a host may hand a model's `call_api` to `broker.call`.
+        from_host = passage.way == "python" and passage.parent is None and passage.tool == tool
         if not from_host and tool not in self._settings.expose:
             # Else `call_api` would reach it, and spend the host's tokens.
             raise Refusal("unlisted_route", f"`{tool}` is not in `selection.expose`.")
         try:
-            given = pydantic_core.from_json(admitted.passage.body, allow_inf_nan=False)
+            given = pydantic_core.from_json(passage.body, allow_inf_nan=False)
         except ValueError:
             raise BadArguments("The body is not JSON.") from None
         (self._host_checkers if from_host else self._checkers)[tool].check(given)
@@ -107,8 +109,8 @@ class Routes:
             # All of them fit, and a ranker could only lose the one that shares no word with the request.
             candidates = [Match.of(tool) for tool in scope.tools]
         tool = await select_tool(model, text, candidates)
-        arguments = await Form(model, text, tool).fill(self._settings.repairs)
         write = any(each.rule.write for each in scope.tools if each.name == tool.name)
+        arguments = await Form(model, text, tool).fill(self._settings.repairs, write=write)
         return _answer({"proposal": Proposal(tool.name, arguments, tool.snapshot, name), "write": write})
 
     async def _bound(self, actor: Actor, sources: list[str] | None, names: list[str] | None) -> tuple[str, Scope]:

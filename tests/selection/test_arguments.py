@@ -51,7 +51,29 @@ async def test_arguments_are_held_to_the_schema(routed, model, hub, answers, exp
     hub.tools.append(BOOK)
     model.script = [choose("hub__book"), *answers]
     broker = (await routed(hub=hub)).broker
-    result = await broker.execute("a table for Ann, 4 people", authorization=ALICE, sources=["hub"])
+    result = await broker.execute("table 007 or 12 for Ann, 4 people", authorization=ALICE, sources=["hub"])
     called = isinstance(expected, dict)
     assert (result.outcome.code, hub.calls) == (("ok", [("book", expected)]) if called else (expected, []))
     assert len(model.questions) == 1 + len(answers)
+
+
+@pytest.mark.parametrize(
+    ("base", "given", "code"),
+    [
+        ("write", {}, "ok"),
+        ("write", {"to": "Ann@example.com", "amount": 50.0, "note": "For the lunch."}, "ok"),
+        ("write", {"to": "bob@example.com"}, "needs_input"),
+        ("write", {"amount": 5}, "needs_input"),
+        ("write", {"note": "John Doe"}, "needs_input"),
+        ("read", {"to": "bob@example.com"}, "ok"),
+    ],
+)
+async def test_a_write_is_not_made_with_a_required_value_that_nobody_gave(routed, model, hub, base, given, code):
+    text, speed = {"type": "string"}, {"enum": ["slow", "fast"]}
+    fields = {"to": text, "amount": {"type": "number"}, "note": text, "speed": speed, "notify": {"type": "boolean"}}
+    hub.tools = [definition("pay", "Pay someone.", fields, **fields)]
+    said = {"to": "ann@example.com", "amount": 50, "note": "lunch", "speed": "fast", "notify": True}
+    model.script = [choose("hub__pay"), fill(**said | given)]
+    broker = (await routed(hub=hub, rule=f"{{subjects: all, base: {base}}}")).broker
+    result = await broker.execute("pay ann@example.com $50 for lunch, now", authorization=ALICE, sources=["hub"])
+    assert (result.outcome.code, len(hub.calls)) == (code, code == "ok")

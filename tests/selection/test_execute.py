@@ -114,7 +114,7 @@ async def test_two_copies_of_a_request_that_race_make_one_write(routed, model, n
 async def test_a_refused_proposal_is_not_held_against_the_next_try(routed, model, notes):
     broker = (await routed()).broker
     model.script = [choose("delete_note"), fill(id=9), choose("delete_note"), fill(id=1)]
-    statuses = [(await broker.execute("delete my note", authorization=ALICE)).outcome.status for _ in range(2)]
+    statuses = [(await broker.execute("delete note 9 or 1", authorization=ALICE)).outcome.status for _ in range(2)]
     assert statuses == ["refused", "approval_required"]
 
 
@@ -232,6 +232,8 @@ async def test_unless_exposed_no_client_reaches_a_model(routed, model):
     body = {"request": "list my notes"}
     assert (await wire.api("POST", "/broker/selection/propose", body=body)).verdict[2] == "unlisted_route"
     assert (await wire.http.post("/v1/broker/selection/propose", json=body, headers=bearer("alice"))).status_code == 403
+    forwarded = {"method": "POST", "path": "/broker/selection/propose", "body": body}
+    assert verdict(await wire.broker.call("call_api", forwarded, authorization=ALICE))[2] == "unlisted_route"
     assert (await wire.call("relay", {"path": "/broker/selection/propose"})).verdict[2] == "unlisted_route"
     assert model.questions == []
 
