@@ -19,9 +19,8 @@ from broker.egress import Egress
 from broker.gate.checkpoint import Gate
 from broker.gate.links import public_url
 from broker.signatures import declared
-from broker.store import leases, permits, uploads
+from broker.store import uploads
 from broker.store.leases import Lease
-from broker.store.sql import Tx
 from broker.tools.toolbox import Toolbox
 from broker.vault import Vault
 
@@ -37,15 +36,10 @@ def serve_effects(gate: Gate, toolbox: Toolbox, pages: Pages, vault: Vault, egre
         event = gate.audit.event(by, outcome, way=way, stage="effect", route=f"DESTINATION {destination}")
         await gate.audit.write(event._replace(tenant=tenant))
 
-    def prune(tx: Tx) -> None:
-        uploads.prune(tx, gate.clock())
-        for table in (leases, permits):
-            table.prune(tx, gate.clock() - gate.settings.retention.operations)
-
     effects = Effects(gate.settings.effects, gate.database, vault, egress, record, gate.clock)
     gate.operations.provers.append(effects.reconciler.prove)
     gate.background.every(15, partial(reconcile, gate, effects))
-    gate.background.every(600, partial(gate.database.write, prune, bulky=True))
+    gate.background.every(600, lambda: gate.database.write(partial(uploads.prune, now=gate.clock()), bulky=True))
     if gate.settings.effects.enabled:
         serve_destinations(gate, pages, effects)
         _serve_uploads(gate, toolbox, effects.uploads)

@@ -18,7 +18,7 @@ from broker.gate.intent import Intent
 from broker.gate.ledger import stored_reply
 from broker.gate.outcomes import unknown
 from broker.gate.readback import proved, read_back
-from broker.store import approvals, events, operations
+from broker.store import approvals, events, leases, operations, permits
 from broker.store.database import Database
 from broker.store.operations import Operation
 from broker.store.sql import Tx
@@ -130,6 +130,8 @@ class Operations:
         for prune, age in (
             (operations.prune, keep.operations),
             (approvals.prune, keep.operations),
+            (leases.prune, keep.operations),
+            (permits.prune, keep.operations),
             (events.prune, keep.audit),
         ):
             while await self.database.write(partial(prune, before=now - age)):

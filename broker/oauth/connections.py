@@ -47,7 +47,8 @@ class Connections:
         gate.background.every(3600, self.prune)
 
     async def prune(self) -> None:
-        await self._database.write(partial(oauth.prune, now=self._clock()))
+        ended = await self._database.read(partial(oauth.ended, now=self._clock()))
+        await self._database.write(partial(oauth.prune, gone=ended, now=self._clock()))
 
     async def of(self, person: Actor) -> list[Consent]:
         return await self._database.read(partial(oauth.consents_of, actor=person.key))

@@ -6,7 +6,7 @@ from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
 from broker.core.states import APPROVAL, sources
 from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, one_of, owned, owner
+from broker.store.sql import Query, Tx, inserting, one_of, owned, owner, pruning
 
 KIND = "apr"
 
@@ -49,7 +49,7 @@ _open = one_of(_c.state, ("pending", "approved")) & _live
 _INSERT = inserting(table, Approval._fields)
 _GET = Query(select(table).where(_c.id == bindparam("which")))
 _OPEN = Query(select(_c.id, _c.binding, _c.state).where(owned(table), _open))
-_PRUNE = Query(table.delete().where(_c.id.in_(select(_c.id).where(_c.expires_at < bindparam("before")).limit(1000))))
+_PRUNE = pruning(table, _c.expires_at, _c.expires_at < bindparam("before"))
 _DECIDE = {
     # Not from `consumed`, which only a release may undo.
     state: Query(

@@ -7,7 +7,7 @@ from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
 from broker.core.ids import id_floor
 from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting
+from broker.store.sql import Query, Tx, inserting, pruning
 
 KIND = "ev"
 
@@ -38,7 +38,7 @@ table = table_of(Event, "broker_events", PrimaryKeyConstraint("id"), Index(None,
 _c = table.c
 # A commit whose answer was lost is tried again.
 _INSERT = inserting(table, Event._fields, once=True)
-_PRUNE = Query(table.delete().where(_c.id.in_(select(_c.id).where(_c.id < bindparam("floor")).limit(1000))))
+_PRUNE = pruning(table, _c.id, _c.id < bindparam("floor"))
 
 
 def add(tx: Tx, events: Iterable[Event]) -> None:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, false, func, select, true
 
+from broker.core.ids import id_floor
 from broker.store import operations
 from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, one_of, owned, owner
+from broker.store.sql import Query, Tx, inserting, one_of, owned, owner, pruning
 
 KIND = "effect"
 OPEN = ("running", "unknown")
@@ -68,7 +69,7 @@ _UNTOLD = Query(
     .where(~one_of(_c.state, (*OPEN, "refused")))
 )
 _OF = Query(select(table).where(owned(table)).order_by(_c.id.desc()).limit(20))
-_PRUNE = Query(table.delete().where(~one_of(_c.state, OPEN), _c.expires_at < bindparam("before")))
+_PRUNE = pruning(table, _c.id, _c.id < bindparam("floor"), _c.expires_at < bindparam("before"), ~one_of(_c.state, OPEN))
 
 
 def holder(tx: Tx, tenant: str, destination: str, resource: str) -> Lease | None:
@@ -127,5 +128,6 @@ def latest(tx: Tx, actor: tuple[str, str]) -> list[Lease]:
     return [Lease._make(row) for row in tx.rows(_OF, **owner(actor))]
 
 
-def prune(tx: Tx, before: float) -> None:
-    tx.run(_PRUNE, before=before)
+def prune(tx: Tx, before: float) -> int:
+    """One batch; returns its size."""
+    return tx.run(_PRUNE, floor=id_floor(KIND, before), before=before)

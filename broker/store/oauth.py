@@ -114,10 +114,9 @@ _SIGN_IN = Query(select(sign_ins).where(_s.hash == _which, _s.expires_at > _now)
 _SIGN_OUT = Query(sign_ins.delete().where(_s.hash == _which))
 _PRUNE_SIGN_INS = Query(sign_ins.delete().where(_s.expires_at < _now))
 
-_PRUNE_CONSENTS = Query(
-    consents.delete().where(_co.created_at < _before, ~exists().where(_t.id == _co.connection, *_LIVE))
-)
-_PRUNE_REFRESHES = Query(refreshes.delete().where(~exists().where(_co.connection == _r.connection)))
+_ENDED = Query(select(consents).where(_co.created_at < _before, ~exists().where(_t.id == _co.connection, *_LIVE)))
+_DROP_CONSENT = Query(consents.delete().where(_co.code_hash == _which))
+_DROP_REFRESHES = Query(refreshes.delete().where(_r.connection == _which))
 _PRUNE_CLIENTS = Query(
     clients.delete().where(
         (_cl.used_at < bindparam("idle")) | (_cl.used_at.is_(None) & (_cl.created_at < bindparam("unused"))),
@@ -215,8 +214,14 @@ def sign_out(tx: Tx, hash: str) -> None:
     tx.run(_SIGN_OUT, which=hash)
 
 
-def prune(tx: Tx, now: float) -> None:
-    """Ended consents go after an hour; registrations after a week unused, or 180 days after their last use."""
-    tx.run(_PRUNE_CONSENTS, now=now, before=now - 3600)
-    tx.run(_PRUNE_REFRESHES)
+def ended(tx: Tx, now: float) -> list[Consent]:
+    """Those over an hour old that have no live connection. It reads every consent, so keep it out of writes."""
+    return [Consent._make(row) for row in tx.rows(_ENDED, now=now, before=now - 3600)]
+
+
+def prune(tx: Tx, gone: list[Consent], now: float) -> None:
+    """Registrations go too: after a week unused, or 180 days after their last use."""
+    for consent in gone:
+        tx.run(_DROP_CONSENT, which=consent.code_hash)
+        tx.run(_DROP_REFRESHES, which=consent.connection)
     tx.run(_PRUNE_CLIENTS, unused=now - 7 * 86400, idle=now - 180 * 86400)

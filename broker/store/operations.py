@@ -9,7 +9,7 @@ from broker.core.outcome import Outcome
 from broker.core.states import OPERATION, sources, state_after
 from broker.store import approvals
 from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, one_of
+from broker.store.sql import Query, Tx, inserting, one_of, pruning
 
 KIND = "op"
 
@@ -107,15 +107,12 @@ _RESUME = Query(
     .values({name: bindparam(f"new_{name}") for name in ("worker", "updated_at", "deadline_at")})
 )
 _UNENDED = Query(select(table).where(one_of(_c.state, ("intended", "unknown")), _c.ended == False))  # noqa: E712
-_PRUNE = Query(
-    table.delete().where(
-        _c.id.in_(
-            select(_c.id)
-            .where(_c.id < bindparam("floor"), _c.updated_at < bindparam("before"))
-            .where(~one_of(_c.state, ("intended", "unknown")))
-            .limit(1000)
-        )
-    )
+_PRUNE = pruning(
+    table,
+    _c.id,
+    _c.id < bindparam("floor"),
+    _c.updated_at < bindparam("before"),
+    ~one_of(_c.state, ("intended", "unknown")),
 )
 
 

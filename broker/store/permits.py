@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
+from broker.core.ids import id_floor
 from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, owned, owner
+from broker.store.sql import Query, Tx, inserting, owned, owner, pruning
 
 KIND = "permit"
 
@@ -56,7 +57,7 @@ _AT = Query(select(table).where(_there).order_by(_c.id.desc()))
 _USE = Query(table.update().where(_this).values(used=_c.used + bindparam("times")))
 _WITHDRAW = Query(table.update().where(_this, _c.withdrawn_at.is_(None)).values(withdrawn_at=bindparam("now")))
 _REMOVE = Query(table.delete().where(_there))
-_PRUNE = Query(table.delete().where(_c.expires_at < bindparam("before")))
+_PRUNE = pruning(table, _c.id, _c.id < bindparam("floor"), _c.expires_at < bindparam("before"))
 
 
 def add(tx: Tx, permit: Permit) -> None:
@@ -89,5 +90,6 @@ def remove_at(tx: Tx, tenant: str, destination: str) -> None:
     tx.run(_REMOVE, tenant=tenant, destination=destination)
 
 
-def prune(tx: Tx, before: float) -> None:
-    tx.run(_PRUNE, before=before)
+def prune(tx: Tx, before: float) -> int:
+    """One batch; returns its size."""
+    return tx.run(_PRUNE, floor=id_floor(KIND, before), before=before)

@@ -47,6 +47,13 @@ def inserting(table: Table, columns: Iterable[str], *, once: bool = False) -> Qu
     return Query(statement, " ON CONFLICT DO NOTHING" if once else "")
 
 
+def pruning(table: Table, age: ColumnElement[Any], *where: ColumnElement[bool]) -> Query:
+    """Deletes the oldest few rows that match, since on SQLite the loop waits for it. `age` needs an index."""
+    # Without the order, PostgreSQL may plan to find them by reading the whole table.
+    oldest = select(table.c.id).where(*where).order_by(age).limit(200)
+    return Query(table.delete().where(table.c.id.in_(oldest)))
+
+
 def one_of(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
     """In place of `in_`, whose list is expanded only by SQLAlchemy's own execution."""
     return or_(false(), *(column == value for value in values))

@@ -8,7 +8,7 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -32,6 +32,7 @@ class Sqlite:
         self._file = file
         self._reader, self._writer = self._connect(), self._connect()
         self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA busy_timeout = 0")
+        self._scanners: list[sqlite3.Connection] = []
         self._queued: list[tuple[Work, bool, asyncio.Future[Any]]] = []
         self._flushing: asyncio.Task[None] | None = None
         self._slow: SimpleQueue[tuple[Callable[[], object], asyncio.Future[Any]] | None] = SimpleQueue()
@@ -47,8 +48,15 @@ class Sqlite:
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         def scan() -> T:
-            with closing(self._connect()) as connection:
+            # Connections are kept, since a new one reads the whole schema first.
+            try:
+                connection = self._scanners.pop()
+            except IndexError:
+                connection = self._connect()
+            try:
                 return work(Tx(connection.cursor(), _DIALECT))
+            finally:
+                self._scanners.append(connection)
 
         return await asyncio.to_thread(scan)
 
@@ -64,8 +72,9 @@ class Sqlite:
             await self._flushing
         self._slow.put(None)
         await asyncio.to_thread(self._thread.join)
-        self._reader.close()
-        self._writer.close()
+        idle, self._scanners = self._scanners, []
+        for connection in (*idle, self._reader, self._writer):
+            connection.close()
 
     async def _flush(self) -> None:
         while self._queued:
