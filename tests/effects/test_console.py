@@ -4,9 +4,11 @@ import asyncio
 import io
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
+from broker import Actor, Destination
 from broker.cli import main
 from tests.effects.conftest import SECRET
 from tests.support import bearer
@@ -117,3 +119,23 @@ async def test_an_operator_sets_up_a_destination_and_reconciles_it(bench, deploy
 )
 async def test_a_faulty_command_names_its_cause(operator, command, cause):
     assert cause in await operator(command)
+
+
+async def test_a_new_value_for_a_destinations_secret_is_audited(bench, deploy):
+    async def mentions():
+        return (await bench.http.get("/v1/broker/activity", headers=BROWSER)).text.count("DESTINATION mine")
+
+    put, owner = bench.effects.destinations.put, Actor(subject="alice", delegated=False)
+    new = Destination(name="mine", kind="git", url="https://git.test", touches=["*"])
+    first = await put(new, by=owner, secret="one")
+    before = await mentions()
+    assert (await put(new, by=owner, secret="two"), await mentions() > before) == (first, True)
+
+
+async def test_a_namesake_in_another_tenant_neither_sees_grants_nor_withdraws(bench, deploy, callers):
+    callers["namesake"] = replace(callers["alice_in_person"], tenant="globex")
+    permit = await bench.permit()
+    assert (await bench.in_person("GET", "/v1/broker/destinations", by="namesake")).json() == {"items": []}
+    for path, body in [("permits", PERMIT), (f"permits/{permit.id}/withdraw", None)]:
+        assert (await bench.in_person("POST", f"/v1/broker/{path}", body, "namesake")).status_code == 404
+    assert [(await deploy()).outcome["code"] for _ in range(2)] == ["ok", "permit_missing"]
