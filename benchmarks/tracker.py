@@ -91,6 +91,8 @@ class Watched:
             case ["watch"]:
                 self._held, self._watch, answer = 0.0, asyncio.create_task(self._watching()), "watching"
             case ["held"]:
+                # So that the watch sees the turn that has just ended.
+                await asyncio.sleep(0.01)
                 answer = self._watch.cancel() and self._held
             case _:
                 return await self._broker(scope, receive, send)

@@ -67,11 +67,20 @@ class Run:
         self.samples[name].append(await self.server.measure(list(requests), check))
         return [match[match.lastindex or 0] for match in found if match]
 
-    async def once(self, request: bytes, wanted: str) -> str:
-        await self.server.connections[0].send(http("GET", "/watch", {}))
-        await self.send("once", [request], wanted)
-        _, held, _ = await self.server.connections[0].send(http("GET", "/held", {}))
-        return f"{cell(self.samples.pop('once'))}; holds the loop for {float(held) * 1000:,.0f}"
+    async def once(self, request: bytes, wanted: bytes) -> str:
+        """Asks again while the answer lacks `wanted`, since on a busy machine slow work outlasts a call's deadline."""
+        send = self.server.connections[0].send
+        await send(http("GET", "/watch", {}))
+        (before, _), began = await self.server.usage(), time.perf_counter()
+        while wanted not in (body := (await send(request))[1]):
+            assert time.perf_counter() - began < 180, f"a wrong reply: {body[:400]!r}"
+            await asyncio.sleep(1)
+        taken = spent((await self.server.usage())[0] - before, began)
+        return f"{taken}; holds the loop for {float((await send(http('GET', '/held', {})))[1]) * 1000:,.0f}"
+
+
+def spent(cpu: float, began: float) -> str:
+    return f"{cpu * 1000:,.0f} / {(time.perf_counter() - began) * 1000:,.0f}"
 
 
 def cell(samples: list[Sample]) -> str:
@@ -115,7 +124,7 @@ async def serving(run: Run, rounds: int) -> Rows:
     person, refresh = run.people[0], r'"refresh_token":"([^"]+)'
     codes = (grant(grant_type="authorization_code", code=p.code, code_verifier=VERIFIER) for p in run.people)
     tokens = await run.send("OAuth code", codes, refresh)
-    yield "first search of the hub", await run.once(tool(person, "search_api", query="weather"), "hub__tool_")
+    yield "first search of the hub", await run.once(tool(person, "search_api", query="weather"), b"hub__tool_")
     run.samples.clear()
     for _ in range(rounds):
         await calls(run)
@@ -124,7 +133,7 @@ async def serving(run: Run, rounds: int) -> Rows:
     for name, samples in list(run.samples.items()):
         yield name, cell(samples)
     for period, name in CHORES.items():
-        yield f"{name}, every {period:,} s", await run.once(http("GET", f"/chores/{period}", {}), "done")
+        yield f"{name}, every {period:,} s", await run.once(http("GET", f"/chores/{period}", {}), b"done")
 
 
 async def commands(run: Run, folder: Path) -> Rows:
@@ -156,7 +165,7 @@ async def commands(run: Run, folder: Path) -> Rows:
         await process.communicate()
         assert ready or process.returncode == 0, f"broker {name} failed"
         cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-        yield f"`broker {name}`", f"{cpu * 1000:,.0f} / {(time.perf_counter() - began) * 1000:,.0f}"
+        yield f"`broker {name}`", spent(cpu, began)
 
 
 async def start_up(stack: AsyncExitStack, *what: Any) -> tuple[Server, str]:
@@ -164,7 +173,7 @@ async def start_up(stack: AsyncExitStack, *what: Any) -> tuple[Server, str]:
     began = time.perf_counter()
     server = await stack.enter_async_context(started(sys.executable, *what))
     await server.connections[0].send(http("GET", "/v1/health", {}))
-    return server, f"{(await server.usage())[0] * 1000:,.0f} / {(time.perf_counter() - began) * 1000:,.0f}"
+    return server, spent((await server.usage())[0], began)
 
 
 @contextmanager
