@@ -18,17 +18,20 @@ def actor_of(claims: Claims, facts: Any, *, connection: str, client: str = "") -
     """`connection` is used if the settings give none. Raises TypeError for an id that is a list or an object."""
     if facts is None or (subject := _id(claims.subject, facts)) is None:
         return None
-    # Only `true` lifts the gate: the text "false" is truthy.
-    service, interactive = (_value(each, facts) is True for each in (claims.service, claims.interactive))
     return Actor(
         subject=subject,
         tenant=_id(claims.tenant, facts),
         connection=_id(claims.connection, facts) or connection,
         abilities=_abilities(_value(claims.abilities, facts)) if claims.abilities else [EVERY_ABILITY],
-        delegated=not (service or interactive),
-        service=service,
+        delegated=is_delegated(claims, facts),
+        service=_value(claims.service, facts) is True,
         client=client,
     )
+
+
+def is_delegated(claims: Claims, facts: Any) -> bool:
+    """Only `true` lifts the gate: the text "false" is truthy."""
+    return not any(_value(each, facts) is True for each in (claims.service, claims.interactive))
 
 
 def _value(expression: Expression | None, facts: Any) -> Any:

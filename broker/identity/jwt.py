@@ -2,12 +2,12 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import orjson
 from cryptography import x509
@@ -97,6 +97,18 @@ class Verifier:
                     return claims
         return None
 
+    def claimed_in(self, text: str) -> Iterator[dict[str, Any]]:
+        """The unverified claims of whatever in `text` a laxer reader might take for a token that is meant for us."""
+        for part in unquote(text).split(".")[1:-1]:
+            with suppress(ValueError):
+                if isinstance(claims := orjson.loads(base64url_decode(part.encode())), dict) and self._ours(claims):
+                    yield claims
+
+    def _ours(self, claims: Mapping[str, Any]) -> bool:
+        audience = claims.get("aud")
+        audiences = audience if isinstance(audience, list) else [audience]
+        return claims.get("iss") == self._issuer and self._audience in audiences
+
     async def _signed(self, token: str, header: Mapping[str, Any]) -> bool:
         if isinstance(self._keys, _Key):
             return self._keys.signed(token, header)
@@ -104,11 +116,10 @@ class Verifier:
 
     def _accepts(self, claims: Mapping[str, Any]) -> bool:
         """python-jose's own checks pass missing claims and times written as text, and read only the system clock."""
-        subject, audience = claims.get("sub"), claims.get("aud")
+        subject = claims.get("sub")
         expires, starts, now = claims.get("exp"), claims.get("nbf", 0), self._clock()
         return (
-            claims.get("iss") == self._issuer
-            and self._audience in (audience if isinstance(audience, list) else [audience])
+            self._ours(claims)
             and isinstance(subject, str)
             and subject != ""
             and isinstance(expires, int | float)

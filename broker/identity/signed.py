@@ -9,7 +9,7 @@ from broker.config.identity import Credentials, JwtSettings
 from broker.core.actor import Actor
 from broker.core.outcome import Refusal
 from broker.core.reply import header
-from broker.identity.claims import actor_of, fingerprint
+from broker.identity.claims import actor_of, fingerprint, is_delegated
 from broker.identity.jwt import Verifier
 from broker.identity.presented import presented, token_in
 
@@ -38,10 +38,17 @@ class SignedTokens:
         )
 
     async def __call__(self, connection: HTTPConnection) -> Actor | None:
-        tokens = set(map(token_in, presented(connection.scope, self._places)))
+        values = set(presented(connection.scope, self._places))
+        tokens = set(map(token_in, values))
         if len(tokens) > _MAX_TOKENS:
             raise Refusal("unauthenticated", f"The request carries more than {_MAX_TOKENS} credentials.", 401)
         known = {token: actor for token in tokens if (actor := await self._actor(token))}
+        # Libraries forgive padding, stray characters and a recent expiry, so the product might honour what we do not.
+        unread = (
+            value.rstrip().removesuffix(token_in(value)) if token_in(value) in known else value for value in values
+        )
+        if any(is_delegated(self._jwt, claims) for text in unread for claims in self._verifier.claimed_in(text)):
+            raise Refusal("unauthenticated", "The request carries a delegated token that is not valid.", 401)
         # The product may read any one of them, so a sign-in beside a delegated token does not lift the gate.
         actors = {actor for actor in known.values() if actor.delegated} or set(known.values())
         if len(actors) > 1 or len({actor.key for actor in known.values()}) > 1:

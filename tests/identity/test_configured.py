@@ -195,3 +195,14 @@ async def test_a_fault_in_the_settings_stops_start_up(start, settings, message):
 async def test_a_function_overrides_the_settings(start, product, callers):
     wire = await start(WHOAMI, authenticate=callers)
     assert [(await wire.post("tools/list", token=each)).status_code for each in ("bob", product.issue())] == [200, 401]
+
+
+@pytest.mark.parametrize("spelling", ["{}=", "{}!", "{}%3D", "{} junk", '"{}"', "expired"])
+async def test_a_delegated_jwt_that_only_a_laxer_library_accepts_does_not_pass_the_gate(start, product, spelling):
+    wire = await start(JWT)
+    for claims, status in ({}, 401), ({"web": True}, 200):
+        token = product.issue(**claims, exp=1) if spelling == "expired" else spelling.format(product.issue(**claims))
+        for headers in {"authorization": f"Token {token}"}, {"x-key": token}:
+            product.ran.clear()
+            response = await wire.http.post("/v1/password", headers=headers)
+            assert (response.status_code, len(product.ran)) == (status, status == 200)
