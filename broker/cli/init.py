@@ -5,8 +5,11 @@ import json
 import os
 import re
 import shlex
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
+from typing import Any
+
+from starlette.types import ASGIApp
 
 from broker.app import Broker
 from broker.background import Background
@@ -21,6 +24,7 @@ from broker.core.model import METHODS, route_name
 from broker.dispatch.asking import fetch_openapi
 from broker.gate.own import OwnRoutes
 from broker.hosts.host import Host
+from broker.hosts.lifespan import StartupFailed, lifespan_of
 
 _RULES = [
     schemas.modeline("routes"),
@@ -44,8 +48,7 @@ def command(target: Target, policies: Policies = None) -> None:
     policy = read_policy(folder, os.environ, {})
     product = app.product if isinstance(app, Broker) else app
     host = Host(product, policy.settings.product, folder, policy.settings.url)
-    asyncio.run(fetch_openapi(host, policy.settings, {}, Background()))
-    drafts, settings_file = drafts_of(host), policy_file(folder, "broker").path
+    drafts, settings_file = asyncio.run(_drafts(product, host, policy.settings)), policy_file(folder, "broker").path
     if not settings_file.exists():
         append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, host.documents.root())))
         policy = read_policy(folder, os.environ, {})
@@ -62,6 +65,19 @@ def command(target: Target, policies: Policies = None) -> None:
     steps.append(f"In {routes_file}, remove the # before each route that assistants may use.")
     steps.append(shlex.join(["broker", "serve", target, *(["--policies", str(policies)] if policies else [])]))
     print("\nNext:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
+
+
+async def _drafts(product: ASGIApp, host: Host, settings: Settings) -> list[Draft]:
+    """Some apps add routes as they start. One that cannot start here, for want of its database, still has the rest."""
+    state: dict[str, Any] = {}
+    async with AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(lifespan_of(product, state))
+        except StartupFailed as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            print(f"The app did not start ({cause}), so routes that it adds at start-up are missed.")
+        await fetch_openapi(host, settings, state, Background())
+        return drafts_of(host)
 
 
 def _unmentioned(drafts: list[Draft], file: Path, policy: Policy) -> list[Draft]:

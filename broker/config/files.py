@@ -1,7 +1,9 @@
 """One YAML file, and errors that point into it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,12 +12,13 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 M = TypeVar("M", bound=BaseModel)
 Keys = Sequence[str | int]
 
+_MOST_ALIASED = 100_000
 _SHAPES = {
     "tuple_type": "must be a list, such as [a, b]",
     "dict_type": "must be a mapping of keys to values",
@@ -34,8 +37,37 @@ class PolicyError(Exception):
 class _Constructor(SafeConstructor):
     """Leaves a date as the text it was written in, since JSON has no dates."""
 
+    def text(self, node: Node) -> str:
+        """JSON escapes an emoji as two surrogates, which the library leaves apart."""
+        return str(self.construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
 
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+_Constructor.add_constructor("tag:yaml.org,2002:str", _Constructor.text)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.text)
+
+
+def load_yaml(content: bytes) -> tuple[Any, Node | None]:
+    """The data and its tree. Raises YAMLError."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        if (root := yaml.compose(content)) is None:
+            return None, None
+        if _size(root, {}) > _MOST_ALIASED + 10 * len(content):
+            raise YAMLError("its aliases hold themselves, or repeat too much; write more of it out")
+        return yaml.constructor.construct_document(root), root
+    # What the library raises for a bad tag, directive or escape.
+    except (ArithmeticError, AssertionError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise YAMLError(str(error)) from None
+
+
+def _size(node: Node, known: dict[int, float]) -> float:
+    """How many values it stands for, with each alias written out."""
+    if id(node) not in known:
+        known[id(node)] = math.inf
+        inner = chain(*node.value) if isinstance(node, MappingNode) else node.value
+        known[id(node)] = 1 if isinstance(node, ScalarNode) else 1 + sum(_size(each, known) for each in inner)
+    return known[id(node)]
 
 
 @dataclass(frozen=True)
@@ -49,11 +81,8 @@ class YamlFile:
         """A file that is missing or holds only comments reads as empty."""
         if not path.exists():
             return cls(path, {})
-        yaml = YAML(typ="safe", pure=True)
-        yaml.Constructor = _Constructor
         try:
-            root = yaml.compose(path.read_bytes())
-            data = yaml.constructor.construct_document(root) if root else None
+            data, root = load_yaml(path.read_bytes())
         except DuplicateKeyError as error:
             key = str(error.problem).split('"')[1]
             raise PolicyError(f"{path}:{error.problem_mark.line + 1}", f"`{key}` is repeated; keep one") from None
@@ -63,7 +92,7 @@ class YamlFile:
         except ReaderError as error:
             line = path.read_bytes()[: error.position].count(b"\n") + 1
             raise PolicyError(f"{path}:{line}", f"not readable as text ({error.reason}); save it as UTF-8") from None
-        except (YAMLError, OSError, RecursionError, ValueError, TypeError, KeyError) as error:
+        except (YAMLError, OSError) as error:
             raise PolicyError(f"{path}:1", f"cannot be read as YAML: {error}") from None
         if not isinstance(data, dict | None):
             raise PolicyError(f"{path}:1", "the file must be a mapping, with one `key: value` for each entry")

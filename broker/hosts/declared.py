@@ -78,7 +78,7 @@ class DeclaredTable(RouteTable):
         self._documented: list[Declared] = []
         self._seen: dict[str, HostRoute] | None = None
 
-    def document(self, operations: Iterable[tuple[str, Pattern]]) -> None:
+    def document(self, operations: Iterable[tuple[str | None, Pattern]]) -> None:
         self._documented = [Declared(method, pattern, PatternSpec()) for method, pattern in operations]
         self._seen = None
 
@@ -123,11 +123,18 @@ class DeclaredTable(RouteTable):
         if found.route in self._live:
             return found
         method, path = found.route.partition(" ")[0], next(iter(found.paths.values()))
+        depth = path.count("/")
+        candidates = (*self._then.get((method, depth), ()), *self._then.get((None, depth), ()))
+        matches = [each for each in candidates if each.pattern.match(path) is not None]
         for each in self._first:
             if each.method in (None, method) and (params := each.pattern.match(path)) is not None:
-                return Found(each.name, params, found.paths) if each.method else None
-        candidates = self._then.get((method, path.count("/")), ())
-        if matches := [each for each in candidates if each.pattern.match(path) is not None]:
+                if each.method is None:
+                    return None
+                # Declaring /users/{id} must not hand it the document's /users/me.
+                if not (matches := [other for other in matches if _within(other.pattern, each.pattern)]):
+                    return Found(each.name, params, found.paths)
+                break
+        if matches:
             return _narrowest(matches, path, found.paths)
         # A declared `/{path}` takes the mount's name, and leaves it no rest.
         return found if self._all[found.route].opaque else None
@@ -136,4 +143,8 @@ class DeclaredTable(RouteTable):
 def _narrowest(matches: list[Declared], path: str, paths: dict[int, str]) -> Found | None:
     """OpenAPI puts /users/me before /users/{id}. It gives no order where neither lies within the other."""
     best = [each for each in matches if all(other.pattern.covers(each.pattern) for other in matches)]
-    return Found(best[0].name, best[0].pattern.match(path) or {}, paths) if len(best) == 1 else None
+    return Found(best[0].name, best[0].pattern.match(path) or {}, paths) if len(best) == 1 and best[0].method else None
+
+
+def _within(inner: Pattern, outer: Pattern) -> bool:
+    return outer.covers(inner) and not inner.covers(outer)

@@ -8,16 +8,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import orjson
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from starlette.types import ASGIApp
 
 from broker.config.faults import setting_fault
-from broker.config.files import PolicyError
+from broker.config.files import PolicyError, load_yaml
 from broker.core.model import METHODS
 from broker.hosts.patterns import Pattern
 from broker.hosts.routes import layers, list_router, router_of
 from broker.signatures import Document
+from broker.signatures.dialect import follow
 
 
 class Documents:
@@ -33,12 +33,12 @@ class Documents:
     def fault(self, cause: str) -> PolicyError:
         return setting_fault(self._folder, f"`product.openapi`: {cause}", "product", "openapi")
 
-    def configure(self, content: bytes) -> list[tuple[str, Pattern]]:
+    def configure(self, content: bytes) -> list[tuple[str | None, Pattern]]:
         """Take a document, as JSON or YAML, in place of the product's own. Returns its methods and patterns."""
         try:
             if content.lstrip()[:1] != b"{":
-                # By way of JSON, so that dates and status codes are text.
-                content = orjson.dumps(YAML(typ="safe", pure=True).load(content), option=orjson.OPT_NON_STR_KEYS)
+                # By way of JSON, so that status codes are text.
+                content = orjson.dumps(load_yaml(content)[0], option=orjson.OPT_NON_STR_KEYS)
             root = orjson.loads(content)
         except (ValueError, TypeError, YAMLError) as error:
             raise self.fault(f"not JSON or YAML: {' '.join(str(error).split())[:200]}") from None
@@ -47,7 +47,7 @@ class Documents:
         try:
             prefix = _prefix(root, self._public_path)
             self._configured, self._roots[""] = Document({**root, "servers": [{"url": prefix}]}), root
-            return list(_operations(root, prefix))
+            return list(_operations(root, prefix, self._public_path))
         except (AttributeError, TypeError, KeyError, ValueError):
             raise self.fault("its `paths` or `servers` are malformed; run it through a validator") from None
 
@@ -101,9 +101,18 @@ def _prefix(root: Mapping[str, Any], public_path: str) -> str:
     return (path.removeprefix(public_path) if path.startswith(public_path + "/") else path).rstrip("/")
 
 
-def _operations(root: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Pattern]]:
-    for path, item in (root.get("paths") or {}).items():
-        # What is not a pattern, such as an `x-` key, is no route.
-        with suppress(ValueError):
-            pattern = Pattern(prefix + Pattern(path).text)
-            yield from ((method, pattern) for method in METHODS if method != "HEAD" and method.lower() in item)
+def _operations(root: Mapping[str, Any], prefix: str, public_path: str) -> Iterator[tuple[str | None, Pattern]]:
+    """A path that cannot be read has no method. It is still a route, and must not pass for a wider one."""
+    for path, source in (root.get("paths") or {}).items():
+        if not path.startswith("/"):
+            continue
+        try:
+            item, pattern = follow(root, source), Pattern(prefix + path)
+        except ValueError:
+            with suppress(ValueError):
+                yield None, Pattern.outline(prefix + path)
+            continue
+        for method in METHODS:
+            if method != "HEAD" and (operation := item.get(method.lower())) is not None:
+                own = next((each for each in (operation, item) if each.get("servers")), None)
+                yield method, Pattern(_prefix(own, public_path) + path) if own else pattern

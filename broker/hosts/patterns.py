@@ -29,6 +29,11 @@ class Pattern:
         if not _KINDS.keys() >= set(self.kinds.values()):
             raise ValueError("a placeholder is {name}, {name:int} or {name:path}")
 
+    @classmethod
+    def outline(cls, text: str) -> "Pattern":
+        """The paths that a malformed pattern stands for, whatever its placeholders are called."""
+        return cls(PLACEHOLDER.sub(lambda found: f"{{p{found.start()}}}", re.split(r"[?#]", text)[0]))
+
     @cached_property
     def kinds(self) -> dict[str, str]:
         parts = (each.partition(":") for each in PLACEHOLDER.findall(self.text))

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import jsonschema_rs
@@ -107,3 +108,18 @@ def test_each_file_names_a_schema_that_accepts_it_and_refuses_a_mistake(folder):
         for each in path, *reference:
             validator.validate(YAML(typ="safe").load(each))
         assert not validator.is_valid({"GET /x": {"aproval": True}})
+
+
+@pytest.mark.parametrize("starts", [True, False])
+def test_routes_that_are_added_at_start_up_are_drafted(folder, capsys, starts):
+    @asynccontextmanager
+    async def lifespan(app):
+        if not starts:
+            raise OSError("no database")
+        app.get("/v1/late")(lambda: None)
+        yield
+
+    recipes.app.router.lifespan_context = lifespan
+    init.command(TARGET)
+    assert ("GET /v1/late" in (folder / "routes.yaml").read_text()) == starts
+    assert ("did not start (OSError: no database)" in capsys.readouterr().out) != starts

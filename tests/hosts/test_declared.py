@@ -88,6 +88,26 @@ async def test_a_document_gives_a_foreign_app_its_patterns_and_arguments(mount, 
     assert foreign == ["/v1/users/7?limit=1", "/v1/teams/all?limit=2"]
 
 
+@pytest.mark.parametrize(
+    ("paths", "patterns"),
+    [
+        ({"/users/me": {"$ref": "#/x-shared"}}, {}),
+        ({"/users/me": {"$ref": "elsewhere.json"}}, {}),
+        ({"/users/me#all": {"get": {}}}, {}),
+        ({"/me": {"get": {"servers": [{"url": "/v1/users"}]}}}, {}),
+        ({"/users/me": {"get": {}}}, {"GET /v1/users/{id}": {}}),
+    ],
+)
+async def test_a_documented_path_never_passes_for_a_wider_one(mount, policies, paths, patterns):
+    document = OPENAPI | {"paths": {"/users/{id}": {"get": {}}, **paths}, "x-shared": {"get": {}}}
+    (policies() / "openapi.json").write_text(json.dumps(document))
+    settings = "product: " + json.dumps({"openapi": "openapi.json", "patterns": patterns})
+    wire = await mount(foreign := Foreign(), "GET /v1/users/{id}: {}", "", settings)
+    assert (await wire.api("GET", "/users/me")).outcome["code"] == "unlisted_route"
+    await wire.api("GET", "/users/7")
+    assert foreign == ["/v1/users/7"]
+
+
 async def test_a_mounted_fastapi_app_brings_its_own_document(mount):
     outer, inner, broken = Starlette(), FastAPI(), FastAPI()
     inner.get("/items/{id}", description="One item.")(lambda id, full=False: id)
