@@ -1,5 +1,6 @@
 """Holds a value to a JSON Schema, and says what is wrong in words that a model can act on."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
@@ -13,10 +14,14 @@ from pydantic_core import from_json, to_json
 from broker.core.outcome import BadArguments
 from broker.signatures.dialect import Dialect
 from broker.signatures.errors import Unsupported, unknown
+from broker.signatures.sealed import WHOLE, key_of, sealed
 from broker.signatures.shapes import Shapes
 
 _MOST_FAULTS = 5
+_MOST_PARTS = 5000  # The library finds every fault before it gives the first.
 _LONGEST = 300
+
+Steps = Sequence[str | int]
 
 
 class Checker:
@@ -25,7 +30,9 @@ class Checker:
     def __init__(self, schema: Mapping[str, Any]) -> None:
         self._schema = dict(schema)
         try:
-            self._validator = jsonschema_rs.validator_for(self._schema, retriever=_never, validate_formats=False)
+            self._validator = jsonschema_rs.validator_for(
+                self._schema, retriever=_never, validate_formats=False, keywords={"uniqueItems": _Unique}
+            )
         except ValueError as error:
             raise Unsupported(f"The schema is not usable: {str(error).splitlines()[0]}") from None
 
@@ -38,11 +45,15 @@ class Checker:
         try:
             if self._validator.is_valid(value):
                 return
-            errors = list(islice(self._validator.iter_errors(value), _MOST_FAULTS))
+            if any(True for _ in islice(_parts(value), _MOST_PARTS, None)):
+                raise BadArguments(
+                    f"{_place([name] if name else [])} does not fit its schema. To learn where, send it again with "
+                    f"at most {_MOST_PARTS:,} items and fields."
+                )
+            faults = dict.fromkeys(islice(self._explain(value, [name] if name else []), _MOST_FAULTS))
         except ValueError:
             raise BadArguments("A value is not JSON: it is nested too deeply, or is not valid Unicode.") from None
-        faults = (fault for error in errors for fault in self._faults(error, name))
-        raise BadArguments(" ".join(dict.fromkeys(islice(faults, _MOST_FAULTS))))
+        raise BadArguments(" ".join(faults))
 
     def normalized(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """A copy in which an object or array sent as a JSON string is decoded, where no string is taken."""
@@ -61,11 +72,29 @@ class Checker:
             [name for name, schema in fields.schemas.items() if "string" not in shapes.types(schema)] if fields else []
         )
 
-    def _faults(self, error: ValidationError, name: str) -> Iterator[str]:
-        path = [name, *error.instance_path] if name else error.instance_path
+    @cached_property
+    def _sealed(self) -> "Checker | None":
+        return Checker(schema) if "$defs" in self._schema and (schema := sealed(self._schema)) else None
+
+    def _explain(self, value: Any, at: Steps) -> Iterator[str]:
+        if self._sealed:
+            yield from self._sealed._explain_part(WHOLE, value, at)
+            return
+        for error in self._validator.iter_errors(value):
+            yield from self._faults(error, at, 0)
+
+    def _explain_part(self, key: str, value: Any, at: Steps) -> Iterator[str]:
+        for error in self._validator.iter_errors({key: value}):
+            yield from self._faults(error, at, 1)
+
+    def _faults(self, error: ValidationError, at: Steps, wrappers: int) -> Iterator[str]:
+        path = [*at, *error.instance_path[wrappers:]]
         kind = error.kind
-        if isinstance(kind, Kind.AnyOf | Kind.OneOfNotValid):
-            yield from self._nearest(kind.context, error, name)
+        if wrappers and isinstance(kind, Kind.Not) and (key := key_of(kind.schema)):
+            yield from self._explain_part(key, error.instance, path)
+        elif isinstance(kind, Kind.AnyOf | Kind.OneOfNotValid):
+            for fault in _nearest(kind.context, len(error.instance_path)):
+                yield from self._faults(fault, at, wrappers)
         elif isinstance(kind, Kind.Required):
             yield f"{_place([*path, str(kind.property)])} is required."
         elif isinstance(kind, Kind.AdditionalProperties):
@@ -76,20 +105,6 @@ class Checker:
         else:
             yield f"{_place(path)}: {_short(error.message)}."
 
-    def _nearest(self, branches: list[list[ValidationError]], error: ValidationError, name: str) -> Iterator[str]:
-        """The faults of the alternative that the caller most likely meant."""
-        depth = len(error.instance_path)
-
-        def mistyped(fault: ValidationError) -> bool:
-            return isinstance(fault.kind, Kind.Type) and len(fault.instance_path) == depth
-
-        def distance(faults: list[ValidationError]) -> tuple[bool, int, int]:
-            tags = sum(isinstance(fault.kind, Kind.Enum | Kind.Constant) for fault in faults)
-            return any(map(mistyped, faults)), tags, len(faults)
-
-        for fault in min(branches, key=distance):
-            yield from self._faults(fault, name)
-
     def _known(self, error: ValidationError) -> list[str]:
         node: Any = self._schema
         try:
@@ -98,6 +113,19 @@ class Checker:
             return list(node["properties"])
         except (LookupError, TypeError):
             return []
+
+
+class _Unique:
+    """The library's own `uniqueItems` takes quadratic time on large integers that lie close together."""
+
+    def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
+        self._wanted = value is True
+
+    def validate(self, instance: Any) -> None:
+        if self._wanted and isinstance(instance, list):
+            texts = {json.dumps(item, sort_keys=True) for item in instance}
+            if len(texts) < len(instance):
+                raise ValueError("an item is repeated")
 
 
 def decoded(value: Any) -> Any:
@@ -110,11 +138,33 @@ def decoded(value: Any) -> Any:
     return value
 
 
+def _nearest(branches: list[list[ValidationError]], depth: int) -> list[ValidationError]:
+    """The faults of the alternative that the caller most likely meant."""
+
+    def mistyped(fault: ValidationError) -> bool:
+        return isinstance(fault.kind, Kind.Type) and len(fault.instance_path) == depth
+
+    def distance(faults: list[ValidationError]) -> tuple[bool, int, int]:
+        tags = sum(isinstance(fault.kind, Kind.Enum | Kind.Constant) for fault in faults)
+        return any(map(mistyped, faults)), tags, len(faults)
+
+    return min(branches, key=distance)
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    ahead = [value]
+    while ahead:
+        holder = ahead.pop()
+        for part in holder.values() if isinstance(holder, dict) else holder if isinstance(holder, list) else ():
+            ahead.append(part)
+            yield part
+
+
 def _never(uri: str) -> NoReturn:
     raise LookupError("references outside the schema are never fetched")
 
 
-def _place(path: Sequence[str | int]) -> str:
+def _place(path: Steps) -> str:
     steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     return f"`{_short(steps.removeprefix('.'))}`" if path else "The value"
 

@@ -73,8 +73,8 @@ class Document:
             operation_id=str(operation.get("operationId") or ""),
             title=str(operation.get("summary") or entry.item.get("summary") or ""),
             description=str(operation.get("description") or entry.item.get("description") or ""),
-            tags=tuple(map(str, operation.get("tags") or ())),
-            creates="201" in map(str, operation.get("responses") or ()),
+            tags=_texts(operation.get("tags")),
+            creates="201" in _texts(operation.get("responses")),
             parameter_names=tuple(words["name"]),
             enum_values=tuple(words["value"]),
         )
@@ -90,7 +90,7 @@ class Document:
         prefixed: dict[tuple[str, str], _Entry] = {}
         for method, entry in self._entries():
             servers = entry.operation.get("servers") or entry.item.get("servers") or self._root.get("servers") or ()
-            for index, prefix in ((bare, ""), *((prefixed, _prefix(server)) for server in servers)):
+            for index, prefix in ((bare, ""), *((prefixed, prefix) for prefix in _prefixes(servers))):
                 path = prefix + entry.path
                 index[method, path] = entry
                 index.setdefault((method, PLACEHOLDER.sub("{}", path)), entry)
@@ -131,6 +131,15 @@ class Document:
             yield from self._schema_words(field, depth - 1, fields=False)
         for part in (schema.get("items"), *schema.get("allOf", ()), *schema.get("anyOf", ()), *schema.get("oneOf", ())):
             yield from self._schema_words(part, depth - 1, fields=fields)
+
+
+def _texts(items: Any) -> tuple[str, ...]:
+    return tuple(map(str, items)) if isinstance(items, list | Mapping) else ()
+
+
+def _prefixes(servers: Any) -> Iterator[str]:
+    with suppress(AttributeError, TypeError, ValueError):  # A malformed server has no prefix to find a route by.
+        yield from map(_prefix, servers)
 
 
 def _prefix(server: Mapping[str, Any]) -> str:

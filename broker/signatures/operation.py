@@ -21,7 +21,10 @@ GENERIC_SCHEMA_BYTES = 4_000
 # These say who is calling, from where, or how the request is framed: never a caller's to choose.
 _OWN_HEADERS = re.compile(
     r"(proxy-)?authorization|cookie|idempotency-key|host|content-(type|length)|transfer-encoding"
-    r"|forwarded|x-forwarded-.*|x-real-ip|x-(http-)?method(-override)?"
+    r"|forwarded|x-forwarded-.*|x-real-ip|x-(http-)?method(-override)?|x-(original|rewrite)-ur[il]"
+    # What an authenticating proxy sets, and would overwrite if a tool's request passed through it.
+    r"|(x-)?remote-(user|name|email|groups)|x-(internal-|authenticated-)?user(-?(id|name|email|roles?))?"
+    r"|(x-auth-request|x-webauth|x-amzn-oidc|x-goog-authenticated-user|cf-access)-.*|x-ms-client-principal.*"
 )
 
 

@@ -1,7 +1,8 @@
 """Reads through references and composition to the plain forms that a value may take."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 Schema = dict[str, Any]
@@ -11,6 +12,8 @@ _TYPE_OF = dict(zip((str, int, float, bool, dict, list, type(None)), TYPES, stri
 _IMPLIED = {"properties": "object", "additionalProperties": "object", "items": "array", "prefixItems": "array"}
 _COMPOSITION = ("$ref", "allOf", "anyOf", "oneOf")
 _MOST_FORMS = 256
+_MOST_REFERENCES = 1000
+_LONGEST_CHAIN = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,17 +34,23 @@ class Shapes:
     def whole(self, schema: Schema) -> Schema:
         return {**schema, "$defs": self.definitions} if self.definitions else schema
 
-    def forms(self, schema: Schema, within: frozenset[str] = frozenset()) -> list[Schema]:
+    def forms(self, schema: Schema) -> list[Schema]:
         """Alternatives with no reference or composition at their top."""
+        return self._forms(schema, frozenset(), count())
+
+    def _forms(self, schema: Schema, within: frozenset[str], followed: Iterator[int]) -> list[Schema]:
+        """References can double the work at each step, so only so many are followed."""
         forms = [{key: value for key, value in schema.items() if key not in _COMPOSITION}]
-        if (reference := schema.get("$ref")) and reference not in within:
+        reference = schema.get("$ref")
+        if reference and reference not in within and len(within) < _LONGEST_CHAIN and next(followed) < _MOST_REFERENCES:
             target = self.definitions[reference.rpartition("/")[2]]
-            forms = _product(forms, self.forms(target, within | {reference}))
+            forms = _product(forms, self._forms(target, within | {reference}, followed))
         for part in schema.get("allOf", ()):
-            forms = _product(forms, self.forms(part, within))
+            forms = _product(forms, self._forms(part, within, followed))
         for key in ("anyOf", "oneOf"):
             if key in schema:
-                forms = _product(forms, [form for branch in schema[key] for form in self.forms(branch, within)])
+                branches = [form for branch in schema[key] for form in self._forms(branch, within, followed)]
+                forms = _product(forms, branches)
         return forms
 
     def types(self, schema: Schema) -> set[str]:

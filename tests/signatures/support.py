@@ -2,7 +2,7 @@
 
 import re
 
-import httpx
+import httpx2
 import jsonschema_rs
 
 from broker.signatures import Document
@@ -37,8 +37,8 @@ def ref(name):
 async def send(app, request):
     headers = [*request.headers, *([("content-type", request.content_type)] if request.body is not None else [])]
     url = f"http://localhost{request.path}?{request.query}"
-    sent = httpx.Request(request.method, url, headers=headers, content=request.body)
-    response = await httpx.ASGITransport(app).handle_async_request(sent)
+    sent = httpx2.Request(request.method, url, headers=headers, content=request.body)
+    response = await httpx2.ASGITransport(app).handle_async_request(sent)
     await response.aread()
     return response
 

@@ -54,7 +54,7 @@ def api_root_of(drafts: list[Draft]) -> str:
 
 
 def settings_lines(drafts: list[Draft], openapi: Mapping[str, Any]) -> Iterator[str]:
-    if title := (openapi.get("info") or {}).get("title"):
+    if isinstance(info := openapi.get("info"), dict) and (title := info.get("title")):
         yield f"name: {scalar(str(title))}"
     yield f"api_root: {api_root_of(drafts) or '/'}"
     yield from ("## Without its public address, MCP is served on loopback only.", "# url: https://app.example.com", "")
@@ -81,9 +81,17 @@ def _subject(openapi: Mapping[str, Any], pattern: str) -> str:
 
 
 def _credentials(openapi: Mapping[str, Any]) -> Iterator[str]:
-    schemes = ((openapi.get("components") or {}).get("securitySchemes") or {}).values()
-    keys = [each for each in schemes if each.get("type") == "apiKey" and each["name"].lower() != "authorization"]
-    places = {key: sorted({each["name"] for each in keys if each["in"] == place}) for place, key in _PLACES.items()}
+    keys = set(_api_keys(openapi))
+    places = {key: sorted(name for at, name in keys if at == place) for place, key in _PLACES.items()}
     if keys:
         yield "  credentials:"
         yield from (f"    {key}: [{', '.join(map(scalar, names))}]" for key, names in places.items() if names)
+
+
+def _api_keys(openapi: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    match openapi:
+        case {"components": {"securitySchemes": dict(schemes)}}:
+            for scheme in schemes.values():
+                match scheme:
+                    case {"type": "apiKey", "in": str(place), "name": str(name)} if name.lower() != "authorization":
+                        yield place, name

@@ -1,0 +1,86 @@
+"""Input that once raised, or cost far more than its size. Without its bound, a case here does not end."""
+
+import json
+
+import pytest
+
+from broker import PolicyError
+from broker.cli.drafts.settings import settings_lines
+from broker.config.files import YamlFile
+from broker.core.outcome import BadArguments
+from broker.hosts.host import Host
+from broker.signatures import Document
+from tests.hosts.test_declared import Foreign
+from tests.signatures.support import fields, parameter, ref, signature
+
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))
+
+
+def filters():
+    operands = {"type": "array", "items": {"anyOf": [ref("and"), ref("or")]}}
+    return signature(body=ref("and"), schemas={op: fields(op={"const": op}, of=operands) for op in ("and", "or")})
+
+
+def test_a_fault_deep_in_a_recursive_union_is_named():
+    value = {"op": "xor"}
+    for _ in range(30):
+        value = {"op": "or", "of": [value]}
+    with pytest.raises(BadArguments, match=r"^`(of\[0\]\.){30}op` must be one of"):
+        filters().build(value | {"op": "and"})
+
+
+def test_a_misspelt_field_inside_a_definition_is_told_its_neighbours():
+    schemas = {
+        "a": fields(b=ref("b")),
+        "b": fields(c=ref("c")),
+        "c": fields(name="string") | {"additionalProperties": False},
+    }
+    with pytest.raises(BadArguments, match=r"`b\.c` field `nane`; did you mean `name`"):
+        signature(body=ref("a"), schemas=schemas).build({"b": {"c": {"nane": ""}}})
+
+
+def test_faults_are_not_sought_in_a_vast_value():
+    with pytest.raises(BadArguments, match="at most 5,000 items"):
+        filters().build({"of": [1] * 6000})
+    assert filters().build({"of": [{}] * 6000}).body.count(b"{}") == 6000
+
+
+@pytest.mark.parametrize("name", ["X-User-Id", "remote_user", "X-Auth-Request-Email", "X-Original-URL"])
+def test_a_model_cannot_speak_for_the_proxy(name):
+    assert list(signature(parameter(name, "header"), parameter("X-User-Agent", "header")).arguments) == ["X-User-Agent"]
+
+
+def test_large_integers_are_told_apart():
+    ids = signature(body=fields(ids={"type": "array", "uniqueItems": True}))
+    assert ids.build({"ids": [2**100 + n for n in range(50_000)]}).body.count(b",") == 49_999
+    with pytest.raises(BadArguments, match="`ids`: an item is repeated"):
+        ids.build({"ids": [{"a": 1, "b": 2}, {"b": 2, "a": 1}]})
+
+
+@pytest.mark.parametrize(("keyword", "width", "length"), [("allOf", 2, 40), ("anyOf", 2, 40), ("allOf", 1, 2000)])
+def test_a_schema_is_read_however_its_references_multiply(keyword, width, length):
+    schemas = {f"s{n}": {keyword: [ref(f"s{n + 1}")] * width} for n in range(length)}
+    assert signature(body=ref("s0"), schemas=schemas | {f"s{length}": fields(a="string")}).input_schema["properties"]
+
+
+@pytest.mark.parametrize(
+    "text", [ALIASES, "a: &a [*a]", "%YAML 1.3\n---\na: 1", "a: !!int ", "a: !!bool x", r'"\ud800": 1']
+)
+def test_yaml_that_cannot_be_read_is_refused(tmp_path, text):
+    (file := tmp_path / "routes.yaml").write_text(text)
+    with pytest.raises(PolicyError, match="cannot be read as YAML"):
+        YamlFile.read(file)
+    with pytest.raises(PolicyError, match="not JSON or YAML"):
+        Host(Foreign()).describe(text.encode())
+
+
+def test_yaml_takes_aliases_and_the_escapes_of_json(tmp_path):
+    (file := tmp_path / "tools.yaml").write_text("a: &a " + json.dumps({"title": "\U0001f600"}) + "\nb: {<<: *a}")
+    assert YamlFile.read(file).data["b"] == {"title": "\U0001f600"}
+
+
+def test_the_malformed_trimmings_of_a_document_are_passed_over():
+    operation = {"summary": "A", "tags": 1, "responses": 1, "servers": [1]}
+    document = {"info": "a", "paths": {"/a": {"get": operation}}, "components": {"securitySchemes": {"a": "b"}}}
+    assert Document(document).summary("GET", "/a").title == "A"
+    assert next(settings_lines([], document)) == "api_root: /"
