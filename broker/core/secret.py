@@ -14,9 +14,9 @@ _NAMED = {
     '"': ["&quot;"],
     "'": ["&apos;"],
     " ": [r"\+"],
-    "\n": [r"\\+n"],
-    "\r": [r"\\+r"],
-    "\t": [r"\\+t"],
+    "\n": [r"\\{1,16}+n"],
+    "\r": [r"\\{1,16}+r"],
+    "\t": [r"\\{1,16}+t"],
 }
 _LINE_BREAK = r"(?:\r?\n|\\r\\n|\\n)?"
 
@@ -62,7 +62,7 @@ def _escaped(char: str) -> str:
     units = char.encode("utf-16-be").hex(" ", 2).split()
     ways = [
         "".join(f"%(?:25)?{byte:02x}" for byte in char.encode()),
-        "".join(rf"\\+u{unit}" for unit in units),
+        "".join(rf"\\{{1,16}}+u{unit}" for unit in units),
         f"&#0*{ord(char)};",
         f"&#x0*{ord(char):x};",
         *_NAMED.get(char, ()),

@@ -15,7 +15,7 @@ from broker.store import approvals
 BUILT_IN = Expectations.read([Path(__file__).with_name("builtin.yaml")])
 OUTSIDER = "outsider"
 _SELECTION = {"filter_tools": "/selection/filter", "execute": "/selection/propose"}
-_UNEXPOSED = {"closed": "unlisted_route", "body": {}, "skip": {"python": "selection is open to the host's own code"}}
+_UNEXPOSED = {"closed": "unlisted_route", "body": {}}
 
 
 def own_entries(broker: Broker) -> dict[str, Entry]:

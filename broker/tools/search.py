@@ -135,11 +135,15 @@ class Search:
             raise BadArguments(f"`query` must have from 1 to {MAX_QUERY_CHARS:,} characters.")
         if limit not in map(str, range(1, MAX_HITS + 1)):
             raise BadArguments(f"`limit` must be a whole number from 1 to {MAX_HITS}.")
-        await self._toolbox.upstreams.discover(self._gate.rulebook, request.scope[VISIT].actor)
+        actor = request.scope[VISIT].actor
+        await self._toolbox.upstreams.discover(self._gate.rulebook, actor)
         shelf = await self.shelf()
         # Some to spare, for those that turn out not to be callable.
-        hits = await shelf.index.search(query, eligible=shelf.eligible(request.scope[VISIT].actor), limit=2 * MAX_HITS)
-        results = list(islice(_shown(shelf.descriptors[hit.position] for hit in hits), int(limit)))
+        hits = await shelf.index.search(query, eligible=shelf.eligible(actor), limit=2 * MAX_HITS, threshold=0)
+        # A host's ranker is not trusted to keep to what is eligible.
+        found = (shelf.descriptors[hit.position] for hit in hits)
+        allowed = (each for each in found if not decide(each.rule.route, each.rule, actor))
+        results = list(islice(_shown(allowed), int(limit)))
         body = pydantic_core.to_json({"results": results})
         return Response(body, headers={"cache-control": "no-store"}, media_type="application/json")
 

@@ -113,3 +113,7 @@ def test_other_content_is_left_as_it_is():
     assert secret.scrub_bytes(b"\xff\x00" + VALUE.encode()) == b"\xff\x00[secret]"
     assert secret.scrub_json({VALUE: [VALUE, 1, None, "plain"]}) == {"[secret]": ["[secret]", 1, None, "plain"]}
     assert f"{secret} {secret!r}" == "[secret] [secret]"
+
+
+def test_a_long_run_of_backslashes_is_scrubbed_without_stalling():
+    assert Secret(VALUE).scrub("\\" * 500_000 + f" {VALUE}").endswith("\\ [secret]")

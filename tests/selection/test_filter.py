@@ -126,3 +126,9 @@ async def test_a_model_ranks_only_what_the_caller_and_it_may_see(routed, model, 
 async def test_a_wrong_setting_stops_start_up(routed, settings, said):
     with pytest.raises(PolicyError, match=said):
         await routed(f"selection: {settings}")
+
+
+async def test_a_hosts_ranker_cannot_widen_search_api(routed):
+    wire = await routed(f"selection: {{ranker: '{__name__}:Backwards'}}")
+    found = (await wire.call("search_api", {"query": "x", "limit": 20}, token="reader")).json()["results"]
+    assert "list_notes" in (shown := {each["name"] for each in found}) and not shown & {"add_note", "call_api"}

@@ -41,3 +41,13 @@ def test_a_message_stays_short(value):
 def test_only_objects_and_arrays_are_decoded_and_only_where_no_string_is_taken(name, given, normal):
     checker = Checker(fields(query="object", limit="integer", path="string", body={}))
     assert checker.normalized({name: given}) == {name: normal}
+
+
+@pytest.mark.parametrize("choice", ["anyOf", "oneOf", "allOf"])
+def test_a_fault_deep_in_a_recursive_choice_is_refused(choice):
+    branch = {"type": "object", "properties": {"a": {"$ref": "#"}}}
+    value = 1
+    for _ in range(15):
+        value = {"a": value}
+    with pytest.raises(BadArguments):
+        Checker({choice: [branch, {**branch, "required": ["b"]}]}).check(value)
