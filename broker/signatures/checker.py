@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 
 from broker.core.outcome import BadArguments
 from broker.signatures.dialect import Dialect
+from broker.signatures.effort import is_explainable
 from broker.signatures.errors import Unsupported, unknown
 from broker.signatures.sealed import WHOLE, key_of, sealed
 from broker.signatures.shapes import Shapes
@@ -50,6 +51,9 @@ class Checker:
                     f"{_place([name] if name else [])} does not fit its schema. To learn where, send it again with "
                     f"at most {_MOST_PARTS:,} items and fields."
                 )
+            if not self._sealed and not is_explainable(self._schema, value):
+                what = _place([name] if name else [])
+                raise BadArguments(f"{what} does not fit its schema, and is too deep to say where.")
             faults = dict.fromkeys(islice(self._explain(value, [name] if name else []), _MOST_FAULTS))
         except ValueError:
             raise BadArguments("A value is not JSON: it is nested too deeply, or is not valid Unicode.") from None

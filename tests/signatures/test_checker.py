@@ -49,5 +49,5 @@ def test_a_fault_deep_in_a_recursive_choice_is_refused(choice):
     value = 1
     for _ in range(15):
         value = {"a": value}
-    with pytest.raises(BadArguments):
+    with pytest.raises(BadArguments, match="too deep to say where"):
         Checker({choice: [branch, {**branch, "required": ["b"]}]}).check(value)
