@@ -15,11 +15,9 @@ from broker.core.outcome import BadArguments
 from broker.signatures.dialect import Dialect
 from broker.signatures.effort import is_explainable
 from broker.signatures.errors import Unsupported, unknown
-from broker.signatures.sealed import WHOLE, key_of, sealed
 from broker.signatures.shapes import Shapes
 
 _MOST_FAULTS = 5
-_MOST_PARTS = 5000  # The library finds every fault before it gives the first.
 _LONGEST = 300
 
 Steps = Sequence[str | int]
@@ -46,15 +44,12 @@ class Checker:
         try:
             if self._validator.is_valid(value):
                 return
-            if any(True for _ in islice(_parts(value), _MOST_PARTS, None)):
-                raise BadArguments(
-                    f"{_place([name] if name else [])} does not fit its schema. To learn where, send it again with "
-                    f"at most {_MOST_PARTS:,} items and fields."
-                )
-            if not self._sealed and not is_explainable(self._schema, value):
+            if not is_explainable(self._schema, value):
                 what = _place([name] if name else [])
-                raise BadArguments(f"{what} does not fit its schema, and is too deep to say where.")
-            faults = dict.fromkeys(islice(self._explain(value, [name] if name else []), _MOST_FAULTS))
+                raise BadArguments(f"{what} does not fit its schema, and is too large or too deep to say where.")
+            errors = self._validator.iter_errors(value)
+            found = (fault for error in errors for fault in self._faults(error, [name] if name else []))
+            faults = dict.fromkeys(islice(found, _MOST_FAULTS))
         except ValueError:
             raise BadArguments("A value is not JSON: it is nested too deeply, or is not valid Unicode.") from None
         raise BadArguments(" ".join(faults))
@@ -76,29 +71,12 @@ class Checker:
             [name for name, schema in fields.schemas.items() if "string" not in shapes.types(schema)] if fields else []
         )
 
-    @cached_property
-    def _sealed(self) -> "Checker | None":
-        return Checker(schema) if "$defs" in self._schema and (schema := sealed(self._schema)) else None
-
-    def _explain(self, value: Any, at: Steps) -> Iterator[str]:
-        if self._sealed:
-            yield from self._sealed._explain_part(WHOLE, value, at)
-            return
-        for error in self._validator.iter_errors(value):
-            yield from self._faults(error, at, 0)
-
-    def _explain_part(self, key: str, value: Any, at: Steps) -> Iterator[str]:
-        for error in self._validator.iter_errors({key: value}):
-            yield from self._faults(error, at, 1)
-
-    def _faults(self, error: ValidationError, at: Steps, wrappers: int) -> Iterator[str]:
-        path = [*at, *error.instance_path[wrappers:]]
+    def _faults(self, error: ValidationError, at: Steps) -> Iterator[str]:
+        path = [*at, *error.instance_path]
         kind = error.kind
-        if wrappers and isinstance(kind, Kind.Not) and (key := key_of(kind.schema)):
-            yield from self._explain_part(key, error.instance, path)
-        elif isinstance(kind, Kind.AnyOf | Kind.OneOfNotValid):
+        if isinstance(kind, Kind.AnyOf | Kind.OneOfNotValid):
             for fault in _nearest(kind.context, len(error.instance_path)):
-                yield from self._faults(fault, at, wrappers)
+                yield from self._faults(fault, at)
         elif isinstance(kind, Kind.Required):
             yield f"{_place([*path, str(kind.property)])} is required."
         elif isinstance(kind, Kind.AdditionalProperties):
@@ -153,15 +131,6 @@ def _nearest(branches: list[list[ValidationError]], depth: int) -> list[Validati
         return any(map(mistyped, faults)), tags, len(faults)
 
     return min(branches, key=distance)
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    ahead = [value]
-    while ahead:
-        holder = ahead.pop()
-        for part in holder.values() if isinstance(holder, dict) else holder if isinstance(holder, list) else ():
-            ahead.append(part)
-            yield part
 
 
 def _never(uri: str) -> NoReturn:

@@ -8,13 +8,13 @@ from broker.core.outcome import Refusal
 from broker.core.sizes import check_nesting
 from broker.signatures import Unsupported
 from broker.signatures.dialect import look_up
+from broker.signatures.effort import beside, named, under
 
 MAX_BYTES = 256 * 2**10
 MAX_DEPTH = 48
 MAX_WEIGHT = 100_000
 _MOST_CHECKS = 50_000_000
 
-_BESIDE = ("not", "if", "then", "else", "allOf", "anyOf", "oneOf")
 _BELOW = ("items", "prefixItems", "contains", "propertyNames")
 _BELOW_TOO = ("additionalItems", "additionalProperties", "unevaluatedItems", "unevaluatedProperties")
 
@@ -55,24 +55,14 @@ class _Scale:
         if id(node) not in self._weights:
             # A schema that recurs further down, as a tree's does, is counted once.
             self._weights[id(node)] = 0
-            same = [*_under(node, *_BESIDE), *_named(node, "dependentSchemas")]
+            same = beside(node)
             same += [look_up(self._root, node["$ref"])] if isinstance(node.get("$ref"), str) else []
-            below = [*_under(node, *_BELOW, *_BELOW_TOO), *_named(node, "patternProperties")]
+            below = [*under(node, *_BELOW, *_BELOW_TOO), *named(node, "patternProperties")]
             weight = 1 + sum(self.weigh(each, trail | {id(node)}) for each in same)
             weight += sum(self.weigh(each, frozenset()) for each in below)
-            # Strings are looked up at once, and other values one by one.
-            weight += sum(not isinstance(each, str) for each in _under(node, "enum"))
-            weight += max((self.weigh(each, frozenset()) for each in _named(node, "properties")), default=0)
+            weight += sum(not isinstance(each, str) for each in under(node, "enum"))  # Strings are looked up at once.
+            weight += max((self.weigh(each, frozenset()) for each in named(node, "properties")), default=0)
             if weight > MAX_WEIGHT:
                 raise Unsupported(f"A schema would check one value against over {MAX_WEIGHT:,} others.")
             self._weights[id(node)] = weight
         return self._weights[id(node)]
-
-
-def _under(node: dict[str, Any], *keys: str) -> list[Any]:
-    values = (node[key] for key in keys if key in node)
-    return [each for value in values for each in (value if isinstance(value, list) else [value])]
-
-
-def _named(node: dict[str, Any], key: str) -> list[Any]:
-    return list(node[key].values()) if isinstance(node.get(key), dict) else []

@@ -21,11 +21,12 @@ def filters():
     return signature(body=ref("and"), schemas={op: fields(op={"const": op}, of=operands) for op in ("and", "or")})
 
 
-def test_a_fault_deep_in_a_recursive_union_is_named():
+@pytest.mark.parametrize(("depth", "told"), [(4, r"^`(of\[0\]\.){4}op` must be one of"), (30, "too deep to say")])
+def test_a_fault_in_a_recursive_union_is_named_if_that_is_quick(depth, told):
     value = {"op": "xor"}
-    for _ in range(30):
+    for _ in range(depth):
         value = {"op": "or", "of": [value]}
-    with pytest.raises(BadArguments, match=r"^`(of\[0\]\.){30}op` must be one of"):
+    with pytest.raises(BadArguments, match=told):
         filters().build(value | {"op": "and"})
 
 
@@ -40,8 +41,8 @@ def test_a_misspelt_field_inside_a_definition_is_told_its_neighbours():
 
 
 def test_faults_are_not_sought_in_a_vast_value():
-    with pytest.raises(BadArguments, match="at most 5,000 items"):
-        filters().build({"of": [1] * 6000})
+    with pytest.raises(BadArguments, match="too large or too deep"):
+        filters().build({"of": [1] * 30_000})
     assert filters().build({"of": [{}] * 6000}).body.count(b"{}") == 6000
 
 
