@@ -19,6 +19,8 @@ _OWN = {"$subject": "subject", "$tenant": "tenant"}
 def _fields(written: Any) -> Any:
     """A list of names, or of `name: value` pairs, is short for a mapping."""
     if isinstance(written, list):
+        if any(isinstance(item, list) for item in written):
+            raise ValueError("a field is a name, or `name: value`, and not a list")
         pairs = (item.items() if isinstance(item, dict) else [(item, ANY)] for item in written)
         written = {name: value for pair in pairs for name, value in pair}
     for allowed in written.values() if isinstance(written, dict) else ():

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote_to_bytes
 from broker.core.outcome import BadArguments
 
 PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
+MAX_PATH_CHARS = 2048  # Routers match by backtracking, which is quadratic for a segment such as {name}.{format}.
 _UNSAFE_PATH = re.compile(r"[\x00-\x1f\x7f\\]|/\.\.?(?:/|\Z)")
 
 
@@ -25,6 +26,8 @@ class ApiRequest:
 
 def path_fault(path: str, raw_path: bytes) -> str | None:
     """Why two readers might take this path, given decoded and as sent, for different routes."""
+    if len(path) > MAX_PATH_CHARS:
+        return f"is longer than the limit of {MAX_PATH_CHARS:,} characters"
     if _UNSAFE_PATH.search(path):
         return "has a dot segment, a backslash or a control character"
     if b"%2f" in raw_path.lower():

@@ -8,6 +8,7 @@ from typing import Any
 from starlette.routing import Match, Router
 from starlette.types import Scope
 
+from broker.core.request import MAX_PATH_CHARS
 from broker.hosts.guard import guard, route_path
 from broker.hosts.routes import Entry, HostRoute, list_router, root_path_of
 
@@ -135,6 +136,8 @@ class RouteTable:
         return self._ambiguous
 
     def find(self, scope: Scope) -> Found | None:
+        if len(scope["path"]) > MAX_PATH_CHARS:
+            return None
         self._refresh()
         try:
             found = self._index.find(scope, "", {})

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from fastapi import FastAPI
 
 from broker import PolicyError
 from broker.cli.drafts.settings import settings_lines
@@ -85,3 +86,15 @@ def test_the_malformed_trimmings_of_a_document_are_passed_over():
     document = {"info": "a", "paths": {"/a": {"get": operation}}, "components": {"securitySchemes": {"a": "b"}}}
     assert Document(document).summary("GET", "/a").title == "A"
     assert next(settings_lines([], document)) == "api_root: /"
+
+
+async def test_a_long_path_is_refused_before_a_router_tries_it(mount):
+    (app := FastAPI()).get("/v1/{name}.{format}.gz")(lambda name, format: name)
+    wire = await mount(app, "GET /v1/{name}.{format}.gz: {}")
+    assert "limit of 2,048 characters" in (await wire.api("GET", "/" + "a." * 500_000)).text
+    assert (await wire.api("GET", "/a.b.gz")).json() == "a"
+
+
+async def test_a_list_within_accept_is_named(mount, notes):
+    with pytest.raises(PolicyError, match=r"routes.yaml:1: .*not a list"):
+        await mount(notes.app, "POST /v1/notes: {accept: {body: [[text]]}}")
