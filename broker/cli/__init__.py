@@ -1,5 +1,6 @@
 """The `broker` command. Each module here that has a `command` is one subcommand."""
 
+import atexit
 import gc
 import importlib
 import pkgutil
@@ -15,8 +16,9 @@ class Failure(Exception):
 
 
 def main() -> None:
-    # What start-up makes is kept, and looking through it again and again for garbage takes a fifth of the time.
+    # What start-up makes is kept. Looking through it for garbage, as it grows and at exit, takes a quarter of the time.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Let assistants use a product's API with the caller's authority and never more.")(lambda: None)
     names = {each.name.replace("_", "-"): each.name for each in pkgutil.iter_modules(__path__)}

@@ -2,9 +2,10 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import count, pairwise
 
 import bm25s
 import numpy as np
@@ -32,10 +33,12 @@ class LexicalIndex(ScoredIndex):
         super().__init__(len(entries))
         self._stem = Stemmer("english").stemWord
         analyse = cache(self._analyse)
-        documents = [_document(entry, analyse) for entry in entries]
-        self._bm25 = bm25s.BM25(k1=_K1) if any(documents) else None
+        # Numbered as they come, which the library would do more slowly, with every term of every document held.
+        ids: defaultdict[str, int] = defaultdict(count().__next__)
+        documents = [list(map(ids.__getitem__, _document(entry, analyse))) for entry in entries]
+        self._bm25 = bm25s.BM25(k1=_K1) if ids else None
         if self._bm25:
-            self._bm25.index(documents, show_progress=False)
+            self._bm25.index((documents, dict(ids)), show_progress=False)
         self._rarest = math.log(1 + max(self.size - 0.5, 0) / 1.5)
 
     async def score(self, query: str, positions: Positions) -> Scores:
