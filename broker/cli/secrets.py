@@ -2,7 +2,8 @@
 
 import json
 import sys
-from typing import Annotated
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
 from urllib.parse import unquote
 
 import typer
@@ -13,6 +14,7 @@ from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import operate
 from broker.cli.terminal import print_table
 from broker.console.wire import timestamp
+from broker.effects.destinations import changed
 from broker.vault import SECRET_BYTES, new_key
 
 command = typer.Typer(no_args_is_help=True, help="Keep secrets in the vault. No command prints one.")
@@ -26,6 +28,15 @@ def read_value() -> str:
         return sys.stdin.buffer.read(SECRET_BYTES + 3).decode().rstrip("\r\n")
     except ValueError:
         raise Failure(f"a secret must be UTF-8 text of at most {SECRET_BYTES:,} bytes") from None
+
+
+def _change(name: str, code: str, work: Callable[[Broker], Awaitable[object]], *where: Any) -> None:
+    async def audited(broker: Broker) -> None:
+        await work(broker)
+        audit = broker.gate.audit
+        await audit.write(audit.event(None, changed(code), way="operator", stage="vault", route=f"SECRET {name}"))
+
+    operate(audited, *where)
 
 
 async def _binding(broker: Broker, written: str) -> tuple[str, str]:
@@ -71,7 +82,7 @@ def put(
         await broker.vault.set(name, read_value(), bound=addresses)
         return print(*(f"{name} may be sent to {to} at {address}" for to, address in addresses.items()), sep="\n")
 
-    operate(work, policies, database, data)
+    _change(name, "secret_set", work, policies, database, data)
 
 
 @command.command("list")
@@ -96,7 +107,9 @@ def rotate(
     if bool(name) == key:
         raise Failure("give either a secret's name or --key")
     if name:
-        operate(lambda broker: broker.vault.rotate(name, read_value()), policies, database, data)
+        _change(
+            name, "secret_rotated", lambda broker: broker.vault.rotate(name, read_value()), policies, database, data
+        )
     else:
         count = operate(lambda broker: broker.vault.reseal(), policies, database, data)
         print(f"Sealed under the first key: {count}. The other keys can go.")
@@ -105,5 +118,9 @@ def rotate(
 @command.command()
 def remove(name: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
     """Delete a secret."""
-    if not operate(lambda broker: broker.vault.remove(name), policies, database, data):
-        raise Failure(f"the vault has no secret `{name}`")
+
+    async def work(broker: Broker) -> None:
+        if not await broker.vault.remove(name):
+            raise Failure(f"the vault has no secret `{name}`")
+
+    _change(name, "secret_removed", work, policies, database, data)

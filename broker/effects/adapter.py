@@ -64,6 +64,8 @@ class Adapter(ABC):
     """Those that a destination's URL may have. An owner's has the first."""
     options: tuple[str, ...] = ()
     """The keys that a destination's `options` may have."""
+    always_confirms = False
+    """It does nothing before `confirm()`, so a failure until then is known to have had no effect."""
 
     def check(self, destination: Destination) -> None:  # noqa: B027
         """Raise ValueError if this adapter could not use the destination."""

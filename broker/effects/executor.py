@@ -15,7 +15,7 @@ from broker.core.destination import Destination, is_name, uncovered
 from broker.core.ids import new_id
 from broker.core.outcome import Outcome, Refusal, Stop, unavailable
 from broker.core.visit import Visit, current_visit
-from broker.effects.adapter import Adapter, Attempt, Effect, Terms
+from broker.effects.adapter import Adapter, Attempt, Effect, Terms, unreachable
 from broker.effects.destinations import Destinations, Record, find
 from broker.effects.kinds import built_in
 from broker.effects.permits import Permits, covering, missing
@@ -175,24 +175,30 @@ class Effects:
     ) -> dict[str, Any] | None:
         """The adapter's result, or None if nobody knows what it did. Whatever it says is scrubbed."""
 
+        adapter, confirmed = self.adapters[effect.kind], False
+
         async def confirm() -> None:
+            nonlocal confirmed
             await _same_caller(visit, actor)
             try:
                 await self._database.write(partial(self._confirm, lease, attempt))
             except StoreDown:
                 raise Stop(_STORE_DOWN) from None
+            confirmed = True
 
         scrub = attempt.secret.scrub_json if attempt.secret else lambda value: value
         try:
             async with asyncio.timeout(self._settings.lease):
-                told = await self.adapters[effect.kind].execute(attempt, effect.arguments, content, confirm)
+                told = await adapter.execute(attempt, effect.arguments, content, confirm)
             return dict(scrub(dict(told)))
         except Stop as stop:
             refusal = replace(stop.outcome, detail=scrub(stop.outcome.detail))
         except Exception as error:
             # Its text and its traceback could quote the secret, in a form that scrubbing does not know.
-            log.warning("%s at %s has no known outcome: %s", lease.id, lease.destination, type(error).__name__)
-            return None
+            log.warning("%s at %s broke off: %s", lease.id, lease.destination, type(error).__name__)
+            if confirmed or not adapter.always_confirms:
+                return None
+            refusal = unreachable("The effect broke off before it was sent.").outcome
         try:
             await self._database.write(partial(_undo, lease))
         except StoreDown as error:

@@ -18,6 +18,8 @@ _FORMS = {
 }
 _HEADER = re.compile(rb"# v(?:2 git bundle|3 git bundle\n@object-format=sha1)\n((?:-[0-9a-f]{40}.*\n){0,100})[0-9a-f]")
 # How far back from a branch's tip a read-back looks.
+# Each push is bounded in memory and disk, and this bounds their sum.
+_AT_ONCE = 4
 _DEPTH = 100
 
 
@@ -26,6 +28,11 @@ class PushUnclear(Exception):
 
 
 class GitPush(Adapter):
+    always_confirms = True
+
+    def __init__(self) -> None:
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+
     def describe(self, destination: Destination, arguments: Any) -> Terms:
         if set(arguments) != set(_FORMS):
             raise BadArguments(f"A push takes exactly these arguments: {', '.join(_FORMS)}.")
@@ -40,7 +47,7 @@ class GitPush(Adapter):
         if (header := _HEADER.match(content, endpos=2**20)) is None:
             raise _bad_bundle("The upload is not a git bundle of a SHA-1 repository, on at most 100 base commits.")
         bases = [line[1:41].decode() for line in header[1].split(b"\n") if line]
-        async with scratch(attempt) as git:
+        async with self._turns, scratch(attempt) as git:
             before = await _tip(git, url, ref)
             await _unbundle(git, url, content, bases, commit)
             if before and not await _descends(git, url, bases, before, commit):

@@ -34,6 +34,7 @@ def basic(attempt: Attempt, user: str) -> str:
 
 class Http(Adapter):
     options = ("read_url",)
+    always_confirms = True
 
     def __init__(self, kind: HttpKind) -> None:
         self._kind = kind

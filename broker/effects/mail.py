@@ -86,6 +86,7 @@ class Mailer(Adapter):
     """
 
     schemes = ("smtps", "smtp")
+    always_confirms = True
     options = ("username", "starttls")
 
     def __init__(self, delivered: Callable[[str], Awaitable[bool | None]] | None = None) -> None:

@@ -18,6 +18,8 @@ from broker.store.sql import Tx
 
 _Id = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,255}$", coerce_numbers_to_str=True)]
 
+MOST_PERMITS = 1000
+
 
 class NewPermit(Model):
     destination: str
@@ -81,7 +83,14 @@ class Permits:
             created_at=now,
             expires_at=now + new.expires,
         )
-        await self.destinations.database.write(lambda tx: permits.add(tx, permit))
+
+        def work(tx: Tx) -> None:
+            destinations.hold(tx, found.tenant, found.name)
+            if permits.count_at(tx, found.tenant, found.name) >= MOST_PERMITS:
+                raise BadArguments(f"{found.name} has {MOST_PERMITS:,} permits already, with those that ended lately.")
+            permits.add(tx, permit)
+
+        await self.destinations.database.write(work)
         await self.destinations.record(by, changed("permit_granted"), found.tenant, found.name)
         return permit
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
+from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, func, select
 
 from broker.core.ids import id_floor
 from broker.store.records import table_of
@@ -54,6 +54,7 @@ _GET = Query(select(table).where(_this))
 _HELD = Query(select(table).where(owned(table), _at).order_by(_c.id.desc()))
 _there = (_c.tenant == bindparam("tenant")) & _at
 _AT = Query(select(table).where(_there).order_by(_c.id.desc()))
+_COUNT = Query(select(func.count()).where(_there))
 _USE = Query(table.update().where(_this).values(used=_c.used + bindparam("times")))
 _WITHDRAW = Query(table.update().where(_this, _c.withdrawn_at.is_(None)).values(withdrawn_at=bindparam("now")))
 _REMOVE = Query(table.delete().where(_there))
@@ -76,6 +77,10 @@ def held(tx: Tx, actor: tuple[str, str], destination: str) -> list[Permit]:
 
 def at(tx: Tx, tenant: str, destination: str) -> list[Permit]:
     return [Permit._make(row) for row in tx.rows(_AT, tenant=tenant, destination=destination)]
+
+
+def count_at(tx: Tx, tenant: str, destination: str) -> int:
+    return int(tx.rows(_COUNT, tenant=tenant, destination=destination)[0][0])
 
 
 def use(tx: Tx, id: str, times: int) -> None:

@@ -100,6 +100,7 @@ async def test_an_operator_sets_up_a_destination_and_reconciles_it(bench, deploy
     await operator(f"permits withdraw {id}")
     assert ((await deploy()).outcome["code"], len(yard.deployments)) == ("permit_missing", 1)
     assert "withdrawn" in await operator("permits list") and "destination:there" in await operator("secrets list")
+    assert "secret_rotated" in await operator("audit --way operator")
     await operator("destinations remove there")
     assert "there" not in await operator("destinations list")
 

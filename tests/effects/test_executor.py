@@ -300,3 +300,19 @@ async def test_an_owners_destination_whose_name_turns_private_is_not_even_connec
         await bench.effects.destinations.put(new, by=callers["alice_in_person"], secret=SECRET)
         await bench.permit()
         assert ((await bench.run(kind, arguments)).outcome["code"], connections) == ("destination_denied", [])
+
+
+async def test_an_adapter_that_breaks_before_it_confirms_spends_nothing(bench):
+    bench.effects.adapters["careless"] = adapter = Careless()
+    adapter.always_confirms = True
+    await bench.name("careless", "https://careless.test", permit=False)
+    await bench.permit()
+    assert (await bench.run("careless", {"do": "raise"})).verdict[:2] == ("unavailable", "not_started")
+    assert (await bench.run("careless", {"do": "answer"})).outcome["status"] == "accepted"
+
+
+async def test_a_destination_holds_only_so_many_permits(bench, release, monkeypatch):
+    monkeypatch.setattr("broker.effects.permits.MOST_PERMITS", 1)
+    await bench.permit()
+    with pytest.raises(Refusal, match="1 permits already"):
+        await bench.permit()
