@@ -133,7 +133,7 @@ async def main(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="part of the name of the work to time")
     parser.add_argument("--servers", default=",".join(PYTHONS))
     parser.add_argument("--database", default="", help="a PostgreSQL URL for the broker, in place of SQLite")

@@ -53,7 +53,7 @@ class Handlers:
 def _marked(admitted: Admitted, visit: Visit) -> Scope:
     """The handler's scope, with what it and the guard inside each router need. The passage's own stays as judged."""
     scope = admitted.passage.scope
-    judged = Judged(scope["method"], header(scope["headers"], b"host"), admitted.found.paths)
+    judged = Judged(scope["method"], header(scope["headers"], b"host"), admitted.found.turns)
     shown = admitted if admitted.composite or admitted.bound else None
     return {**scope, VISIT: visit, JUDGED: judged, ADMITTED: shown}
 

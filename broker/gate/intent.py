@@ -39,7 +39,7 @@ class Intent(NamedTuple):
         return cls(
             host=(header(scope["headers"], b"host") or "").lower(),
             method=scope["method"],
-            path=next(iter(admitted.found.paths.values())),
+            path=admitted.found.path,
             params=admitted.found.params,
             query=split_query(scope["query_string"].decode("latin-1"), settings.identity.credentials.query)[1],
             headers=headers,

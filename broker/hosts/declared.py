@@ -11,6 +11,7 @@ from starlette.types import Scope
 from broker.config.faults import setting_fault
 from broker.config.product import PatternSpec, ProductSettings
 from broker.core.model import METHODS, did_you_mean
+from broker.hosts.guard import Turn
 from broker.hosts.patterns import Pattern
 from broker.hosts.routes import HostRoute
 from broker.hosts.table import Found, RouteTable
@@ -122,7 +123,7 @@ class DeclaredTable(RouteTable):
         self.routes()
         if found.route in self._live:
             return found
-        method, path = found.route.partition(" ")[0], next(iter(found.paths.values()))
+        method, path = found.route.partition(" ")[0], found.path
         depth = path.count("/")
         candidates = (*self._then.get((method, depth), ()), *self._then.get((None, depth), ()))
         matches = [each for each in candidates if each.pattern.match(path) is not None]
@@ -132,18 +133,18 @@ class DeclaredTable(RouteTable):
                     return None
                 # Declaring /users/{id} must not hand it the document's /users/me.
                 if not (matches := [other for other in matches if _within(other.pattern, each.pattern)]):
-                    return Found(each.name, params, found.paths)
+                    return Found(each.name, params, found.turns)
                 break
         if matches:
-            return _narrowest(matches, path, found.paths)
+            return _narrowest(matches, path, found.turns)
         # A declared `/{path}` takes the mount's name, and leaves it no rest.
         return found if self._all[found.route].opaque else None
 
 
-def _narrowest(matches: list[Declared], path: str, paths: dict[int, str]) -> Found | None:
+def _narrowest(matches: list[Declared], path: str, turns: dict[int, Turn]) -> Found | None:
     """OpenAPI puts /users/me before /users/{id}. It gives no order where neither lies within the other."""
     best = [each for each in matches if all(other.pattern.covers(each.pattern) for other in matches)]
-    return Found(best[0].name, best[0].pattern.match(path) or {}, paths) if len(best) == 1 and best[0].method else None
+    return Found(best[0].name, best[0].pattern.match(path) or {}, turns) if len(best) == 1 and best[0].method else None
 
 
 def _within(inner: Pattern, outer: Pattern) -> bool:

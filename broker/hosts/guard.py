@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from inspect import isroutine
 from typing import Any
 
-from starlette.routing import Router
+from starlette.routing import BaseRoute, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from broker.config.files import PolicyError
@@ -14,15 +14,17 @@ from broker.core.visit import VISIT
 from broker.hosts.problem import Problem
 
 JUDGED = "broker.judged"
+Turn = tuple[str, BaseRoute]
+"""The path that a router will see, and the route of its list that will take it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Judged:
-    """`paths` holds the path that each router on the way should see, by its id."""
+    """`turns` holds what each router on the way should do, by its id."""
 
     method: str
     host: str | None
-    paths: dict[int, str]
+    turns: dict[int, Turn]
 
 
 def route_path(scope: Scope) -> str:
@@ -36,16 +38,16 @@ class Guard:
     """Also turns a `Stop` from the handler into its outcome, before the product's error handling sees it."""
 
     def __init__(self, app: ASGIApp, router: Router) -> None:
-        self.app, self._router = app, id(router)
+        self.app, self._router = app, router
+        self._stock = getattr(app, "__module__", None) in ("starlette.routing", "fastapi.routing")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if visit := scope.get(VISIT):
             # Middleware may try a handler again.
             visit.raised = False
         try:
-            if (judged := scope.get(JUDGED)) is not None and not self._unchanged(judged, scope):
-                raise Refusal("unlisted_route", "The product's middleware changed this request's method, path or host.")
-            await self.app(scope, receive, send)
+            judged = scope.get(JUDGED)
+            await (self._held_to(judged, scope) if judged else self.app)(scope, receive, send)
         except Stop as stop:
             if scope["type"] != "http":
                 raise
@@ -57,12 +59,18 @@ class Guard:
                 visit.raised = True
             raise
 
-    def _unchanged(self, judged: Judged, scope: Scope) -> bool:
-        return (
-            scope["method"] == judged.method
-            and route_path(scope) == judged.paths.get(self._router)
-            and header(scope["headers"], b"host") == judged.host
-        )
+    def _held_to(self, judged: Judged, scope: Scope) -> ASGIApp:
+        """The router, with only the judged route in its list: no other can run, and a long list is not walked again."""
+        turn, host = judged.turns.get(id(self._router)), header(scope["headers"], b"host")
+        if turn is None or (scope["method"], route_path(scope), host) != (judged.method, turn[0], judged.host):
+            raise Refusal("unlisted_route", "The product's middleware changed this request's method, path or host.")
+        if not self._stock:
+            # A subclass's own `app` may keep state, which a copy would lose.
+            return self.app
+        scope.setdefault("router", self._router)
+        narrowed = object.__new__(type(self._router))
+        narrowed.__dict__ = {**self._router.__dict__, "routes": [turn[1]]}
+        return narrowed.app
 
 
 def guard(router: Router) -> None:

@@ -30,6 +30,8 @@ class Entry:
     """A route as its router sees it. `matcher` answers `matches(scope)`, and `inner` is a mounted router."""
 
     matcher: Any
+    top: BaseRoute
+    """What stands for it in the router's own list."""
     pattern: str
     slashes: frozenset[str]
     methods: tuple[str, ...]
@@ -78,13 +80,13 @@ def list_router(router: Router) -> Listing:
         included = list(_included(route))
         listing.routers += included
         if not included:
-            listing.entries += _entry(route, route, None)
+            listing.entries += _entry(route, route, route, None)
             continue
         # FastAPI keeps included routers whole and unprefixed, and composes their routes on demand.
         fastapi = sys.modules["fastapi.routing"]
         plain = all(_inherits(each, fastapi.APIRouter, "matches", "handle") for each in included)
         for context in fastapi.iter_route_contexts([route]):
-            listing.entries += _entry(context.original_route, context, None if plain else route)
+            listing.entries += _entry(context.original_route, context, route, None if plain else route)
     return listing
 
 
@@ -99,7 +101,7 @@ def _inherits(value: object, cls: type, *methods: str) -> bool:
     return all(getattr(type(value), method) is getattr(cls, method) for method in methods)
 
 
-def _entry(route: BaseRoute, matcher: Any, include: BaseRoute | None) -> Iterator[Entry]:
+def _entry(route: BaseRoute, matcher: Any, top: BaseRoute, include: BaseRoute | None) -> Iterator[Entry]:
     if isinstance(route, WebSocketRoute):
         return
     mount = isinstance(route, Mount | Host)
@@ -109,6 +111,7 @@ def _entry(route: BaseRoute, matcher: Any, include: BaseRoute | None) -> Iterato
     stock = type(route).matches.__module__ in ("starlette.routing", "fastapi.routing") and not isinstance(route, Host)
     yield Entry(
         matcher=matcher,
+        top=top,
         # A route that has no pattern still takes its turn, and no rule can name it.
         pattern=route_name(f"GET {pattern}")[4:] if pattern and pattern.startswith("/") else "",
         slashes=slashes | {"path"} if mount else slashes,

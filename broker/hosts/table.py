@@ -9,17 +9,22 @@ from starlette.routing import Match, Router
 from starlette.types import Scope
 
 from broker.core.request import MAX_PATH_CHARS
-from broker.hosts.guard import guard, route_path
+from broker.hosts.guard import Turn, guard, route_path
 from broker.hosts.routes import Entry, HostRoute, list_router, root_path_of
 
 
 @dataclass(slots=True)
 class Found:
-    """`route` is `METHOD /pattern`. `paths` holds the path that each router on the way will see, by its id."""
+    """`route` is `METHOD /pattern`. `turns` holds what each router on the way will do, by its id."""
 
     route: str
     params: dict[str, str]
-    paths: dict[int, str]
+    turns: dict[int, Turn]
+
+    @property
+    def path(self) -> str:
+        """From the app's root."""
+        return next(iter(self.turns.values()))[0]
 
 
 @dataclass(slots=True)
@@ -79,25 +84,26 @@ class _Index:
             if match is Match.FULL and (entry.include is None or entry.include.matches(dict(scope))[0] is Match.FULL):
                 yield position, entry, child
 
-    def find(self, scope: Scope, prefix: str, paths: dict[int, str]) -> Found | None:
+    def find(self, scope: Scope, prefix: str, turns: dict[int, Turn]) -> Found | None:
         if self.root_path:
             scope = {**scope, "root_path": self.root_path}
-        paths[id(self.router)] = path = route_path(scope)
+        path = route_path(scope)
         matches = self._matches(scope, path)
         position, entry, child = next(matches, (0, None, {}))
         if entry is None:
             # FastAPI gives HEAD to a GET handler when nothing else takes it.
-            return self.find({**scope, "method": "GET"}, prefix, paths) if scope["method"] == "HEAD" else None
+            return self.find({**scope, "method": "GET"}, prefix, turns) if scope["method"] == "HEAD" else None
         # Behind a router that matches in its own way, only a path with one possible route is certain.
         if not entry.pattern or (entry.include is not None and next(matches, None)):
             return None
+        turns[id(self.router)] = path, entry.top
         if entry.inner is not None:
-            return self.inner[position].find({**scope, **child}, prefix + entry.pattern.removesuffix("/{path}"), paths)
+            return self.inner[position].find({**scope, **child}, prefix + entry.pattern.removesuffix("/{path}"), turns)
         params: dict[str, Any] = child.get("path_params", {})
         if entry.mount:
             params = {**params, "path": route_path({**scope, **child}).removeprefix("/")}
         method = "GET" if scope["method"] == "HEAD" and "GET" in entry.methods else scope["method"]
-        return Found(f"{method} {prefix}{entry.pattern}", {name: str(value) for name, value in params.items()}, paths)
+        return Found(f"{method} {prefix}{entry.pattern}", {name: str(value) for name, value in params.items()}, turns)
 
     def routes(self, prefix: str) -> Iterator[HostRoute]:
         for position, entry in enumerate(self.entries):

@@ -22,6 +22,7 @@ Work = Callable[[Tx], Any]
 
 _DIALECT = sqlite.dialect(paramstyle="qmark")
 _GROUP = 128
+_TURNS, _QUIET_TURNS = 12, 3
 _PATIENCE = 5
 
 
@@ -78,10 +79,21 @@ class Sqlite:
 
     async def _flush(self) -> None:
         while self._queued:
+            await self._gather()
             group, self._queued = self._queued[:_GROUP], self._queued[_GROUP:]
             works, bulky, waiting = zip(*group, strict=True)
             for done, result in zip(waiting, await self._commit(works, any(bulky)), strict=True):
                 _deliver(done, result)
+
+    async def _gather(self) -> None:
+        """Let requests that are ready to run join the group. An idle loop takes microseconds over this."""
+        quiet = 0
+        for _ in range(_TURNS):
+            size = len(self._queued)
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if len(self._queued) == size else 0
+            if quiet == _QUIET_TURNS:
+                return
 
     async def _commit(self, works: Sequence[Work], bulky: bool) -> list[Any]:
         """A result or an exception for each."""

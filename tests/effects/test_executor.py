@@ -208,7 +208,9 @@ async def test_replicas_share_uploads_permits_and_leases(bench, yard, release, m
 
     async def race(environment):
         calls = [
-            each.wire.api("POST", "/v1/run/deploy", body=release | environment(n), idempotency_key=f"{environment} {n}")
+            each.wire.api(
+                "POST", "/v1/run/deploy", body=release | environment(n), idempotency_key=f"{environment(n)} {n}"
+            )
             for n, each in enumerate([bench, other] * 4)
         ]
         return sorted([result.outcome["code"] for result in await asyncio.gather(*calls)])

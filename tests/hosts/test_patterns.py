@@ -180,3 +180,31 @@ async def test_the_apps_own_root_path_is_used(mount):
     wire = await mount(app, "GET /{anything}: {}")
     assert (await wire.http.get("/api/v1/secret", headers=bearer("alice"))).json()["code"] == "unlisted_route"
     assert ran == []
+
+
+async def test_a_header_that_middleware_adds_cannot_turn_a_request_to_another_route(mount):
+    class Versioned(Route):
+        def matches(self, scope):
+            return super().matches(scope) if (b"version", b"2") in scope["headers"] else (Match.NONE, {})
+
+    ran, change = [], {"headers": [(b"host", b"localhost"), (b"version", b"2")]}
+    routes = [Versioned("/v1/{any}", recording(ran, "unlisted")), Route("/v1/open", recording(ran, "open"))]
+    wire = await mount(Starlette(routes=routes, middleware=[Middleware(Rewriting, change)]), "GET /v1/open: {}")
+    await wire.api("GET", "/open")
+    await wire.http.get("/v1/open", headers=bearer("alice_in_person"))
+    assert ran == ["open", "unlisted"]
+
+
+async def test_a_governed_handler_can_name_every_route_and_answer_head(mount):
+    app, inner = FastAPI(), APIRouter(prefix="/v1")
+
+    @inner.get("/here")
+    def here(request: Request):
+        return request.url_for("elsewhere").path
+
+    app.include_router(inner)
+    app.add_route("/elsewhere", recording([], ""), name="elsewhere")
+    wire = await mount(app, "GET /v1/here: {}")
+    assert (await wire.api("GET", "/here")).json() == "/elsewhere"
+    governed, direct = [await wire.http.head("/v1/here", headers=bearer(each)) for each in ("alice", "alice_in_person")]
+    assert governed.status_code == direct.status_code
