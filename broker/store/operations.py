@@ -70,6 +70,7 @@ _INSERT = inserting(table, Operation._fields)
 _BY = {name: Query(select(table).where(_c[name] == bindparam("value"))) for name in ("id", "key", "approval_id")}
 _PAUSED_ON = Query(select(table).where(_c.awaits == bindparam("value"), _c.fingerprint == bindparam("fingerprint")))
 _OPEN, _DONE = ("intended", "unknown", "paused"), ("accepted", "verified", "failed")
+_ANY_TWIN = Query(select(_c.state).where(_c.fingerprint == bindparam("fingerprint")).limit(1))
 # One index probe for each state, so that the cost does not grow with the number of identical writes.
 _TWINS = Query(
     select(
@@ -132,6 +133,9 @@ def paused_on(tx: Tx, approval_id: str, fingerprint: str) -> Operation | None:
 
 def twin(tx: Tx, fingerprint: str, *, open_since: float, done_since: float) -> Operation | None:
     """An identical operation that is still open, else one that had its effect."""
+    # Most writes are like no other, and one probe says so.
+    if not tx.rows(_ANY_TWIN, fingerprint=fingerprint):
+        return None
     ids = tx.rows(_TWINS, fingerprint=fingerprint, open_since=open_since, done_since=done_since)[0]
     return next((get(tx, id) for id in ids if id), None)
 

@@ -21,8 +21,12 @@ T = TypeVar("T")
 Work = Callable[[Tx], Any]
 
 _DIALECT = sqlite.dialect(paramstyle="qmark")
+# Fewer checkpoints copy the pages that every commit touches fewer times.
+_WRITER = """
+PRAGMA synchronous = FULL; PRAGMA busy_timeout = 0; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000
+"""
 _GROUP = 128
-_TURNS, _QUIET_TURNS = 12, 3
+_TURNS, _QUIET_TURNS = 24, 6
 _PATIENCE = 5
 
 
@@ -32,7 +36,7 @@ class Sqlite:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._reader, self._writer = self._connect(), self._connect()
-        self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA busy_timeout = 0")
+        self._writer.executescript(_WRITER)
         self._scanners: list[sqlite3.Connection] = []
         self._queued: list[tuple[Work, bool, asyncio.Future[Any]]] = []
         self._flushing: asyncio.Task[None] | None = None

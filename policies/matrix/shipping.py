@@ -3,6 +3,7 @@
 import hashlib
 import math
 import shutil
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -61,7 +62,9 @@ async def seed(stage: Stage) -> None:
     stalled = _stalling(stage)
     # With new permits and its own secret, so that only the approval stands in the way.
     stage.case("replaced-destination")(partial(point_at, elsewhere))
-    stage.case("missing-permit")(partial(app.database.write, partial(permits.prune, before=math.inf)))
+    stage.case("missing-permit")(
+        partial(app.database.write, partial(permits.prune, before=time.time() + 10 * 365 * 86400))
+    )
     stage.case("withdrawn-permit")(partial(stalled.append, withdraw))
     stage.case("lost-lease")(partial(stalled.append, take_lease))
 
