@@ -7,6 +7,7 @@ from typing import TypeAlias
 from urllib.parse import parse_qsl
 
 from broker.core.accept import is_json
+from broker.core.reply import media_of
 from broker.gate.intent import Intent
 
 # Past this many marks of structure, laying a body out would hold up the server, and it is shown as its text.
@@ -37,7 +38,7 @@ Value: TypeAlias = "str | Word | Fields | list[Value]"
 
 
 def read(content: bytes, content_type: str = "application/json") -> Value:
-    media = content_type.partition(";")[0].strip().lower()
+    media = media_of(content_type)
     if sum(map(content.count, b",[{&")) <= _MARKS:
         with suppress(ValueError, RecursionError):
             if is_json(media):

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, JsonValue, WithJsonSchema
 from broker.core.actor import Actor
 from broker.core.model import Model, did_you_mean
 from broker.core.outcome import Refusal
+from broker.core.reply import media_of
 
 ANY = "$any"
 _OWN = {"$subject": "subject", "$tenant": "tenant"}
@@ -47,7 +48,7 @@ class Accept(Model):
             _enforce("query", self.query, parse_qsl(query, keep_blank_values=True), actor, textual=True)
         if self.body is None:
             return
-        media = content_type.partition(";")[0].strip().lower()
+        media = media_of(content_type)
         if media == "application/x-www-form-urlencoded":
             form = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
             _enforce("body", self.body, form, actor, textual=True)

@@ -19,6 +19,11 @@ def header(headers: Headers, name: bytes) -> str | None:
     return None
 
 
+def media_of(content_type: str) -> str:
+    """The media type alone, in lower case."""
+    return content_type.partition(";")[0].strip().lower()
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """`cut` means that the route had more to send than was read."""
@@ -30,7 +35,7 @@ class Reply:
 
     @property
     def media_type(self) -> str:
-        return (header(self.headers, b"content-type") or "").partition(";")[0].strip().lower()
+        return media_of(header(self.headers, b"content-type") or "")
 
     def json(self) -> Any:
         """Raises ValueError if the body is not JSON."""

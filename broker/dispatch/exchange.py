@@ -3,13 +3,23 @@
 import asyncio
 from contextlib import suppress
 
-from starlette.types import ASGIApp, Message, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from broker.background import Background
 from broker.core.reply import Headers, Reply, header
 
 # A commit can fail after the last byte, so the app's return is awaited; a background task is not.
 LINGER = 1.0
+
+
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """For an app that takes over a connection whose body has been read already."""
+    unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
 
 
 class Exchange:

@@ -7,7 +7,7 @@ from broker.config.settings import Settings
 from broker.core.accept import is_json
 from broker.core.actor import Actor
 from broker.core.outcome import BadArguments, Outcome, Refusal, Stop
-from broker.core.reply import Answer, header
+from broker.core.reply import Answer, header, media_of
 from broker.core.request import path_fault, plainly
 from broker.core.rules import decide
 from broker.core.sizes import check_json_nesting, read_body, too_large
@@ -156,7 +156,7 @@ class Gate:
         if passage.client:
             passage.body = await read_body(headers, passage.client[0], limit)
             self.limiters.spend_on_body(admitted.actor, passage.body)
-            if passage.body and is_json((header(headers, b"content-type") or "").partition(";")[0].strip().lower()):
+            if passage.body and is_json(media_of(header(headers, b"content-type") or "")):
                 check_json_nesting(passage.body, limits.nesting)
         elif len(passage.body) > limit:
             raise too_large(limit)

@@ -8,11 +8,13 @@ from broker.background import Background
 from broker.config.settings import Limits
 from broker.core.reply import Answer, header
 from broker.core.visit import VISIT, Visit
-from broker.dispatch.exchange import Exchange
+from broker.dispatch.exchange import Exchange, replaying
 from broker.gate.authentication import Authentication
-from broker.gate.outcomes import answer_of, broken, outcome_of
+from broker.gate.outcomes import answer_of, no_answer, outcome_of
 from broker.gate.passage import ADMITTED, Admitted
 from broker.hosts.guard import JUDGED, Judged
+
+_NO_ANSWER = no_answer(write=False)
 
 
 class Handlers:
@@ -60,11 +62,7 @@ def _marked(admitted: Admitted, visit: Visit) -> Scope:
 
 async def _relay(admitted: Admitted, visit: Visit, receive: Receive, send: Send) -> Answer:
     """A direct read streams to its client, as it would with no broker."""
-    unread: list[Message] = [{"type": "http.request", "body": admitted.passage.body, "more_body": False}]
-    outcome = broken("no_answer", "The route ended without a whole answer.", 502, write=False)
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
+    outcome = _NO_ANSWER
 
     async def watch(message: Message) -> None:
         nonlocal outcome
@@ -72,5 +70,5 @@ async def _relay(admitted: Admitted, visit: Visit, receive: Receive, send: Send)
             outcome = outcome_of(message["status"], (), write=False)
         await send(message)
 
-    await admitted.app(_marked(admitted, visit), replay, watch)
+    await admitted.app(_marked(admitted, visit), replaying(admitted.passage.body, receive), watch)
     return Answer(visit.verdict or outcome)

@@ -9,7 +9,7 @@ import orjson
 
 from broker.config.settings import Settings
 from broker.core.accept import exact_json, is_json
-from broker.core.reply import header
+from broker.core.reply import header, media_of
 from broker.dispatch.caller import split_query
 from broker.gate.passage import Admitted
 
@@ -56,7 +56,7 @@ class Intent(NamedTuple):
     def fingerprint(self, actor: tuple[str, str], body: bytes) -> str:
         """The same for two spellings of one request, whichever way each came in."""
         content_type, content = self.content_type, body
-        if is_json(media := content_type.partition(";")[0].strip().lower()):
+        if is_json(media := media_of(content_type)):
             # JSON that parsers could read differently stays as its bytes.
             with suppress(ValueError, ArithmeticError, RecursionError):
                 content_type, content = f"parsed {media}", ascii(exact_json(body.decode())).encode()

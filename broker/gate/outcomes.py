@@ -29,6 +29,10 @@ def broken(code: str, cause: str, http_status: int, *, write: bool, retry_after:
     )
 
 
+def no_answer(*, write: bool) -> Outcome:
+    return broken("no_answer", "The route ended without a whole answer.", 502, write=write)
+
+
 def outcome_of(status: int, headers: Headers, *, write: bool) -> Outcome:
     """What the status of a whole response means."""
     if status >= 500:
@@ -63,7 +67,7 @@ def answer_of(exchange: Exchange, verdict: Outcome | None, admitted: Admitted) -
     if status is not None and (exchange.complete or streaming):
         return Answer(outcome_of(status, reply.headers if reply else (), write=write), reply)
     if exchange.ended:
-        return Answer(broken("no_answer", "The route ended without a whole answer.", 502, write=write))
+        return Answer(no_answer(write=write))
     return Answer(broken("deadline", "The route is taking too long.", 504, write=write))
 
 

@@ -10,9 +10,10 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_REQUEST
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from broker.config.settings import Settings
+from broker.dispatch.exchange import replaying
 
 INSTRUCTIONS = """\
 These tools use the product's API as the person who connected you, and never with more authority than they gave.
@@ -60,9 +61,4 @@ class Sdk:
             await task
 
     async def answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        await self._manager.handle_request(scope, replay, send)
+        await self._manager.handle_request(scope, replaying(body, receive), send)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from broker.core.outcome import BadArguments
+from broker.core.reply import media_of
 from broker.signatures.shapes import Fields, Schema, Shapes, types_of
 from broker.signatures.styles import Parameter, json_bytes, spread, urlencoded
 
@@ -86,7 +87,7 @@ class Body:
 
 
 def kind_of(media_type: str) -> Kind:
-    essence = media_type.partition(";")[0].strip().lower()
+    essence = media_of(media_type)
     if essence.endswith(("/json", "+json")):
         return "json"
     if essence in (FORM, MULTIPART):

@@ -33,7 +33,7 @@ def hold(tx: Tx, tenant: str, name: str) -> None:
 
 def put(tx: Tx, row: Row) -> None:
     remove(tx, row.tenant, row.name)
-    tx.run(_INSERT, **row._asdict())
+    tx.insert(_INSERT, row)
 
 
 def get(tx: Tx, tenant: str, name: str) -> str | None:

@@ -87,7 +87,7 @@ def take(tx: Tx, new: Lease) -> Lease:
     ((last,),) = tx.rows(_FENCE, of_tenant=new.tenant, of_destination=new.destination)
     # Never below the time, so that fences still rise after rows are pruned or a backup is restored.
     new = new._replace(fence=max((last or 0) + 1, int(new.created_at * 1000)))
-    tx.run(_INSERT, **new._asdict())
+    tx.insert(_INSERT, new)
     return new
 
 

@@ -128,7 +128,7 @@ _PRUNE_CLIENTS = Query(
 def add_client(tx: Tx, client: Registration, keep_unused: int) -> None:
     tx.lock("oauth clients")
     tx.run(_MAKE_ROOM, keep=keep_unused - 1)
-    tx.run(_ADD_CLIENT, **client._asdict())
+    tx.insert(_ADD_CLIENT, client)
 
 
 def client(tx: Tx, id: str) -> Registration | None:
@@ -137,7 +137,7 @@ def client(tx: Tx, id: str) -> Registration | None:
 
 
 def add_consent(tx: Tx, consent: Consent) -> None:
-    tx.run(_ADD_CONSENT, **consent._asdict())
+    tx.insert(_ADD_CONSENT, consent)
     tx.run(_CLIENT_USED, which=consent.client_id, now=consent.created_at)
 
 
@@ -187,7 +187,7 @@ def prolong(tx: Tx, connection: Token, client_id: str, now: float, until: float)
 
 
 def add_refresh(tx: Tx, refresh: Refresh) -> None:
-    tx.run(_ADD_REFRESH, **refresh._asdict())
+    tx.insert(_ADD_REFRESH, refresh)
 
 
 def refresh(tx: Tx, hash: str) -> Refresh | None:
@@ -202,7 +202,7 @@ def spend_refreshes(tx: Tx, connection: str, now: float, forget_before: float) -
 
 def add_sign_in(tx: Tx, sign_in: SignIn, now: float) -> None:
     tx.run(_PRUNE_SIGN_INS, now=now)
-    tx.run(_ADD_SIGN_IN, **sign_in._asdict())
+    tx.insert(_ADD_SIGN_IN, sign_in)
 
 
 def sign_in(tx: Tx, hash: str, now: float) -> SignIn | None:

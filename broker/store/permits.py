@@ -62,7 +62,7 @@ _PRUNE = pruning(table, _c.id, _c.id < bindparam("floor"), _c.expires_at < bindp
 
 
 def add(tx: Tx, permit: Permit) -> None:
-    tx.run(_INSERT, **permit._asdict())
+    tx.insert(_INSERT, permit)
 
 
 def get(tx: Tx, id: str) -> Permit | None:

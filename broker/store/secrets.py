@@ -34,7 +34,7 @@ def hold(tx: Tx) -> None:
 
 def put(tx: Tx, secret: Sealed) -> None:
     remove(tx, secret.name)
-    tx.run(_INSERT, **secret._asdict())
+    tx.insert(_INSERT, secret)
 
 
 def get(tx: Tx, name: str) -> Sealed | None:

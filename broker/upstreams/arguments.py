@@ -6,6 +6,7 @@ import pydantic_core
 
 from broker.core.accept import exact_json, is_json
 from broker.core.outcome import BadArguments
+from broker.core.reply import media_of
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import RuleSpec
 from broker.gate.intent import Intent
@@ -17,7 +18,7 @@ def arguments_of(intent: Intent, body: bytes, tool: Definition) -> dict[str, Any
     """Exactly what the body says, so that the upstream gets what a rule accepted and a person approved."""
     if intent.query:
         raise BadArguments("A tool takes its arguments as a JSON body, and no query.")
-    if body and not is_json(intent.content_type.partition(";")[0].strip().lower()):
+    if body and not is_json(media_of(intent.content_type)):
         raise BadArguments("Send the arguments as application/json.")
     try:
         arguments = pydantic_core.from_json(body or b"{}", allow_inf_nan=False)
