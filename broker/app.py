@@ -20,7 +20,7 @@ from broker.console.routes import serve_console
 from broker.dispatch.asking import fetch_openapi
 from broker.egress import Egress
 from broker.gate.audit import OnAudit
-from broker.gate.authentication import Authenticate
+from broker.gate.authentication import Authenticate, Authentication
 from broker.gate.checkpoint import Gate
 from broker.gate.origins import with_cors
 from broker.gate.rest import Rest
@@ -75,12 +75,13 @@ class Broker:
         self.settings = settings = self.policy.settings
         self._background, host = Background(), Host(app, settings.product, self.policies, settings.url)
         authenticate = authenticate or authenticator(settings, self.policies, host, self._background, clock)
-        self.database = Database(settings.database)
+        self.database = Database(settings.database, deadline=settings.limits.deadline)
         self.vault = Vault(self.database, clock)
         self.tokens = UserTokens(settings, self.database, self._background, clock, self._abilities)
         if settings.user_tokens.enabled:
             authenticate = self.tokens.before(authenticate)
-        self.gate = Gate(settings, host, authenticate, self.database, self._background, clock, on_audit)
+        authentication = Authentication(authenticate, all_delegated=settings.governs == "mcp-only")
+        self.gate = Gate(settings, host, authentication, self.database, self._background, clock, on_audit)
         self.rest = Rest(self.gate)
         pages, egress = serve_console(self.gate, self.tokens), egress or Egress()
         serve_health(self.gate)

@@ -82,7 +82,7 @@ async def _drafts(product: ASGIApp, host: Host, settings: Settings) -> list[Draf
 
 def _unmentioned(drafts: list[Draft], file: Path, policy: Policy) -> list[Draft]:
     """Those with no rule, live or commented out, and not at a path that the broker takes for itself."""
-    known, own = set(policy.rules), OwnRoutes(policy.settings.api_root, "")
+    known, own = set(policy.rules), OwnRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
     for key in filter(None, map(_ROUTE_KEY.match, read(file).splitlines())):
         with suppress(ValueError):
             known.add(route_name(json.loads(f'"{key[2]}"') if key[1] == '"' else key[2]))

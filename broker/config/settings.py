@@ -26,6 +26,12 @@ def _api_root(path: str) -> str:
     return path.rstrip("/")
 
 
+def _mcp_path(path: str) -> str:
+    if not re.fullmatch(r"(/[\w.~-]+)+/?", path):
+        raise ValueError("must be a path that starts with a slash, such as /assistants/mcp")
+    return path.rstrip("/")
+
+
 def _url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment or parts.username:
@@ -91,6 +97,8 @@ class Retention(Model):
 
 class Settings(Model):
     api_root: Annotated[str, AfterValidator(_api_root)] = ""
+    mcp_path: Annotated[str, AfterValidator(_mcp_path)] | None = None
+    """Where MCP is served, from the app's root. By default `{api_root}/mcp`."""
     url: Url | None = None
     """The public address of the app, with any path prefix. Without it, MCP is served on loopback only."""
     name: str = "Tool Broker"
@@ -116,3 +124,7 @@ class Settings(Model):
     effects: EffectSettings = EffectSettings()
     limits: Limits = Limits()
     retention: Retention = Retention()
+
+    @property
+    def mcp_endpoint(self) -> str:
+        return self.mcp_path or f"{self.api_root}/mcp"

@@ -53,6 +53,15 @@ class Authentication:
             raise Stop(_CANNOT_TELL) from None
         return as_delegated(actor) if actor and self._all_delegated else actor
 
+    async def admit(self, scope: Scope) -> Actor:
+        """The actor of a request to the MCP endpoint. Raises Stop unless it is a delegated one."""
+        actor = await self.identify(scope)
+        if actor is None:
+            raise Stop(UNAUTHENTICATED)
+        if not actor.delegated:
+            raise Refusal("unauthenticated", "This endpoint takes a delegated credential, not a sign-in.", 401)
+        return actor
+
     async def confirm(self, scope: Scope, outer: Actor | None) -> Actor:
         """The actor of a dispatched request, who must be the one that its way in saw."""
         actor = await self.identify(scope)

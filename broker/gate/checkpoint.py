@@ -14,7 +14,7 @@ from broker.core.sizes import check_json_nesting, read_body, too_large
 from broker.dispatch.caller import Caller
 from broker.gate.approvals import Approvals
 from broker.gate.audit import Audit, OnAudit
-from broker.gate.authentication import Authenticate, Authentication, as_delegated
+from broker.gate.authentication import Authentication, as_delegated
 from broker.gate.handlers import Handlers
 from broker.gate.inquiry import Declined, Inquiry
 from broker.gate.intent import Intent
@@ -35,7 +35,7 @@ class Gate:
         self,
         settings: Settings,
         host: Host,
-        authenticate: Authenticate,
+        authentication: Authentication,
         database: Database,
         background: Background,
         clock: Callable[[], float],
@@ -43,9 +43,9 @@ class Gate:
     ) -> None:
         self.settings, self.host, self.database = settings, host, database
         self.background, self.clock = background, clock
-        self.own = OwnRoutes(settings.api_root, host.root_path)
+        self.own = OwnRoutes(settings.api_root, settings.mcp_endpoint, host.root_path)
         self.rulebook = Rulebook({}, host, self.own)
-        self.authentication = Authentication(authenticate, all_delegated=settings.governs == "mcp-only")
+        self.authentication = authentication
         self.limiters = Limiters(settings.limits)
         self.workers = Workers(database)
         self.audit = audit = Audit(database, background, clock, on_audit)

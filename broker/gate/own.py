@@ -35,9 +35,9 @@ class OwnRoute:
 
 
 class OwnRoutes:
-    def __init__(self, api_root: str, root_path: str) -> None:
+    def __init__(self, api_root: str, mcp_path: str, root_path: str) -> None:
         self.prefix = f"{api_root}/broker"
-        self.mcp_path = f"{api_root}/mcp"
+        self.mcp_path = mcp_path
         self.app = Starlette(exception_handlers={StoreDown: lambda request, error: Problem(STORE_DOWN)})
         self.app.router.redirect_slashes = False
         self.table = RouteTable(self.app.router, root_path)

@@ -52,7 +52,7 @@ class UserTokens:
         self._settings, self._database, self._clock = settings.user_tokens, database, clock
         self.abilities = abilities
         """Those that a token may be given."""
-        self.audience = f"{settings.url or ''}{settings.api_root}/mcp"
+        self.audience = f"{settings.url or ''}{settings.mcp_endpoint}"
         """The one resource here. A token that was issued for another, as by a copy of this database, is unknown."""
         self._uses: dict[str, dict[str, object]] = {}
         background.every(1, self.save_uses)

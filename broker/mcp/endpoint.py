@@ -13,7 +13,6 @@ from broker.core.actor import Actor
 from broker.core.outcome import Outcome, Refusal, Stop
 from broker.core.sizes import check_json_nesting, read_body
 from broker.dispatch.caller import Caller
-from broker.gate.authentication import UNAUTHENTICATED
 from broker.gate.checkpoint import Gate
 from broker.gate.own import STORE_DOWN
 from broker.gate.rest import Rest
@@ -47,11 +46,7 @@ class Endpoint:
             return await foreign(scope, receive, send)
         caller, actor, limits = Caller.of(scope, self._settings.identity.credentials), None, self._settings.limits
         try:
-            actor = await self._gate.authentication.identify(scope)
-            if actor is None:
-                raise Stop(UNAUTHENTICATED)
-            if not actor.delegated:
-                raise Refusal("unauthenticated", "This endpoint takes a delegated credential, not a sign-in.", 401)
+            actor = await self._gate.authentication.admit(scope)
             # So that one caller cannot fill memory with bodies that the gate has yet to count.
             reading = self._gate.limiters.hold({("reading", actor.key): limits.concurrency})
             try:
@@ -65,7 +60,7 @@ class Endpoint:
                 # The gate counts a call.
                 self._gate.limiters.spend(actor.key)
         except Stop as stop:
-            stage = "transport" if actor and actor.delegated else "authenticate"
+            stage = "transport" if actor else "authenticate"
             self._gate.audit.note(self._gate.audit.event(actor, stop.outcome, way="mcp", stage=stage))
             challenge = await self._rest.challenge(scope, actor, stop.outcome)
             return await Problem(stop.outcome, challenge)(scope, receive, send)

@@ -41,7 +41,8 @@ def parse_url(text: str) -> URL:
 class Database:
     """Opens, and migrates, when it is first used. Work is a function of a `Tx`, and does nothing but query."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, deadline: float = 20) -> None:
+        self._deadline = deadline
         self.url = parse_url(url)
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
         self._driver: Sqlite | Postgres | None = None

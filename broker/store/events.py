@@ -32,6 +32,8 @@ class Event(NamedTuple):
     duration_ms: float
     operation_id: str | None
     approval_id: str | None
+    occurrences: int = 1
+    """How many identical decisions the event stands for."""
 
 
 table = table_of(Event, "broker_events", PrimaryKeyConstraint("id"), Index(None, "subject", "tenant", "id"))

@@ -47,6 +47,8 @@ class Operation(NamedTuple):
     response_body: bytes | None = None
     proved_at: float | None = None
     proved_by: str | None = None
+    rerun_of: str | None = None
+    """The identical operation beside which a fresh key ran this one."""
 
 
 def _sparse(column: str, *, unique: bool) -> Index:
@@ -63,6 +65,7 @@ table = table_of(
     _sparse("awaits", unique=False),
     Index(None, "fingerprint", "state", "updated_at"),
     Index(None, "state", "id"),
+    Index(None, "subject", "id"),
 )
 _c = table.c
 _this = _c.id == bindparam("which")
