@@ -12,6 +12,7 @@ from starlette.types import Scope
 
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.outcome import Refusal, Stop, refused, unavailable
+from broker.identity.presented import has_bearer
 from broker.store.database import StoreDown
 
 log = logging.getLogger("broker")
@@ -33,6 +34,8 @@ class Authentication:
 
     def __init__(self, authenticate: Authenticate, *, all_delegated: bool) -> None:
         self._authenticate, self._all_delegated = authenticate, all_delegated
+        self.has_seen_browser_sign_in = False
+        """Whether this process has recognized a person with no Bearer token, as a link opened in a browser needs."""
 
     async def identify(self, scope: Scope) -> Actor | None:
         # The host might read one and its handlers the other.
@@ -51,7 +54,13 @@ class Authentication:
         except Exception:
             log.exception("authenticate raised")
             raise Stop(_CANNOT_TELL) from None
-        return as_delegated(actor) if actor and self._all_delegated else actor
+        if actor is None:
+            return None
+        if self._all_delegated:
+            return as_delegated(actor)
+        if actor.in_person and not has_bearer(scope):
+            self.has_seen_browser_sign_in = True
+        return actor
 
     async def admit(self, scope: Scope) -> Actor:
         """The actor of a request to the MCP endpoint. Raises Stop unless it is a delegated one."""

@@ -17,6 +17,7 @@ from broker.gate.checkpoint import Gate
 from broker.gate.origins import check_same_origin, with_cors, with_own_cors
 from broker.gate.passage import Passage
 from broker.hosts.problem import Problem, outcome_headers
+from broker.identity.presented import has_bearer
 
 Challenge = Callable[[Scope, Actor | None, Outcome], Awaitable[str]]
 SignedIn = Callable[[Scope], Awaitable[Actor | None]]
@@ -43,7 +44,7 @@ class Rest:
         actor = None
         try:
             actor = await gate.authentication.identify(scope)
-            if actor is None and _has_bearer(scope) and not self._is_public(scope):
+            if actor is None and has_bearer(scope) and not self._is_public(scope):
                 raise Stop(UNAUTHENTICATED)
             if actor and actor.delegated and scope["type"] == "websocket":
                 raise Refusal("non_delegable", "A delegated credential cannot open a websocket.")
@@ -64,7 +65,7 @@ class Rest:
         try:
             if route is None:
                 raise Refusal("unlisted_route", "The broker has no route with this method and path.", 404)
-            if route.access == "person" and self.signed_in and not _has_bearer(scope):
+            if route.access == "person" and self.signed_in and not has_bearer(scope):
                 actor = await self.signed_in(scope)
             if (actor := actor or await gate.authentication.identify(scope)) is None:
                 raise Stop(UNAUTHENTICATED)
@@ -133,7 +134,3 @@ class Rest:
         found = self._gate.rulebook.find(scope)[0] if scope["type"] == "http" else None
         rule = self._gate.rulebook.rules.get(found.route) if found else None
         return bool(rule and rule.spec.public)
-
-
-def _has_bearer(scope: Scope) -> bool:
-    return (header(scope["headers"], b"authorization") or "").lstrip().lower().startswith("bearer")

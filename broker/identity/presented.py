@@ -1,12 +1,18 @@
 """The credentials that a request carries, in each place where the product takes one."""
 
+import base64
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from starlette.datastructures import QueryParams
 from starlette.requests import cookie_parser
 from starlette.types import Scope
 
 from broker.config.identity import Credentials
+from broker.core.reply import header
+
+# Products that take a key as Basic's user name ask for one of these as the password.
+_NO_PASSWORD = ("", "x", "X", "x-oauth-basic", "api_token")
 
 
 def credential_lines(scope: Scope, places: Credentials) -> list[tuple[bytes, bytes]]:
@@ -34,3 +40,42 @@ def presented(scope: Scope, places: Credentials) -> Iterator[str]:
 
 def token_in(value: str) -> str:
     return "".join(value.split()[-1:])
+
+
+def has_bearer(scope: Scope) -> bool:
+    return scheme_of(header(scope["headers"], b"authorization") or "").startswith("bearer")
+
+
+def scheme_of(value: str) -> str:
+    return "".join(value.split(None, 1)[:1]).lower()
+
+
+def basic_pair(value: str) -> tuple[str, str] | None:
+    """The user name and the password, if the value is a Basic credential that can be decoded."""
+    if scheme_of(value) != "basic":
+        return None
+    try:
+        decoded = base64.b64decode(token_in(value) + "==")
+    except ValueError:
+        return None
+    user, _, password = decoded.decode(errors="replace").partition(":")
+    return user, password
+
+
+def basic_key(value: str) -> str | None:
+    """The key of a Basic credential that has no password."""
+    pair = basic_pair(value)
+    if pair and pair[1] in _NO_PASSWORD:
+        return pair[0]
+    return None
+
+
+def credential_values(scope: Scope, places: Credentials) -> list[str]:
+    """The secret texts of a request: each token without its scheme, and what it decodes to."""
+    secrets = []
+    for value in presented(scope, places):
+        token = token_in(value)
+        secrets += [token, unquote(token)]
+        if pair := basic_pair(value):
+            secrets.append(basic_key(value) or pair[1])
+    return [secret for secret in dict.fromkeys(secrets) if secret]
