@@ -36,13 +36,15 @@ class OwnRoute:
 
 class OwnRoutes:
     def __init__(self, api_root: str, mcp_path: str, root_path: str) -> None:
+        self.api_root = api_root
         self.prefix = f"{api_root}/broker"
         self.mcp_path = mcp_path
         self.app = Starlette(exception_handlers={StoreDown: lambda request, error: Problem(STORE_DOWN)})
         self.app.router.redirect_slashes = False
         self.table = RouteTable(self.app.router, root_path)
         self.routes: dict[str, OwnRoute] = {}
-        self._outside: set[str] = set()
+        self.outside: set[str] = set()
+        """The paths that are served outside the prefix."""
 
     def add(
         self,
@@ -67,7 +69,7 @@ class OwnRoutes:
         if prefixed:
             path = self.prefix + path
         else:
-            self._outside.add(path)
+            self.outside.add(path)
         name = route_name(f"{method} {path}")
         if name in self.routes:
             raise ValueError(f"{name} is served already.")
@@ -78,7 +80,7 @@ class OwnRoutes:
         return name
 
     def serves(self, path: str) -> bool:
-        return path.startswith(self.prefix + "/") or path == self.prefix or path in self._outside
+        return path.startswith(self.prefix + "/") or path == self.prefix or path in self.outside
 
     def is_mcp(self, path: str) -> bool:
         return path.removesuffix("/") == self.mcp_path

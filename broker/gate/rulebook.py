@@ -9,6 +9,7 @@ from broker.config.files import PolicyError
 from broker.core.model import did_you_mean
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
+from broker.gate.collisions import check_collisions
 from broker.gate.own import OwnRoutes
 from broker.hosts.guard import route_path
 from broker.hosts.host import Host
@@ -17,9 +18,10 @@ from broker.hosts.table import Found
 
 
 class Rulebook:
-    """Raises PolicyError for a rule that could not be enforced as it is written."""
+    """Raises PolicyError for a rule that could not be enforced as it is written, or a route that we would hide."""
 
     def __init__(self, written: Mapping[str, Rule], host: Host, own: OwnRoutes) -> None:
+        check_collisions(host, own)
         self._host, self._own = host, own
         built_in = {name: Rule(name, route.rule, "built in") for name, route in own.routes.items() if route.rule}
         self.upstream: dict[str, dict[str, Rule]] = {
