@@ -3,7 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from broker.core.text import storable
+
 EVERY_ABILITY = "*"
+# A subject and a tenant share an index, and PostgreSQL refuses an entry of over 2,704 bytes.
+_ID_BYTES = 1000
+_CLIENT_CHARACTERS = 255
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -28,24 +33,26 @@ class Actor:
         *,
         subject: object,
         delegated: bool,
-        abilities: Iterable[str] = (),
+        abilities: Iterable[str] | None = (),
         tenant: object = None,
         connection: object = None,
-        client: str = "",
+        client: str | None = None,
         service: bool = False,
     ) -> None:
         if subject is None or subject == "":
             raise ValueError("An Actor needs a subject; return None from authenticate for nobody.")
         if delegated is not True and delegated is not False:
             raise TypeError(f"delegated must be True or False, not {delegated!r}.")
+        if service not in (True, False, None):
+            raise TypeError(f"service must be True or False, not {type(service).__name__}.")
         put = object.__setattr__
-        put(self, "subject", str(subject))
-        put(self, "abilities", frozenset(abilities.split() if isinstance(abilities, str) else abilities))
+        put(self, "subject", _id("subject", subject))
+        put(self, "abilities", _abilities(abilities))
         put(self, "delegated", delegated)
-        put(self, "tenant", "" if tenant is None else str(tenant))
-        put(self, "connection", "" if connection is None else str(connection))
-        put(self, "client", client)
-        put(self, "service", service)
+        put(self, "tenant", _id("tenant", tenant))
+        put(self, "connection", _id("connection", connection))
+        put(self, "client", _client(client))
+        put(self, "service", bool(service))
 
     @property
     def key(self) -> tuple[str, str]:
@@ -61,3 +68,47 @@ class Actor:
         if not self.delegated or EVERY_ABILITY in self.abilities:
             return frozenset()
         return needed - self.abilities
+
+
+def _id(field: str, value: object) -> str:
+    """An id is refused rather than mended, since mending could make two callers one. No error quotes it."""
+    if value is None:
+        return ""
+    if type(value) is not str and not _reads_as_id(value):
+        raise TypeError(f"An Actor's {field} must be text, a whole number or a UUID, not {type(value).__name__}.")
+    text = str(value)
+    if storable(text) != text:
+        raise ValueError(f"An Actor's {field} cannot hold a NUL or a lone surrogate; encode the id, as in hex.")
+    if len(text.encode()) > _ID_BYTES:
+        raise ValueError(f"An Actor's {field} has at most {_ID_BYTES} bytes; use a shorter id, or its digest.")
+    return text
+
+
+def _reads_as_id(value: object) -> bool:
+    """Without a `__str__` of its own, as a UUID has, an object's text is a dump of it or its address in memory."""
+    if isinstance(value, bool | bytes | bytearray):
+        return False
+    return isinstance(value, int) or type(value).__str__ is not object.__str__
+
+
+def _client(name: object) -> str:
+    """The name is only shown, and a client often chooses its own, so a bad one does not lock the caller out."""
+    if name is None:
+        return ""
+    if not isinstance(name, str):
+        raise TypeError(f"An Actor's client must be text or None, not {type(name).__name__}.")
+    return storable(name[:_CLIENT_CHARACTERS])
+
+
+def _abilities(given: Iterable[str] | None) -> frozenset[str]:
+    if given is None:
+        return frozenset()
+    if isinstance(given, str):
+        return frozenset(given.split())
+    try:
+        abilities = frozenset(given)
+        # Joining is the quickest way to check that each is text.
+        "".join(abilities)
+    except TypeError:
+        raise TypeError('An Actor\'s abilities must be names, as in ["read", "write"] or "read write".') from None
+    return abilities

@@ -9,17 +9,18 @@ from sqlalchemy import URL, column, make_url, select, table
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from broker.config.files import PolicyError
+from broker.store.errors import StoreDown, StoreRejected
 from broker.store.migrate import VERSION_TABLE, migrate
 from broker.store.postgres import Postgres
 from broker.store.sql import Query, Tx
 from broker.store.sqlite import Sqlite
 
+__all__ = ["Database", "StoreDown", "StoreRejected", "parse_url"]
+
 T = TypeVar("T")
+# What a driver raises for a value that it cannot even send.
+_UNBINDABLE = (UnicodeEncodeError, OverflowError)
 _VERSION = Query(select(column("version_num")).select_from(table(VERSION_TABLE)))
-
-
-class StoreDown(Exception):
-    """The database could not be reached, or failed. A write may or may not have been committed."""
 
 
 def parse_url(text: str) -> URL:
@@ -46,20 +47,20 @@ class Database:
         self.url = parse_url(url)
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
         self._driver: Sqlite | Postgres | None = None
-        self._faults: tuple[type[Exception], ...] = (SQLAlchemyError, OSError)
+        self._faults: tuple[type[Exception], ...] = (SQLAlchemyError, OSError, *_UNBINDABLE)
 
     async def lookup(self, work: Callable[[Tx], T]) -> T:
         """A read of a few rows by an index, which on SQLite is quicker than a thread would be."""
         try:
             return await (self._driver or await self._open()).lookup(work)
         except self._faults as error:
-            raise _down(error) from error
+            raise self._failure(error) from error
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         try:
             return await (self._driver or await self._open()).read(work)
         except self._faults as error:
-            raise _down(error) from error
+            raise self._failure(error) from error
 
     async def write(self, work: Callable[[Tx], T], *, bulky: bool = False) -> T:
         """Durable when it returns. If `work` raises, none of it is kept. It may be run more than once.
@@ -69,7 +70,7 @@ class Database:
         try:
             return await (self._driver or await self._open()).write(work, bulky)
         except self._faults as error:
-            raise _down(error) from error
+            raise self._failure(error) from error
 
     async def ping(self) -> None:
         """Raises StoreDown unless the database answers."""
@@ -86,10 +87,12 @@ class Database:
         await asyncio.to_thread(migrate, self.url)
         if self._driver is None:
             self._driver = Sqlite(self.file) if self.file else Postgres(self.url)
-            self._faults = (SQLAlchemyError, OSError, self._driver.fault)
+            self._faults = (SQLAlchemyError, OSError, *_UNBINDABLE, self._driver.fault)
         return self._driver
 
-
-def _down(error: Exception) -> StoreDown:
-    # Only the first line: the rest can quote a row.
-    return StoreDown(f"{type(error).__name__}: {str(error).partition(chr(10))[0]}")
+    def _failure(self, error: Exception) -> StoreDown:
+        # Only the first line: the rest can quote a row.
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        if isinstance(error, _UNBINDABLE) or (self._driver and self._driver.rejects(error)):
+            return StoreRejected(cause)
+        return StoreDown(cause)

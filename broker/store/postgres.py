@@ -14,6 +14,8 @@ from broker.store.sql import Tx
 T = TypeVar("T")
 _POOL = 10
 _BACKLOG = 4096
+# The SQLSTATEs of a bad value, a broken constraint, a wrong type, a value too large to index, and a trigger's refusal.
+_REJECTIONS = ("22", "23", "42804", "54", "P0001")
 # So that a server which has vanished is an error in seconds, not a hang.
 _TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
 
@@ -33,6 +35,15 @@ class Postgres:
         self._threads = ThreadPoolExecutor(_POOL, "broker-store")
         self._waiting = 0
         self.fault: type[Exception] = self._engine.dialect.loaded_dbapi.Error
+
+    def rejects(self, error: Exception) -> bool:
+        """Whether the fault lies in the data."""
+        state: str | None = getattr(error, "sqlstate", None)
+        if state:
+            return state.startswith(_REJECTIONS)
+        # With no state, the driver refused a value before it sent anything.
+        driver = self._engine.dialect.loaded_dbapi
+        return isinstance(error, driver.DataError | driver.ProgrammingError)
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         return await self._queue(work, False)

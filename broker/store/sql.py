@@ -9,7 +9,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ClauseElement, ColumnElement, Dialect, MetaData, Table, bindparam, false, func, or_, select
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Dialect,
+    Insert,
+    MetaData,
+    Table,
+    Update,
+    bindparam,
+    false,
+    func,
+    or_,
+    select,
+)
+
+from broker.core.text import storable
 
 Binder = Callable[[Mapping[str, object]], Sequence[object]]
 
@@ -21,6 +36,10 @@ metadata = MetaData(
     }
 )
 
+# These columns describe a record, often in an outsider's words, and one bad character must not cost the record.
+# In any other column such text is rejected, since a changed id could name another row.
+_DESCRIPTIONS = ("client", "tool", "route", "code", "detail")
+
 
 class Query:
     """A statement. One that is kept at module level is compiled once for each dialect."""
@@ -28,6 +47,7 @@ class Query:
     def __init__(self, statement: ClauseElement, suffix: str = "") -> None:
         self._statement, self._suffix = statement, suffix
         self._compiled: dict[str, tuple[str, Binder]] = {}
+        self._descriptions: list[int] = []
 
     def compile(self, dialect: Dialect) -> tuple[str, Binder]:
         """The SQL, and a function from named values to its positional parameters, constants among them."""
@@ -37,8 +57,18 @@ class Query:
             names = compiled.positiontup
             pick = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
             bind = (lambda values: pick({**constants, **values})) if constants else pick
+            if isinstance(self._statement, Insert | Update):
+                self._descriptions = [n for n, name in enumerate(names) if name.removeprefix("new_") in _DESCRIPTIONS]
             self._compiled[dialect.name] = str(compiled) + self._suffix, bind
         return self._compiled[dialect.name]
+
+    def mend(self, parameters: Sequence[object]) -> Sequence[object]:
+        """The parameters of the compiled statement, with its descriptions made storable."""
+        for position in self._descriptions:
+            text = parameters[position]
+            if isinstance(text, str) and not text.isprintable():
+                parameters = [*parameters[:position], storable(text), *parameters[position + 1 :]]
+        return parameters
 
 
 def inserting(table: Table, columns: Iterable[str], *, once: bool = False) -> Query:
@@ -84,16 +114,17 @@ class Tx:
     def run(self, query: Query, /, **values: object) -> int:
         """Returns how many rows changed."""
         sql, bind = query.compile(self._dialect)
-        self._cursor.execute(sql, bind(values))
+        self._cursor.execute(sql, query.mend(bind(values)))
         return int(self._cursor.rowcount)
 
     def run_many(self, query: Query, rows: Iterable[Mapping[str, object]]) -> None:
         sql, bind = query.compile(self._dialect)
-        self._cursor.executemany(sql, list(map(bind, rows)))
+        self._cursor.executemany(sql, [query.mend(bind(row)) for row in rows])
 
     def insert(self, query: Query, *records: tuple[Any, ...]) -> None:
         """For a query from `inserting` with all the fields of the records, whose order is the table's."""
-        self._cursor.executemany(query.compile(self._dialect)[0], records)
+        sql, _ = query.compile(self._dialect)
+        self._cursor.executemany(sql, list(map(query.mend, records)))
 
     def rows(self, query: Query, /, **values: object) -> list[tuple[Any, ...]]:
         self.run(query, **values)

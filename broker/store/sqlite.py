@@ -44,6 +44,13 @@ class Sqlite:
         self._thread = threading.Thread(target=self._wait_for_disk, name="broker-commit", daemon=True)
         self._thread.start()
 
+    @staticmethod
+    def rejects(error: Exception) -> bool:
+        """Whether the fault lies in the data."""
+        if isinstance(error, sqlite3.ProgrammingError | sqlite3.InterfaceError):
+            return "binding parameter" in str(error)
+        return isinstance(error, sqlite3.DataError | sqlite3.IntegrityError)
+
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self._file, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
 

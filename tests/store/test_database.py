@@ -7,10 +7,12 @@ from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine, text
 
 from broker import PolicyError
-from broker.store import tokens
-from broker.store.database import Database, StoreDown
+from broker.core.outcome import Outcome
+from broker.store import events, operations, tokens
+from broker.store.database import Database, StoreRejected
 from broker.store.migrate import VERSION_TABLE
 from broker.store.schema import schema
+from tests.notes import ROUTES, TOOLS
 
 
 def token(id):
@@ -50,8 +52,32 @@ async def test_a_write_that_fails_keeps_nothing_and_harms_no_other(store):
 
     works = [partial(tokens.add, token=token("a")), half, partial(tokens.add, token=token("b"))]
     results = await asyncio.gather(*map(store.write, works), return_exceptions=True)
-    assert [type(result) for result in results] == [type(None), StoreDown, type(None)]
+    assert [type(result) for result in results] == [type(None), StoreRejected, type(None)]
     assert await store.read(partial(tokens.of, actor=("", "alice"))) == [token("b"), token("a")]
+
+
+@pytest.mark.parametrize("change", [{"subject": "\ud800"}, {"subject": None}, {"subject": object()}])
+async def test_data_that_can_never_be_stored_is_told_from_an_outage(store, change):
+    with pytest.raises(StoreRejected):
+        await store.write(partial(tokens.add, token=token("bad")._replace(**change)))
+
+
+@pytest.mark.parametrize("text", ["a\0b", "a\ud800b"])
+async def test_a_bad_character_in_an_outcome_does_not_cost_a_write_its_record(mount, notes, database, text):
+    wire = await mount(notes.app, ROUTES, TOOLS, database=database)
+    id = (await wire.call("add_note", {"text": "x"})).outcome["operation_id"]
+    store, outcome = wire.broker.database, Outcome("failed", "unknown", text, 502, text)
+    first = await store.lookup(partial(operations.get, value=id))
+    running = first._replace(id="op_2", state="intended", ended=False, tool=text)
+
+    def record(tx):
+        operations.add(tx, running)
+        operations.record(tx, running, outcome, None, ended=True, now=1)
+        events.add(tx, [wire.broker.gate.audit.event(None, outcome, way="test", stage="handler", tool=text)])
+        return operations.get(tx, "op_2"), *events.find(tx, limit=1, way="test")
+
+    operation, event = await store.write(record)
+    assert (operation.state, operation.detail[::2], event.tool[::2]) == ("failed", "ab", "ab")
 
 
 async def test_a_database_from_a_later_release_is_left_alone(store, database):

@@ -1,0 +1,12 @@
+"""How a call to the store fails."""
+
+
+class StoreDown(Exception):
+    """The database could not be reached, failed or took too long. The fault may pass.
+
+    A write whose work had ended may or may not have been committed. One whose work had not ended never will be.
+    """
+
+
+class StoreRejected(StoreDown):
+    """The database refuses this data, and would refuse it again. Nothing was committed."""
