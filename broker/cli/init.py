@@ -18,10 +18,12 @@ from broker.cli.drafts.routes import Draft, by_family, drafts_of, rule_lines, to
 from broker.cli.drafts.settings import settings_lines
 from broker.cli.drafts.text import append, read
 from broker.cli.loading import Policies, Target, import_app
+from broker.config.files import PolicyError
 from broker.config.policy import Policy, policy_file, read_policy
 from broker.config.settings import Settings
 from broker.core.model import METHODS, route_name
 from broker.dispatch.asking import fetch_openapi
+from broker.gate.collisions import check_collisions
 from broker.gate.own import OwnRoutes
 from broker.hosts.host import Host
 from broker.hosts.lifespan import StartupFailed, lifespan_of
@@ -53,7 +55,8 @@ def command(target: Target, policies: Policies = None) -> None:
         append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, host.documents.root())))
         policy = read_policy(folder, os.environ, {})
     routes_file = policy_file(folder, "routes").path
-    new = _unmentioned(drafts, routes_file, policy)
+    own = OwnRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
+    new = _unmentioned(drafts, routes_file, policy, own)
     if new or not routes_file.exists():
         append(routes_file, _RULES, list(rule_lines(new)))
     _add_tools(new, folder / "tools", policy)
@@ -61,7 +64,11 @@ def command(target: Target, policies: Policies = None) -> None:
     print(f"Added {len(new):,} {'route' if len(new) == 1 else 'routes'} to {routes_file}, commented out.")
     for name in sorted(host.table.ambiguous()):
         print(f"Left out {name}: two routes have that name, so give their parameters different ones.")
-    steps = [] if isinstance(app, Broker) else _identity_steps(policy.settings, settings_file)
+    if policy.settings.mcp_path:
+        print(f"MCP will be at {policy.settings.mcp_path}.")
+    steps = _collision_steps(host, own)
+    if not isinstance(app, Broker):
+        steps += _identity_steps(policy.settings, settings_file)
     steps.append(f"In {routes_file}, remove the # before each route that assistants may use.")
     steps.append(shlex.join(["broker", "serve", target, *(["--policies", str(policies)] if policies else [])]))
     print("\nNext:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
@@ -80,9 +87,9 @@ async def _drafts(product: ASGIApp, host: Host, settings: Settings) -> list[Draf
         return drafts_of(host)
 
 
-def _unmentioned(drafts: list[Draft], file: Path, policy: Policy) -> list[Draft]:
+def _unmentioned(drafts: list[Draft], file: Path, policy: Policy, own: OwnRoutes) -> list[Draft]:
     """Those with no rule, live or commented out, and not at a path that the broker takes for itself."""
-    known, own = set(policy.rules), OwnRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
+    known = set(policy.rules)
     for key in filter(None, map(_ROUTE_KEY.match, read(file).splitlines())):
         with suppress(ValueError):
             known.add(route_name(json.loads(f'"{key[2]}"') if key[1] == '"' else key[2]))
@@ -98,9 +105,18 @@ def _add_tools(drafts: list[Draft], folder: Path, policy: Policy) -> None:
             append(folder / f"{family[:64]}.yaml", _TOOLS, lines)
 
 
+def _collision_steps(host: Host, own: OwnRoutes) -> list[str]:
+    """An existing broker.yaml is never changed, and some collisions only the product can mend."""
+    try:
+        check_collisions(host, own)
+    except PolicyError as error:
+        return [f"Mend this, or the broker will not start. {error}."]
+    return []
+
+
 def _identity_steps(settings: Settings, file: Path) -> list[str]:
     if whoami := settings.identity.whoami:
         print(f"Callers are recognized by asking {whoami.route}; see {file}.")
     if settings.governs == "mcp-only":
-        print("Only calls through MCP are governed: the product's own REST stays as it is.")
+        print("A credential that MCP has accepted is governed on direct REST too. Other traffic is untouched.")
     return [] if whoami or settings.identity.jwt else [f"In {file}, say under `identity` how callers are recognized."]

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from broker.app import Broker
+from broker.config.files import PolicyError
 from broker.core.rules import Rule
+from broker.hosts.host import Host
+from broker.matrix.bulk import bulk_routes, may_do_the_same
+from broker.matrix.route_facts import RouteFacts
+from broker.matrix.verbs import shows_a_write
 
 
 @dataclass(frozen=True)
@@ -74,13 +79,74 @@ def unreachable_tools(broker: Broker) -> Iterator[Finding]:
             yield Finding("fault", f"{rule.origin}: no declared ability reaches the tool {name}: {cause}.")
 
 
+def hidden_bodies(broker: Broker) -> Iterator[Finding]:
+    host = broker.gate.host
+    for rule in broker.gate.rulebook.every():
+        if not rule.spec.sensitive or rule.spec.approval is None or rule.spec.approval.terms:
+            continue
+        route = host.table.routes().get(rule.route)
+        # Python tools and upstream tools are not the product's routes, and take their arguments as a body.
+        takes_body = RouteFacts(host, route).takes_body if route else rule.method == "POST"
+        cause = f"{rule.origin}: {rule.route} is sensitive and its approval has no `terms`"
+        if takes_body:
+            fix = "Add `terms`, or remove `sensitive`"
+            yield Finding("fault", f"{cause}, so a call is refused: nobody could see its body. {fix}.")
+        elif rule.method in ("POST", "PUT", "PATCH"):
+            yield Finding("note", f"{cause}. It documents no body, and a call that has one is refused.")
+
+
+def weak_bulk_routes(broker: Broker) -> Iterator[Finding]:
+    opened = {rule.route: rule for rule in product_rules(broker)}
+    for bulk, siblings in bulk_routes(_facts_of_routes(broker.gate.host)):
+        rule = opened.get(bulk.route.name)
+        if rule is None or (bulk.method == "POST" and not rule.write and not shows_a_write(bulk)):
+            continue
+        for sibling in siblings:
+            other = broker.gate.rulebook.rules.get(sibling.route.name)
+            if other:
+                fix = _to_be_as_strict(rule, other)
+            elif may_do_the_same(bulk, sibling):
+                fix = "That route is unlisted: list it, or close this one"
+            else:
+                continue
+            if fix:
+                cause = f"{rule.route} works in bulk, and its rule is weaker than that of {sibling.route.name}"
+                yield Finding("fault", f"{rule.origin}: {cause}. {fix}.")
+                break
+
+
+def _facts_of_routes(host: Host) -> list[RouteFacts]:
+    """Less those of a mounted app whose OpenAPI fails. None of them is open, or the policy would not have loaded."""
+    found = []
+    for route in host.table.routes().values():
+        try:
+            host.summary(route.name)
+        except PolicyError:
+            continue
+        found.append(RouteFacts(host, route))
+    return found
+
+
+def _to_be_as_strict(rule: Rule, other: Rule) -> str | None:
+    """What `rule` needs, if it lets through anything that `other` does not."""
+    if other.spec.non_delegable:
+        return "Make it `non_delegable`"
+    if other.spec.approval and not rule.spec.approval:
+        return "Add `approval: true`"
+    missing = other.needs - rule.needs - {"read"}
+    if missing:
+        return f"Have it need {', '.join(sorted(missing))} too"
+    if other.subjects is not None and (rule.subjects is None or not rule.subjects <= other.subjects):
+        return "Give it the same `subjects`"
+    if other.spec.accept and not (rule.spec.accept or rule.spec.approval):
+        return "Give it an `accept` too, or an approval"
+    return None
+
+
 def blind_approvals(broker: Broker) -> Iterator[Finding]:
     for rule in broker.policy.rules.values():
         if rule.spec.approval is None or rule.spec.approval.terms:
             continue
-        if rule.spec.sensitive:
-            cause = "is sensitive and its approval has no `terms`, so a person approves a body that is not shown"
-            yield Finding("note", f"{rule.origin}: {rule.route} {cause}.")
         if not broker.gate.rulebook.check_of(rule):
             cause = "has neither `terms` nor a `check`, so approval is asked for before the product has had its say"
             yield Finding("note", f"{rule.origin}: {rule.route} {cause}.")
@@ -90,7 +156,8 @@ def ungoverned(broker: Broker) -> list[str]:
     """What the identity settings leave outside the gate."""
     if broker.settings.governs == "mcp-only":
         return [
-            "`governs: mcp-only`: direct REST is not governed. Whoever holds a token can use it there under no rule.",
+            "`governs: mcp-only`: a credential is governed on direct REST only once MCP has accepted it. Any other "
+            "passes to the product under no rule.",
             "`governs: mcp-only`: no token counts as a person's, so only the console's own sign-in or an operator "
             "can approve.",
         ]
@@ -107,6 +174,8 @@ def identity(broker: Broker) -> Iterator[Finding]:
 FINDERS: list[Callable[[Broker], Iterator[Finding]]] = [
     public_writes,
     unreachable_tools,
+    hidden_bodies,
+    weak_bulk_routes,
     blind_approvals,
     unlisted_routes,
     opaque_mounts,

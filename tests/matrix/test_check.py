@@ -22,10 +22,12 @@ def test_the_reference_product_passes_with_its_unlisted_route_noted(cli):
         (ROUTES, "GET /v1/notes:", "GET /v1/nots:", 1, "routes.yaml:1: no route GET /v1/nots"),
         (ROUTES, "GET /v1/notes: {abilities: [notes]}", "", 0, "note: GET /v1/notes is unlisted"),
         ("notes.py", "", 'api.mount("/old", lambda *_: None)', 0, "note: /old/{path} is an opaque mount"),
-        (ROUTES, "{abilities: [notes]}", "{approval: true, sensitive: true}", 0, "POST /v1/notes is sensitive"),
+        (ROUTES, "{abilities: [notes]}", "{approval: true, sensitive: true}", 1, "POST /v1/notes is sensitive"),
+        (ROUTES, "POST /v1/notes: {", "POST /v1/notes: {sensitive: true, approval: {terms: GET /v1/notes},", 0, "PASS"),
+        (ROUTES, f"{DELETE}: {{", f"{DELETE}: {{sensitive: true, approval: true, ", 0, "PASS: faults: 0, notes: 1"),
         (ROUTES, "POST /v1/notes: {", "POST /v1/notes: {approval: true, ", 0, "PASS: faults: 0, notes: 1"),
         (ROUTES, "GET /v1/notes: {", "GET /v1/notes: {approval: true, ", 0, "GET /v1/notes has neither `terms` nor"),
-        ("policies/broker.yaml", "", "governs: mcp-only", 0, "direct REST is not governed"),
+        ("policies/broker.yaml", "", "governs: mcp-only", 0, "only once MCP has accepted it"),
     ],
 )  # fmt: skip
 def test_faults_fail_and_notes_do_not(bare_notes, cli, edit, tmp_path, file, old, new, status, finding):
@@ -35,3 +37,32 @@ def test_faults_fail_and_notes_do_not(bare_notes, cli, edit, tmp_path, file, old
     ran = cli("check", "notes:app")
     assert ran.status == status
     assert finding in ran.output
+
+
+@pytest.mark.parametrize(
+    ("route", "rule", "delete_rule", "fix"),
+    [
+        ("POST /v1/notes/bulk", "{abilities: [notes]}", "{approval: true}", "Add `approval: true`"),
+        ("POST /v1/notes/bulk", "{abilities: [notes], approval: true}", "{approval: true}", None),
+        ("POST /v1/notes/bulk", "{approval: true}", "{non_delegable: true}", "Have it need notes too"),
+        ("POST /v1/notes/bulk", "{abilities: [notes]}", "{non_delegable: true}", "Make it `non_delegable`"),
+        ("POST /v1/notes/bulk", "{abilities: [notes]}", "{subjects: [alice]}", "Give it the same `subjects`"),
+        ("POST /v1/notes/bulk", "{abilities: [notes]}", "{accept: {query: []}}", "Give it an `accept` too"),
+        ("POST /v1/notes/bulk", "{abilities: [notes]}", None, "That route is unlisted"),
+        ("POST /v1/notes/bulk", "{non_delegable: true}", "{approval: true}", None),
+        ("POST /v1/notes/bulk_create", "{abilities: [notes]}", None, None),
+        ("POST /v1/notes/bulk_delete", "{abilities: [notes]}", None, "That route is unlisted"),
+        ("POST /v1/notes/bulk_delete", "{abilities: [notes], base: read}", "{}", "Have it need write too"),
+        ("POST /v1/notes/batch-get", "{base: read}", "{approval: true}", None),
+        ("POST /v1/batch", "{abilities: [notes]}", "{approval: true}", "Add `approval: true`"),
+        ("POST /v1/tags/bulk", "{}", "{approval: true}", None),
+    ],
+)
+def test_a_bulk_route_is_as_strict_as_its_siblings(bare_notes, cli, edit, route, rule, delete_rule, fix):
+    edit("notes.py", "", f"api.post({route.split()[1]!r})(lambda: None)\n")
+    edit(ROUTES, f"{DELETE}: {{abilities: [notes]}}", f"{DELETE}: {delete_rule}" if delete_rule else "")
+    edit(ROUTES, "", f"{route}: {rule}\n")
+    ran = cli("check", "notes:app")
+    assert ran.status == (1 if fix else 0), ran.output
+    if fix:
+        assert re.search(f"fault: .*{route} works in bulk, .*{re.escape(fix)}", ran.output)

@@ -2,41 +2,46 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, groupby
 
+from broker.cli.drafts.risks import reason_to_ask, reason_to_refuse
 from broker.cli.drafts.text import one_line, scalar
 from broker.core.model import METHODS
 from broker.hosts.host import Host
 from broker.hosts.routes import HostRoute
-from broker.ranking.words import runs, words
+from broker.matrix.bulk import bulk_routes
+from broker.matrix.route_facts import RouteFacts, words_in
+from broker.matrix.verbs import writes
 from broker.signatures import Summary
 
-ROOT_SEGMENT = re.compile(r"api|rest|v\d+(\.\d+)?")
 _HEALTH = re.compile(r".*/(healthz?|livez|readyz|ping)/?")
 _TENANTS = ("orgs", "organizations", "workspaces", "tenants", "teams", "accounts", "projects", "repos")
-_GUARDED = re.compile(
-    r"(password|passwd|passkey|token|secret|credential|key|apikey|session|admin|superuser)s?|administration|sudo"
-    r"|impersonate|log(in|out)|sign(in|out|up)|register|o?auth|authorize|sso|saml|scim|mfa|fa|t?otp"
-)
-# Reading these is ordinary, and changing them decides who has access.
-_GUARDED_WRITES = re.compile(r"(role|permission|member|membership|collaborator|invite|invitation|(web)?hook|user)s?|me")
-_GUARDED_FIELDS = re.compile(r"password|secret|superuser|admin")
 _VERBS = {"GET": "get", "POST": "create", "PUT": "set", "PATCH": "update"}
 
 
 @dataclass(frozen=True)
 class Draft:
-    route: HostRoute
-    summary: Summary | None
+    """`refused` and `approved` give the reason for `non_delegable` and for an approval, where there is one."""
+
+    facts: RouteFacts
+    refused: str | None
+    approved: str | None
+    more_abilities: frozenset[str] = frozenset()
+
+    @property
+    def route(self) -> HostRoute:
+        return self.facts.route
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.facts.summary
 
     @cached_property
     def _nouns(self) -> list[str]:
-        segments = self.route.pattern.lower().split("/")
-        return [
-            _slug(each) for each in segments if _slug(each) and "{" not in each and not ROOT_SEGMENT.fullmatch(each)
-        ]
+        slugs = (_slug(" ".join(segment)) for segment in self.facts.segments)
+        return [slug for slug in slugs if slug]
 
     @cached_property
     def family(self) -> str:
@@ -45,58 +50,67 @@ class Draft:
         nested = len(self._nouns) > 1 and self._nouns[0] in _TENANTS
         return self._nouns[nested] if self._nouns else "other"
 
-    @cached_property
-    def guarded(self) -> bool:
-        """Whether it looks like credentials or administration."""
-        named = _words(*self._nouns, self.family)
-        if any(map(_GUARDED.fullmatch, named)):
-            return True
-        if self.route.method in ("GET", "HEAD"):
-            return False
-        fields = _words(*self.summary.parameter_names) if self.summary else []
-        last = _words(*self._nouns[-1:])
-        return any(map(_GUARDED_WRITES.fullmatch, last)) or any(map(_GUARDED_FIELDS.fullmatch, fields))
-
     @property
     def is_health(self) -> bool:
-        return self.route.method == "GET" and _HEALTH.fullmatch(self.route.pattern) is not None
+        is_read = self.route.method == "GET" and not writes(self.facts)
+        return is_read and _HEALTH.fullmatch(self.route.pattern) is not None
 
     @property
     def rule(self) -> str:
-        if self.guarded:
+        if self.refused:
             return "{non_delegable: true}"
         if self.is_health and not self.route.pattern.count("{"):
             return "{public: true}"
-        return f"{{abilities: [{scalar(self.family)}]{', approval: true' if self.route.method == 'DELETE' else ''}}}"
+        abilities = [self.family, *sorted(self.more_abilities - {self.family})]
+        keys = [f"abilities: [{', '.join(map(scalar, abilities))}]"]
+        reads_by_default = self.route.method in ("GET", "HEAD")
+        if writes(self.facts) == reads_by_default:
+            keys.append("base: write" if reads_by_default else "base: read")
+        if self.approved:
+            keys.append("approval: true")
+        return f"{{{', '.join(keys)}}}"
 
     @property
     def note(self) -> str:
         if self.route.opaque:
             return "ALL of an app whose routes cannot be seen; divide it with `product.patterns`"
-        return one_line(self.summary.title)[:80] if self.summary else ""
+        title = one_line(self.summary.title)[:80] if self.summary else ""
+        reason = self.refused or self.approved
+        return f"{title} ({one_line(reason)})".lstrip() if reason else title
 
     @property
     def tool_name(self) -> str:
-        method, id = self.route.method, self.summary.operation_id if self.summary else ""
-        # FastAPI follows the function's name with the path and the method.
-        tail = re.sub(r"\W", "_", self.route.pattern) + "_" + method.lower()
-        name = _slug(id.removesuffix(tail)) if not id.startswith("_lambda_") else ""
+        method, name = self.route.method, _slug(self.facts.operation_name)
         return (name or "_".join([_VERBS.get(method, method.lower()), *self._nouns]))[:58]
 
 
-def _words(*texts: str) -> list[str]:
-    return [word for text in texts for run in runs(text) for word in words(run)]
-
-
 def _slug(text: str) -> str:
-    return "_".join(word for word in _words(text) if word.isascii())
+    return "_".join(word for word in words_in(text) if word.isascii())
 
 
 def drafts_of(host: Host) -> list[Draft]:
     """By family. Those that share a name are left out, since no rule could tell them apart."""
     routes = (route for name, route in host.table.routes().items() if name not in host.table.ambiguous())
-    drafts = [Draft(route, host.summary(route.name)) for route in routes]
-    return sorted(drafts, key=lambda each: (each.family, each.route.pattern, METHODS.index(each.route.method)))
+    every = [RouteFacts(host, route) for route in routes]
+    alone = {facts: Draft(facts, reason_to_refuse(facts), reason_to_ask(facts)) for facts in every}
+    drafts = dict(alone)
+    for bulk, others in bulk_routes(every):
+        drafts[bulk] = _as_strict_as(alone[bulk], [alone[each] for each in others])
+    return sorted(drafts.values(), key=_place)
+
+
+def _place(draft: Draft) -> tuple[str, str, int]:
+    return draft.family, draft.route.pattern, METHODS.index(draft.route.method)
+
+
+def _as_strict_as(bulk: Draft, others: list[Draft]) -> Draft:
+    for other in others:
+        reason = f"in bulk, as strict as {other.route.name}"
+        if other.refused and not bulk.refused:
+            bulk = replace(bulk, refused=reason)
+        if other.approved and not bulk.approved:
+            bulk = replace(bulk, approved=reason)
+    return replace(bulk, more_abilities=frozenset(other.family for other in others))
 
 
 def by_family(drafts: Iterable[Draft]) -> dict[str, list[Draft]]:
@@ -113,7 +127,7 @@ def rule_lines(drafts: Iterable[Draft]) -> Iterator[str]:
 def tool_lines(drafts: Iterable[Draft], taken: set[str]) -> Iterator[str]:
     """Adds the names that it uses to `taken`."""
     for each in drafts:
-        if each.summary is None or each.guarded or each.is_health:
+        if each.summary is None or each.refused or each.is_health:
             continue
         names = (each.tool_name + (f"_{number}" if number > 1 else "") for number in count(1))
         taken.add(name := next(name for name in names if name not in taken))
