@@ -28,6 +28,7 @@ from broker.gate.rulebook import Rulebook
 from broker.hosts.host import Host
 from broker.hosts.lifespan import StartupFailed, in_lifespan, lifespan_of
 from broker.identity.configured import authenticator
+from broker.identity.remembered import RememberedCredentials
 from broker.identity.tokens import UserTokens
 from broker.identity.whoami import check_whoami
 from broker.oauth.routes import serve_oauth
@@ -74,13 +75,15 @@ class Broker:
         self.policy = read_policy(self.policies, os.environ, self._overrides)
         self.settings = settings = self.policy.settings
         self._background, host = Background(), Host(app, settings.product, self.policies, settings.url)
+        is_configured = authenticate is None
         authenticate = authenticate or authenticator(settings, self.policies, host, self._background, clock)
         self.database = Database(settings.database, deadline=settings.limits.deadline)
         self.vault = Vault(self.database, clock)
         self.tokens = UserTokens(settings, self.database, self._background, clock, self._abilities)
         if settings.user_tokens.enabled:
             authenticate = self.tokens.before(authenticate)
-        authentication = Authentication(authenticate, all_delegated=settings.governs == "mcp-only")
+        remembered = RememberedCredentials(settings.identity, self.database, self._background, clock)
+        authentication = Authentication(authenticate, settings, remembered, is_configured=is_configured)
         self.gate = Gate(settings, host, authentication, self.database, self._background, clock, on_audit)
         self.rest = Rest(self.gate)
         pages, egress = serve_console(self.gate, self.tokens), egress or Egress()
@@ -228,6 +231,7 @@ class Broker:
             await stack.enter_async_context(lifespan_of(self.product, self._state))
             await self.prepare()
             await self.database.open()
+            await self.gate.authentication.remembered.load()
             self.gate.workers.join()
             stack.callback(self.gate.workers.leave)
             await self.gate.operations.recover()

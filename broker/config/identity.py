@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from broker.core.model import Duration, Jmespath, Model, route_name
 
@@ -27,6 +27,11 @@ class Credentials(Model):
     def header_names(self) -> tuple[bytes, ...]:
         """As ASGI spells them."""
         return tuple(name.lower().encode() for name in self.headers)
+
+    @cached_property
+    def header_spellings(self) -> frozenset[bytes]:
+        """With Authorization, and with a dash for each underscore."""
+        return frozenset(name.replace(b"_", b"-") for name in (b"authorization", *self.header_names))
 
 
 class Claims(Model):
@@ -80,6 +85,8 @@ class Identity(Model):
     whoami: WhoAmISettings | None = None
     jwt: JwtSettings | None = None
     credentials: Credentials = Credentials()
+    remembered_per_subject: PositiveInt = 1000
+    """How many digests of one person's credentials are kept."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:

@@ -10,9 +10,12 @@ from typing import Any
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
+from broker.config.settings import Settings
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.outcome import Refusal, Stop, refused, unavailable
-from broker.identity.presented import has_bearer
+from broker.identity.claims import connection_of
+from broker.identity.presented import has_bearer, presented_in
+from broker.identity.remembered import RememberedCredentials
 from broker.store.database import StoreDown
 
 log = logging.getLogger("broker")
@@ -30,10 +33,15 @@ def as_delegated(actor: Actor) -> Actor:
 
 
 class Authentication:
-    """With `all_delegated`, nothing tells a person from their assistant, so no credential counts as a person's."""
+    """`is_configured` says that `authenticate` is `whoami` or `jwt`, and not a function of the host's."""
 
-    def __init__(self, authenticate: Authenticate, *, all_delegated: bool) -> None:
-        self._authenticate, self._all_delegated = authenticate, all_delegated
+    def __init__(
+        self, authenticate: Authenticate, settings: Settings, remembered: RememberedCredentials, *, is_configured: bool
+    ) -> None:
+        self._authenticate, self._places, self.remembered = authenticate, settings.identity.credentials, remembered
+        self._is_configured = is_configured
+        # Under `mcp-only` nothing tells a person from their assistant, so no credential counts as a person's.
+        self._all_delegated = settings.governs == "mcp-only"
         self.has_seen_browser_sign_in = False
         """Whether this process has recognized a person with no Bearer token, as a link opened in a browser needs."""
 
@@ -42,34 +50,35 @@ class Authentication:
         if countOf(map(_NAME, scope["headers"]), b"authorization") > 1:
             raise Refusal("unauthenticated", "The request has more than one Authorization header.", 401)
         try:
-            answer = self._authenticate(HTTPConnection(scope))
-            actor = (await answer if inspect.isawaitable(answer) else answer) or None
-            if not isinstance(actor, Actor | None):
-                raise TypeError(f"authenticate must return an Actor or None, not {type(actor).__name__}")
-        except Stop:
-            raise
-        except StoreDown as error:
-            log.error("A token could not be looked up: %s", error)
-            raise Stop(_CANNOT_TELL) from None
-        except Exception:
-            log.exception("authenticate raised")
-            raise Stop(_CANNOT_TELL) from None
-        if actor is None:
-            return None
-        if self._all_delegated:
-            return as_delegated(actor)
-        if actor.in_person and not has_bearer(scope):
+            actor = await self._ask(scope)
+        except Exception as error:
+            raise _as_stop(error) from None
+        if actor and actor.in_person and not has_bearer(scope):
             self.has_seen_browser_sign_in = True
         return actor
 
     async def admit(self, scope: Scope) -> Actor:
-        """The actor of a request to the MCP endpoint. Raises Stop unless it is a delegated one."""
+        """The actor of a request to the MCP endpoint, whose credential is remembered. Raises Stop unless delegated."""
         actor = await self.identify(scope)
         if actor is None:
             raise Stop(UNAUTHENTICATED)
         if not actor.delegated:
             raise Refusal("unauthenticated", "This endpoint takes a delegated credential, not a sign-in.", 401)
+        # Only a POST is served. Any site can make a browser send a GET here, with the person's cookie.
+        if scope["method"] == "POST":
+            try:
+                await self.remembered.remember(scope, actor, self._ask)
+            except Exception as error:
+                raise _as_stop(error) from None
         return actor
+
+    def must_be_recognized(self, scope: Scope) -> bool:
+        """Whether a request from nobody has a credential that the product might honour. A stale cookie is none."""
+        if has_bearer(scope):
+            return True
+        if not self._is_configured:
+            return False
+        return any(each.place != "cookie" and each.value.strip() for each in presented_in(scope, self._places))
 
     async def confirm(self, scope: Scope, outer: Actor | None) -> Actor:
         """The actor of a dispatched request, who must be the one that its way in saw."""
@@ -80,3 +89,26 @@ class Authentication:
         if outer and (outer.subject, outer.tenant, outer.connection) != (actor.subject, actor.tenant, actor.connection):
             raise Refusal("unauthenticated", "The request carries the credentials of two different callers.", 401)
         return actor
+
+    async def _ask(self, scope: Scope) -> Actor | None:
+        answer = self._authenticate(HTTPConnection(scope))
+        actor = await answer if inspect.isawaitable(answer) else answer
+        if not actor:
+            return None
+        if not isinstance(actor, Actor):
+            raise TypeError(f"authenticate must return an Actor or None, not {type(actor).__name__}")
+        if not actor.connection:
+            values = list(presented_in(scope, self._places))
+            if values:
+                actor = replace(actor, connection=connection_of(values))
+        return as_delegated(actor) if self._all_delegated else actor
+
+
+def _as_stop(error: Exception) -> Stop:
+    if isinstance(error, Stop):
+        return error
+    if isinstance(error, StoreDown):
+        log.error("A credential could not be looked up or remembered: %s", error)
+    else:
+        log.error("authenticate raised", exc_info=error)
+    return Stop(_CANNOT_TELL)

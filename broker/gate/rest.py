@@ -1,6 +1,7 @@
 """Direct requests: decides which are governed, and gives those the gate's answer over HTTP."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from starlette.requests import Request
@@ -21,6 +22,18 @@ from broker.identity.presented import has_bearer
 
 Challenge = Callable[[Scope, Actor | None, Outcome], Awaitable[str]]
 SignedIn = Callable[[Scope], Awaitable[Actor | None]]
+Owners = set[tuple[str, str]]
+
+_USE_ANOTHER = "For a script, use another token, which no assistant is given."
+_NOT_RECOGNIZED = (
+    "The request carries a credential that has been used with MCP. It has expired or been revoked, or it is in a "
+    f"place where the broker does not take one; send it in the Authorization header. {_USE_ANOTHER}"
+)
+_BESIDE_ANOTHER = (
+    "The request carries a credential that has been used with MCP, as a sign-in or beside another credential. "
+    f"Send it alone, in the Authorization header. {_USE_ANOTHER}"
+)
+_GOVERNED = f"This credential has been used with MCP, so an assistant's rules hold wherever it is sent. {_USE_ANOTHER}"
 
 
 async def plain_challenge(scope: Scope, actor: Actor | None, outcome: Outcome) -> str:
@@ -38,22 +51,48 @@ class Rest:
         self.own = with_own_cors(self._own, gate.settings)
 
     async def product(self, scope: Scope, receive: Receive, send: Send) -> None:
-        gate = self._gate
-        if self._settings.governs == "mcp-only":
-            return await gate.host.app(scope, receive, send)
-        actor = None
+        gate, actor = self._gate, None
         try:
-            actor = await gate.authentication.identify(scope)
-            if actor is None and has_bearer(scope) and not self._is_public(scope):
-                raise Stop(UNAUTHENTICATED)
-            if actor and actor.delegated and scope["type"] == "websocket":
-                raise Refusal("non_delegable", "A delegated credential cannot open a websocket.")
+            owners = gate.authentication.remembered.owners_in(scope)
+            is_examined = bool(owners) or self._settings.governs == "all"
+            if is_examined:
+                actor = await gate.authentication.identify(scope)
+                self._check_caller(scope, actor, owners)
         except Stop as stop:
             return await self._turn_away(scope, receive, send, actor, stop.outcome)
         if actor and actor.delegated:
             return await self._govern(scope, receive, send, actor)
-        scope[VISIT] = Visit(actor, partial(gate.authentication.identify, dict(scope)))
+        if is_examined:
+            scope[VISIT] = Visit(actor, partial(gate.authentication.identify, dict(scope)))
         return await gate.host.app(scope, receive, send)
+
+    def _check_caller(self, scope: Scope, actor: Actor | None, owners: Owners) -> None:
+        """Refuse a request to the product that can neither be governed nor be left alone."""
+        if actor is None and self._is_public(scope) and owners == self._owners_in_authorization(scope):
+            # `authenticate` has read the credential and found it dead. Its holder may be on the way to a new one.
+            return
+        self._check_remembered(scope, actor, owners)
+        if actor is None and self._gate.authentication.must_be_recognized(scope):
+            raise Stop(UNAUTHENTICATED)
+        if actor and actor.delegated and scope["type"] == "websocket":
+            raise Refusal("non_delegable", "A delegated credential cannot open a websocket.")
+
+    def _check_remembered(self, scope: Scope, actor: Actor | None, owners: Owners) -> None:
+        """A credential that MCP has accepted goes on only as its owner's assistant, since the product may read it."""
+        if not owners:
+            return
+        if actor is None:
+            raise Refusal("unauthenticated", _NOT_RECOGNIZED, 401)
+        others = owners - {actor.key}
+        if others:
+            # One token may serve several tenants, of which the request chooses one.
+            others -= {owner for owner in self._owners_in_authorization(scope) if owner[1] == actor.subject}
+        if others or not actor.delegated:
+            raise Refusal("non_delegable", _BESIDE_ANOTHER)
+
+    def _owners_in_authorization(self, scope: Scope) -> Owners:
+        lines = [line for line in scope["headers"] if line[0] == b"authorization"]
+        return self._gate.authentication.remembered.owners_in({"headers": lines, "query_string": b""})
 
     async def _own(self, scope: Scope, receive: Receive, send: Send) -> None:
         gate = self._gate
@@ -69,6 +108,7 @@ class Rest:
                 actor = await self.signed_in(scope)
             if (actor := actor or await gate.authentication.identify(scope)) is None:
                 raise Stop(UNAUTHENTICATED)
+            self._check_remembered(scope, actor, gate.authentication.remembered.owners_in(scope))
             check_same_origin(self._settings, scope)
             if route.access == "person" and not actor.in_person:
                 raise Refusal("non_delegable", "Only the person, signed in, can do this.")
@@ -107,6 +147,8 @@ class Rest:
     async def _send(self, scope: Scope, receive: Receive, send: Send, actor: Actor | None, answer: Answer) -> None:
         outcome, reply = answer.outcome, answer.reply
         if reply is None:
+            if actor and self._may_surprise(scope, outcome):
+                outcome = replace(outcome, detail=f"{outcome.detail} {_GOVERNED}")
             problem = Problem(outcome, await self.challenge(scope, actor, outcome))
             return await with_cors(problem, self._settings)(scope, receive, send)
         added = [(name.encode(), value.encode()) for name, value in outcome_headers(outcome).items()]
@@ -125,6 +167,12 @@ class Rest:
         if scope["type"] == "websocket":
             return await WebSocketClose(1008, why.code)(scope, receive, send)
         return await self._send(scope, receive, send, actor, Answer(why))
+
+    def _may_surprise(self, scope: Scope, outcome: Outcome) -> bool:
+        """Under `mcp-only`, a script that has always worked is first stopped when its token is given to a client."""
+        if self._settings.governs == "all" or self._gate.own.serves(self._gate.rulebook.path_of(scope)):
+            return False
+        return outcome.status in ("refused", "approval_required") and _USE_ANOTHER not in outcome.detail
 
     def _audit(self, actor: Actor | None, outcome: Outcome, route: str | None) -> None:
         stage = "rule" if actor else "authenticate"

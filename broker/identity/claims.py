@@ -7,11 +7,23 @@ from typing import Any
 from broker.config.identity import Claims
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.expression import Expression
+from broker.identity.presented import Presented, basic_key, is_password, token_in
 
 
 def fingerprint(secrets: Iterable[str]) -> str:
     """Stands for a credential wherever it would be stored, and cannot be turned back into it."""
     return hashlib.sha256("\n".join(["connection", *sorted(set(secrets))]).encode()).hexdigest()[:32]
+
+
+def connection_of(values: Iterable[Presented]) -> str:
+    """A password could be guessed from its digest, so all of a person's requests with one are one connection."""
+    secrets = []
+    for each in values:
+        if is_password(each):
+            secrets.append(basic_key(each.value) or "basic")
+        else:
+            secrets.append(token_in(each.value))
+    return fingerprint(secrets)
 
 
 def actor_of(claims: Claims, facts: Any, *, connection: str, client: str = "") -> Actor | None:

@@ -50,6 +50,6 @@ def _check_kinds(claims: Claims, key: str, settings: Settings, folder: Path) -> 
     elif claims.interactive is None:
         cause = (
             "nothing tells a delegated credential from a person's own sign-in; say which is which with "
-            f"`identity.{key}.interactive`, or set `governs: mcp-only` to leave the product's direct REST ungoverned"
+            f"`identity.{key}.interactive`, or set `governs: mcp-only` to govern only what MCP has accepted"
         )
         raise setting_fault(folder, cause, "identity", key)

@@ -1,7 +1,9 @@
 """The credentials that a request carries, in each place where the product takes one."""
 
 import base64
+import re
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from starlette.datastructures import QueryParams
@@ -13,11 +15,20 @@ from broker.core.reply import header
 
 # Products that take a key as Basic's user name ask for one of these as the password.
 _NO_PASSWORD = ("", "x", "X", "x-oauth-basic", "api_token")
+_PASSWORD_NAME = re.compile(r"passw|passphrase|pwd|pass$", re.IGNORECASE)
+
+
+class Presented(NamedTuple):
+    """`value` still has any scheme, such as `Bearer`, before it."""
+
+    place: Literal["header", "cookie", "query"]
+    name: str
+    value: str
 
 
 def credential_lines(scope: Scope, places: Credentials) -> list[tuple[bytes, bytes]]:
     """Every header that the product might read one from: repeats, and spellings that WSGI takes for the same."""
-    names = {name.replace(b"_", b"-") for name in (b"authorization", *places.header_names)}
+    names = places.header_spellings
     return [
         (name, value)
         for name, value in scope["headers"]
@@ -26,16 +37,29 @@ def credential_lines(scope: Scope, places: Credentials) -> list[tuple[bytes, byt
     ]
 
 
-def presented(scope: Scope, places: Credentials) -> Iterator[str]:
-    """Each value, with any scheme such as `Bearer` still before it."""
+def presented_in(scope: Scope, places: Credentials) -> Iterator[Presented]:
     for name, value in credential_lines(scope, places):
         if name != b"cookie":
-            yield value.decode("latin-1")
+            yield Presented("header", name.decode("latin-1"), value.decode("latin-1"))
             continue
         for pair in value.decode("latin-1").split(";"):
-            yield from (text for cookie, text in cookie_parser(pair).items() if cookie in places.cookies)
+            for cookie, text in cookie_parser(pair).items():
+                if cookie in places.cookies:
+                    yield Presented("cookie", cookie, text)
     if places.query:
-        yield from (value for key, value in QueryParams(scope["query_string"]).multi_items() if key in places.query)
+        for key, text in QueryParams(scope["query_string"]).multi_items():
+            if key in places.query:
+                yield Presented("query", key, text)
+
+
+def presented(scope: Scope, places: Credentials) -> list[str]:
+    """Each value, with any scheme such as `Bearer` still before it."""
+    return [each.value for each in presented_in(scope, places)]
+
+
+def is_password(each: Presented) -> bool:
+    """Whether the value is a password, or is made from one. That could be guessed from its digest."""
+    return scheme_of(each.value) in ("basic", "digest") or _PASSWORD_NAME.search(each.name) is not None
 
 
 def token_in(value: str) -> str:

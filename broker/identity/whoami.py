@@ -14,8 +14,8 @@ from broker.core.model import did_you_mean
 from broker.dispatch.asking import NoAnswer, ask, request_for
 from broker.dispatch.caller import Caller
 from broker.hosts.host import Host
-from broker.identity.claims import actor_of, fingerprint
-from broker.identity.presented import credential_lines, presented, token_in
+from broker.identity.claims import actor_of, connection_of
+from broker.identity.presented import credential_lines, presented_in
 
 log = logging.getLogger("broker")
 
@@ -33,7 +33,7 @@ class WhoAmI:
         self._told = False
 
     async def __call__(self, connection: HTTPConnection) -> Actor | None:
-        values = list(presented(connection.scope, self._places))
+        values = list(presented_in(connection.scope, self._places))
         lines = credential_lines(connection.scope, self._places)
         if not values and not lines:
             return None
@@ -50,16 +50,11 @@ class WhoAmI:
         if reply.status >= 300 or not reply.body:
             return None
         answer = reply.json()
-        actor = actor_of(self._whoami, answer, connection=fingerprint(map(_unguessable, values)))
+        actor = actor_of(self._whoami, answer, connection=connection_of(values))
         if actor is None and not self._told and isinstance(answer, dict) and any(answer.values()):
             self._told, subject = True, self._whoami.subject.text
             log.warning("The caller is nobody: `%s` finds no subject in an answer with %.200r", subject, list(answer))
         return actor
-
-
-def _unguessable(value: str) -> str:
-    """A password could be guessed from its digest, so all of a person's Basic requests are one connection."""
-    return "basic" if value.lower().split()[:1] == ["basic"] else token_in(value)
 
 
 def check_whoami(settings: Settings, folder: Path, host: Host) -> None:

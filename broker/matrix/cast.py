@@ -1,9 +1,13 @@
 """The actors' credentials, and a token for each set of abilities that a cell will need."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 
+from starlette.types import Scope
+
 from broker.core.actor import Actor
+from broker.core.outcome import Stop
 from broker.core.request import ApiRequest
 from broker.dispatch.caller import Caller
 from broker.matrix.observers import run
@@ -42,6 +46,13 @@ class Cast:
         if stage.actors[CALLER].token is None:
             await self._user_token_cases(everything)
 
+    async def introduce(self) -> None:
+        """Have MCP accept each token, as it will have accepted a client's. Under `mcp-only`, that governs its REST."""
+        for token in self._tokens.values():
+            # One that MCP refuses, such as the expired one, is the subject of a case.
+            with suppress(Stop):
+                await self._stage.broker.gate.authentication.admit(self._mcp_request(token))
+
     def token(self, name: str, lacking: str | None = None) -> str:
         return self._tokens[name, lacking]
 
@@ -51,11 +62,12 @@ class Cast:
         return {token.rpartition(" ")[2] for token in (*self._tokens.values(), *people, *cookies)}
 
     async def identify(self, token: str, name: str) -> Actor:
-        gate = self._stage.broker.gate
-        scope = caller_of(self._stage, token).scope(ApiRequest("POST", gate.own.mcp_path))
-        if actor := await gate.authentication.identify(scope):
+        if actor := await self._stage.broker.gate.authentication.identify(self._mcp_request(token)):
             return actor
         raise MatrixError(f"the app does not know the credential of `{name}`; check the fixture's stage.actor(…)")
+
+    def _mcp_request(self, token: str) -> Scope:
+        return caller_of(self._stage, token).scope(ApiRequest("POST", self._stage.broker.gate.own.mcp_path))
 
     async def _make(self, name: str, abilities: list[str], expires: timedelta | None = None) -> str:
         given, tokens = self._stage.actors[name], self._stage.broker.tokens

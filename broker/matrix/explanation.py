@@ -67,7 +67,7 @@ async def explain(broker: Broker, method: str, target: str, body: bytes, who: st
             " That is for a Python call: this is no delegated credential, so MCP refuses it and REST skips the gate."
         )
     elif settings.governs == "mcp-only":
-        verdict += " Direct REST is not governed, since `governs` is mcp-only."
+        verdict += " Direct REST is governed once MCP has accepted the credential, since `governs` is mcp-only."
     return Explanation(found.route if found else None, rule.origin if rule else None, terms, verdict)
 
 

@@ -98,8 +98,6 @@ def trusted_marker(world: World) -> Patch:
         with patch.dict(gate.rulebook.rules, {rule.route: replace(rule, spec=RuleSpec(public=True))}):
             return admit(passage, actor)
 
-    if world.broker.settings.governs == "mcp-only":
-        raise NotApplicable("direct REST, the only way in that can carry the marker, is not governed")
     return patch.object(gate, "_admit", trusting)
 
 

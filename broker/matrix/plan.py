@@ -100,8 +100,7 @@ class _Route:
         yield Way("call_api", "call_api"), generic
         yield Way("read_api", "read_api"), generic
         yield Way("python", tools[0] if tools else "call_api"), "" if tools else generic
-        ungoverned = broker.settings.governs == "mcp-only" and not broker.gate.own.serves(pattern)
-        yield Way("rest"), "direct REST is not governed under `governs: mcp-only`" if ungoverned else ""
+        yield Way("rest"), ""
 
     def _closed(self) -> Scripts:
         refused = partial(cases.refusal, cases.closed)

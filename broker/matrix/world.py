@@ -24,7 +24,13 @@ from broker.matrix.ways import Ways, client
 from broker.store.scratch import ScratchSqlite
 
 Load = Callable[[], Broker]
-_BOOKKEEPING = ("broker_events", "broker_operations", *(f"broker_tokens.used_{each}" for each in ("at", "from", "by")))
+_BOOKKEEPING = (
+    "broker_events",
+    "broker_operations",
+    "broker_credentials",
+    "broker_credential_counter",
+    *(f"broker_tokens.used_{each}" for each in ("at", "from", "by")),
+)
 
 
 class World:
@@ -37,6 +43,7 @@ class World:
     async def save(self) -> None:
         written = (entry.needs or () for entry in self.expectations.routes.values())
         await self.cast.assemble(self.broker.gate.rulebook.abilities().union(*written))
+        await self.cast.introduce()
         # A child's tasks would otherwise begin inside a cell, which would wait for them.
         await asyncio.gather(*(source.discovery.renew() for source in self.broker.toolbox.upstreams.sources.values()))
         for observer in (self._ledger, *self.stage.observers):

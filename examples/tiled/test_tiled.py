@@ -66,3 +66,20 @@ async def test_an_assistant_can_neither_make_a_key_nor_call_with_anothers(site):
         swapped = await alice.api("POST", "/metadata/", query={"api_key": bobs}, body=node)
     assert (minted["code"], site.sql("accounts.db", "SELECT count(*) FROM api_keys")) == ("non_delegable", before)
     assert (swapped["effects"], stored(site, "as-bob")) == ("not_started", [])
+
+
+async def test_an_assistants_key_is_governed_on_tileds_own_rest_and_a_scripts_is_not(site):
+    key, scripts = api_key(site, "alice"), api_key(site, "alice")
+    async with site.assistant(key) as alice:
+        await alice.call("add_container", path="", id="draft")
+    secret, node = key.split()[1], "/api/v1/metadata/draft"
+    for place in (
+        {"headers": {"authorization": key}},
+        {"headers": {"cookie": f"tiled_api_key={secret}"}},
+        {"params": {"api_key": secret}},
+    ):
+        assert site.http.delete(node, **place).json()["status"] == "approval_required"
+    assert stored(site, "draft") == [{}]
+    site.http.cookies.clear()
+    site.http.delete(node, headers={"authorization": scripts})
+    assert stored(site, "draft") == []

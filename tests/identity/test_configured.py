@@ -16,6 +16,7 @@ from tests.support import bearer
 ROUTES = """
 GET /v1/things: {abilities: [things]}
 POST /v1/things: {approval: true}
+GET /v1/health: {public: true}
 """
 PLACES = "credentials: {headers: [X-Key], cookies: [session], query: [key]}"
 KINDS = "tenant: org, abilities: scope, interactive: web, service: robot"
@@ -38,12 +39,17 @@ class Product:
             headers = request.headers
             sent = [headers.get("authorization"), *headers.getlist("x-key"), request.cookies.get("session")]
             sent = [each.split()[-1] for each in (*sent, request.query_params.get("key")) if each]
-            return self.accounts.get(sent[-1])
+            return self.accounts.get(sent[-1]) if sent else None
 
         async def act(request: Request):
             self.ran.append(current_actor(request))
 
-        for method, path in ("GET", "/v1/things"), ("POST", "/v1/things"), ("POST", "/v1/password"):
+        for method, path in (
+            ("GET", "/v1/things"),
+            ("POST", "/v1/things"),
+            ("POST", "/v1/password"),
+            ("GET", "/v1/health"),
+        ):
             self.app.add_api_route(path, act, methods=[method])
 
     def issue(self, **claims):
@@ -197,12 +203,43 @@ async def test_a_function_overrides_the_settings(start, product, callers):
     assert [(await wire.post("tools/list", token=each)).status_code for each in ("bob", product.issue())] == [200, 401]
 
 
-@pytest.mark.parametrize("spelling", ["{}=", "{}!", "{}%3D", "{} junk", '"{}"', "expired"])
+@pytest.mark.parametrize("spelling", ["{}=", "{}!", "{}%3D", "{} junk", "'{}'", "expired"])
 async def test_a_delegated_jwt_that_only_a_laxer_library_accepts_does_not_pass_the_gate(start, product, spelling):
     wire = await start(JWT)
     for claims, status in ({}, 401), ({"web": True}, 200):
         token = product.issue(**claims, exp=1) if spelling == "expired" else spelling.format(product.issue(**claims))
+        product.ran.clear()
+        response = await wire.http.post("/v1/password", headers={"cookie": f"session={token}"})
+        assert (response.status_code, len(product.ran)) == (status, status == 200)
         for headers in {"authorization": f"Token {token}"}, {"x-key": token}:
             product.ran.clear()
             response = await wire.http.post("/v1/password", headers=headers)
-            assert (response.status_code, len(product.ran)) == (status, status == 200)
+            assert (response.status_code, product.ran) == (401, [])
+
+
+@pytest.mark.parametrize(
+    ("place", "status"),
+    [
+        ({"headers": {"authorization": "Token narrow"}}, 401),
+        ({"headers": {"authorization": "Basic bmFycm93Og=="}}, 401),
+        ({"headers": {"authorization": "narrow"}}, 401),
+        ({"headers": {"x-key": "narrow"}}, 401),
+        ({"headers": {"x_key": "narrow"}}, 401),
+        ({"params": {"key": "narrow"}}, 401),
+        ({"headers": {"cookie": "session=stale"}}, 200),
+        ({"headers": {"x-key": ""}}, 200),
+        ({}, 200),
+    ],
+)
+async def test_a_credential_that_nobody_recognizes_reaches_only_a_public_route(either, product, place, status):
+    response = await either.http.post("/v1/password", **place)
+    assert (response.status_code, len(product.ran)) == (status, status == 200)
+    assert (await either.http.get("/v1/health", **place)).status_code == 200
+
+
+async def test_under_mcp_only_the_products_token_is_governed_once_mcp_has_accepted_it(start, product):
+    wire, token = await start(MCP_ONLY), product.issue()
+    assert (await wire.http.post("/v1/password", headers=bearer(token))).status_code == 200
+    await wire.tools(token=token)
+    assert (await wire.http.post("/v1/password", headers=bearer(token))).json()["code"] == "unlisted_route"
+    assert len(product.ran) == 1

@@ -155,7 +155,7 @@ def test_what_cannot_apply_is_reported_with_its_reason_and_not_as_held(mended, m
 
     reasons = {(each["path"], each["case"]): each["reason"] for each in ran.report["not_applicable"]}
     assert ran.status == 0
-    assert "not governed" in reasons["rest", "allowed"]
+    assert ("rest", "allowed") in {(cell["path"], cell["case"]) for cell in ran.report["cells"]}
     assert reasons["python", "allowed"] == "no code calls it"
     assert reasons["tool", "allowed"] == "no named tool has this route"
     assert reasons["call_api", "lowered-role"] == "there are no roles"

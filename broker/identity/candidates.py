@@ -1,0 +1,71 @@
+"""The tokens in a request, each with a way to present it alone."""
+
+import base64
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote, urlencode
+
+from starlette.types import Scope
+
+from broker.config.identity import Credentials
+from broker.core.request import ApiRequest
+from broker.dispatch.caller import Caller
+from broker.identity.presented import Presented, basic_key, basic_pair, is_password, presented_in, token_in
+
+_TOKEN = re.compile(r'((?:[A-Za-z-]{1,20}\s+)?(?:token=)?"?)([^\s"]+)')
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`token` may be a credential. It is sent in `source`'s place, after `prefix`, or else as Basic's user name."""
+
+    token: str = field(repr=False)
+    source: Presented = field(repr=False)
+    prefix: str = ""
+    basic_password: str | None = None
+
+    def alone(self, scope: Scope, places: Credentials, token: str) -> Scope:
+        """A request that has `token` where this one was, and nothing else that could say who is calling."""
+        caller = Caller.of(scope, places)
+        headers = {name: value for name, value in caller.headers.items() if name == b"host"}
+        caller = replace(caller, headers=headers, cookies=[], query="")
+        name, value = self.source.name, self._written(token)
+        if self.source.place == "header":
+            headers[name.encode("latin-1")] = value.encode("latin-1", "replace")
+        elif self.source.place == "cookie":
+            caller.cookies.append(f"{name}={value}".encode("latin-1", "replace"))
+        else:
+            caller.query = urlencode({name: value})
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        return caller.scope(ApiRequest("POST", quote(path)))
+
+    def _written(self, token: str) -> str:
+        if self.basic_password is not None:
+            return "Basic " + base64.b64encode(f"{token}:{self.basic_password}".encode()).decode()
+        if self.prefix.endswith('"'):
+            return f'{self.prefix}{token}"'
+        return self.prefix + token
+
+
+def candidates_in(scope: Scope, places: Credentials) -> Iterator[Candidate]:
+    """Headers come first, then the query, then cookies."""
+    for source in sorted(presented_in(scope, places), key=lambda each: ("header", "query", "cookie").index(each.place)):
+        pair, first = basic_pair(source.value), _TOKEN.match(source.value.strip())
+        if pair and basic_key(source.value):
+            yield Candidate(pair[0], source, basic_password=pair[1])
+        elif pair:
+            # Only the product can tell a token from a password here, by taking it as a Bearer token too.
+            yield from (Candidate(part, source, "Bearer ") for part in reversed(pair) if _is_one_word(part))
+        elif first and not is_password(source):
+            # Of several words, some products read the first after the scheme, and others the last.
+            yield Candidate(first[2], source, first[1])
+            if len(source.value.split()) > 2:
+                yield Candidate(token_in(source.value), source, first[1])
+            # A value such as JSON has quotes inside it, and means something only as a whole.
+            if '"' in source.value and not first[1].endswith('"'):
+                yield Candidate(source.value.strip().removeprefix(first[1]), source, first[1])
+
+
+def _is_one_word(text: str) -> bool:
+    return text.isascii() and text.isprintable() and text.split() == [text]

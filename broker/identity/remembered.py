@@ -1,0 +1,181 @@
+"""The credentials that MCP has accepted: stored as digests, and copied into every replica's memory."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import islice
+
+import orjson
+from starlette.types import Scope
+
+from broker.background import Background
+from broker.config.identity import Identity
+from broker.core.actor import Actor
+from broker.core.outcome import Refusal
+from broker.core.reply import header
+from broker.identity.candidates import Candidate, candidates_in
+from broker.identity.marks import Mark, MarkIndex, jwt_parts, marks_of
+from broker.identity.presented import presented
+from broker.store import credentials
+from broker.store.credentials import Counter, Credential
+from broker.store.database import Database, StoreDown
+
+log = logging.getLogger("broker")
+Identify = Callable[[Scope], Awaitable[Actor | None]]
+
+_FOLLOW_EVERY = 0.5
+# So often a credential's use is noted again, and memory is cleared of those that have made way for others.
+_RENEW_EVERY = 3600
+_MAX_CANDIDATES = 8
+_MAX_HANDLED = 50_000
+# Libraries honour a JWT for a little while after it has expired.
+_EXPIRY_GRACE = 600
+
+
+class RememberedCredentials:
+    def __init__(
+        self, identity: Identity, database: Database, background: Background, clock: Callable[[], float]
+    ) -> None:
+        self._places, self._most = identity.credentials, identity.remembered_per_subject
+        self._database, self._clock = database, clock
+        self._index = MarkIndex(self._places)
+        self._owners: dict[str, tuple[str, str]] = {}
+        self._counter = Counter()
+        self._handled: dict[int, float] = {}
+        """When each set of presented values was last dealt with, by a hash that is keyed for this process."""
+        self._updating = asyncio.Lock()
+        self._is_behind = self._has_warned = False
+        background.every(_FOLLOW_EVERY, self._follow)
+        background.every(_RENEW_EVERY, self.load)
+
+    def owners_in(self, scope: Scope) -> set[tuple[str, str]]:
+        """Whose remembered credentials a request carries. This reads only memory. Raises Refusal for a huge request."""
+        return {self._owners[id] for id in self._index.find(scope)}
+
+    async def remember(self, scope: Scope, actor: Actor, identify: Identify) -> None:
+        """Store each token of `actor`'s request that authenticates alone. Raises StoreDown, or Refusal at the bound."""
+        presentation, now = hash((actor.key, *presented(scope, self._places))), self._clock()
+        if now < self._handled.get(presentation, 0) + _RENEW_EVERY:
+            return
+        is_browser, has_token, is_settled = header(scope["headers"], b"origin") is not None, False, True
+        candidates = list(islice(candidates_in(scope, self._places), _MAX_CANDIDATES))
+        for candidate in candidates:
+            # A browser adds the person's own cookie unasked, and that was never handed to an assistant.
+            if candidate.source.place == "cookie" and is_browser and has_token:
+                continue
+            try:
+                has_token |= await self._remember_one(scope, candidate, identify)
+            except _NoAnswer as failure:
+                # Products often raise at a value that is no credential, which must not shut out the token beside it.
+                if len(candidates) == 1:
+                    raise failure.cause from None
+                is_settled = False
+        if not has_token and not self._has_warned:
+            self._has_warned = True
+            log.warning("MCP accepted a request with no token that authenticates alone, so nothing is remembered of it")
+        if is_settled:
+            if len(self._handled) >= _MAX_HANDLED:
+                self._handled.clear()
+            self._handled[presentation] = now
+
+    async def load(self) -> None:
+        """Read them all afresh."""
+        await self._update(afresh=True)
+
+    async def _remember_one(self, scope: Scope, candidate: Candidate, identify: Identify) -> bool:
+        marks = marks_of(candidate.token)
+        if not marks:
+            return False
+        owner = await self._owner_of(scope, candidate, identify, is_new=marks[0].digest not in self._owners)
+        if owner is None:
+            return False
+        try:
+            await self._store(self._row(candidate.token, marks, owner))
+        except StoreDown:
+            # For one that is stored already, only the time of its last use is lost.
+            if marks[0].digest not in self._owners:
+                raise
+        return True
+
+    async def _owner_of(self, scope: Scope, candidate: Candidate, identify: Identify, *, is_new: bool) -> Actor | None:
+        """Whom the token alone stands for, if it is a delegated one."""
+        try:
+            owner = await identify(candidate.alone(scope, self._places, candidate.token))
+        except Refusal:
+            return None
+        except Exception as error:
+            raise _NoAnswer(error) from None
+        if owner is None or not owner.delegated:
+            return None
+        if not is_new:
+            return owner
+        # If any text would do, as for a product's guest, someone could plant a value that every request carries.
+        try:
+            anyone = await identify(candidate.alone(scope, self._places, secrets.token_hex(16)))
+        except Exception:
+            return owner
+        return None if anyone and anyone.key == owner.key else owner
+
+    def _row(self, token: str, marks: list[Mark], owner: Actor) -> Credential:
+        now, jwt, expires_at = self._clock(), jwt_parts(token), None
+        expiry = jwt[1].get("exp") if jwt else None
+        if isinstance(expiry, int | float):
+            expires_at = float(expiry) + _EXPIRY_GRACE
+        written = orjson.dumps([tuple(mark) for mark in marks]).decode()
+        return Credential(marks[0].digest, written, *owner.key, owner.connection, owner.client, now, now, expires_at)
+
+    async def _store(self, row: Credential) -> None:
+        if not await self._database.write(partial(credentials.keep, new=row, most=self._most)):
+            detail = (
+                f"You have used {self._most} credentials with MCP in the last day, which is the most that are "
+                "remembered. Use one of those, or ask an operator to run `broker credentials forget`."
+            )
+            raise Refusal("too_many_credentials", detail, 429)
+        await self._update()
+
+    async def _follow(self) -> None:
+        try:
+            await self._update()
+        except StoreDown as error:
+            if not self._is_behind:
+                log.warning("Until the store is back, credentials that other replicas accept are unknown: %s", error)
+            self._is_behind = True
+        else:
+            self._is_behind = False
+
+    async def _update(self, *, afresh: bool = False) -> None:
+        async with self._updating:
+            # The counter is read first, so that a row which is added meanwhile is read twice and never missed.
+            counter = await self._database.lookup(credentials.read_counter)
+            # A lower version means that a backup was restored.
+            afresh = afresh or counter.forgotten != self._counter.forgotten or counter.version < self._counter.version
+            if afresh:
+                await self._read_all()
+            elif counter != self._counter:
+                rows = await self._database.lookup(partial(credentials.since, version=self._counter.version))
+                _add(rows, self._index, self._owners)
+            self._counter = counter
+
+    async def _read_all(self) -> None:
+        index = MarkIndex(self._places)
+        owners: dict[str, tuple[str, str]] = {}
+        rows = await self._database.read(partial(credentials.since, version=0))
+        await asyncio.to_thread(_add, rows, index, owners)
+        self._index, self._owners = index, owners
+        self._handled.clear()
+
+
+class _NoAnswer(Exception):
+    """`authenticate` raised when it was shown one value alone."""
+
+    def __init__(self, cause: Exception) -> None:
+        self.cause = cause
+
+
+def _add(rows: list[tuple[str, str, str, str]], index: MarkIndex, owners: dict[str, tuple[str, str]]) -> None:
+    for id, marks, tenant, subject in rows:
+        owners[id] = tenant, subject
+        for mark in orjson.loads(marks):
+            index.add(id, Mark(*mark))
