@@ -19,7 +19,9 @@ def connect(database: str) -> Engine:
     url = make_url(database)
     if url.get_backend_name() != "sqlite":
         url = url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
-        return create_engine(url, pool_size=10, pool_pre_ping=True, hide_parameters=True)
+        # A prepared statement belongs to one session, and a pooler may give each transaction another.
+        unprepared = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+        return create_engine(url, pool_size=10, pool_pre_ping=True, hide_parameters=True, connect_args=unprepared)
     if url.database in (None, "", ":memory:"):
         raise ValueError("The product needs an SQLite file, such as sqlite:///product.db.")
     engine = create_engine(url, pool_size=10, connect_args={"timeout": 30}, hide_parameters=True)

@@ -104,7 +104,7 @@ class Cluster:
     environment: Mapping[str, str]
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     """Below those that the system gives to outgoing connections, one of which could take a port during a restart."""
     ports: set[int] = set()
     while len(ports) < count:
@@ -146,7 +146,7 @@ async def running(*, sabotage: bool = False, postgres_options: Sequence[str] = (
     async with AsyncExitStack() as stack:
         (folder := Path(stack.enter_context(TemporaryDirectory(prefix="broker-soak-")))).chmod(0o711)
         _write_policies(folder, sabotage)
-        database, one, other, front = _free_ports(4)
+        database, one, other, front = free_ports(4)
         postgres = _postgres(folder, database, postgres_options)
         environment = {
             "BROKER_DATABASE": postgres.url,

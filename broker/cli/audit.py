@@ -52,6 +52,7 @@ def command(
     bounds = _bound("--since", since), _bound("--until", until)
 
     async def stream(gate: Gate) -> None:
+        gate.database.serve_operator()
         (after, before), left = bounds, limit or float("inf")
         while left:
             size = int(min(left, _BATCH))
@@ -84,5 +85,7 @@ def _json(event: Event) -> str:
 
 def _line(event: Event) -> str:
     outcome = f"{event.status}/{event.code}"
+    if event.occurrences > 1:
+        outcome += f" x{event.occurrences}"
     cells = (event.subject, event.client, event.way, event.tool, event.route, event.operation_id or event.approval_id)
-    return f"{timestamp(event.at)}  {outcome:<36}" + "  ".join(map(one_line, cells))
+    return f"{timestamp(event.at)}  {outcome:<35} " + "  ".join(map(one_line, cells))

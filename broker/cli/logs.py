@@ -26,4 +26,5 @@ def log_to_stderr(*, as_json: bool = False) -> None:
 
 def log_decision(event: Event) -> None:
     what = event.route or event.tool or event.way
-    logging.getLogger("broker.decisions").info("%s: %s", what, event.code, extra={"fields": event._asdict()})
+    times = f" ({event.occurrences} times)" if event.occurrences > 1 else ""
+    logging.getLogger("broker.decisions").info("%s: %s%s", what, event.code, times, extra={"fields": event._asdict()})

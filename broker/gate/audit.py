@@ -1,4 +1,4 @@
-"""One event for each decision."""
+"""One event for each decision, but for floods of refusals, which are counted."""
 
 import asyncio
 import inspect
@@ -12,14 +12,18 @@ from broker.background import Background
 from broker.core.actor import Actor
 from broker.core.ids import new_id
 from broker.core.outcome import Outcome
+from broker.gate.counts import Counts, is_countable
 from broker.gate.passage import Passage
 from broker.store import events
-from broker.store.database import Database, StoreDown
+from broker.store.database import Database, StoreDown, StoreRejected
 from broker.store.events import Event
+from broker.store.sql import Tx
 
 log = logging.getLogger("broker")
 OnAudit = Callable[[Event], object]
 _BACKLOG = 20_000
+# Small enough to be saved well within the deadline, and not to hold up the loop on SQLite.
+_BATCH = 1000
 
 
 class Audit:
@@ -30,6 +34,8 @@ class Audit:
         self.listeners: dict[str, OnAudit] = {"host": callback} if callback else {}
         self._unsaved: deque[Event] = deque(maxlen=_BACKLOG)
         self._unheard: deque[Event] = deque(maxlen=_BACKLOG)
+        self._counts = Counts()
+        self._saving = asyncio.Lock()
         self._dropped = 0
         background.every(0.25, self.save)
         background.every(0.25, self.tell)
@@ -80,16 +86,20 @@ class Audit:
 
     def note(self, event: Event) -> None:
         """Saved with the next batch. If the store stays down, the oldest are dropped, and the log says how many."""
-        self._dropped += len(self._unsaved) == _BACKLOG
-        self._unsaved.append(event)
-        self.saved(event)
+        if not self._counted(event):
+            self._enqueue(event)
 
     async def write(self, event: Event) -> None:
-        """Durable when it returns, unless the store is down."""
+        """Durable when it returns, unless the store is down or the event is one of a flood."""
+        if self._counted(event):
+            return
         try:
             await self._database.write(partial(events.add, events=[event]))
         except StoreDown:
-            self.note(event)
+            self._enqueue(event)
+        except asyncio.CancelledError:
+            self._enqueue(event)
+            raise
         else:
             self.saved(event)
 
@@ -99,28 +109,68 @@ class Audit:
             self._unheard.append(event)
 
     async def save(self) -> None:
-        if not self._unsaved:
-            return
-        batch = list(self._unsaved)
-        self._unsaved.clear()
-        try:
-            await asyncio.shield(self._database.write(partial(events.add, events=batch)))
-        except StoreDown as error:
-            self._dropped += max(0, len(batch) + len(self._unsaved) - _BACKLOG)
-            self._unsaved = deque([*batch, *self._unsaved], maxlen=_BACKLOG)
-            log.warning("Audit events are waiting for the store: %s", error)
-            return
+        """Saves what has been noted so far, unless the store is down."""
+        async with self._saving:
+            try:
+                await self._save_events()
+                await self._save_counts()
+            except StoreDown as error:
+                log.warning("Audit events are waiting for the store: %s", error)
+                return
         if self._dropped:
             log.error("%d audit events were dropped while the store was down", self._dropped)
             self._dropped = 0
 
     async def tell(self) -> None:
         """Runs beside requests, so that a callback which is slow or fails changes no outcome."""
-        while self._unheard:
-            event = self._unheard.popleft()
-            for name, listener in list(self.listeners.items()):
-                try:
-                    if inspect.isawaitable(result := listener(event)):
-                        await result
-                except Exception:
-                    log.exception("The audit callback (%s) raised", name)
+        self._unheard.extend(self._counts.take_unheard(_BACKLOG - len(self._unheard)))
+        for _ in range(len(self._unheard)):
+            if self._unheard:
+                await self._tell(self._unheard.popleft())
+
+    def _counted(self, event: Event) -> bool:
+        return is_countable(event) and self._counts.add(event, heard=bool(self.listeners))
+
+    def _enqueue(self, event: Event) -> None:
+        self._dropped += len(self._unsaved) == _BACKLOG
+        self._unsaved.append(event)
+        self.saved(event)
+
+    async def _save_events(self) -> None:
+        for _ in range(0, len(self._unsaved), _BATCH):
+            batch = [self._unsaved.popleft() for _ in range(min(_BATCH, len(self._unsaved)))]
+            try:
+                await self._store(events.add, batch)
+            except (StoreDown, asyncio.CancelledError):
+                self._dropped += max(0, len(batch) + len(self._unsaved) - _BACKLOG)
+                self._unsaved = deque([*batch, *self._unsaved], maxlen=_BACKLOG)
+                raise
+
+    async def _save_counts(self) -> None:
+        rows = self._counts.unsaved()
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            await self._store(events.count, batch)
+            for row in batch:
+                self._counts.saved(row)
+
+    async def _store(self, put: Callable[[Tx, list[Event]], None], batch: list[Event]) -> None:
+        """A batch that is rejected is halved until the events at fault are alone, and only those are given up."""
+        try:
+            await self._database.write(lambda tx: put(tx, batch))
+        except StoreRejected as error:
+            if len(batch) == 1:
+                log.error("The store rejects an audit event, which is kept only here: %a (%s)", batch[0], error)
+                return
+            middle = len(batch) // 2
+            await self._store(put, batch[:middle])
+            await self._store(put, batch[middle:])
+
+    async def _tell(self, event: Event) -> None:
+        for name, listener in list(self.listeners.items()):
+            try:
+                result = listener(event)
+                if inspect.isawaitable(result):
+                    await result
+            except Exception:
+                log.exception("The audit callback (%s) raised", name)

@@ -58,7 +58,7 @@ class Telemetry:
 
     def _count(self, event: Event) -> None:
         told = {"way": event.way, "route": event.route or "", "status": event.status, "code": event.code}
-        self._decisions.add(1, {f"broker.{name}": value for name, value in told.items()})
+        self._decisions.add(event.occurrences, {f"broker.{name}": value for name, value in told.items()})
 
     async def observe(self, envelope: Envelope, caller: Caller, serve: Callable[[], Awaitable[Served]]) -> Served:
         labels = {"mcp.method.name": envelope.method, "mcp.protocol.version": envelope.version}

@@ -1,6 +1,8 @@
 """The broker's database: SQLite for one machine, PostgreSQL for several."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +22,11 @@ __all__ = ["Database", "StoreDown", "StoreRejected", "parse_url"]
 T = TypeVar("T")
 # What a driver raises for a value that it cannot even send.
 _UNBINDABLE = (UnicodeEncodeError, OverflowError)
+# A request makes two or three calls, and its handler needs time too.
+_CALLS_IN_A_DEADLINE = 4
+_LEAST_PATIENCE = 1
+_BULKY_PATIENCE = 60
+_OPERATOR_PATIENCE = 600
 _VERSION = Query(select(column("version_num")).select_from(table(VERSION_TABLE)))
 
 
@@ -40,43 +47,53 @@ def parse_url(text: str) -> URL:
 
 
 class Database:
-    """Opens, and migrates, when it is first used. Work is a function of a `Tx`, and does nothing but query."""
+    """Opens, and migrates, when it is first used. Work is a function of a `Tx`, and does nothing but query.
+
+    A call has `patience` seconds for the queue, the locks and its statements together, and then raises StoreDown.
+    Work that has not begun to commit by then, or when its caller is cancelled, never does.
+    """
 
     def __init__(self, url: str, *, deadline: float = 20) -> None:
-        self._deadline = deadline
+        self.patience = max(deadline / _CALLS_IN_A_DEADLINE, _LEAST_PATIENCE)
         self.url = parse_url(url)
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
+        self.disk_failed_at = -math.inf
+        """When the disk was last found full or faulty, by `time.monotonic`."""
         self._driver: Sqlite | Postgres | None = None
         self._faults: tuple[type[Exception], ...] = (SQLAlchemyError, OSError, *_UNBINDABLE)
 
     async def lookup(self, work: Callable[[Tx], T]) -> T:
         """A read of a few rows by an index, which on SQLite is quicker than a thread would be."""
         try:
-            return await (self._driver or await self._open()).lookup(work)
+            return await (self._driver or await self._open()).lookup(work, self.patience)
         except self._faults as error:
             raise self._failure(error) from error
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         try:
-            return await (self._driver or await self._open()).read(work)
+            return await (self._driver or await self._open()).read(work, self.patience)
         except self._faults as error:
             raise self._failure(error) from error
 
-    async def write(self, work: Callable[[Tx], T], *, bulky: bool = False) -> T:
+    async def write(self, work: Callable[[Tx], T], *, bulky: bool = False, patience: float | None = None) -> T:
         """Durable when it returns. If `work` raises, none of it is kept. It may be run more than once.
 
-        Work that stores or deletes megabytes is `bulky`, and is kept off the event loop.
+        Work that stores or deletes megabytes is `bulky`. It is kept off the event loop, and has more time.
         """
+        if patience is None:
+            patience = max(self.patience, _BULKY_PATIENCE) if bulky else self.patience
         try:
-            return await (self._driver or await self._open()).write(work, bulky)
+            return await (self._driver or await self._open()).write(work, patience, bulky)
         except self._faults as error:
             raise self._failure(error) from error
 
-    async def ping(self) -> None:
+    async def open(self) -> None:
         """Raises StoreDown unless the database answers."""
         await self.lookup(lambda tx: tx.row(_VERSION))
 
-    open = ping
+    def serve_operator(self) -> None:
+        """Lets each call take minutes, for a command that may scan a whole table and holds up no request."""
+        self.patience = max(self.patience, _OPERATOR_PATIENCE)
 
     async def close(self) -> None:
         driver, self._driver = self._driver, None
@@ -95,4 +112,6 @@ class Database:
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         if isinstance(error, _UNBINDABLE) or (self._driver and self._driver.rejects(error)):
             return StoreRejected(cause)
+        if self._driver and self._driver.is_disk_fault(error):
+            self.disk_failed_at = time.monotonic()
         return StoreDown(cause)

@@ -10,3 +10,7 @@ class StoreDown(Exception):
 
 class StoreRejected(StoreDown):
     """The database refuses this data, and would refuse it again. Nothing was committed."""
+
+
+def too_slow() -> TimeoutError:
+    return TimeoutError("the database did not answer in time; look for a lock that is held, or a slow disk")

@@ -40,11 +40,17 @@ table = table_of(Event, "broker_events", PrimaryKeyConstraint("id"), Index(None,
 _c = table.c
 # A commit whose answer was lost is tried again.
 _INSERT = inserting(table, Event._fields, once=True)
+_COUNT = inserting(table, Event._fields, raising="occurrences")
 _PRUNE = pruning(table, _c.id, _c.id < bindparam("floor"))
 
 
 def add(tx: Tx, events: Iterable[Event]) -> None:
     tx.insert(_INSERT, *events)
+
+
+def count(tx: Tx, events: Iterable[Event]) -> None:
+    """Adds each event, or raises the count of the one that is there with its id."""
+    tx.insert(_COUNT, *events)
 
 
 def find(

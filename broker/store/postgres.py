@@ -1,30 +1,56 @@
-"""PostgreSQL, from a pool of threads. Each write is its own transaction, and the server groups the commits."""
+"""PostgreSQL, from a pool of threads. Each write is its own transaction, and the server groups the commits.
 
-import asyncio
+Nothing here outlasts a transaction, whether a lock or a setting, so a pooler may give each to another session.
+"""
+
+import os
+import socket
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Engine, create_engine
+from sqlalchemy import URL, Engine, create_engine, event
 
 from broker.config.files import PolicyError
-from broker.store.sql import Tx
+from broker.store.shares import SHARE, Crowded, Share, SharingTx
+from broker.store.sql import Target, Tx
+from broker.store.threads import Call, Threads
 
 T = TypeVar("T")
-_POOL = 10
-_BACKLOG = 4096
+# One more than a locked table can hold.
+_POOL = 3 * SHARE + 1
 # The SQLSTATEs of a bad value, a broken constraint, a wrong type, a value too large to index, and a trigger's refusal.
 _REJECTIONS = ("22", "23", "42804", "54", "P0001")
+_DISK_FAULTS = ("53100", "58030")
 # So that a server which has vanished is an error in seconds, not a hang.
 _TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
+_CANCEL_SECONDS = 2
+# The level is named, because the locks rely on each statement seeing what was committed before it. The timeouts free
+# those locks even if this process freezes.
+_BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED;"
+    "SET LOCAL statement_timeout = {milliseconds}; SET LOCAL idle_in_transaction_session_timeout = {milliseconds}"
+)
+_MOST_MILLISECONDS = 2**31 - 1
 
 
 def postgres_engine(url: URL, **options: Any) -> Engine:
     try:
-        return create_engine(url.update_query_dict({**_TIMEOUTS, **url.query}), **options)
+        engine = create_engine(url.update_query_dict({**_TIMEOUTS, **url.query}), **options)
     except ImportError:
         raise PolicyError("database", "PostgreSQL needs its driver: pip install 'tool-broker[postgres]'") from None
+    event.listen(engine, "connect", _prepare_only_if_direct, insert=True)
+    return engine
+
+
+def _prepare_only_if_direct(connection: Any, _record: object) -> None:
+    """A prepared statement belongs to one session. A pooler has no one process to name, so it makes up an id."""
+    process = connection.execute("SELECT pg_backend_pid()").fetchone()[0]
+    connection.rollback()
+    if process != connection.info.backend_pid:
+        connection.prepare_threshold = None
 
 
 class Postgres:
@@ -32,8 +58,8 @@ class Postgres:
         self._engine = postgres_engine(
             url, paramstyle="format", pool_size=_POOL, pool_use_lifo=True, isolation_level="AUTOCOMMIT"
         )
-        self._threads = ThreadPoolExecutor(_POOL, "broker-store")
-        self._waiting = 0
+        self._threads = Threads(_POOL)
+        self._shares: dict[Target, Share] = {}
         self.fault: type[Exception] = self._engine.dialect.loaded_dbapi.Error
 
     def rejects(self, error: Exception) -> bool:
@@ -45,47 +71,67 @@ class Postgres:
         driver = self._engine.dialect.loaded_dbapi
         return isinstance(error, driver.DataError | driver.ProgrammingError)
 
-    async def read(self, work: Callable[[Tx], T]) -> T:
-        return await self._queue(work, False)
+    @staticmethod
+    def is_disk_fault(error: Exception) -> bool:
+        return getattr(error, "sqlstate", None) in _DISK_FAULTS
+
+    async def read(self, work: Callable[[Tx], T], patience: float) -> T:
+        return await self._queue(partial(self._run, work, False), patience)
 
     lookup = read
 
-    async def write(self, work: Callable[[Tx], T], bulky: bool = False) -> T:
-        return await self._queue(work, True)
-
-    async def _queue(self, work: Callable[[Tx], T], write: bool) -> T:
-        if self._waiting >= _BACKLOG:
-            raise TimeoutError("too many queries are waiting for a connection")
-        self._waiting += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work, write)
-        finally:
-            self._waiting -= 1
+    async def write(self, work: Callable[[Tx], T], patience: float, bulky: bool) -> T:
+        return await self._queue(partial(self._run, work, True), patience)
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._threads.shutdown)
+        await self._threads.close()
         self._engine.dispose()
 
-    def _run(self, work: Callable[[Tx], T], write: bool, retry: bool = True) -> T:
+    async def _queue(self, run: Callable[[Call], T], patience: float) -> T:
+        until = time.monotonic() + patience
+        while True:
+            try:
+                return await self._threads.run(run, until)
+            except Crowded as crowded:
+                await crowded.share.wait(until)
+
+    def _run(self, work: Callable[[Tx], T], write: bool, call: Call, retry: bool = True) -> T:
         committing = False
         with closing(self._engine.raw_connection()) as pooled:
             connection: Any = pooled.driver_connection
             try:
-                tx = Tx(connection.cursor(), self._engine.dialect)
-                if not write:
-                    return work(tx)
-                # Named, because the locks rely on each statement seeing what was committed before it.
-                connection.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
-                result = work(tx)
-                committing = True
-                connection.commit()
-                return result
+                with call.interruptible(partial(self._interrupt, connection, call)):
+                    call.check()
+                    tx = SharingTx(connection.cursor(), self._engine.dialect, self._shares)
+                    if not write:
+                        return work(tx)
+                    _begin(connection, call)
+                    result = work(tx)
+                    call.check()
+                    committing = True
+                    connection.commit()
+                    return result
             except self.fault:
-                if not connection.broken:
+                if not connection.broken or call.interrupted or committing or not retry:
                     raise
-                pooled.invalidate()
-                if committing or not retry:
-                    raise
+            finally:
+                # A request to cancel may still be on its way, and must not hit the next caller's statement.
+                if connection.broken or call.interrupted:
+                    pooled.invalidate()
         # The server restarted while the pool was idle, so every connection in it is as dead as that one.
         self._engine.dispose()
-        return self._run(work, write, retry=False)
+        return self._run(work, write, call, retry=False)
+
+    def _interrupt(self, connection: Any, call: Call) -> None:
+        with suppress(self.fault):
+            connection.cancel_safe(timeout=_CANCEL_SECONDS)
+        if time.monotonic() > call.until + _CANCEL_SECONDS:
+            # The server does not even answer that, so only hanging up will free the thread.
+            with suppress(self.fault, OSError), socket.socket(fileno=os.dup(connection.fileno())) as line:
+                line.shutdown(socket.SHUT_RDWR)
+
+
+def _begin(connection: Any, call: Call) -> None:
+    # A second later than the caller, whose own timeout gives the clearer error.
+    milliseconds = int((max(call.until - time.monotonic(), 0) + 1) * 1000)
+    connection.execute(_BEGIN.format(milliseconds=min(milliseconds, _MOST_MILLISECONDS)), prepare=False)

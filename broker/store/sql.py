@@ -6,6 +6,7 @@ bytes, which drivers take as they are, so nothing of that layer is missed.
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -23,10 +24,14 @@ from sqlalchemy import (
     or_,
     select,
 )
+from sqlalchemy.sql import TableClause, visitors
 
 from broker.core.text import storable
 
 Binder = Callable[[Mapping[str, object]], Sequence[object]]
+# A table, and whether it is written.
+Target = tuple[str, bool]
+_ADVISORY_LOCKS: Target = ("", False)
 
 metadata = MetaData(
     naming_convention={
@@ -48,6 +53,12 @@ class Query:
         self._statement, self._suffix = statement, suffix
         self._compiled: dict[str, tuple[str, Binder]] = {}
         self._descriptions: list[int] = []
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        """What the statement could have to wait for."""
+        tables = {part.name for part in visitors.iterate(self._statement) if isinstance(part, TableClause)}
+        return [(name, self._statement.is_dml) for name in sorted(tables)] or [_ADVISORY_LOCKS]
 
     def compile(self, dialect: Dialect) -> tuple[str, Binder]:
         """The SQL, and a function from named values to its positional parameters, constants among them."""
@@ -71,9 +82,12 @@ class Query:
         return parameters
 
 
-def inserting(table: Table, columns: Iterable[str], *, once: bool = False) -> Query:
-    """With `once`, a row that is there already is left as it is."""
+def inserting(table: Table, columns: Iterable[str], *, once: bool = False, raising: str | None = None) -> Query:
+    """With `once`, a row that is there already is left as it is. With `raising`, that column can only go up."""
     statement = table.insert().inline().values({name: bindparam(name) for name in columns})
+    if raising:
+        new, old = f"excluded.{raising}", f"{table.name}.{raising}"
+        return Query(statement, f" ON CONFLICT (id) DO UPDATE SET {raising} = {new} WHERE {new} > {old}")
     return Query(statement, " ON CONFLICT DO NOTHING" if once else "")
 
 
@@ -114,17 +128,17 @@ class Tx:
     def run(self, query: Query, /, **values: object) -> int:
         """Returns how many rows changed."""
         sql, bind = query.compile(self._dialect)
-        self._cursor.execute(sql, query.mend(bind(values)))
+        self._send(query, self._cursor.execute, sql, query.mend(bind(values)))
         return int(self._cursor.rowcount)
 
     def run_many(self, query: Query, rows: Iterable[Mapping[str, object]]) -> None:
         sql, bind = query.compile(self._dialect)
-        self._cursor.executemany(sql, [query.mend(bind(row)) for row in rows])
+        self._send(query, self._cursor.executemany, sql, [query.mend(bind(row)) for row in rows])
 
     def insert(self, query: Query, *records: tuple[Any, ...]) -> None:
         """For a query from `inserting` with all the fields of the records, whose order is the table's."""
         sql, _ = query.compile(self._dialect)
-        self._cursor.executemany(sql, list(map(query.mend, records)))
+        self._send(query, self._cursor.executemany, sql, list(map(query.mend, records)))
 
     def rows(self, query: Query, /, **values: object) -> list[tuple[Any, ...]]:
         self.run(query, **values)
@@ -139,3 +153,6 @@ class Tx:
         """Hold `name` until the transaction ends. SQLite has one writer at a time, and needs no more."""
         if self._dialect.name == "postgresql":
             self.run(_LOCK, key=lock_key(name))
+
+    def _send(self, query: Query, execute: Any, sql: str, parameters: object) -> None:
+        execute(sql, parameters)

@@ -1,33 +1,18 @@
-"""SQLite, with one writer that commits whatever has queued up as one group.
+"""SQLite: look-ups run on the loop, scans on threads, and writes through one writer."""
 
-Statements take microseconds, less than handing them to a thread would, so they run on the loop. Only the commit, which
-waits for the disk, runs in a thread, and so does a group with bulky work in it.
-"""
-
-import asyncio
 import sqlite3
-import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any, TypeVar
-
-from sqlalchemy.dialects import sqlite
+from typing import TypeVar
 
 from broker.store.sql import Tx
+from broker.store.sqlite_writer import DIALECT, POLL, Writer, is_busy
+from broker.store.threads import Call, Threads
 
 T = TypeVar("T")
-Work = Callable[[Tx], Any]
-
-_DIALECT = sqlite.dialect(paramstyle="qmark")
-# Fewer checkpoints copy the pages that every commit touches fewer times.
-_WRITER = """
-PRAGMA synchronous = FULL; PRAGMA busy_timeout = 0; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000
-"""
-_GROUP = 128
-_TURNS, _QUIET_TURNS = 24, 6
-_PATIENCE = 5
+_SCANNERS = 8
 
 
 class Sqlite:
@@ -35,14 +20,9 @@ class Sqlite:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._reader, self._writer = self._connect(), self._connect()
-        self._writer.executescript(_WRITER)
+        self._reader, self._writer = self._connect(), Writer(self._connect())
         self._scanners: list[sqlite3.Connection] = []
-        self._queued: list[tuple[Work, bool, asyncio.Future[Any]]] = []
-        self._flushing: asyncio.Task[None] | None = None
-        self._slow: SimpleQueue[tuple[Callable[[], object], asyncio.Future[Any]] | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._wait_for_disk, name="broker-commit", daemon=True)
-        self._thread.start()
+        self._threads = Threads(_SCANNERS)
 
     @staticmethod
     def rejects(error: Exception) -> bool:
@@ -51,111 +31,51 @@ class Sqlite:
             return "binding parameter" in str(error)
         return isinstance(error, sqlite3.DataError | sqlite3.IntegrityError)
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._file, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+    @staticmethod
+    def is_disk_fault(error: Exception) -> bool:
+        return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
 
-    async def lookup(self, work: Callable[[Tx], T]) -> T:
-        # With a write-ahead log, a reader never waits for a writer.
-        return work(Tx(self._reader.cursor(), _DIALECT))
+    async def lookup(self, work: Callable[[Tx], T], patience: float) -> T:
+        # With a write-ahead log, a reader waits for no writer, but only for a process that is recovering that log.
+        try:
+            return work(Tx(self._reader.cursor(), DIALECT))
+        except sqlite3.OperationalError as error:
+            if not is_busy(error):
+                raise
+        return await self.read(work, patience)
 
-    async def read(self, work: Callable[[Tx], T]) -> T:
-        def scan() -> T:
-            # Connections are kept, since a new one reads the whole schema first.
-            try:
-                connection = self._scanners.pop()
-            except IndexError:
-                connection = self._connect()
-            try:
-                return work(Tx(connection.cursor(), _DIALECT))
-            finally:
-                self._scanners.append(connection)
+    async def read(self, work: Callable[[Tx], T], patience: float) -> T:
+        return await self._threads.run(partial(self._scan, work), time.monotonic() + patience)
 
-        return await asyncio.to_thread(scan)
-
-    async def write(self, work: Callable[[Tx], T], bulky: bool = False) -> T:
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._queued.append((work, bulky, done))
-        if self._flushing is None or self._flushing.done():
-            self._flushing = asyncio.create_task(self._flush())
-        return await done
+    async def write(self, work: Callable[[Tx], T], patience: float, bulky: bool) -> T:
+        result: T = await self._writer.queue(work, patience, bulky)
+        return result
 
     async def close(self) -> None:
-        if self._flushing and not self._flushing.done():
-            await self._flushing
-        self._slow.put(None)
-        await asyncio.to_thread(self._thread.join)
-        idle, self._scanners = self._scanners, []
-        for connection in (*idle, self._reader, self._writer):
+        await self._writer.close()
+        await self._threads.close()
+        for connection in (*self._scanners, self._reader):
             connection.close()
 
-    async def _flush(self) -> None:
-        while self._queued:
-            await self._gather()
-            group, self._queued = self._queued[:_GROUP], self._queued[_GROUP:]
-            works, bulky, waiting = zip(*group, strict=True)
-            for done, result in zip(waiting, await self._commit(works, any(bulky)), strict=True):
-                _deliver(done, result)
+    def _connect(self) -> sqlite3.Connection:
+        # SQLite's own wait for a lock would block the loop, and knows no deadline.
+        return sqlite3.connect(self._file, timeout=0, isolation_level=None, check_same_thread=False)
 
-    async def _gather(self) -> None:
-        """Let requests that are ready to run join the group. An idle loop takes microseconds over this."""
-        quiet = 0
-        for _ in range(_TURNS):
-            size = len(self._queued)
-            await asyncio.sleep(0)
-            quiet = quiet + 1 if len(self._queued) == size else 0
-            if quiet == _QUIET_TURNS:
-                return
-
-    async def _commit(self, works: Sequence[Work], bulky: bool) -> list[Any]:
-        """A result or an exception for each."""
+    def _scan(self, work: Callable[[Tx], T], call: Call) -> T:
+        # Connections are kept, since a new one reads the whole schema first.
         try:
-            await self._begin()
-        except sqlite3.Error as error:
-            return [error] * len(works)
+            connection = self._scanners.pop()
+        except IndexError:
+            connection = self._connect()
         try:
-            tx = Tx(self._writer.cursor(), _DIALECT)
-            running = (work(tx) for work in works)
-            results: list[Any] = await self._in_thread(lambda: list(running)) if bulky else list(running)
-            await self._in_thread(self._writer.commit)
-        except Exception as error:
-            with suppress(sqlite3.Error):
-                self._writer.rollback()
-            # Rare enough that each can afford a transaction of its own, and fail alone.
-            return [error] if len(works) == 1 else [(await self._commit([work], bulky))[0] for work in works]
-        return results
-
-    async def _begin(self) -> None:
-        for _ in range(_PATIENCE * 500):
-            try:
-                self._writer.execute("BEGIN IMMEDIATE")
-                return
-            except sqlite3.OperationalError as error:
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                    raise
-            await asyncio.sleep(0.002)
-        raise sqlite3.OperationalError("another process keeps the database locked")
-
-    def _in_thread(self, call: Callable[[], object]) -> asyncio.Future[Any]:
-        done = asyncio.get_running_loop().create_future()
-        self._slow.put((call, done))
-        return done
-
-    def _wait_for_disk(self) -> None:
-        while job := self._slow.get():
-            call, done = job
-            try:
-                result = call()
-            except Exception as error:
-                result = error
-            # Its loop may have closed since.
-            with suppress(RuntimeError):
-                done.get_loop().call_soon_threadsafe(_deliver, done, result)
-
-
-def _deliver(done: asyncio.Future[Any], result: object) -> None:
-    if done.cancelled():
-        return
-    if isinstance(result, Exception):
-        done.set_exception(result)
-    else:
-        done.set_result(result)
+            while True:
+                try:
+                    with call.interruptible(connection.interrupt):
+                        return work(Tx(connection.cursor(), DIALECT))
+                except sqlite3.OperationalError as error:
+                    if not is_busy(error):
+                        raise
+                time.sleep(POLL)
+                call.check()
+        finally:
+            self._scanners.append(connection)

@@ -87,5 +87,7 @@ async def test_a_broker_whose_store_is_down_is_live_but_not_ready(wire, tmp_path
 
     assert await statuses() == [200, 200]
     with closing(sqlite3.connect(tmp_path / "broker.db")) as outside:
-        outside.execute("DROP TABLE broker_version")
+        outside.execute("DROP TABLE broker_operations")
+    # An answer is kept for a second.
+    await asyncio.sleep(1.1)
     assert await statuses() == [200, 503]

@@ -1,13 +1,18 @@
+import asyncio
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from broker.core.outcome import Outcome, refused
 from broker.store import events
 from tests.notes import ROUTES, TOOLS
+from tests.store.locks import locked
 from tests.support import bearer, eventually
 
 
 async def trail(wire):
-    return await wire.broker.database.read(lambda tx: events.find(tx, limit=99, newest=False))
+    return await wire.broker.database.read(lambda tx: events.find(tx, limit=999, newest=False))
 
 
 async def test_each_decision_leaves_one_event_with_no_token_or_payload(mount, notes, database):
@@ -59,3 +64,65 @@ async def test_a_callback_that_fails_changes_no_outcome(mount, notes):
         assert (await wire.call("add_note", {"text": text})).outcome["status"] == "accepted"
     await eventually(lambda: len(heard) == 2)
     assert heard == await trail(wire)
+
+
+def total(found):
+    return sum(event.occurrences for event in found)
+
+
+async def test_an_event_that_the_store_rejects_holds_up_no_other(mount, notes, database, caplog):
+    wire = await mount(notes.app, ROUTES, TOOLS, database=database)
+    audit = wire.broker.gate.audit
+    for number in range(20):
+        event = audit.event(None, Outcome("accepted", "none", "ok", 200), way="test", stage="handler")
+        audit.note(event._replace(subject=None if number in (3, 11) else "alice"))
+    await audit.save()
+    await wire.call("get_note", {"id": 1})
+    await wire.broker.aclose()
+    assert [event.way for event in await trail(wire)] == ["test"] * 18 + ["tool"]
+    assert caplog.text.count("rejects an audit event") == 2
+
+
+async def test_anonymous_requests_are_counted_in_a_row_for_each_minute(mount, notes, database, clock):
+    heard = []
+    wire = await mount(notes.app, ROUTES, TOOLS, database=database, on_audit=heard.append)
+    for _ in range(2):
+        for number in range(150):
+            assert (await wire.post("tools/list", token=f"guess {number}")).status_code == 401
+            if number % 50 == 0:
+                await wire.broker.gate.audit.save()
+        clock.now += 61
+    await wire.broker.aclose()
+    assert [(event.code, event.occurrences) for event in await trail(wire)] == [("unauthenticated", 150)] * 2
+    assert total(heard) == 300 and len(heard) < 150
+
+
+@pytest.mark.parametrize(
+    ("settings", "tool", "code", "rows"),
+    [("limits: {rate: 1/h}", "get_note", "rate_limited", 1), ("", "no_such_tool", "unknown_tool", 101)],
+)
+async def test_an_actors_flood_is_counted_under_its_own_name(mount, notes, settings, tool, code, rows):
+    wire = await mount(notes.app, ROUTES, TOOLS, settings)
+    for token in ("alice", "bob"):
+        await wire.call("get_note", {"id": 1}, token=token)
+        for _ in range(130):
+            await wire.post("tools/call", {"name": tool, "arguments": {"id": 1}}, token=token)
+    page = await wire.http.get("/v1/broker/activity", headers=bearer("alice_in_person"))
+    assert f"{131 - rows} times" in page.text
+    await wire.broker.aclose()
+    for subject in ("alice", "bob"):
+        found = [event for event in await trail(wire) if (event.subject, event.code) == (subject, code)]
+        assert (len(found), total(found)) == (rows, 130)
+
+
+async def test_an_anonymous_flood_in_an_outage_pushes_out_no_real_event(mount, notes, database):
+    wire = await mount(notes.app, ROUTES, TOOLS, "limits: {deadline: 4s}", database=database)
+    audit, nobody = wire.broker.gate.audit, refused("unauthenticated", "", 401)
+    with locked(database, "broker_events"):
+        await wire.call("get_note", {"id": 1})
+        for number in range(30_000):
+            audit.note(audit.event(None, nobody, way="rest", stage="authenticate", route=f"GET /{number}"))
+        await asyncio.wait_for(audit.save(), 15)
+    await wire.broker.aclose()
+    real, *flood = await trail(wire)
+    assert (real.subject, total(flood), len(flood)) == ("alice", 30_000, 101)
