@@ -118,10 +118,13 @@ class MarkIndex:
     def _candidates(self, scope: Scope) -> Iterator[bytes]:
         fields = [(b"", scope.get("path", "").encode(errors="replace")), (b"", scope["query_string"])]
         fields += scope["headers"]
-        if sum(len(value) for _, value in fields) > _MAX_TEXT:
-            raise _too_large()
+        read = 0
         for name, value in fields:
             for text in _spellings(name, value):
+                # Each decoding counts, so that layers of escapes cannot multiply the work.
+                read += len(text) + 1
+                if read > _MAX_TEXT:
+                    raise _too_large()
                 if len(text) >= _UNMISTAKABLE:
                     yield from self._anywhere(_words(text))
                 if self._tiny_lengths:

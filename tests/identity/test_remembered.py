@@ -367,7 +367,7 @@ async def test_tokens_that_are_refreshed_do_not_pile_up_or_push_out_another(star
 async def test_padding_does_not_hide_it(start, product):
     wire = await start()
     await use(wire)
-    for padding, status in ("a." * 30_000, 401), ("a." * 200_000, 431):
+    for padding, status in ("a." * 30_000, 401), ("a." * 200_000, 431), ("%252541." + "a." * 50_000, 431):
         response = await wire.http.post("/v1/tokens", headers={"x-any": padding + TOKEN})
         assert (response.status_code, product.ran) == (status, [])
 
