@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any, NoReturn
@@ -13,8 +14,9 @@ from pydantic_core import from_json, to_json
 
 from broker.core.outcome import BadArguments
 from broker.signatures.dialect import Dialect
-from broker.signatures.effort import is_explainable
+from broker.signatures.effort import is_explainable, objects_in, patterns_in
 from broker.signatures.errors import Unsupported, unknown
+from broker.signatures.regexes import MOST_STEPS, TooCostly, compiles, cost_of, matches, one_allowance
 from broker.signatures.shapes import Shapes
 
 _MOST_FAULTS = 5
@@ -28,31 +30,58 @@ class Checker:
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
         self._schema = dict(schema)
+        value_patterns, key_patterns = patterns_in(self._schema)
+        self._key_patterns = list(filter(compiles, key_patterns))
+        self._has_patterns = bool(value_patterns or key_patterns)
+        keywords: dict[str, Any] = {"uniqueItems": _Unique, "pattern": _Pattern}
         try:
             self._validator = jsonschema_rs.validator_for(
-                self._schema, retriever=_never, validate_formats=False, keywords={"uniqueItems": _Unique}
+                self._schema, retriever=_never, validate_formats=False, keywords=keywords
             )
         except ValueError as error:
             raise Unsupported(f"The schema is not usable: {str(error).splitlines()[0]}") from None
 
     def fits(self, value: Any) -> bool:
-        """Seeks no faults, which a recursive schema can make slow. Raises ValueError unless `value` is JSON."""
-        return self._validator.is_valid(value)
+        """Seeks no faults, which a recursive schema can make slow.
+
+        Raises ValueError unless `value` is JSON, and TooCostly if it cannot be matched against its patterns.
+        """
+        if not self._has_patterns:
+            return self._validator.is_valid(value)
+        with one_allowance():
+            self._try_keys(value)
+        with one_allowance():
+            return self._validator.is_valid(value)
 
     def check(self, value: Any, name: str = "") -> None:
         """Raises `BadArguments` unless `value` fits. `name` is what the message calls it."""
+        at = [name] if name else []
         try:
-            if self._validator.is_valid(value):
+            if self.fits(value):
                 return
-            if not is_explainable(self._schema, value):
-                what = _place([name] if name else [])
-                raise BadArguments(f"{what} does not fit its schema, and is too large or too deep to say where.")
-            errors = self._validator.iter_errors(value)
-            found = (fault for error in errors for fault in self._faults(error, [name] if name else []))
-            faults = dict.fromkeys(islice(found, _MOST_FAULTS))
+            if is_explainable(self._schema, value):
+                with suppress(TooCostly), one_allowance():
+                    found = (fault for error in self._validator.iter_errors(value) for fault in self._faults(error, at))
+                    raise BadArguments(" ".join(dict.fromkeys(islice(found, _MOST_FAULTS))))
         except ValueError:
             raise BadArguments("A value is not JSON: it is nested too deeply, or is not valid Unicode.") from None
-        raise BadArguments(" ".join(faults))
+        except TooCostly:
+            cause = "holds too much text to be checked against so costly a `pattern`; send less"
+            raise BadArguments(f"{_place(at)} {cause}.") from None
+        raise BadArguments(f"{_place(at)} does not fit its schema, and is too large or too deep to say where.")
+
+    def _try_keys(self, value: Any) -> None:
+        """The library matches `patternProperties` itself, with no limit. A trial within the limits shows it is safe."""
+        if not self._key_patterns:
+            return
+        keys = [key for each in objects_in(value) for key in each if isinstance(key, str)]
+        length = sum(map(len, keys)) + len(keys)
+        costs = [cost_of(pattern) for pattern in self._key_patterns]
+        if all(cost.is_linear for cost in costs) and sum(cost.of_one_pass(length) for cost in costs) < MOST_STEPS / 10:
+            return
+        for pattern in self._key_patterns:
+            for key in keys:
+                matches(pattern, key)
 
     def normalized(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """A copy in which an object or array sent as a JSON string is decoded, where no string is taken."""
@@ -95,6 +124,19 @@ class Checker:
             return list(node["properties"])
         except (LookupError, TypeError):
             return []
+
+
+class _Pattern:
+    """The library's own `pattern` has no limit on what a match may cost."""
+
+    def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
+        if not isinstance(value, str) or not compiles(value):
+            raise ValueError(f"{json.dumps(value)} is not a regular expression")
+        self._pattern = value
+
+    def validate(self, instance: Any) -> None:
+        if isinstance(instance, str) and not matches(self._pattern, instance):
+            raise ValueError(f'{json.dumps(instance[:_LONGEST], ensure_ascii=False)} does not match "{self._pattern}"')
 
 
 class _Unique:

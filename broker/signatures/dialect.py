@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-import jsonschema_rs
 from pydantic_core import to_jsonable_python
 
 from broker.signatures.errors import Unsupported
+from broker.signatures.regexes import compiles
 from broker.signatures.shapes import TYPES, Schema
 
 _NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
@@ -97,11 +96,11 @@ class Dialect:
         if key in _MANY and isinstance(value, list):
             return [self._schema(each) for each in value] or None
         if key in _NAMED and isinstance(value, Mapping):
-            if key == "patternProperties" and not all(map(_compiles, value)):
+            if key == "patternProperties" and not all(map(compiles, value)):
                 return {"": {}}
             return {str(name): self._schema(each) for name, each in value.items()}
         if key == "pattern" and isinstance(value, str):
-            return value if _compiles(value) else None
+            return value if compiles(value) else None
         if key == "$ref" and isinstance(value, str):
             return "#/$defs/" + self._name(value)
         return None
@@ -139,12 +138,3 @@ def _modern(source: Mapping[str, Any]) -> dict[str, Any]:
     if "discriminator" in schema and "oneOf" in schema and "anyOf" not in schema:
         schema["anyOf"] = schema.pop("oneOf")  # The tag picks the branch, so branches may overlap.
     return schema
-
-
-@lru_cache(maxsize=1024)
-def _compiles(pattern: str) -> bool:
-    try:
-        jsonschema_rs.Draft202012Validator({"pattern": pattern})
-    except ValueError:
-        return False
-    return True

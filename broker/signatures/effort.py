@@ -38,6 +38,30 @@ def beside(node: dict[str, Any]) -> list[Any]:
     return [*under(node, *_BESIDE), *named(node, "dependentSchemas")]
 
 
+def objects_in(value: Any) -> Iterator[dict[Any, Any]]:
+    """Each object in a JSON value, at any depth."""
+    waiting = [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, dict):
+            yield part
+            waiting += part.values()
+        elif isinstance(part, list | tuple):
+            waiting += part
+
+
+def patterns_in(schema: Any) -> tuple[set[str], set[str]]:
+    """The regular expressions that a schema has for values, and those that it has for keys."""
+    for_values: set[str] = set()
+    for_keys: set[str] = set()
+    for node in objects_in(schema):
+        if isinstance(node.get("pattern"), str):
+            for_values.add(node["pattern"])
+        if isinstance(node.get("patternProperties"), dict):
+            for_keys.update(node["patternProperties"])
+    return for_values, for_keys
+
+
 def _next(root: dict[str, Any], node: dict[str, Any], part: Any) -> Iterator[tuple[Any, Any]]:
     yield from ((each, part) for each in beside(node))
     if isinstance(node.get("$ref"), str):

@@ -1,5 +1,6 @@
 """Limits on an upstream's schema, so that neither reading it nor checking a value against it can stall the broker."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pydantic_core
@@ -8,12 +9,15 @@ from broker.core.outcome import Refusal
 from broker.core.sizes import check_nesting
 from broker.signatures import Unsupported
 from broker.signatures.dialect import look_up
-from broker.signatures.effort import beside, named, under
+from broker.signatures.effort import beside, named, patterns_in, under
+from broker.signatures.regexes import cost_of
 
 MAX_BYTES = 256 * 2**10
 MAX_DEPTH = 48
 MAX_WEIGHT = 100_000
 _MOST_CHECKS = 50_000_000
+_MOST_PATTERN_SIZE = 200_000
+_MOST_KEY_PATTERNS = 32
 
 _BELOW = ("items", "prefixItems", "contains", "propertyNames")
 _BELOW_TOO = ("additionalItems", "additionalProperties", "unevaluatedItems", "unevaluatedProperties")
@@ -31,7 +35,27 @@ def weight_of(schema: Any) -> int:
             check_nesting(schema, MAX_DEPTH)
     except Refusal:
         raise Unsupported(f"A schema is nested more than {MAX_DEPTH} levels.") from None
-    return _Scale(schema).weigh(schema, frozenset())
+    if b'"pattern' in text:
+        _check_patterns(schema)
+    return _Scale(schema, _checks_of).weigh(schema, frozenset())
+
+
+def _check_patterns(schema: dict[str, Any]) -> None:
+    """Compiling takes time in step with a pattern's size, and the checker's limits count each key's patterns once."""
+    for_values, for_keys = patterns_in(schema)
+    # A pattern that is over the limit alone fails to compile early, and is then left to the upstream.
+    if sum(min(cost_of(each).size, _MOST_PATTERN_SIZE // 8) for each in for_values | for_keys) > _MOST_PATTERN_SIZE:
+        raise Unsupported("A schema's regular expressions are too large.")
+    if for_keys and _Scale(schema, _key_patterns_of).weigh(schema, frozenset()) > _MOST_KEY_PATTERNS:
+        raise Unsupported(f"A schema would match one key against over {_MOST_KEY_PATTERNS} patterns.")
+
+
+def _checks_of(node: dict[str, Any]) -> int:
+    return 1 + sum(not isinstance(each, str) for each in under(node, "enum"))  # Strings are looked up at once.
+
+
+def _key_patterns_of(node: dict[str, Any]) -> int:
+    return len(named(node, "patternProperties"))
 
 
 def is_affordable(weight: int, text: bytes) -> bool:
@@ -42,8 +66,8 @@ def is_affordable(weight: int, text: bytes) -> bool:
 class _Scale:
     """References let a short schema double its weight at each step, or lead back to where they began."""
 
-    def __init__(self, root: dict[str, Any]) -> None:
-        self._root = root
+    def __init__(self, root: dict[str, Any], own_weight: Callable[[dict[str, Any]], int]) -> None:
+        self._root, self._own_weight = root, own_weight
         self._weights: dict[int, int] = {}
 
     def weigh(self, node: Any, trail: frozenset[int]) -> int:
@@ -58,9 +82,8 @@ class _Scale:
             same = beside(node)
             same += [look_up(self._root, node["$ref"])] if isinstance(node.get("$ref"), str) else []
             below = [*under(node, *_BELOW, *_BELOW_TOO), *named(node, "patternProperties")]
-            weight = 1 + sum(self.weigh(each, trail | {id(node)}) for each in same)
+            weight = self._own_weight(node) + sum(self.weigh(each, trail | {id(node)}) for each in same)
             weight += sum(self.weigh(each, frozenset()) for each in below)
-            weight += sum(not isinstance(each, str) for each in under(node, "enum"))  # Strings are looked up at once.
             weight += max((self.weigh(each, frozenset()) for each in named(node, "properties")), default=0)
             if weight > MAX_WEIGHT:
                 raise Unsupported(f"A schema would check one value against over {MAX_WEIGHT:,} others.")

@@ -1,0 +1,215 @@
+"""Matches a schema's regular expressions at a bounded cost.
+
+A match cannot be interrupted, so its worst case is worked out from the pattern and the text's length before it
+starts. The time that all the matches of one check take together is measured.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from jsonschema_rs import Draft202012Validator, FancyRegexOptions, RegexOptions, ValidationError, ValidationErrorKind
+
+MOST_STEPS = 100_000_000
+"""For one match. A step is one part of a pattern tried on one character."""
+_MOST_SECONDS = 0.3
+_MOST_BACKTRACKS = 1_000_000
+
+_TOKEN = re.compile(
+    r"""(?P<reference>\\[1-9kg])
+      | (?P<unicode>\\[pP](?:\{[\w= ]*+\})?)
+      | (?P<look>\(\?(?:<?[=!]|>|\())
+      | (?P<open>\((?:\?(?::|P?<\w++>))?)
+      | (?P<close>\))
+      | (?P<repeat>[*+?]|\{[0-9, ]++\})[?+]?
+      | (?P<anchor>[$^])
+      | \\. | \[(?:\\.|[^\]\\])*+\]? | .""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class TooCostly(Exception):
+    """The value could not be matched against its patterns within the limits."""
+
+
+@dataclass(slots=True)
+class _Part:
+    """A piece of a pattern, as far as its cost goes."""
+
+    size: int = 1
+    """With each counted repeat written out."""
+    scans: bool = False
+    """It can run on to the end of the text."""
+    backtracks: bool = False
+    """It holds a lookaround or a back-reference, which the linear engine cannot match."""
+    rescans: bool = False
+    """It can scan without leaving a point to backtrack to, so that one backtrack can cost a whole pass."""
+    form: Literal["character", "repeated character", "lookaround", "group"] = "character"
+    power: int = 1
+    """One pass over a text takes its length to this power: a repeat of a part that scans ahead scans each time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    size: int
+    width: int
+    """The most parts that can be tried on one character."""
+    power: int
+    is_linear: bool
+    rescans: bool
+
+    def of_one_pass(self, length: int) -> int:
+        steps: int = self.width * (length + 1) ** self.power
+        return steps
+
+
+@lru_cache(maxsize=1024)
+def cost_of(pattern: str) -> Cost:
+    """An upper estimate, made without compiling the pattern."""
+    groups: list[list[_Part]] = [[]]
+    is_anchored = pattern.startswith("^")
+    for token in _TOKEN.finditer(pattern):
+        kind, parts = token.lastgroup, groups[-1]
+        if kind == "open":
+            groups.append([_Part(0, form="group")])
+        elif kind == "look":
+            groups.append([_Part(0, backtracks=True, form="lookaround")])
+        elif kind == "close" and len(groups) > 1:
+            groups.pop()
+            groups[-1].append(_joined(parts))
+        elif kind == "repeat" and parts:
+            _repeat(parts[-1], token["repeat"], is_possessive=token[0] == token["repeat"] + "+")
+        else:
+            is_reference = kind == "reference"
+            parts.append(
+                _Part(int(kind != "anchor"), scans=is_reference, backtracks=is_reference, rescans=is_reference)
+            )
+            if token[0] == "|" and len(groups) == 1:
+                is_anchored = False
+    whole = _joined([_Part(0), *(part for parts in groups for part in parts)])
+    width = whole.size - (_fixed_size(groups[0]) if is_anchored else 0)
+    # A Unicode class compiles to hundreds of states, of which few are tried on any one character.
+    size = whole.size * (100 if re.search(r"\\[pP]", pattern) else 1)
+    return Cost(size, width + 1, min(whole.power, 9), is_linear=not whole.backtracks, rescans=whole.rescans)
+
+
+def _fixed_size(parts: list[_Part]) -> int:
+    """After `^`, each character up to and in the first repeat has one place in the text, and is tried there alone."""
+    size = 0
+    for part in parts:
+        if part.form in ("character", "repeated character"):
+            size += part.size
+        if part.form in ("repeated character", "group"):
+            break
+    return size
+
+
+def _joined(parts: list[_Part]) -> _Part:
+    """A group's first part stands for its opening bracket."""
+    scans = any(part.scans for part in parts)
+    is_lookaround = parts[0].form == "lookaround"
+    return _Part(
+        size=sum(part.size for part in parts),
+        scans=scans,
+        rescans=any(part.rescans for part in parts) or (is_lookaround and scans),
+        form="lookaround" if is_lookaround else "group",
+        backtracks=any(part.backtracks for part in parts),
+        power=max((part.power for part in parts), default=1),
+    )
+
+
+def _repeat(part: _Part, quantifier: str, *, is_possessive: bool) -> None:
+    part.form = "repeated character" if part.form == "character" else "group"
+    counts = [int(digits[:10]) for digits in re.findall(r"[0-9]+", quantifier)]
+    part.size = min(part.size * max([1, *counts]), MOST_STEPS)
+    if quantifier in ("*", "+") or quantifier.replace(" ", "").endswith(",}"):
+        part.power += part.backtracks and part.scans
+        part.rescans = part.rescans or is_possessive or not part.backtracks
+        part.scans = True
+    part.backtracks = part.backtracks or is_possessive
+
+
+@dataclass(slots=True)
+class _Allowance:
+    seconds: float = _MOST_SECONDS
+
+
+_allowance: ContextVar[_Allowance] = ContextVar("regex_allowance")
+
+
+@contextmanager
+def one_allowance() -> Iterator[None]:
+    """The matches within share a time limit. Raises TooCostly at the end if any was left undecided."""
+    allowance = _Allowance()
+    token = _allowance.set(allowance)
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+        # The validator takes a keyword's error for a miss, and under `not` a miss is a pass.
+        if allowance.seconds < 0:
+            raise TooCostly
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Call it within `one_allowance`. Raises TooCostly."""
+    allowance = _allowance.get()
+    if allowance.seconds < 0:
+        raise TooCostly
+    # The thread's own time, so that a busy machine refuses nothing.
+    started = time.thread_time()
+    found = _search(pattern, text)
+    allowance.seconds -= time.thread_time() - started
+    if found is None:
+        allowance.seconds = -1
+        raise TooCostly
+    return found
+
+
+def _search(pattern: str, text: str) -> bool | None:
+    """None if it would cost too much to find out."""
+    cost = cost_of(pattern)
+    steps = cost.of_one_pass(len(text))
+    if steps > MOST_STEPS:
+        return None
+    linear = _linear(pattern)
+    if linear:
+        return linear.is_valid(text)
+    backtracks = min(MOST_STEPS // (steps if cost.rescans else cost.width), _MOST_BACKTRACKS)
+    try:
+        # A power of two, so that few engines are compiled.
+        _backtracking(pattern, 2 ** (backtracks.bit_length() - 1)).validate(text)
+    except ValidationError as error:
+        return False if isinstance(error.kind, ValidationErrorKind.Pattern) else None
+    return True
+
+
+@lru_cache(maxsize=1024)
+def _linear(pattern: str) -> Draft202012Validator | None:
+    if not cost_of(pattern).is_linear:
+        return None
+    try:
+        return Draft202012Validator({"pattern": pattern}, pattern_options=RegexOptions())
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=1024)
+def _backtracking(pattern: str, limit: int) -> Draft202012Validator:
+    return Draft202012Validator({"pattern": pattern}, pattern_options=FancyRegexOptions(backtrack_limit=limit))
+
+
+@lru_cache(maxsize=1024)
+def compiles(pattern: str) -> bool:
+    if _linear(pattern):
+        return True
+    try:
+        _backtracking(pattern, _MOST_BACKTRACKS)
+    except ValueError:
+        return False
+    return True
