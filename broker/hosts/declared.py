@@ -1,7 +1,7 @@
 """Divides what the router cannot see into, an opaque mount or a whole app, by patterns that are written down."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from broker.config.faults import setting_fault
 from broker.config.product import PatternSpec, ProductSettings
 from broker.core.model import METHODS, did_you_mean
 from broker.hosts.guard import Turn
+from broker.hosts.path_types import PathType
 from broker.hosts.patterns import Pattern
 from broker.hosts.routes import HostRoute
 from broker.hosts.table import Found, RouteTable
@@ -27,10 +28,17 @@ class Declared:
     pattern: Pattern
     spec: PatternSpec
     key: str = ""
+    types: Mapping[str, Callable[[str], bool]] = field(default_factory=dict)
+    """For a placeholder that has a type, whether a text is of it."""
 
     @cached_property
     def name(self) -> str:
         return f"{self.method} {self.pattern.name}"
+
+    def take(self, path: str, turns: dict[int, Turn]) -> Found | None:
+        """A mistyped value is refused, and no wider pattern is tried: the product may yet give it to this handler."""
+        params = self.pattern.match_typed(path, self.types)
+        return None if params is None or self.method is None else Found(self.name, params, turns)
 
 
 def read_patterns(product: ProductSettings, folder: Path) -> list[Declared]:
@@ -55,7 +63,12 @@ def _declared(key: str, spec: PatternSpec) -> Declared:
     method, _, pattern = key.partition(" ")
     if method.upper() not in _METHODS:
         raise ValueError(f"start with one of {', '.join(_METHODS)}, or write `shadow: true`")
-    return Declared(method.upper(), Pattern(pattern.strip()), spec, key)
+    parsed, types = Pattern(pattern.strip()), {}
+    for name, schema in (spec.arguments or {}).items():
+        if name in parsed.kinds and schema.keys() - {"description", "in", "required"}:
+            parameter = {"name": name, "in": "path", "style": schema.get("style"), "schema": schema}
+            types[name] = PathType(name, [parameter], {}).admits
+    return Declared(method.upper(), parsed, spec, key, types)
 
 
 def _check_pair(earlier: Declared, later: Declared, *, ordered: bool) -> None:
@@ -79,15 +92,20 @@ class DeclaredTable(RouteTable):
         self._documented: list[Declared] = []
         self._seen: dict[str, HostRoute] | None = None
 
-    def document(self, operations: Iterable[tuple[str | None, Pattern]]) -> None:
-        self._documented = [Declared(method, pattern, PatternSpec()) for method, pattern in operations]
+    def document(self, operations: Iterable[Declared]) -> None:
+        self._documented = list(operations)
         self._seen = None
 
     def routes(self) -> dict[str, HostRoute]:
         if (live := super().routes()) is not self._seen:
             self._live = {name for name, route in live.items() if not route.opaque}
             self._mounts = tuple({route.pattern.removesuffix("{path}") for route in live.values() if route.opaque})
-            self._first = [each for each in self._declared if each.method is None or self._divides(each)]
+            twins = {(each.method, each.pattern.unnamed): each for each in self._documented}
+            self._first = [
+                _with_types_of(twins.get((each.method, each.pattern.unnamed)), each)
+                for each in self._declared
+                if each.method is None or self._divides(each)
+            ]
             named = {each.name for each in self._first}
             self._then: dict[tuple[str | None, int], list[Declared]] = {}
             added = [each for each in self._documented if self._divides(each) and each.name not in named]
@@ -128,12 +146,12 @@ class DeclaredTable(RouteTable):
         candidates = (*self._then.get((method, depth), ()), *self._then.get((None, depth), ()))
         matches = [each for each in candidates if each.pattern.match(path) is not None]
         for each in self._first:
-            if each.method in (None, method) and (params := each.pattern.match(path)) is not None:
+            if each.method in (None, method) and each.pattern.match(path) is not None:
                 if each.method is None:
                     return None
                 # Declaring /users/{id} must not hand it the document's /users/me.
                 if not (matches := [other for other in matches if _within(other.pattern, each.pattern)]):
-                    return Found(each.name, params, found.turns)
+                    return each.take(path, found.turns)
                 break
         if matches:
             return _narrowest(matches, path, found.turns)
@@ -141,10 +159,19 @@ class DeclaredTable(RouteTable):
         return found if self._all[found.route].opaque else None
 
 
+def _with_types_of(documented: Declared | None, declared: Declared) -> Declared:
+    """Declaring a path that the document has too keeps the document's types, except where `arguments` give others."""
+    if documented is None:
+        return declared
+    names = dict(zip(documented.pattern.kinds, declared.pattern.kinds, strict=True))
+    inherited = {names[name]: admits for name, admits in documented.types.items()}
+    return replace(declared, types={**inherited, **declared.types})
+
+
 def _narrowest(matches: list[Declared], path: str, turns: dict[int, Turn]) -> Found | None:
     """OpenAPI puts /users/me before /users/{id}. It gives no order where neither lies within the other."""
     best = [each for each in matches if all(other.pattern.covers(each.pattern) for other in matches)]
-    return Found(best[0].name, best[0].pattern.match(path) or {}, turns) if len(best) == 1 and best[0].method else None
+    return best[0].take(path, turns) if len(best) == 1 else None
 
 
 def _within(inner: Pattern, outer: Pattern) -> bool:

@@ -13,7 +13,10 @@ from starlette.types import ASGIApp
 
 from broker.config.faults import setting_fault
 from broker.config.files import PolicyError, load_yaml
+from broker.config.product import PatternSpec
 from broker.core.model import METHODS
+from broker.hosts.declared import Declared
+from broker.hosts.path_types import PathType
 from broker.hosts.patterns import Pattern
 from broker.hosts.routes import layers, list_router, router_of
 from broker.signatures import Document
@@ -33,8 +36,8 @@ class Documents:
     def fault(self, cause: str) -> PolicyError:
         return setting_fault(self._folder, f"`product.openapi`: {cause}", "product", "openapi")
 
-    def configure(self, content: bytes) -> list[tuple[str | None, Pattern]]:
-        """Take a document, as JSON or YAML, in place of the product's own. Returns its methods and patterns."""
+    def configure(self, content: bytes) -> list[Declared]:
+        """Take a document, as JSON or YAML, in place of the product's own. Returns its operations."""
         try:
             if content.lstrip()[:1] != b"{":
                 # By way of JSON, so that status codes are text.
@@ -101,7 +104,7 @@ def _prefix(root: Mapping[str, Any], public_path: str) -> str:
     return (path.removeprefix(public_path) if path.startswith(public_path + "/") else path).rstrip("/")
 
 
-def _operations(root: Mapping[str, Any], prefix: str, public_path: str) -> Iterator[tuple[str | None, Pattern]]:
+def _operations(root: Mapping[str, Any], prefix: str, public_path: str) -> Iterator[Declared]:
     """A path that cannot be read has no method. It is still a route, and must not pass for a wider one."""
     for path, source in (root.get("paths") or {}).items():
         if not path.startswith("/"):
@@ -110,9 +113,12 @@ def _operations(root: Mapping[str, Any], prefix: str, public_path: str) -> Itera
             item, pattern = follow(root, source), Pattern(prefix + path)
         except ValueError:
             with suppress(ValueError):
-                yield None, Pattern.outline(prefix + path)
+                yield Declared(None, Pattern.outline(prefix + path), PatternSpec())
             continue
         for method in METHODS:
             if method != "HEAD" and (operation := item.get(method.lower())) is not None:
                 own = next((each for each in (operation, item) if each.get("servers")), None)
-                yield method, Pattern(_prefix(own, public_path) + path) if own else pattern
+                parameters = [*(item.get("parameters") or ()), *(operation.get("parameters") or ())]
+                types = {name: PathType(name, parameters, root).admits for name in pattern.kinds}
+                served = Pattern(_prefix(own, public_path) + path) if own else pattern
+                yield Declared(method, served, PatternSpec(), types=types)

@@ -1,13 +1,17 @@
 """A path pattern that is written down and not read from a router, and how two of them relate."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from broker.core.request import PLACEHOLDER
+from broker.hosts.backtracking import Backtracking
 
 _KINDS = {"str": "[^/]+", "int": "[0-9]+", "path": ".*"}
+_RUNS = {kind: re.compile(regex, re.S) for kind, regex in _KINDS.items()}
+_MOST_TRIES = 500
 # What a placeholder stands for at its narrowest and widest, in text that no literal holds.
 _SAMPLES = ({"str": "\0", "int": "7" * 40, "path": ""}, {"str": "\0", "int": "7" * 40, "path": "\0/" * 40 + "\0"})
 
@@ -60,9 +64,68 @@ class Pattern:
     def _filled(self, values: list[str]) -> str:
         return "".join(a + b for a, b in zip(self._literals, [*values, ""], strict=True))
 
+    @cached_property
+    def unnamed(self) -> str:
+        """The same for two patterns that differ only in their placeholders' names and kinds."""
+        return "{}".join(self._literals)
+
+    @cached_property
+    def _backtracking(self) -> Backtracking | None:
+        return Backtracking.of(self._literals, [kind == "path" for kind in self.kinds.values()])
+
     def match(self, path: str) -> dict[str, str] | None:
-        found = path.startswith(self._literals[0]) and path.endswith(self._literals[-1]) and self._regex.fullmatch(path)
+        """Each placeholder takes as much as it can, from the left, as a router's does."""
+        if not (path.startswith(self._literals[0]) and path.endswith(self._literals[-1])):
+            return None
+        if self._backtracking and not self._backtracking.is_quick(path):
+            return self._share_out(path, {})
+        found = self._regex.fullmatch(path)
         return dict(zip(self.kinds, found.groups(), strict=True)) if found else None
+
+    def match_typed(self, path: str, types: Mapping[str, Callable[[str], bool]]) -> dict[str, str] | None:
+        """The same, with each value one that its entry in `types` admits."""
+        values = self.match(path)
+        if values is None or all(admits(values[name]) for name, admits in types.items()):
+            return values
+        # In `{id}-{slug}`, an integer id ends at the first dash and not at the last.
+        return self._share_out(path, types) if self._backtracking else None
+
+    def _share_out(self, path: str, types: Mapping[str, Callable[[str], bool]]) -> dict[str, str] | None:
+        """Tries only ends from which the rest can match, so nothing but a type makes it go back."""
+        placeholders, ends, tries = list(self.kinds.items()), self._ends(path), iter(range(_MOST_TRIES))
+
+        def take(position: int, start: int) -> dict[str, str] | None:
+            if position == len(placeholders):
+                return {}
+            name, kind = placeholders[position]
+            run = _RUNS[kind].match(path, start)
+            if run is None:
+                return None
+            first = bisect_left(ends[position], start if kind == "path" else start + 1)
+            within_reach = ends[position][first : bisect_right(ends[position], run.end())]
+            for end, _ in zip(reversed(within_reach), tries, strict=False):
+                if name not in types or types[name](path[start:end]):
+                    rest = take(position + 1, end + len(self._literals[position + 1]))
+                    if rest is not None:
+                        return {name: path[start:end], **rest}
+            return None
+
+        return take(0, len(self._literals[0]))
+
+    def _ends(self, path: str) -> list[list[int]]:
+        """For each placeholder, in order, the places where it can end so that all after it matches."""
+        ends: list[list[int]] = []
+        starts = [len(path)]
+        for kind, literal in zip(reversed(self.kinds.values()), reversed(self._literals), strict=False):
+            places = [start - len(literal) for start in starts if path.endswith(literal, 0, start)]
+            ends.insert(0, places)
+            starts = []
+            for run in _RUNS[kind].finditer(path):
+                # It can start anywhere in a run of its characters that lies before the last end in that run.
+                last = bisect_right(places, run.end())
+                if last:
+                    starts += range(run.start(), places[last - 1] + (kind == "path"))
+        return ends
 
     def covers(self, other: "Pattern") -> bool:
         """Whether this matches every path that `other` does."""

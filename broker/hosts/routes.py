@@ -8,6 +8,8 @@ from typing import Any
 from starlette.routing import BaseRoute, Host, Mount, Route, Router, WebSocketRoute
 
 from broker.core.model import METHODS, route_name
+from broker.core.request import PLACEHOLDER
+from broker.hosts.backtracking import Backtracking
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ class Entry:
     """The pattern's segments, or None if it can match paths that do not look like them."""
     include: BaseRoute | None = None
     """Set if a router with its own way of matching stands in between: the top-level route to ask as well."""
+    backtracking: Backtracking | None = None
 
 
 @dataclass(slots=True)
@@ -120,7 +123,18 @@ def _entry(route: BaseRoute, matcher: Any, top: BaseRoute, include: BaseRoute | 
         inner=router_of(matcher.app) if mount else None,
         segments=_segments(pattern, converters) if stock and pattern else None,
         include=include,
+        backtracking=_backtracking(pattern or "", converters),
     )
+
+
+def _backtracking(pattern: str, converters: dict[str, Any]) -> Backtracking | None:
+    pieces = PLACEHOLDER.split(pattern)
+    return Backtracking.of(pieces[::2], [_may_span(converters.get(name)) for name in pieces[1::2]])
+
+
+def _may_span(converter: Any) -> bool:
+    """Whether it can take a slash, as a converter of the product's own might."""
+    return type(converter).__module__ != "starlette.convertors" or converter.regex == ".*"
 
 
 def _methods(route: BaseRoute, matcher: Any) -> tuple[str, ...]:
@@ -137,7 +151,7 @@ def _segments(pattern: str, converters: dict[str, Any]) -> list[str]:
     segments: list[str] = []
     for segment in pattern.split("/"):
         used = [converter for name, converter in converters.items() if f"{{{name}}}" in segment]
-        if any(type(each).__module__ != "starlette.convertors" or each.regex == ".*" for each in used):
+        if any(map(_may_span, used)):
             return [*segments, "**"]
         segments.append("*" if used else segment)
     return segments

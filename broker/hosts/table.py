@@ -80,6 +80,9 @@ class _Index:
     def _matches(self, scope: Scope, path: str) -> Iterator[tuple[int, Entry, Scope]]:
         for position in self._candidates(path):
             entry = self.entries[position]
+            if entry.backtracking and not entry.backtracking.is_quick(path):
+                # To pass over this route would hand its path to a later one, so no route takes it.
+                raise ValueError("the route would take too long to match this path")
             match, child = entry.matcher.matches(scope)
             if match is Match.FULL and (entry.include is None or entry.include.matches(dict(scope))[0] is Match.FULL):
                 yield position, entry, child
@@ -148,6 +151,6 @@ class RouteTable:
         try:
             found = self._index.find(scope, "", {})
         except ValueError:
-            # A converter refused its text, as `int` does past 4,300 digits.
+            # A converter refused its text, as `int` does past 4,300 digits, or a route was too slow to ask.
             return None
         return None if found is None or found.route in self._ambiguous else found
