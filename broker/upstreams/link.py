@@ -23,6 +23,10 @@ class NotSent(Fault):
     """The call did not leave this process."""
 
 
+class Rejected(Fault):
+    """The server turned the message away before any tool saw it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     """`confirm` is called once the connection is ready, as the last step before sending. It may raise a Stop."""
@@ -39,7 +43,7 @@ class Link(Protocol):
         """The upstream's list of tools, as it gives them. Raises a Fault."""
 
     async def call(self, call: Call) -> Reply:
-        """Sends it at most once. A tool's own error has a 4xx status. Raises a Fault."""
+        """The tool gets it at most once. A tool's own error has a 4xx status. Raises a Fault."""
 
     async def aclose(self) -> None: ...
 

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import httpx2
+import pydantic_core
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
@@ -15,11 +16,17 @@ from broker.config.upstreams import Upstream
 from broker.core.reply import Reply
 from broker.core.secret import Secret
 from broker.egress import EgressError, NotSentError
-from broker.upstreams.link import Call, Fault, NotSent, Page, credential
+from broker.upstreams.link import Call, Fault, NotSent, Page, Rejected, credential
 from broker.upstreams.pool import Pool, fault_of
 from broker.upstreams.session import call_once, client_over, pages_of
 
 _GOODBYE = 1.0
+# HTTP gives these for a request that was not taken in, and MCP maps no error of a tool's to them.
+_NOT_TAKEN = (405, 406, 407, 411, 413, 414, 415, 421, 431)
+
+
+class _SessionEnded(Rejected):
+    """The server no longer has the session that it gave out."""
 
 
 class _Carrier(httpx2.AsyncBaseTransport):
@@ -29,6 +36,7 @@ class _Carrier(httpx2.AsyncBaseTransport):
         self._pool = pool
         self.error: EgressError | None = None
         self.response: httpx2.Response | None = None
+        self.rejection: Rejected | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method == "GET" and "last-event-id" not in request.headers:
@@ -43,12 +51,14 @@ class _Carrier(httpx2.AsyncBaseTransport):
         ours = request.method == "POST" and request.extensions.get("mcp.message_kind") == "request"
         try:
             response = await self._pool.send(request, stream=True)
+            if ours and response.status_code in (400, 404):
+                response = await _buffered(response)
         except EgressError as error:
             if ours:
-                self.error, self.response = error, None
+                self.error, self.response, self.rejection = error, None, None
             raise
         if ours:
-            self.error, self.response = None, response
+            self.error, self.response, self.rejection = None, response, _rejection(request, response)
         return httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
 
     def fault(self, otherwise: str) -> Fault:
@@ -76,6 +86,13 @@ class Remote:
                 raise carrier.fault(str(fault)) from None
 
     async def call(self, call: Call) -> Reply:
+        try:
+            return await self._call_in_new_session(call)
+        except _SessionEnded:
+            # Nothing ran, and the protocol has a client start again.
+            return await self._call_in_new_session(call)
+
+    async def _call_in_new_session(self, call: Call) -> Reply:
         carrier, headers = _Carrier(self._pool), credential(self._spec, call.secret)
         if self._mode in MODERN_PROTOCOL_VERSIONS:
             headers |= mcp_param_headers(x_mcp_header_map(call.tool.input_schema), call.arguments)
@@ -87,6 +104,8 @@ class Remote:
                 if isinstance(carrier.error, NotSentError):
                     raise fault_of(carrier.error) from None
                 raise
+        if carrier.rejection:
+            raise carrier.rejection
         response = carrier.response
         if response is None or response.status_code in (200, 400, 404):
             return reply
@@ -124,6 +143,35 @@ class Remote:
                 raise carrier.fault("gave no whole answer") from None
         if failure:
             raise failure
+
+
+async def _buffered(response: httpx2.Response) -> httpx2.Response:
+    """A copy whose body has been read, and can be read again."""
+    try:
+        body = await response.aread()
+    finally:
+        await response.aclose()
+    media = {"content-type": response.headers.get("content-type", "text/plain")}
+    return httpx2.Response(response.status_code, headers=media, content=body)
+
+
+def _rejection(request: httpx2.Request, response: httpx2.Response) -> Rejected | None:
+    """Only on proof that no tool saw the message. A 400 or a 404 alone is none: a tool's own error can have either."""
+    status = response.status_code
+    if status == 404 and "mcp-session-id" in request.headers:
+        return _SessionEnded("ended its session before the call")
+    if status in _NOT_TAKEN or (status in (400, 404) and _answers_no_request(response.content)):
+        return Rejected(f"answered {status}")
+    return None
+
+
+def _answers_no_request(body: bytes) -> bool:
+    """JSON-RPC gives a null id to the error for a message that was not read as a request."""
+    try:
+        message = pydantic_core.from_json(body)
+    except ValueError:
+        return False
+    return isinstance(message, dict) and "error" in message and message.get("id", "") is None
 
 
 def _has_sound_headers(listed: Any) -> bool:

@@ -26,7 +26,7 @@ from broker.upstreams.arguments import arguments_of, params_of
 from broker.upstreams.definition import Definition
 from broker.upstreams.discovery import RETRY_AFTER, Discovery, Listing
 from broker.upstreams.hub import Hub
-from broker.upstreams.link import Call, Fault, Link, NotSent
+from broker.upstreams.link import Call, Fault, Link, NotSent, Rejected
 from broker.upstreams.pool import Pool
 from broker.upstreams.verdict import verdict_of
 from broker.vault import Vault
@@ -115,6 +115,9 @@ class Source:
                 reply = await self._link.call(Call(tool, admitted.bound.arguments, secret, visit.run_key, confirm))
         except NotSent as fault:
             raise Stop(self._down(fault)) from None
+        except Rejected as fault:
+            detail = f"The upstream {self.name} {fault}, and did not run the tool."
+            raise Stop(Outcome("unavailable", "none", "upstream_rejected", 502, detail)) from None
         except Fault as fault:
             raise Stop(broken("upstream_lost", f"The upstream {self.name} {fault}.", 502, write=write)) from None
         except TimeoutError:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from broker.core.outcome import Outcome
 from broker.core.reply import Reply, header
 from broker.gate.outcomes import outcome_of
+from broker.signatures.regexes import TooCostly
 from broker.upstreams.bounds import is_affordable
 from broker.upstreams.definition import Definition
 from broker.upstreams.link import CONTENT
@@ -15,6 +16,7 @@ _LIKE_AN_OUTCOME = re.compile(
     rb'approval_(?:required|url|id)|effects\\?"|\\u00(?:5f|[67])'
     rb"|status\W{1,12}(?:refused|unavailable|unknown|failed|verified)"
 )
+_TOO_COSTLY = "It is too large to be checked against so complex a schema."
 _OTHER_CHARSET = re.compile(r'charset(?!="?utf-8)', re.IGNORECASE)
 
 
@@ -27,6 +29,9 @@ def verdict_of(reply: Reply, tool: Definition, *, write: bool) -> Outcome:
         # Passed on as it is, this would tell a client to renew the caller's credential.
         detail = "The upstream refused the broker's own credential, and did not run the tool. Tell an operator."
         return Outcome("unavailable", "none", "upstream_unauthorized", 502, detail)
+    if reply.status == 403:
+        detail = "The upstream does not allow the broker this call, and did not run the tool. Tell an operator."
+        return Outcome("unavailable", "none", "upstream_forbidden", 502, detail)
     if 400 <= reply.status < 500:
         detail = "The tool reported an error." + (" It may have done part of its work." if write else "")
         return Outcome("failed", "unknown", "tool_error", 502, detail)
@@ -45,7 +50,7 @@ def _output_fault(reply: Reply, tool: Definition) -> str | None:
     if tool.output is None:
         return None
     if not is_affordable(tool.output_weight, reply.body):
-        return "It is too large to be checked against so complex a schema."
+        return _TOO_COSTLY
     try:
         value = reply.json()
         if reply.media_type == CONTENT:
@@ -54,5 +59,7 @@ def _output_fault(reply: Reply, tool: Definition) -> str | None:
             value = value["structuredContent"]
         # Without the checker's words, which would quote the answer in a detail that passes for the broker's own.
         return None if tool.output.fits(value) else "It does not fit the output schema."
+    except TooCostly:
+        return _TOO_COSTLY
     except ValueError:
         return "It is not JSON."

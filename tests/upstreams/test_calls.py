@@ -134,6 +134,7 @@ async def test_a_protocol_error_comes_through(federate, up):
         (202, ("accepted", "unknown", "ok")),
         (307, ("unknown", "unknown", "route_failed")),
         (401, ("unavailable", "none", "upstream_unauthorized")),
+        (403, ("unavailable", "none", "upstream_forbidden")),
         (404, ("failed", "unknown", "tool_error")),
         (422, ("failed", "unknown", "tool_error")),
         (429, ("unavailable", "none", "upstream_busy")),
