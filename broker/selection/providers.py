@@ -14,6 +14,20 @@ from broker.selection.question import Question
 from broker.vault import SecretUnavailable, Vault
 
 
+class _OnlyHeaders(httpx2.AsyncBaseTransport):
+    """Sends each request with these headers in place of the SDK's, to which the environment can add any."""
+
+    def __init__(self, http: httpx2.AsyncClient, headers: dict[str, str]) -> None:
+        self._http = http
+        self._headers = {"accept": "application/json", "content-type": "application/json", **headers}
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        headers = {**self._headers, "user-agent": "tool-broker"}
+        bare = self._http.build_request(request.method, request.url, headers=headers, content=await request.aread())
+        response = await self._http.send(bare, stream=True)
+        return httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
+
+
 @dataclass(frozen=True)
 class Provider:
     name: str
@@ -44,10 +58,17 @@ class Provider:
             raise SecretUnavailable(f"The model `{self.name}` needs its key in {variable}.")
         return key
 
+    def _http_with(self, headers: dict[str, str]) -> httpx2.AsyncClient:
+        """What the environment holds is meant for the provider, so another address gets `headers` alone."""
+        if self.spec.url is None:
+            return self.http
+        return httpx2.AsyncClient(transport=_OnlyHeaders(self.http, headers), max_redirects=0, trust_env=False)
+
     async def _anthropic(self, question: Question, key: str) -> str:
         from anthropic import AsyncAnthropic
 
-        client = AsyncAnthropic(api_key=key, base_url=self.spec.address, http_client=self.http, max_retries=0)
+        http = self._http_with({"x-api-key": key, "anthropic-version": "2023-06-01"})
+        client = AsyncAnthropic(api_key=key, base_url=self.spec.address, http_client=http, max_retries=0)
         message = await client.messages.create(
             model=self.spec.model,
             max_tokens=self.spec.max_tokens,
@@ -62,7 +83,8 @@ class Provider:
     async def _openai(self, question: Question, key: str) -> str:
         from openai import AsyncOpenAI
 
-        client = AsyncOpenAI(api_key=key, base_url=self.spec.address, http_client=self.http, max_retries=0)
+        http = self._http_with({"authorization": f"Bearer {key}"})
+        client = AsyncOpenAI(api_key=key, base_url=self.spec.address, http_client=http, max_retries=0)
         completion = await client.chat.completions.create(
             model=self.spec.model,
             max_completion_tokens=self.spec.max_tokens,

@@ -11,8 +11,10 @@ from broker.config.selection import MAX_LIMIT
 from broker.core.actor import Actor
 from broker.core.outcome import BadArguments, Refusal
 from broker.core.rules import RuleSpec
+from broker.core.secret import Secret
 from broker.gate.checkpoint import Gate
 from broker.gate.passage import ADMITTED, Admitted
+from broker.identity.presented import credential_values
 from broker.ranking import MAX_QUERY_LENGTH
 from broker.selection.choosing import select_tool
 from broker.selection.errors import DiscoveryNotRunError, NeedsInput, NoMatch
@@ -26,6 +28,7 @@ from broker.tools.toolbox import Toolbox
 from broker.upstreams.discovery import NOTHING
 
 DEFAULT_LIMIT = 10
+_SHORTEST_CREDENTIAL = 16
 _TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
 _NAMES = {"type": "array", "items": {"type": "string"}}
 _NARROWING = {
@@ -84,8 +87,17 @@ class Routes:
         (self._host_checkers if from_host else self._checkers)[tool].check(given)
         return admitted.actor, given
 
+    def _without_credential(self, request: Request, text: str) -> str:
+        """A model or a ranker may be another party's, and what a model proposes is stored."""
+        for credential in credential_values(request.scope, self._gate.settings.identity.credentials):
+            if _SHORTEST_CREDENTIAL <= len(credential) <= len(text):
+                text = Secret(credential).scrub(text)
+        return text
+
     async def _filter(self, request: Request) -> Response:
         actor, given = self._read(request, "filter_tools")
+        if "query" in given:
+            given["query"] = self._without_credential(request, given["query"])
         raw = [Match.raw(each) for each in given.get("definitions", ())]
         sources = given.get("sources", () if "definitions" in given else None)
         scope = await self._scopes.of(actor, sources, given.get("tools"))
@@ -100,6 +112,9 @@ class Routes:
 
     async def _propose(self, request: Request) -> Response:
         actor, given = self._read(request, "execute")
+        if self._without_credential(request, given["request"]) != given["request"]:
+            # To blank it out would have the model fill in a call that nobody asked for.
+            raise BadArguments("`request` holds your own credential, which no model may see. Send it without that.")
         name, scope = await self._bound(actor, given.get("sources"), given.get("tools"))
         model, text = self._models.allowed(name, scope.sources), given["request"]
         limit, threshold = int(given.get("limit", self._settings.candidates)), given.get("threshold", 0)

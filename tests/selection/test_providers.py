@@ -1,4 +1,5 @@
 import json
+from urllib.parse import quote
 
 import pytest
 
@@ -76,3 +77,27 @@ async def test_a_key_in_the_vault_goes_only_where_it_is_bound(api, monkeypatch):
     assert verdict(await broker.execute("list", authorization=ALICE))[2] == "destination_denied" and api.requests == []
     await broker.vault.set("router", KEY, bound={"model:m": api.url})
     assert (await broker.execute("list", authorization=ALICE)).json()[0]["text"] == "first"
+
+
+@pytest.mark.parametrize("key", ["key_env: ROUTER_KEY", "max_tokens: 9"])
+async def test_another_address_gets_nothing_from_the_environment(api, monkeypatch, key):
+    names = "Authorization", "X-Api-Key", "X-Gateway", "User-Agent", "Cookie", "Anthropic-Version"
+    for provider in "ANTHROPIC", "OPENAI":
+        monkeypatch.setenv(f"{provider}_CUSTOM_HEADERS", "\n".join(f"{name}: private" for name in names))
+        for variable in "API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "WORKSPACE_ID":
+            monkeypatch.setenv(f"{provider}_{variable}", "private")
+    api.script = [choose("list_notes"), fill()]
+    result = await (await api.start(key=key)).execute("list", authorization=ALICE)
+    assert api.requests and "private" not in str(api.requests)
+    assert result.outcome.ok == ("ROUTER_KEY" in key)
+
+
+async def test_no_model_is_sent_the_callers_credential(api, callers, notes):
+    token = "a/long+token-of-alices"
+    callers[token], api.script = callers["alice"], [{"tools": ["pay"]}]
+    broker = await api.start(more="ranker: model, ranking_model: m")
+    for spelling in token, quote(token, safe=""):
+        result = await broker.execute(f"add a note that says {spelling}", authorization=f"Bearer {token}")
+        assert verdict(result) == ("refused", "not_started", "invalid_arguments")
+    assert [each.name for each in await broker.filter_tools(f"pay {token}", authorization=f"Bearer {token}")] == ["pay"]
+    assert "token-of" not in str(api.requests) and notes.writes == []
