@@ -118,6 +118,8 @@ async def test_an_actors_flood_is_counted_under_its_own_name(mount, notes, setti
 async def test_an_anonymous_flood_in_an_outage_pushes_out_no_real_event(mount, notes, database):
     wire = await mount(notes.app, ROUTES, TOOLS, "limits: {deadline: 4s}", database=database)
     audit, nobody = wire.broker.gate.audit, refused("unauthenticated", "", 401)
+    # The first use of a credential is a write.
+    await wire.tools()
     with locked(database, "broker_events"):
         await wire.call("get_note", {"id": 1})
         for number in range(30_000):
