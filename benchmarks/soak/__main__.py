@@ -16,17 +16,9 @@ from benchmarks.soak import checker
 from benchmarks.soak.bank import Bank
 from benchmarks.soak.clients import Client, Log, enrol, unsettled
 from benchmarks.soak.cluster import Cluster, running
+from benchmarks.soak.faults import Fault, Faults
 from benchmarks.soak.product import open_notes
 
-# Replica 1 is killed only at the start, so that it lives long enough to show a leak.
-FIRST = ("replica 1", signal.SIGKILL)
-ROUND = (
-    ("replica 0", signal.SIGKILL),
-    ("PostgreSQL", signal.SIGQUIT),
-    ("replica 0", signal.SIGKILL),
-    ("replica 0", signal.SIGTERM),
-    ("PostgreSQL", signal.SIGINT),
-)
 EVIDENCE = Path(".cache/soak")
 SETTLING = 60
 
@@ -36,16 +28,13 @@ async def reaching(log: Log, calls: float) -> None:
         await asyncio.sleep(0.02)
 
 
-async def disturb(cluster: Cluster, log: Log, calls: int, faults: list[tuple[str, signal.Signals]]) -> None:
-    services = {"replica 0": cluster.replicas[0], "replica 1": cluster.replicas[1], "PostgreSQL": cluster.postgres}
-    for n, (name, how) in enumerate(faults, 1):
+async def disturb(log: Log, calls: int, faults: list[Fault]) -> None:
+    for n, (name, cause) in enumerate(faults, 1):
         await reaching(log, calls * n / (len(faults) + 1))
-        if log.calls >= calls:
-            return
-        print(f"{log.calls:>7} calls: {how.name} to {name}", flush=True)
-        log.counts[f"fault {how.name} to {name}"] += 1
-        await services[name].stop(how)
-        await services[name].start()
+        print(f"{log.calls:>7} calls: {name}", flush=True)
+        log.counts[f"fault {name}"] += 1
+        await cause()
+    log.disturbed = True
 
 
 async def weigh(cluster: Cluster, log: Log, calls: int) -> list[float]:
@@ -69,9 +58,11 @@ async def soak(calls: int, rounds: int, sabotage: bool) -> list[tuple[str, str]]
     bank, log = Bank(failures=0.04), Log()
     async with bank.serving() as url, running(sabotage=sabotage) as cluster:
         clients, started = await enrol(cluster, url, bank.secret, log, unruly=0.1), time.time()
+        witness = Client(cluster, "witness", log, unruly=0)
+        await witness.sign_in()
         async with asyncio.TaskGroup() as group:
             memory = group.create_task(weigh(cluster, log, calls))
-            group.create_task(disturb(cluster, log, calls, [FIRST, *ROUND * rounds] if rounds else []))
+            group.create_task(disturb(log, calls, Faults(cluster, witness, log).schedule(rounds)))
             for client in clients:
                 group.create_task(client.work(until=calls))
         print(f"{log.calls:>7} calls in {time.time() - started:.0f} s", flush=True)
@@ -109,7 +100,7 @@ def keep(folder: Path, log: Log, findings: list[tuple[str, str]]) -> None:
 async def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak")
     parser.add_argument("--calls", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=3, help="of five faults each")
+    parser.add_argument("--rounds", type=int, default=3, help="of seven faults each")
     parser.add_argument("--minutes", type=float, default=30, help="after which it stops, and fails")
     parser.add_argument("--sabotage", action="store_true", help="plant each kind of fault, and pass if all are found")
     options, task = parser.parse_args(), asyncio.current_task()

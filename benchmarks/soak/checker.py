@@ -15,6 +15,8 @@ FAULTS = DUPLICATE, UNAPPROVED, LOST, CONTRADICTED, GROWTH = (
 )
 # Allocators and connection pools move a process's size by about this much.
 SLACK_MB = 4
+_DUPLICATE_CODE = "possible_duplicate"
+_ENDED = ("completed", "none", "not_started")
 
 
 class Effect(NamedTuple):
@@ -44,6 +46,12 @@ class Job:
     approved_at: float | None = None
     told: list[Told] = field(default_factory=list)
 
+    def open_operations(self) -> set[str]:
+        """Those whose end the client has not heard. `possible_duplicate` names one, and vouches for nothing."""
+        named = {told.operation_id for told in self.told if told.effects == "unknown" or told.code == _DUPLICATE_CODE}
+        ended = {told.operation_id for told in self.told if told.effects in _ENDED and told.code != _DUPLICATE_CODE}
+        return named - ended - {""}
+
 
 def check(jobs: Iterable[Job], effects: Iterable[Effect], memory: Sequence[float]) -> Iterator[tuple[str, str]]:
     """Each fault, with its evidence. `memory` is one process's size in MB, sampled evenly over its calls."""
@@ -63,8 +71,7 @@ def _faults(job: Job, effects: list[Effect]) -> Iterator[str]:
         yield DUPLICATE
     if not all(_allowed(job, effect) for effect in effects):
         yield UNAPPROVED
-    # `possible_duplicate` starts nothing itself, but vouches for the earlier call.
-    if not effects and any(told.effects == "completed" or told.code == "possible_duplicate" for told in job.told):
+    if not effects and any(told.effects == "completed" for told in job.told):
         yield LOST
     if not all(_owned(job, effect) for effect in effects):
         yield CONTRADICTED

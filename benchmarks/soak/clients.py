@@ -21,11 +21,15 @@ ACTORS = 32
 MIX = {"read": 64, "keyed": 16, "keyless": 16, "approved": 3, "unapproved": 1}
 # Inside the five minutes for which the broker knows a write without a key again.
 _INSIST = 200
+# A write may take the deadline of 20 seconds, and its read-back as long again.
+_STALL = 55
 
 
 @dataclass
 class Log:
     calls: int = 0
+    disturbed: bool = False
+    """Whether every fault has come and gone."""
     jobs: list[Job] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     wrong: list[str] = field(default_factory=list)
@@ -36,6 +40,8 @@ class Log:
         self.counts[f"told {told.status or 'nothing'} {told.code}".removesuffix(" ok").strip()] += 1
         if told.status == "garbled":
             self.wrong.append(str(told))
+        if time.time() - told.at > _STALL:
+            self.wrong.append(f"stalled for over {_STALL} s: {told}")
 
 
 class Client:
@@ -51,42 +57,43 @@ class Client:
         self._token = orjson.loads(reply.body)["token"]
 
     async def work(self, until: int) -> None:
-        while self._log.calls < until:
+        while self._log.calls < until or not self._log.disturbed:
             await self.do(random.choices(list(MIX), list(MIX.values()))[0])
 
     async def do(self, kind: str) -> None:
         self._log.counts[f"job {kind}"] += 1
         if kind == "read":
-            return await self._read()
+            await self.read()
+            return
         job = Job(f"{kind}-{len(self._log.jobs)}", str(random.randrange(1, 10**6)), kind.endswith("approved"))
         self._log.jobs.append(job)
         self.jobs.append(job)
         if job.needs_approval:
-            return await self._pay(job, approve=kind == "approved")
-        await self._write(job, "add_note", {"idempotency_key": job.id} if kind == "keyed" else {})
-        return None
+            await self._pay(job, approve=kind == "approved")
+        else:
+            await self._write(job, "add_note", {"idempotency_key": job.id} if kind == "keyed" else {})
 
     async def follow_up(self) -> int:
-        """Ask after each write that is still unknown, and say how many stay so."""
-        for job in unsettled(self.jobs):
-            id = next(told.operation_id for told in reversed(job.told) if told.operation_id)
-            reply = await self.line.send(
-                http("GET", f"/v1/broker/operations/{id}", {"authorization": f"Bearer {self._token}"})
-            )
-            if reply.status == 200:
-                said = orjson.loads(reply.body)
-                job.told.append(Told(time.time(), said["status"], said["effects"], said["code"], id))
+        """Ask after each operation whose end is not known, and say how many writes stay so."""
+        headers = {"authorization": f"Bearer {self._token}"}
+        for job in self.jobs:
+            for id in job.open_operations():
+                reply = await self.line.send(http("GET", f"/v1/broker/operations/{id}", headers))
+                if reply.status == 200:
+                    said = orjson.loads(reply.body)
+                    job.told.append(Told(time.time(), said["status"], said["effects"], said["code"], id))
         return len(unsettled(self.jobs))
 
-    async def _read(self) -> None:
+    async def read(self, patience: float = 60) -> Told:
         way = random.choice(WAYS)
-        told, reply = await ask(self.line, request_for(way, "get_account", {}, {}, self._token))
+        told, reply = await ask(self.line, request_for(way, "get_account", {}, {}, self._token), patience)
         self._log.note(told)
         self._log.counts[f"way {way}"] += 1
         if told.status in ("", "unavailable"):
             await asyncio.sleep(0.5)
         elif reply.status != 200 or self.subject.encode() not in reply.body:
             self._log.wrong.append(f"{self.subject} read {reply}")
+        return told
 
     async def _pay(self, job: Job, *, approve: bool) -> None:
         if not (id := (await self._write(job, "pay", {})).approval_id):
@@ -141,8 +148,7 @@ class Client:
 
 
 def unsettled(jobs: list[Job]) -> list[Job]:
-    heard = ((job, {told.effects for told in job.told}) for job in jobs)
-    return [job for job, effects in heard if "unknown" in effects and not effects & {"completed", "none"}]
+    return [job for job in jobs if job.open_operations()]
 
 
 async def enrol(cluster: Cluster, bank_url: str, secret: str, log: Log, unruly: float) -> list[Client]:

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
+from benchmarks.soak.product import open_notes
 from broker.vault import new_key
 
 HERE = Path(__file__).parent
@@ -146,6 +147,8 @@ async def running(*, sabotage: bool = False, postgres_options: Sequence[str] = (
     async with AsyncExitStack() as stack:
         (folder := Path(stack.enter_context(TemporaryDirectory(prefix="broker-soak-")))).chmod(0o711)
         _write_policies(folder, sabotage)
+        # Two replicas that made this file together could find it locked.
+        open_notes(folder).close()
         database, one, other, front = free_ports(4)
         postgres = _postgres(folder, database, postgres_options)
         environment = {

@@ -16,6 +16,11 @@ from starlette.types import ASGIApp
 
 from broker import Actor, Broker, Effect, current_actor
 
+SLOW = Path("slow")
+"""While this file is in the run's folder, the product is slow."""
+# Some pauses end within the broker's deadline of 20 seconds, and some after it.
+_LONGEST_PAUSE = 30
+
 
 class Entry(BaseModel):
     job: str
@@ -38,6 +43,11 @@ def authenticate(request: HTTPConnection) -> Actor | None:
     return Actor(subject=subject, delegated=False) if found else None
 
 
+async def dawdle() -> None:
+    if SLOW.exists() and random.random() < 0.2:
+        await asyncio.sleep(random.uniform(0, _LONGEST_PAUSE))
+
+
 def create() -> ASGIApp:
     """In the run's folder. SOAK_SABOTAGE makes it lose notes, deny some that it kept, and leak."""
     product, notes, leaked = FastAPI(), open_notes(Path()), deque[bytes](maxlen=10_000)
@@ -48,6 +58,7 @@ def create() -> ASGIApp:
 
     @product.get("/v1/account")
     async def account(request: Request) -> dict[str, str]:
+        await dawdle()
         if sabotaged:
             leaked.append(os.urandom(50_000))
         actor = current_actor(request)
@@ -55,16 +66,19 @@ def create() -> ASGIApp:
 
     @product.get("/v1/notes")
     async def count(run_key: str) -> dict[str, int]:
+        await dawdle()
         return {"count": notes.execute("SELECT count(*) FROM notes WHERE run_key = ?", [run_key]).fetchone()[0]}
 
     @product.post("/v1/notes", status_code=201)
     async def add(entry: Entry, request: Request) -> Entry:
         # The pauses give a fault room to fall on each side of the effect.
         await asyncio.sleep(0.003)
+        await dawdle()
         if not (sabotaged and random.random() < 0.05):
             row = entry.job, entry.value, time.time(), request.headers.get("idempotency-key")
             notes.execute("INSERT INTO notes VALUES (?, ?, ?, ?)", row)
         await asyncio.sleep(0.003)
+        await dawdle()
         if sabotaged and random.random() < 0.05:
             raise HTTPException(409)
         return entry

@@ -24,7 +24,9 @@ ONCE = [Effect("job", "5", 2)]
         ([DONE], {"needs_approval": True, "approved_at": 1}, [Effect("job", "50", 2)], [UNAPPROVED]),
         ([], {}, [Effect("stray", "5", 2)], [UNAPPROVED]),
         ([DONE], {}, [], [LOST]),
-        ([SILENCE, TWIN], {}, [], [LOST]),
+        ([SILENCE, TWIN], {}, [], []),
+        ([SILENCE, TWIN, ABSENT], {}, [], []),
+        ([SILENCE, TWIN, DONE._replace(at=4)], {}, [], [LOST]),
         ([UNKNOWN, ABSENT], {}, ONCE, [CONTRADICTED]),
         ([DONE, ABSENT], {}, ONCE, [CONTRADICTED]),
         ([BUSY], {}, ONCE, [CONTRADICTED]),
@@ -40,3 +42,16 @@ def test_a_history(told, approval, effects, faults):
 )
 def test_warming_up_and_a_spike_are_not_growth(memory, faults):
     assert [fault for fault, _ in check([], [], memory)] == faults
+
+
+@pytest.mark.parametrize(
+    ("told", "still_open"),
+    [
+        ([SILENCE, BUSY], set()),
+        ([SILENCE, TWIN], {"op"}),
+        ([DONE, TWIN], set()),
+        ([UNKNOWN, ABSENT, TWIN._replace(operation_id="next")], {"next"}),
+    ],
+)
+def test_a_client_asks_after_each_operation_whose_end_it_has_not_heard(told, still_open):
+    assert Job("job", "5", told=told).open_operations() == still_open
