@@ -100,6 +100,9 @@ async def test_a_locked_ledger_refuses_writes_in_time_and_leaves_reads_alone(mou
     wire = await mount(notes.app, ROUTES, TOOLS, settings, database=database)
     new = {"name": "Laptop", "abilities": ["read", "notes"]}
     minted = (await wire.http.post("/v1/broker/tokens", json=new, headers=bearer("alice_in_person"))).json()
+    # The first use of a credential is a write.
+    for credential in ("alice", minted["token"]):
+        await wire.tools(token=credential)
     with locked(database, mode=mode):
         calls = (wire.call("add_note", {"text": str(n % 20)}) for n in range(60))
         writes = asyncio.gather(*calls)
