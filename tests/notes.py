@@ -124,6 +124,18 @@ class Notes:
             return await write(request, tasks, effect)
 
 
+def with_drafts(notes):
+    """Adds a write whose transaction, `notes.commit`, ends after its answer has been sent."""
+
+    async def transaction():
+        yield
+        await run(notes.commit)
+
+    @notes.app.post("/v1/drafts", status_code=201, dependencies=[Depends(transaction)])
+    async def draft(new: Note):
+        return new
+
+
 async def run(hook):
     if hook and asyncio.iscoroutine(result := hook()):
         await result

@@ -14,8 +14,7 @@ from broker.console.wire import timestamp
 from broker.core.states import OPERATION
 from broker.gate.checkpoint import Gate
 from broker.gate.intent import Intent
-from broker.gate.ledger import stored_reply
-from broker.gate.operations import outcome_of
+from broker.gate.records import outcome_of, stored_reply
 from broker.store import operations
 from broker.store.leases import Lease
 from broker.store.operations import Operation

@@ -63,6 +63,8 @@ class DeclaredHeaders(Model):
     """Argument names, and the headers that they are sent in."""
     response: tuple[Header, ...] = ()
     """Headers that the model is shown."""
+    unbound: tuple[Annotated[str, Field(pattern=r"^([Cc]ookie:)?[A-Za-z0-9_.-]+\*?$")], ...] = ()
+    """More headers that approvals and keys ignore. A last `*` is any rest, and `cookie:NAME` is one cookie."""
 
 
 class Limits(Model):

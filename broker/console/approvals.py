@@ -15,7 +15,7 @@ from broker.console.wire import actor_of, json_response, timestamp
 from broker.console.wording import action_of
 from broker.core.outcome import Refusal
 from broker.core.rules import RuleSpec
-from broker.gate.approvals import Decision
+from broker.gate.approvals import Decision, is_showable
 from broker.gate.checkpoint import Gate
 from broker.gate.intent import Intent
 from broker.store import approvals, operations
@@ -65,6 +65,7 @@ class _Desk:
             told = self._outline(approval) | {"withheld": not seen}
             return json_response(told | _stored(approval, intent) if seen else told)
         terms = contents.terms_of(approval.terms) if seen else None
+        rule = self.gate.rulebook.rule_of(approval.route)
         return self.pages.render(
             request,
             "approval.html",
@@ -73,6 +74,8 @@ class _Desk:
             action=action_of(self.gate, approval.route, approval.tool),
             intent=intent,
             terms=terms,
+            terms_are_the_object=bool(rule and rule.spec.approval and not rule.spec.approval.terms),
+            approvable=seen and is_showable(approval),
             parts=contents.request_of(intent, approval.body, terms) if seen else None,
             operation=await self.gate.database.lookup(partial(operations.get, value=approval.id, by="approval_id")),
         )
@@ -98,6 +101,7 @@ class _Desk:
 def _stored(approval: Approval, intent: Intent) -> dict[str, Any]:
     return {
         **{name: getattr(intent, name) for name in ("params", "query", "headers", "content_type")},
+        "other_headers": list(intent.undeclared_digests or ()),
         "body": None if approval.body is None else approval.body.decode(errors="backslashreplace"),
         "terms": approval.terms and json.loads(approval.terms),
     }

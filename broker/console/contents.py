@@ -60,8 +60,11 @@ def request_of(intent: Intent, body: bytes | None, terms: "Value | None" = None)
         parts.append(("Path", _value(Fields([*intent.params.items()]))))
     if intent.query:
         parts.append(("Query", read(intent.query.encode("latin-1"), "application/x-www-form-urlencoded")))
-    if intent.headers:
-        parts.append(("Headers", _value(Fields([*intent.headers.items()]))))
+    unkept = [
+        (name, Remark("sent as it was asked for; its value is not stored")) for name in intent.undeclared_digests or ()
+    ]
+    if intent.headers or unkept:
+        parts.append(("Headers", _value(Fields([*intent.headers.items(), *unkept]))))
     if body:
         parts.append(("Body", _beside(read(body, intent.content_type), terms)))
     elif body is None and intent.content_type:

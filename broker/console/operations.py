@@ -18,8 +18,7 @@ from broker.core.rules import RuleSpec
 from broker.dispatch.caller import Caller
 from broker.gate.checkpoint import Gate
 from broker.gate.intent import Intent
-from broker.gate.ledger import stored_reply
-from broker.gate.operations import outcome_of
+from broker.gate.records import outcome_of, stored_reply
 from broker.store import operations
 
 

@@ -19,8 +19,9 @@ def inquiry_of(gate: Gate, request: Request) -> Inquiry:
 
 async def may_see(gate: Gate, request: Request, stored: Approval | Operation) -> bool:
     """Where the product cannot be asked, only a pending approval is shown, since nobody should approve blind."""
-    if _has_question(gate, stored) and await _product_knows(gate, request):
-        return await inquiry_of(gate, request).allows(stored.route, Intent.load(stored.request), stored.body)
+    inquiry, intent = inquiry_of(gate, request), Intent.load(stored.request)
+    if _has_question(gate, stored) and inquiry.can_ask_about(intent) and await _product_knows(gate, request):
+        return await inquiry.allows(stored.route, intent, stored.body)
     return isinstance(stored, Approval) and stored.state_at(gate.clock()) == "pending"
 
 

@@ -17,6 +17,10 @@ class Grant:
         # Taken once and never released, so that handlers in threads cannot both redeem.
         self._spent = Lock()
 
+    @property
+    def redeemed(self) -> bool:
+        return self._spent.locked()
+
     def redeem(self, terms: object) -> None:
         """Spend the grant on `terms`: the JSON value that the rule's terms route would give for this very effect."""
         if not self._spent.acquire(blocking=False):

@@ -6,7 +6,8 @@ from typing import Any, Literal
 Status = Literal["refused", "approval_required", "unavailable", "accepted", "verified", "unknown", "failed"]
 Effects = Literal["not_started", "none", "completed", "unknown"]
 
-_OPTIONAL = ("operation_id", "approval_id", "approval_url", "retry_after", "replayed")
+UNKNOWN_ADVICE = "It may or may not have taken effect. Do not send it again; ask get_operation, or tell the person."
+_OPTIONAL = ("operation_id", "approval_id", "approval_url", "retry_after", "replayed", "idempotency_key")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,27 +25,46 @@ class Outcome:
     retry_after: int | None = None
     replayed: bool | None = None
     missing: frozenset[str] = frozenset()
+    location: str | None = None
+    """Where a redirect led."""
+    withheld: tuple[str, ...] = ()
+    """The fields that were left out of the answer."""
+    earlier: "Outcome | None" = None
+    """What became of the write that a possible duplicate repeats."""
+    idempotency_key: str | None = None
+    """A key with which a possible duplicate can be run."""
 
     @property
     def ok(self) -> bool:
         return self.status in ("accepted", "verified")
 
-    def of_operation(self, id: str, approval_id: str | None, detail: str) -> "Outcome":
+    def of_operation(self, id: str, approval_id: str | None) -> "Outcome":
         """Spelt out because every write needs it, and `dataclasses.replace` costs several times as much."""
-        what = (self.status, self.effects, self.code, self.http_status)
-        return Outcome(*what, detail, id, approval_id, self.approval_url, self.retry_after, self.replayed, self.missing)
+        what = (self.status, self.effects, self.code, self.http_status, self.detail, id, approval_id)
+        rest = (self.approval_url, self.retry_after, self.replayed, self.missing, self.location, self.withheld)
+        return Outcome(*(*what, *rest))
 
     def fields(self) -> dict[str, Any]:
         """The wire form, the same in a tool result's `_meta` and in a REST problem."""
-        fields = {"status": self.status, "effects": self.effects, "code": self.code, "http_status": self.http_status}
+        fields: dict[str, Any] = {
+            "status": self.status,
+            "effects": self.effects,
+            "code": self.code,
+            "http_status": self.http_status,
+        }
         for name in _OPTIONAL:
             if (value := getattr(self, name)) is not None:
                 fields[name] = value
+        if self.withheld:
+            fields["withheld"] = list(self.withheld)
+        if self.earlier:
+            fields["earlier"] = self.earlier.fields()
         return fields
 
 
 def refused(code: str, detail: str, http_status: int = 403) -> Outcome:
-    return Outcome("refused", "not_started", code, http_status, detail)
+    # The detail may quote a caller's text, and a lone surrogate there could not be written as JSON.
+    return Outcome("refused", "not_started", code, http_status, detail.encode(errors="backslashreplace").decode())
 
 
 def unavailable(code: str, detail: str, http_status: int = 503, retry_after: int = 1) -> Outcome:

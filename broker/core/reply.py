@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from email.message import Message
+from functools import lru_cache
 from typing import Any
 
 import pydantic_core
@@ -9,6 +11,8 @@ import pydantic_core
 from broker.core.outcome import Outcome
 
 Headers = Sequence[tuple[bytes, bytes]]
+UPSTREAM_CONTENT = "application/vnd.tool-broker.content+json"
+"""The type of a reply that holds an MCP tool's own result."""
 
 
 def header(headers: Headers, name: bytes) -> str | None:
@@ -24,14 +28,23 @@ def media_of(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
+@lru_cache(maxsize=256)
+def parse_content_type(content_type: str) -> tuple[str, str | None]:
+    """The media type, and the charset if one is named."""
+    parsed = Message()
+    parsed["content-type"] = content_type
+    return parsed.get_content_type(), parsed.get_content_charset()
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`cut` means that the route had more to send than was read."""
+    """`cut` means that the route had more to send than was read. `withheld` names the fields that were taken out."""
 
     status: int
     headers: Headers
     body: bytes
     cut: bool = False
+    withheld: tuple[str, ...] = ()
 
     @property
     def media_type(self) -> str:
@@ -48,3 +61,8 @@ class Answer:
 
     outcome: Outcome
     reply: Reply | None = None
+
+    @classmethod
+    def of_read(cls, reply: Reply) -> "Answer":
+        """For a read that has succeeded."""
+        return cls(Outcome("accepted", "none", "ok", reply.status), reply)

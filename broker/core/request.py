@@ -8,6 +8,8 @@ from urllib.parse import quote, unquote_to_bytes
 from broker.core.outcome import BadArguments
 
 PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
+# What a client or a model sends where a route takes no body.
+EMPTY_BODY = re.compile(rb"\s*+(\{\s*+\}|null)?\s*+")
 MAX_PATH_CHARS = 2048  # Routers match by backtracking, which is quadratic for a segment such as {name}.{format}.
 _UNSAFE_PATH = re.compile(r"[\x00-\x1f\x7f\\]|/\.\.?(?:/|\Z)")
 

@@ -12,20 +12,17 @@ from broker.core.actor import Actor
 from broker.core.digest import digest
 from broker.core.model import Ability, Duration, Jmespath, Model, Rate, RouteName
 from broker.core.outcome import Outcome, refused
+from broker.core.secret_names import plain
+
+FieldName = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class ApprovalSpec(Model):
     terms: RouteName | None = None
     """A listed read whose JSON is what the person approves."""
     select: Jmespath | None = None
-    """Narrows the terms."""
+    """Narrows the terms, or with no `terms` picks what is shown and bound of the object that `check` reads."""
     expires: Duration = 15 * 60
-
-    @model_validator(mode="after")
-    def _select_needs_terms(self) -> Self:
-        if self.select and not self.terms:
-            raise ValueError("`select` narrows the answer of `terms`; name a terms route too")
-        return self
 
 
 class VerifySpec(Model):
@@ -76,6 +73,10 @@ class RuleSpec(Model):
     """Identical writes without a key are meant, not duplicates."""
     sensitive: bool = False
     """Keeps bodies out of the ledger and the logs."""
+    hide: tuple[FieldName, ...] = ()
+    """Fields that are removed from the answer, at any depth and on every way in."""
+    show: tuple[FieldName, ...] = ()
+    """Fields that are let through although their name or schema says that they are secret."""
     limits: RouteLimits | None = None
 
     @model_validator(mode="before")
@@ -98,6 +99,8 @@ class RuleSpec(Model):
             raise ValueError("a public route needs no abilities; remove `public` or `abilities`")
         if self.sensitive and self.verify and re.search(r"(?<![.\w])(body|response)\b", self.verify.model_dump_json()):
             raise ValueError("a sensitive rule stores no body, so its `verify` cannot read `body` or `response`")
+        if both := [name for name in self.hide if plain(name) in map(plain, self.show)]:
+            raise ValueError(f"`{both[0]}` is in both `hide` and `show`; remove one")
         return self
 
     @property
@@ -146,8 +149,11 @@ class Rule:
         return digest(self.route, self.spec.model_dump(mode="json", exclude_defaults=True))
 
 
-def decide(route: str | None, rule: Rule | None, actor: Actor) -> Outcome | None:
-    """The refusal that the rules give this actor, or None. `route` is None if the router has no such route."""
+def decide(route: str | None, rule: Rule | None, actor: Actor, *, abilities: bool = True) -> Outcome | None:
+    """The refusal that the rules give this actor, or None. `route` is None if the router has no such route.
+
+    Without `abilities`, the credential's ceiling is left out of the decision.
+    """
     if route is None:
         return refused("unlisted_route", "No route that is open to assistants has this method and path.")
     if rule is None:
@@ -156,7 +162,7 @@ def decide(route: str | None, rule: Rule | None, actor: Actor) -> Outcome | None
         return refused("non_delegable", f"{route} cannot be delegated. Only the person, signed in, can do this.")
     if rule.subjects is not None and actor.subject not in rule.subjects:
         return refused("subject_denied", f"{route} is open only to the people that its rule names.")
-    if missing := actor.lacks(rule.needs):
+    if abilities and (missing := actor.lacks(rule.needs)):
         detail = f"This credential lacks {', '.join(sorted(missing))}. Only its owner can grant more."
         return replace(refused("missing_ability", detail), missing=missing)
     return None

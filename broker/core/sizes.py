@@ -1,5 +1,6 @@
 """Refuses input that is too large or too deep, before anything works on it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -8,18 +9,29 @@ import pydantic_core
 from broker.core.outcome import Refusal
 from broker.core.reply import Headers, header
 
+# A body has the deadline to arrive in, and a second more for each this many bytes that have come.
+# It may never fall silent for longer than the deadline.
+_SLOWEST_BYTES_A_SECOND = 16 * 2**10
+
 
 def too_large(limit: int) -> Refusal:
     return Refusal("too_large", f"The request is larger than the limit of {limit:,} bytes.", 413)
 
 
-async def read_body(headers: Headers, receive: Callable[[], Awaitable[Mapping[str, Any]]], limit: int) -> bytes:
+async def read_body(
+    headers: Headers, receive: Callable[[], Awaitable[Mapping[str, Any]]], limit: int, deadline: float = 20
+) -> bytes:
     declared = header(headers, b"content-length") or ""
     if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
         raise too_large(limit)
-    chunks, size = [], 0
+    loop = asyncio.get_running_loop()
+    chunks, size, started = [], 0, loop.time()
     while True:
-        message = await receive()
+        try:
+            async with asyncio.timeout_at(min(loop.time(), started + size / _SLOWEST_BYTES_A_SECOND) + deadline):
+                message = await receive()
+        except TimeoutError:
+            raise Refusal("incomplete_request", "The body of the request took too long to arrive.", 408) from None
         if message["type"] != "http.request":
             raise Refusal("incomplete_request", "The client left before it had sent the whole request.", 400)
         chunks.append(message.get("body", b""))

@@ -14,6 +14,9 @@ APPROVAL: Mapping[str, tuple[str, ...]] = {
     "withdrawn": (),
 }
 
+# With these the product says that it did not take the request up, so its key and approval stay unspent.
+TRY_AGAIN_STATUSES = (401, 408, 429)
+
 _ANSWERED = ("accepted", "verified", "refused", "failed", "unknown", "released", "paused")
 OPERATION: Mapping[str, tuple[str, ...]] = {
     "intended": _ANSWERED,
@@ -21,12 +24,13 @@ OPERATION: Mapping[str, tuple[str, ...]] = {
     "paused": ("intended",),
     # A handler that outlives its deadline still reports.
     "unknown": _ANSWERED,
-    # Work after the last byte can still raise.
-    "accepted": ("accepted", "verified", "unknown"),
+    # Work after the last byte can still raise, and a read-back can show that a 303 did nothing.
+    "accepted": ("accepted", "verified", "unknown", "failed"),
     # A handler that a person gave up on can finish after all.
     "failed": ("accepted", "verified"),
     "verified": (),
-    "refused": (),
+    # Only a 303 to a sign-in page, which a read-back shows to have had its effect after all.
+    "refused": ("verified",),
     # Nothing was done, and the key and the approval are unspent.
     "released": (),
 }
@@ -43,6 +47,6 @@ def state_after(outcome: Outcome) -> str:
         return "paused"
     if outcome.effects == "not_started" or outcome.status == "unavailable":
         return "released"
-    if outcome.status == "refused" and outcome.http_status in (401, 408, 429):
+    if outcome.status == "refused" and outcome.http_status in TRY_AGAIN_STATUSES:
         return "released"
     return outcome.status

@@ -15,19 +15,25 @@ VISIT = "broker.visit"
 class Visit:
     """Lives in the ASGI scope, where no header or body can reach it.
 
-    `reauthenticate` asks again who the request's credential belongs to. `verdict` is set by an effect or an upstream
-    that knows more than the status code says, and becomes the outcome.
+    `reauthenticate` asks again who the request's credential belongs to, and `recheck` raises Stop if the product would
+    now refuse them. `verdict` is set by an effect or an upstream that knows more than the status code says, and becomes
+    the outcome.
     """
 
     actor: Actor | None
     reauthenticate: Callable[[], Awaitable[Actor | None]]
+    recheck: Callable[[], Awaitable[None]] | None = None
     governed: bool = False
     grant: Grant | None = None
     operation_id: str | None = None
     run_key: str | None = None
     verdict: Outcome | None = None
-    raised: bool = False
-    """An exception left the router, whatever the product's middleware then made of it."""
+    error: Exception | None = None
+    """What left the router, whatever the product's middleware then made of it."""
+    attempts: int = 0
+    """How many times a write has reached its handler, or been refused at a router after it had."""
+    handler_status: int | None = None
+    """What a write's handler last answered, before any middleware saw it."""
 
 
 def current_visit(request: Mapping[str, Any]) -> Visit | None:

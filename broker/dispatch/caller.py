@@ -4,7 +4,7 @@ import hmac
 import re
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
@@ -15,6 +15,8 @@ from broker.core.outcome import BadArguments
 from broker.core.reply import header
 from broker.core.request import ApiRequest
 
+COOKIE = "cookie:"
+"""Among a request's headers each cookie stands by itself, under its name with this before it."""
 MARKER_HEADER = b"broker-dispatch"
 _MARKER = secrets.token_hex(32).encode()
 _TRACE = (b"traceparent", b"tracestate")
@@ -27,6 +29,11 @@ def is_dispatch(request: Mapping[str, Any]) -> bool:
     """Whether the broker made this request in-process. This is for bookkeeping, and authorizes nothing."""
     marker = header(getattr(request, "scope", request)["headers"], MARKER_HEADER)
     return marker is not None and hmac.compare_digest(marker.encode("latin-1"), _MARKER)
+
+
+def is_about_one_request(name: str) -> bool:
+    """A precondition or a body's encoding would spoil any other request that it was passed on to."""
+    return name.startswith(("if-", "content-")) or name in ("range", "digest")
 
 
 def split_query(query: str, keys: tuple[str, ...]) -> tuple[str, str]:
@@ -51,6 +58,8 @@ class Caller:
     cookies: list[bytes]
     query: str
     credentials: Credentials
+    undeclared: Mapping[str, str] = field(default_factory=dict)
+    """A direct request's other headers. One may choose a workspace, so the requests made for it carry them too."""
 
     @classmethod
     def of(cls, scope: Scope, credentials: Credentials) -> "Caller":
@@ -84,7 +93,9 @@ class Caller:
 
     def scope(self, request: ApiRequest) -> Scope:
         """A fresh scope. The tool's headers go in first, so that everything after them wins."""
-        headers = self._supplied(request) if request.headers else {}
+        headers = self._undeclared() if self.undeclared else {}
+        if request.headers:
+            headers.update(self._supplied(request))
         headers.update(self.headers)
         if self.cookies:
             headers[b"cookie"] = b"; ".join(filter(None, [headers.get(b"cookie"), *self.cookies]))
@@ -108,6 +119,13 @@ class Caller:
             "headers": list(headers.items()),
             "state": self.origin["state"].copy(),
         }
+
+    def _undeclared(self) -> dict[bytes, bytes]:
+        passed_on = {name: value for name, value in self.undeclared.items() if not is_about_one_request(name)}
+        cookies = [passed_on.pop(name) for name in list(passed_on) if name.startswith(COOKIE)]
+        if cookies:
+            passed_on["cookie"] = "; ".join(cookies)
+        return {name.encode("latin-1"): value.encode("latin-1") for name, value in passed_on.items()}
 
     def _supplied(self, request: ApiRequest) -> dict[bytes, bytes]:
         headers = {name.lower().encode(): _encode(name, value) for name, value in request.headers}

@@ -110,6 +110,8 @@ class Effects:
             content = await self.uploads.content(actor, plan.terms.upload) if plan.terms.upload else b""
             secret = await self.reconciler.secret_of(plan.destination)
             await _same_caller(visit, actor)
+            if visit.recheck and not self.adapters[effect.kind].always_confirms:
+                await visit.recheck()
             if visit.grant:
                 visit.grant.redeem(plan.shown)
             lease = await self._database.write(partial(self._begin, plan, visit.operation_id))
@@ -180,6 +182,8 @@ class Effects:
         async def confirm() -> None:
             nonlocal confirmed
             await _same_caller(visit, actor)
+            if visit.recheck:
+                await visit.recheck()
             try:
                 await self._database.write(partial(self._confirm, lease, attempt))
             except StoreDown:

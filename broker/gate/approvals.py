@@ -7,20 +7,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, cast
 
-import pydantic_core
-
 from broker.config.settings import Settings
 from broker.core.actor import Actor
 from broker.core.digest import digest
 from broker.core.grant import Grant
 from broker.core.ids import is_id, new_id
 from broker.core.outcome import Effects, Outcome, Refusal, Stop, unavailable
+from broker.core.reply import header
+from broker.core.request import EMPTY_BODY
 from broker.core.rules import ApprovalSpec
 from broker.gate.audit import Audit
+from broker.gate.authentication import Authentication
 from broker.gate.inquiry import Inquiry
 from broker.gate.intent import Intent
 from broker.gate.links import approval_link
 from broker.gate.passage import Admitted
+from broker.gate.terms import ApprovalTerms, read_terms
 from broker.store import approvals, events
 from broker.store.approvals import Approval
 from broker.store.database import Database
@@ -46,58 +48,81 @@ class Approvals:
     settings: Settings
     database: Database
     audit: Audit
+    authentication: Authentication
     clock: Callable[[], float]
 
     async def require(
-        self, admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent, fingerprint: str
+        self,
+        admitted: Admitted,
+        spec: ApprovalSpec,
+        inquiry: Inquiry,
+        intent: Intent,
+        fingerprint: str,
+        approval_id: str | None,
     ) -> Grant:
         """The grant of an approval that covers this very call. The ledger consumes it."""
-        passage, actor = admitted.passage, admitted.actor
-        terms, terms_digest, binding = await _bind(admitted, spec, inquiry, intent, fingerprint)
-        approval = await self.get(passage.approval_id, actor) if passage.approval_id else None
-        # A Python tool offers its approval to each of its steps, and it is for one of them.
-        spare = passage.parent and (not approval or approval.fingerprint != fingerprint or approval.state == "consumed")
-        if passage.approval_id is None or spare:
-            now = self.clock()
-            new = Approval(
-                id=new_id(approvals.KIND, now),
-                tenant=actor.tenant,
-                subject=actor.subject,
-                connection=actor.connection,
-                client=actor.client,
-                tool=passage.tool,
-                route=admitted.rule.route,
-                request=intent.dump(),
-                body=None if admitted.rule.spec.sensitive else passage.body,
-                terms=pydantic_core.to_json(terms).decode() if spec.terms else None,
-                fingerprint=fingerprint,
-                binding=binding,
-                state="pending",
-                created_at=now,
-                expires_at=now + spec.expires,
-            )
+        passage = admitted.passage
+        _refuse_what_cannot_be_shown(admitted, spec)
+        terms, binding = await _bind(admitted, spec, inquiry, intent, fingerprint)
+        approval = await self.get(approval_id, admitted.actor) if approval_id else None
+        # A resumed tool passes its one approval id to every step. A step that the approval was not made for asks for
+        # its own, instead of failing.
+        meant_for_this = approval is not None and approval.fingerprint == fingerprint and approval.state != "consumed"
+        if approval_id is None or (passage.parent and not meant_for_this):
+            new = self._draft(admitted, spec, intent, terms, fingerprint, binding)
             raise Stop(self.required(await self._request(new), passage.scope))
         if approval is None:
             raise invalid(f"You have no approval with this id. {_ASK_AGAIN}")
         if ended := _ENDED.get(approval.state_at(self.clock())):
             raise invalid(ended)
-        if approval.fingerprint != fingerprint:
-            raise invalid(f"This approval is for another request; send exactly what was approved. {_ASK_AGAIN}")
         if approval.binding != binding:
-            raise invalid(f"The terms, rule, tool or connection changed after approval was asked for. {_ASK_AGAIN}")
+            raise invalid(f"Nothing was done. {_mismatch(approval, admitted, intent, terms, fingerprint)} {_ASK_AGAIN}")
         if approval.state == "pending":
             raise Stop(self.required(approval, passage.scope))
-        return Grant(approval.id, terms_digest, spec.select)
+        # A handler knows nothing of the terms that the broker chose by itself, and so cannot redeem them.
+        return Grant(approval.id, terms.digest, spec.select) if spec.terms else Grant(approval.id, None, None)
 
     async def still_holds(
         self, admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent, paused: Operation
     ) -> None:
         """A Python tool that paused goes on only while the approval that started it would still start it."""
-        *_, binding = await _bind(admitted, spec, inquiry, intent, paused.fingerprint)
+        _, binding = await _bind(admitted, spec, inquiry, intent, paused.fingerprint)
         approval = await self.get(paused.approval_id or "", admitted.actor)
         if approval is None or approval.binding != binding or self.clock() >= approval.expires_at:
-            detail = f"The approval that started {paused.id} has expired or its terms changed, so it cannot go on."
+            detail = (
+                f"The approval that started {paused.id} has expired or its terms changed, so it cannot go on. "
+                "To start over, call again with a fresh idempotency_key and without approval_id."
+            )
             raise Stop(replace(invalid(detail).outcome, effects=cast(Effects, paused.effects), operation_id=paused.id))
+
+    def _draft(
+        self,
+        admitted: Admitted,
+        spec: ApprovalSpec,
+        intent: Intent,
+        terms: ApprovalTerms,
+        fingerprint: str,
+        binding: str,
+    ) -> Approval:
+        passage, actor, redactor, now = admitted.passage, admitted.actor, admitted.redactor, self.clock()
+        keeps_body = not admitted.rule.spec.sensitive or EMPTY_BODY.fullmatch(passage.body)
+        return Approval(
+            id=new_id(approvals.KIND, now),
+            tenant=actor.tenant,
+            subject=actor.subject,
+            connection=actor.connection,
+            client=actor.client,
+            tool=passage.tool,
+            route=admitted.rule.route,
+            request=redactor.intent(intent).dump(),
+            body=redactor.request_body(passage.body, intent.content_type) if keeps_body else None,
+            terms=terms.stored(),
+            fingerprint=fingerprint,
+            binding=binding,
+            state="pending",
+            created_at=now,
+            expires_at=now + spec.expires,
+        )
 
     async def _request(self, new: Approval) -> Approval:
         cap = self.settings.limits.pending_approvals
@@ -109,8 +134,7 @@ class Approvals:
     def required(self, approval: Approval, scope: Any) -> Outcome:
         link: str | None = approval_link(self.settings, scope, approval.id)
         ask = f"Give the person this link: {link} ."
-        if self.settings.governs == "mcp-only" and not self.settings.console.oidc:
-            # No sign-in counts as a person's, so the page would turn everyone away.
+        if not self._person_can_sign_in():
             link, ask = None, f"Tell the person that an operator must run `broker approvals approve {approval.id}`."
         repeat = f'repeat this call unchanged, adding approval_id "{approval.id}"'
         detail = f"Nothing was done. {ask} When it is approved, {repeat}."
@@ -118,6 +142,17 @@ class Approvals:
             detail = f"Nothing was done yet. The person has approved this: {repeat}."
         outcome = Outcome("approval_required", "not_started", "approval_required", 428, detail)
         return replace(outcome, approval_id=approval.id, approval_url=link)
+
+    def _person_can_sign_in(self) -> bool:
+        """Whether the approval's page could be anything but a 401."""
+        settings, claims = self.settings, self.settings.identity.whoami or self.settings.identity.jwt
+        if settings.console.oidc:
+            return True
+        if settings.governs == "mcp-only":
+            return False
+        by_cookie = claims is not None and claims.interactive is not None and settings.identity.credentials.cookies
+        configured = settings.login_url or settings.approval_url or by_cookie
+        return bool(configured) or self.authentication.has_seen_browser_sign_in
 
     async def get(self, id: str, actor: Actor | None) -> Approval | None:
         """None unless it is the actor's. With no actor, an operator is asking."""
@@ -138,6 +173,8 @@ class Approvals:
         approval = await self.get(id, actor)
         if approval is None or (actor and not actor.in_person and actor.connection != approval.connection):
             raise Refusal("not_found", "There is no such approval.", 404)
+        if decision == "approved" and not is_showable(approval):
+            raise Refusal("approval_not_showable", "This request's body was not stored, so it cannot be approved.", 409)
         by = "operator" if actor is None else "person" if actor.in_person else "assistant"
         outcome = Outcome("accepted", "none", f"approval_{decision}", 200, approval_id=id)
         who = actor or Actor(subject=approval.subject, tenant=approval.tenant, delegated=False)
@@ -156,29 +193,45 @@ class Approvals:
         return after or approval
 
 
+def is_showable(approval: Approval) -> bool:
+    """False for a request whose body was not stored, and that has no terms to stand for it."""
+    return approval.body is not None or approval.terms is not None or not Intent.load(approval.request).content_type
+
+
+def _refuse_what_cannot_be_shown(admitted: Admitted, spec: ApprovalSpec) -> None:
+    passage = admitted.passage
+    if spec.terms or EMPTY_BODY.fullmatch(passage.body):
+        return
+    if admitted.rule.spec.sensitive:
+        detail = (
+            "Nothing was done. This route's rule keeps its body from being stored, so nobody could see what they were "
+            "approving. Tell the person that an operator must give the rule `terms`, or remove `sensitive`."
+        )
+        raise Refusal("approval_not_showable", detail)
+    if header(passage.scope["headers"], b"content-encoding") not in (None, "identity"):
+        detail = "A person must be able to read this body, so send it without a Content-Encoding."
+        raise Refusal("approval_not_showable", detail, 400)
+
+
 async def _bind(
     admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent, fingerprint: str
-) -> tuple[Any, str | None, str]:
-    """The terms as they are now, their digest, and the digest of all that an approval binds."""
+) -> tuple[ApprovalTerms, str]:
+    """The terms as they are now, and the digest of all that an approval binds."""
     admitted.passage.stage = "terms"
-    terms = await _terms(admitted, spec, inquiry, intent)
+    terms = await read_terms(admitted, spec, inquiry, intent)
     admitted.passage.stage = "approval"
-    shown = digest(terms) if spec.terms else None
-    return terms, shown, digest(fingerprint, admitted.actor.connection, admitted.rule.digest, shown, admitted.snapshot)
+    bound = (fingerprint, admitted.actor.connection, admitted.rule.digest, terms.digest, admitted.snapshot)
+    return terms, digest(*bound, *sorted((intent.undeclared_digests or {}).items()))
 
 
-async def _terms(admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent) -> Any:
-    """Asked as the caller, so that another's object never raises a request."""
-    body = admitted.passage.body
-    if not spec.terms:
-        if check := inquiry.rulebook.check_of(admitted.rule):
-            await inquiry.ask("check", check, intent, body)
-        return None
-    reply = await inquiry.ask("terms", spec.terms, intent, body)
-    try:
-        terms = spec.select.search(reply.json()) if spec.select else reply.json()
-    except ValueError:
-        terms = None
-    if terms is None:
-        raise Stop(unavailable("terms_unreadable", f"{spec.terms} gave no terms that a person could approve.", 502))
-    return terms
+def _mismatch(approval: Approval, admitted: Admitted, intent: Intent, terms: ApprovalTerms, fingerprint: str) -> str:
+    """Why an approval does not cover this call."""
+    now, approved = admitted.redactor.intent(intent), Intent.load(approval.request)
+    if approval.fingerprint != fingerprint or now.header_differences(approved):
+        return f"This approval is for another request, which differs in {now.differences(approved)}."
+    if approval.connection != admitted.actor.connection:
+        return "This approval was asked for by another connection."
+    if changed := terms.changed_since(approval.terms):
+        names = ", ".join(f"`{name[:64]}`" for name in changed[:10])
+        return f"What the person was shown has changed since, in {names}."
+    return "The terms, rule or tool changed after approval was asked for."

@@ -1,6 +1,11 @@
 """The gate's steps, in order. Every governed request takes them, whichever way it came in."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+
+from starlette.types import Scope
 
 from broker.background import Background
 from broker.config.settings import Settings
@@ -9,23 +14,33 @@ from broker.core.actor import Actor
 from broker.core.outcome import BadArguments, Outcome, Refusal, Stop
 from broker.core.reply import Answer, header, media_of
 from broker.core.request import path_fault, plainly
-from broker.core.rules import decide
+from broker.core.rules import RuleSpec, decide
 from broker.core.sizes import check_json_nesting, read_body, too_large
 from broker.dispatch.caller import Caller
+from broker.dispatch.departure import CANCELLED, Departure
 from broker.gate.approvals import Approvals
 from broker.gate.audit import Audit, OnAudit
 from broker.gate.authentication import Authentication, as_delegated
 from broker.gate.handlers import Handlers
+from broker.gate.headers import BoundHeaders
 from broker.gate.inquiry import Declined, Inquiry
 from broker.gate.intent import Intent
 from broker.gate.ledger import Ledger
 from broker.gate.limits import Limiters
 from broker.gate.operations import Operations
+from broker.gate.outcomes import unknown
+from broker.gate.overrides import refuse_overrides
 from broker.gate.own import OwnRoutes
 from broker.gate.passage import Admitted, Passage, check_snapshot
+from broker.gate.recheck import ask_again
+from broker.gate.records import Recorder
+from broker.gate.redaction import Redactor
 from broker.gate.rulebook import Rulebook
+from broker.gate.secrets import RouteSecrets
 from broker.gate.writes import Writes
 from broker.hosts.host import Host
+from broker.identity.presented import credential_values
+from broker.signatures.declarations import UNDECLARED
 from broker.store.database import Database
 from broker.store.workers import Workers
 
@@ -49,16 +64,18 @@ class Gate:
         self.limiters = Limiters(settings.limits)
         self.workers = Workers(database)
         self.audit = audit = Audit(database, background, clock, on_audit)
-        self.approvals = Approvals(settings, database, audit, clock)
+        self.approvals = Approvals(settings, database, audit, authentication, clock)
         self.operations = Operations(settings, database, self.workers, audit, clock)
-        self._handlers = Handlers(settings.limits, self.authentication, background)
-        ledger = Ledger(settings, database, self.workers, audit, background, clock)
+        self._bound_headers = BoundHeaders(settings)
+        self._secrets: dict[str, tuple[RuleSpec, RouteSecrets]] = {}
+        self._handlers = Handlers(settings, authentication, background, self._ask_again)
+        ledger = Ledger(settings, database, self.workers, audit, Recorder(database, background), clock)
         self._writes = Writes(settings, ledger, self.approvals, self.operations, self._handlers, audit, background)
         background.every(15, self.operations.recover)
         background.every(600, self.operations.prune)
 
     async def run(self, passage: Passage) -> Answer:
-        slots = None
+        slots: list[Hashable] = []
         try:
             # Direct REST arrives authenticated, since that is how it was found to be governed.
             actor = passage.actor = passage.actor or await self.authentication.confirm(passage.scope, passage.outer)
@@ -68,30 +85,32 @@ class Gate:
             admitted = self._admit(passage, actor)
             passage.stage = "limit"
             slots = self.limiters.occupy(actor, admitted.rule, nested=passage.parent is not None)
+            admitted.release_slots = partial(self.limiters.release, slots)
             await self._take_body(admitted)
             passage.stage = "accept"
             self._accept(admitted)
-            if admitted.app is self.own.app or passage.expected_snapshot is not None:
-                await self._bind(admitted)
-            if admitted.app is self.own.app and admitted.rule.spec.check and not admitted.obstacle:
-                # No product handler stands behind the broker's own routes, so the product is asked on every call.
-                passage.stage = "check"
-                intent = Intent.of(admitted, self.settings)
-                await self._inquiry(admitted).ask("check", admitted.rule.spec.check, intent, passage.body)
-            if admitted.rule.write:
-                return await self._writes.run(admitted, self._inquiry(admitted))
-            passage.stage = "handler"
-            answer = await self._handlers.read(admitted)
+            if passage.client:
+                with Departure(passage.client[0]) as departure:
+                    answer = await self._serve(admitted, departure)
+            else:
+                answer = await self._serve(admitted, None)
         except Stop as stop:
             answer = stop.answer if isinstance(stop, Declined) else Answer(stop.outcome)
+            if passage.running:
+                answer = Answer(unknown("cancelled", "The client left.", CANCELLED.http_status))
+        except asyncio.CancelledError:
+            if not passage.running:
+                self.audit.note(self.audit.event_of(passage, CANCELLED))
+            raise
         except Exception:
             self.audit.note(self.audit.event_of(passage, Outcome("unavailable", "none", "route_raised", 500)))
             raise
         finally:
-            if slots and passage.running and not passage.running.done():
-                passage.running.add_done_callback(lambda _: self.limiters.release(slots))
-            elif slots:
+            if not passage.running:
                 self.limiters.release(slots)
+        if passage.running:
+            # A write's own task audits it, and releases its slots.
+            return answer
         event = self.audit.event_of(passage, answer.outcome)
         # Load that is being shed must not cost a commit.
         if passage.write and answer.outcome.status != "unavailable":
@@ -100,6 +119,23 @@ class Gate:
             self.audit.note(event)
         return answer
 
+    async def _serve(self, admitted: Admitted, departure: Departure | None) -> Answer:
+        passage, is_own = admitted.passage, admitted.app is self.own.app
+        if is_own or passage.expected_snapshot is not None:
+            await self._bind(admitted)
+        if is_own or admitted.rule.write:
+            intent = Intent.of(admitted, self.settings)
+            if passage.client:
+                passage.caller = replace(passage.caller, undeclared=intent.undeclared)
+            if is_own and admitted.rule.spec.check and not admitted.obstacle:
+                # No product handler stands behind the broker's own routes, so the product is asked on every call.
+                passage.stage = "check"
+                await self._inquiry(admitted).ask("check", admitted.rule.spec.check, intent, passage.body)
+            if admitted.rule.write:
+                return await self._writes.run(admitted, self._inquiry(admitted), intent)
+        passage.stage = "handler"
+        return await self._handlers.read(admitted, departure)
+
     def judge(self, passage: Passage, actor: Actor) -> Admitted:
         """Only the steps that the rules settle by themselves, for `broker explain`. Raises Stop, and runs nothing."""
         admitted = self._admit(passage, actor)
@@ -107,7 +143,38 @@ class Gate:
         return admitted
 
     def inquiry(self, caller: Caller, actor: Actor, parent: Passage | None = None) -> Inquiry:
-        return Inquiry(self.run, self.rulebook, caller, as_delegated(actor), parent)
+        # A report makes two such reads, and must still be given within its own deadline.
+        patience = min(5, self.settings.limits.deadline / 3)
+        return Inquiry(self.run, self._redactor_for, self.rulebook, caller, as_delegated(actor), parent, patience)
+
+    async def ask_again(self, scope: Scope, actor: Actor) -> None:
+        """Raises Stop if the product would now refuse an ungoverned request, such as a person's own."""
+        found = self.rulebook.find(scope)[0]
+        rule = self.rulebook.rule_for(found) if found else None
+        if found and rule:
+            intent = Intent.read(scope, found, False, (), (), self._bound_headers)
+            caller = replace(Caller.of(scope, self.settings.identity.credentials), undeclared=intent.undeclared)
+            await ask_again(rule, intent, None, self.inquiry(caller, actor))
+
+    async def _ask_again(self, admitted: Admitted) -> None:
+        intent = Intent.of(admitted, self.settings)
+        await ask_again(admitted.rule, intent, admitted.passage.body, self._inquiry(admitted))
+
+    def _redactor_for(self, route: str, scope: Scope) -> Redactor:
+        rule = self.rulebook.rule_of(route)
+        return self._redactor(route, rule.spec if rule else RuleSpec(), scope)
+
+    def _redactor(self, route: str, spec: RuleSpec, scope: Scope) -> Redactor:
+        known = self._secrets.get(route)
+        if known is None or known[0] is not spec:
+            own = self.own.routes.get(route)
+            is_own = self.own.serves(route.partition(" ")[2])
+            declared = UNDECLARED if is_own else self.host.declarations(route)
+            # What the broker itself answers, such as a schema or a proposed call, holds nobody's data.
+            by_common_names = own is None or own.composite or own.bind is not None
+            known = self._secrets[route] = spec, RouteSecrets.of(spec, declared, by_common_names=by_common_names)
+        credentials = credential_values(scope, self.settings.identity.credentials)
+        return Redactor(known[1], credentials, self.settings.limits.response_bytes)
 
     def _inquiry(self, admitted: Admitted) -> Inquiry:
         return self.inquiry(admitted.passage.caller, admitted.actor, admitted.passage)
@@ -127,7 +194,7 @@ class Gate:
         rule = self.rulebook.rule_for(found) if found else None
         passage.route = rule.route if rule else passage.route
         passage.write = rule.write if rule else passage.write
-        if refusal := decide(passage.route, rule, actor):
+        if refusal := decide(passage.route, rule, actor, abilities=passage.needs_abilities):
             raise Stop(refusal)
         assert found and rule
         passage.sensitive = rule.spec.sensitive or (passage.parent is not None and passage.parent.sensitive)
@@ -136,7 +203,11 @@ class Gate:
         if passage.parent and passage.depth > self.settings.limits.depth + (not rule.write):
             raise Refusal("too_deep", f"Tools may call one another at most {self.settings.limits.depth} deep.", 400)
         app = self.own.app if own else self.host.app
-        return Admitted(passage, actor, rule, found, app, composite=own and self.own.routes[found.route].composite)
+        composite, redactor = (
+            own and self.own.routes[found.route].composite,
+            self._redactor(rule.route, rule.spec, scope),
+        )
+        return Admitted(passage, actor, rule, found, app, composite, redactor, self._bound_headers)
 
     async def _bind(self, admitted: Admitted) -> None:
         passage, own = admitted.passage, self.own.routes.get(admitted.found.route)
@@ -154,7 +225,7 @@ class Gate:
         passage, limits, own = admitted.passage, self.settings.limits, admitted.rule.spec.limits
         limit, headers = (own and own.request_bytes) or limits.request_bytes, passage.scope["headers"]
         if passage.client:
-            passage.body = await read_body(headers, passage.client[0], limit)
+            passage.body = await read_body(headers, passage.client[0], limit, limits.deadline)
             self.limiters.spend_on_body(admitted.actor, passage.body)
             if passage.body and is_json(media_of(header(headers, b"content-type") or "")):
                 check_json_nesting(passage.body, limits.nesting)
@@ -162,6 +233,8 @@ class Gate:
             raise too_large(limit)
 
     def _accept(self, admitted: Admitted) -> None:
+        if admitted.app is not self.own.app:
+            refuse_overrides(admitted.passage.scope, admitted.passage.body)
         if accept := admitted.rule.spec.accept:
             headers = admitted.passage.scope["headers"]
             # The product could undo an encoding, or prefer a second type, and read fields that were not checked.

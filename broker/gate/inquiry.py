@@ -1,17 +1,22 @@
 """The reads that the gate makes as the caller: a rule's `check`, `terms` and `verify`."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlencode
+
+from starlette.types import Scope
 
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome, Stop
 from broker.core.reply import Answer, Reply
 from broker.core.request import PLACEHOLDER, ApiRequest, fill_pattern
-from broker.core.rules import decide
-from broker.dispatch.caller import Caller
-from broker.gate.intent import Intent
+from broker.core.rules import Rule, decide
+from broker.core.secret import HIDDEN
+from broker.dispatch.caller import Caller, is_about_one_request
+from broker.gate.intent import Intent, header_digests
 from broker.gate.passage import Passage
+from broker.gate.redaction import Redactor
 from broker.gate.rulebook import Rulebook
 
 
@@ -25,39 +30,69 @@ class Declined(Stop):
 
 @dataclass(frozen=True, slots=True)
 class Inquiry:
-    """Questions for one caller. They go through the gate like any other read."""
+    """Questions for one caller. They go through the gate like any other read.
+
+    `patience` is how many seconds a question may take if the call can be answered without it.
+    """
 
     run: Callable[[Passage], Awaitable[Answer]]
+    redactor_for: Callable[[str, Scope], Redactor]
     rulebook: Rulebook
     caller: Caller
     actor: Actor
     parent: Passage | None
+    patience: float
 
     async def ask(
-        self, way: str, route: str, intent: Intent, body: bytes | None, params: Mapping[str, str] | None = None
+        self,
+        way: str,
+        route: str,
+        intent: Intent,
+        body: bytes | None,
+        params: Mapping[str, str] | None = None,
+        *,
+        needs_abilities: bool = True,
     ) -> Reply:
-        """`route`, with the intent's parameters, or with `params` in place of its query. Raises Declined."""
+        """`route`, with the intent's parameters, or with `params` in place of its query. Raises Declined.
+
+        The reply is not redacted.
+        """
         method, pattern = route.split(" ", 1)
         query = intent.query
         if params is not None:
             query = urlencode({key: value for key, value in params.items() if key not in PLACEHOLDER.findall(pattern)})
-        # A precondition is about the write, and would turn the read into a 304 or a 412.
-        headers = tuple((name, value) for name, value in intent.headers.items() if not name.startswith("if-"))
+        headers = tuple((name, value) for name, value in intent.headers.items() if not is_about_one_request(name))
         path = fill_pattern(pattern, {**intent.params, **(params or {})}, self.rulebook.routes[route].slashes)
         body = body if body and method != "GET" else None
-        scope = self.caller.scope(ApiRequest(method, path, query, headers, body, intent.content_type))
-        tool = self.parent.tool if self.parent else None
-        answer = await self.run(
-            Passage(
-                self.caller, scope, way, body or b"", tool=tool, expected=route, outer=self.actor, parent=self.parent
-            )
+        if body:
+            of_the_body = {**intent.undeclared, **intent.headers}.items()
+            headers += tuple((name, value) for name, value in of_the_body if name.startswith("content-"))
+        passage = Passage(
+            self.caller,
+            self.caller.scope(ApiRequest(method, path, query, headers, body, intent.content_type)),
+            way,
+            body or b"",
+            tool=self.parent.tool if self.parent else None,
+            expected=route,
+            outer=self.actor,
+            parent=self.parent,
+            needs_abilities=needs_abilities,
         )
+        answer = await self.run(passage)
         if not answer.outcome.ok:
             raise Declined(answer)
         if answer.reply is None or answer.reply.status >= 300:
             detail = f"The product answered {answer.outcome.http_status} to {route}, which decides on this call."
             raise Declined(Answer(Outcome("refused", "not_started", f"{way}_refused", 403, detail)))
         return answer.reply
+
+    def can_ask_about(self, stored: Intent) -> bool:
+        """False if something that chose the request's object, such as a workspace header, was not stored."""
+        if any(HIDDEN in text for text in (stored.path, stored.query, *stored.headers.values())):
+            return False
+        at_hand = header_digests(self.caller.undeclared)
+        needed = (stored.undeclared_digests or {}).items()
+        return all(at_hand.get(name) == value for name, value in needed if not is_about_one_request(name))
 
     async def allows(self, route: str, intent: Intent, body: bytes | None) -> bool:
         """Whether the caller may call `route`, and the product shows them the object of an earlier request, now."""
@@ -67,8 +102,25 @@ class Inquiry:
         read = self.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
         if not read:
             return rule.spec.subjects is not None
+        if not self.can_ask_about(intent):
+            return False
         try:
-            await self.ask("check", read, intent, body)
-        except Stop:
+            async with asyncio.timeout(self.patience):
+                await self.ask("check", read, intent, body)
+        except (Stop, TimeoutError):
             return False
         return True
+
+    def parent_read(self, rule: Rule, *, needs_abilities: bool = True) -> str | None:
+        """The nearest listed GET above a route that names an object, as /files/{id} is above /files/{id}/delete."""
+        pattern = rule.pattern.rstrip("/")
+        while "{" in (pattern := pattern.rpartition("/")[0]):
+            for spelling in (pattern, pattern + "/"):
+                read = self.rulebook.rules.get(f"GET {spelling}")
+                if read and not read.write and not decide(read.route, read, self.actor, abilities=needs_abilities):
+                    return read.route
+        return None
+
+    def redactor(self, route: str) -> Redactor:
+        """For what this caller is shown of a route's answer."""
+        return self.redactor_for(route, self.caller.scope(ApiRequest("GET", "/")))

@@ -63,6 +63,8 @@ class Limiters:
         return list(wanted)
 
     def release(self, slots: list[Hashable]) -> None:
-        for slot in slots:
+        """Empties the list, so that whichever end of a request comes first can release them."""
+        while slots:
+            slot = slots.pop()
             if left := self._busy.pop(slot) - 1:
                 self._busy[slot] = left

@@ -5,19 +5,19 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
 
 from broker.config.settings import Settings
 from broker.core.actor import Actor
 from broker.core.ids import is_id
-from broker.core.outcome import Effects, Outcome, Refusal, Status
-from broker.core.reply import Answer
+from broker.core.outcome import Outcome, Refusal
+from broker.core.reply import Answer, header
+from broker.core.secret import HIDDEN
 from broker.gate.audit import Audit
 from broker.gate.inquiry import Inquiry
 from broker.gate.intent import Intent
-from broker.gate.ledger import stored_reply
 from broker.gate.outcomes import unknown
-from broker.gate.readback import proved, read_back
+from broker.gate.readback import is_provable, proved, read_back
+from broker.gate.records import outcome_of, stored_reply
 from broker.store import approvals, events, leases, operations, permits
 from broker.store.database import Database
 from broker.store.operations import Operation
@@ -27,29 +27,12 @@ from broker.store.workers import Workers
 log = logging.getLogger("broker")
 Prover = Callable[[Operation], Awaitable[bool | None]]
 
-_IN_FLIGHT = unknown("in_flight", "It is still running.", 504)
 _OVERDUE = unknown("deadline", "Its process has not reported.", 504)
 _INTERRUPTED = unknown("interrupted", "Its process died while it was running.", 502)
 _RULINGS = {
     True: Outcome("verified", "completed", "ruled_done", 200, "A person found that it took effect."),
     False: Outcome("failed", "none", "ruled_absent", 502, "A person found that it did not take effect."),
 }
-
-
-def outcome_of(operation: Operation) -> Outcome:
-    if operation.state == "intended":
-        return replace(_IN_FLIGHT, operation_id=operation.id)
-    released = "unavailable" if operation.http_status >= 500 else "refused"
-    status = {"paused": "approval_required", "released": released}.get(operation.state, operation.state)
-    return Outcome(
-        cast(Status, status),
-        cast(Effects, operation.effects),
-        operation.code,
-        operation.http_status,
-        operation.detail,
-        operation_id=operation.id,
-        approval_id=operation.awaits if operation.state == "paused" else operation.approval_id,
-    )
 
 
 @dataclass(frozen=True)
@@ -72,37 +55,38 @@ class Operations:
     async def wait(self, operation: Operation) -> Operation:
         """For an operation in flight, here or in another process, until it has an outcome or the deadline passes."""
         pause, left = 0.005, self.settings.limits.deadline
-        while (operation := await self._recovered(operation)).state == "intended" and left > 0:
+        while (operation := await self.recovered(operation)).state == "intended" and left > 0:
             await asyncio.sleep(pause)
             pause, left = min(pause * 2, 0.25), left - pause
             operation = await self.get(operation.id, None)
         return operation
 
     async def report(self, operation: Operation, inquiry: Inquiry) -> Answer:
-        """Tries the read-back again. The stored reply is given only if the product shows the caller the object now."""
-        operation = await self.prove(await self._recovered(operation), inquiry)
-        reply = stored_reply(operation)
-        stale = reply is not None and reply.status != operation.http_status
-        if stale or not (
-            reply and await inquiry.allows(operation.route, Intent.load(operation.request), operation.body)
-        ):
-            reply = None
-        return Answer(outcome_of(operation), reply)
+        """Tries the read-back again, and gives what is then known."""
+        return await self.stored_answer(await self.prove(await self.recovered(operation), inquiry), inquiry)
+
+    async def stored_answer(self, operation: Operation, inquiry: Inquiry) -> Answer:
+        """The stored reply is given only if the product shows the caller the object now."""
+        outcome, reply = outcome_of(operation), stored_reply(operation)
+        if reply is None or reply.status != operation.http_status:
+            return Answer(outcome)
+        if 300 <= reply.status < 400:
+            outcome = replace(outcome, location=header(reply.headers, b"location"))
+        if not await inquiry.allows(operation.route, Intent.load(operation.request), operation.body):
+            return Answer(outcome)
+        # The rule may hide more now than it did when this was stored.
+        return inquiry.redactor(operation.route).for_model(Answer(outcome, reply))
 
     async def prove(self, operation: Operation, inquiry: Inquiry | None) -> Operation:
         """A rule's `verify` is a read as the caller, so it runs only with their `inquiry`."""
-        if operation.state not in ("accepted", "unknown"):
+        if operation.state == "intended" or not is_provable(outcome_of(operation)):
             return operation
-        present = None
-        rule = inquiry and inquiry.rulebook.rule_of(operation.route)
-        if inquiry and rule and rule.spec.verify and (operation.body is not None or rule.spec.sensitive):
-            written = (Intent.load(operation.request), operation.run_key, operation.body, operation.response_body)
-            present = await read_back(rule.spec.verify, inquiry, *written)
+        present = await _read_back(operation, inquiry) if inquiry else None
         ended = operation.ended
         for prover in self.provers:
             if present is None and (present := await prover(operation)) is False:
                 ended = True
-        before = outcome_of(operation)
+        before = outcome_of(operation._replace(rerun_of=None))
         after = proved(before, present, ended=ended)
         return operation if after is before else await self._conclude(operation, after, "read-back")
 
@@ -110,7 +94,7 @@ class Operations:
         """A person's word on an unknown operation: its own caller's, or with no actor an operator's."""
         if actor and not actor.in_person:
             raise Refusal("non_delegable", "Only the person, signed in, can rule on an operation.")
-        operation, ruling = await self._recovered(await self.get(id, actor)), _RULINGS[happened]
+        operation, ruling = await self.recovered(await self.get(id, actor)), _RULINGS[happened]
         if operation.state == "unknown":
             operation = await self._conclude(operation, ruling, "person" if actor else "operator")
         if operation.state != ruling.status:
@@ -121,7 +105,7 @@ class Operations:
         """Mark as unknown what was left running by a process that died or fell silent."""
         unended = await self.database.read(operations.unended)
         dead = {worker for worker in {each.worker for each in unended} if self.workers.is_dead(worker)}
-        await asyncio.gather(*(self._recovered(each, dead=each.worker in dead) for each in unended))
+        await asyncio.gather(*(self.recovered(each, dead=each.worker in dead) for each in unended))
         for worker in dead:
             self.workers.forget(worker)
 
@@ -137,7 +121,7 @@ class Operations:
             while await self.database.write(partial(prune, before=now - age)):
                 pass
 
-    async def _recovered(self, operation: Operation, *, dead: bool = False) -> Operation:
+    async def recovered(self, operation: Operation, *, dead: bool = False) -> Operation:
         if operation.ended or operation.state not in ("intended", "unknown"):
             return operation
         if dead or self.workers.is_dead(operation.worker):
@@ -163,3 +147,15 @@ class Operations:
         if moved:
             self.audit.saved(event)
         return after or seen
+
+
+async def _read_back(operation: Operation, inquiry: Inquiry) -> bool | None:
+    rule, intent = inquiry.rulebook.rule_of(operation.route), Intent.load(operation.request)
+    if rule is None or rule.spec.verify is None or not inquiry.can_ask_about(intent):
+        return None
+    if operation.body is None and not rule.spec.sensitive:
+        return None
+    bodies = (operation.body, operation.response_body)
+    present = await read_back(rule.spec.verify, inquiry, intent, operation.run_key, *bodies)
+    # What is looked for may be the very value that was kept out of the record.
+    return None if present is False and HIDDEN.encode() in (operation.body or b"") else present

@@ -13,7 +13,7 @@ from broker.gate.links import public_url
 
 _EXPOSED = (
     *("WWW-Authenticate", "Retry-After", "Broker-Approval", "Broker-Operation"),
-    *("Broker-Status", "Broker-Effects", "Broker-Replayed"),
+    *("Broker-Status", "Broker-Effects", "Broker-Replayed", "Broker-Withheld"),
 )
 
 

@@ -7,14 +7,16 @@ from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 
-from broker.core.outcome import Effects, Outcome
-from broker.core.reply import Answer, Headers, header
+from broker.core.outcome import UNKNOWN_ADVICE, Effects, Outcome
+from broker.core.reply import Answer, Headers, Reply, header
+from broker.core.states import TRY_AGAIN_STATUSES
+from broker.core.visit import Visit
 from broker.dispatch.exchange import Exchange
 from broker.gate.passage import Admitted
+from broker.gate.redirects import outcome_of_redirect
+from broker.hosts.background_tasks import leaves_answer_standing
 
 log = logging.getLogger("broker")
-
-UNKNOWN_ADVICE = "It may or may not have taken effect. Do not send it again; ask get_operation, or tell the person."
 
 
 def unknown(code: str, cause: str, http_status: int, retry_after: int | None = None) -> Outcome:
@@ -33,42 +35,82 @@ def no_answer(*, write: bool) -> Outcome:
     return broken("no_answer", "The route ended without a whole answer.", 502, write=write)
 
 
-def outcome_of(status: int, headers: Headers, *, write: bool) -> Outcome:
+def outcome_of(status: int, headers: Headers, *, write: bool, login_url: str | None = None) -> Outcome:
     """What the status of a whole response means."""
     if status >= 500:
         return broken("route_failed", f"The route answered {status}.", status, write=write, retry_after=_wait(headers))
     if status >= 400:
         return Outcome("refused", "none", "route_refused", status, retry_after=_wait(headers))
-    return _below_400(status, write)
+    if status >= 300:
+        return outcome_of_redirect(status, header(headers, b"location"), login_url, write=write)
+    return _success(status, write)
 
 
 @cache
-def _below_400(status: int, write: bool) -> Outcome:
-    if write and status >= 300 and status != 303:
-        return unknown("redirected", f"The route answered {status}, and redirects are not followed.", status)
+def _success(status: int, write: bool) -> Outcome:
     effects: Effects = "none" if not write else "unknown" if status == 202 else "completed"
     detail = "The product took the request, and may not have acted on it yet." if effects == "unknown" else ""
     return Outcome("accepted", effects, "ok", status, detail)
 
 
-def answer_of(exchange: Exchange, verdict: Outcome | None, admitted: Admitted) -> Answer:
+def answer_of(exchange: Exchange, visit: Visit, admitted: Admitted, login_url: str | None) -> Answer:
     reply, status, write = exchange.reply(), exchange.status, admitted.rule.write
-    if exchange.error and (write or not exchange.complete or (status or 500) >= 500):
-        # An exception's text can quote the body. Its 500 page can hold a traceback, so that is dropped too.
-        trace = None if admitted.passage.sensitive else exchange.error
-        log.error("%s raised %s", admitted.rule.route, type(exchange.error).__name__, exc_info=trace)
-        return Answer(broken("route_raised", "The route failed.", 500, write=write))
-    if exchange.complete and verdict:
-        if verdict.ok and status and status < 300:
-            # An effect gives its verdict before the handler has chosen a status.
-            verdict = replace(verdict, http_status=status)
-        return Answer(verdict, None if reply and reply.media_type == "application/problem+json" else reply)
+    answered = exchange.complete and status is not None and status < 500
+    # The product's middleware may have swallowed the exception, as one that only logs does.
+    error = exchange.error or (visit.error if write and answered and (status or 0) < 400 else None)
+    if error and (write or not answered):
+        # An exception's text can quote the body.
+        trace = None if admitted.passage.sensitive else error
+        log.error("%s raised %s", admitted.rule.route, type(error).__name__, exc_info=trace)
+        if not answered:
+            # Its 500 page can hold a traceback, so that is dropped.
+            return Answer(broken("route_raised", "The route failed.", 500, write=write))
+        if not leaves_answer_standing(error):
+            return _failed_after_answering(reply)
+    if exchange.complete and visit.verdict:
+        return _with_verdict(visit.verdict, status, reply, write and visit.attempts > 1)
     streaming = not write and not exchange.ended and reply is not None and reply.body != b""
     if status is not None and (exchange.complete or streaming):
-        return Answer(outcome_of(status, reply.headers if reply else (), write=write), reply)
+        if write and (doubt := _doubt(status, visit)):
+            return Answer(unknown("answer_replaced", doubt, 502))
+        return Answer(outcome_of(status, reply.headers if reply else (), write=write, login_url=login_url), reply)
     if exchange.ended:
         return Answer(no_answer(write=write))
     return Answer(broken("deadline", "The route is taking too long.", 504, write=write))
+
+
+def _failed_after_answering(reply: Reply | None) -> Answer:
+    """The body is kept, since it may name what was made. Its status is not, lest a client take it for success."""
+    cause = "The route answered, and then failed where it may have been committing its work."
+    return Answer(unknown("route_raised", cause, 500), replace(reply, status=500) if reply and reply.body else None)
+
+
+def _with_verdict(verdict: Outcome, status: int | None, reply: Reply | None, ran_before: bool) -> Answer:
+    if ran_before and verdict.effects in ("not_started", "none"):
+        cause = "The handler ran, and the product's middleware then sent the request on again, which was refused."
+        return Answer(unknown("answer_replaced", cause, 502))
+    if verdict.ok and status and status < 300:
+        # An effect gives its verdict before the handler has chosen a status.
+        verdict = replace(verdict, http_status=status)
+    return Answer(verdict, None if reply and reply.media_type == "application/problem+json" else reply)
+
+
+def _doubt(status: int, visit: Visit) -> str | None:
+    """Why the status that reached the broker cannot be taken as the handler's word on a write."""
+    own = visit.handler_status
+    if visit.attempts == 0 or 300 <= status < 400 or status >= 500:
+        return None
+    if status < 300:
+        return f"The handler answered {own}, and middleware made that a {status}." if own and own >= 300 else None
+    if visit.attempts > 1:
+        return f"The product's middleware ran the handler again, and then answered {status}."
+    if own is None and visit.error is None:
+        return f"The product's middleware answered {status} after the handler had started."
+    if own is not None and not 400 <= own < 500:
+        return f"The handler answered {own}, and middleware made that a {status}."
+    if status == 408 or (status in TRY_AGAIN_STATUSES and visit.grant and visit.grant.redeemed):
+        return f"The route answered {status} after its handler had begun the work."
+    return None
 
 
 def _wait(headers: Headers) -> int | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from broker.core.actor import Actor
 from broker.core.outcome import Stop, refused
 from broker.core.rules import Rule
 from broker.dispatch.caller import Caller
+from broker.gate.headers import BoundHeaders
+from broker.gate.redaction import Redactor
 from broker.hosts.table import Found
 
 ADMITTED = "broker.admitted"
@@ -44,6 +47,8 @@ class Passage:
     """The tool as the caller saw it when they chose it."""
     snapshot: str | None = None
     """The tool that wrote this request, as it is now. An upstream is asked instead."""
+    needs_abilities: bool = True
+    """False only for a read of the gate's own, whose answer nobody is shown."""
 
     started: float = field(default_factory=time.perf_counter)
     stage: str = "authenticate"
@@ -54,6 +59,10 @@ class Passage:
     """Its rule is, or its parent is: a `terms` route is given the same body."""
     running: asyncio.Task[Any] | None = None
     """A write's task, which may outlive the request."""
+
+    @property
+    def is_the_gates_own(self) -> bool:
+        return self.way in ("check", "terms", "verify")
 
     @property
     def depth(self) -> int:
@@ -71,12 +80,16 @@ class Admitted:
     app: ASGIApp
     composite: bool
     """The handler is a Python tool, whose own steps may wait for approvals."""
+    redactor: Redactor
+    bound_headers: BoundHeaders
+    release_slots: Callable[[], None] = lambda: None
+    """Ends the request's share of the concurrency limits. It may be called more than once."""
     snapshot: str | None = None
     """Of an upstream tool. An approval binds it."""
     bound: Any = None
     """What the route's `bind` leaves for its handler."""
     obstacle: Stop | None = None
-    """Why a write to an upstream cannot start. One that repeats an earlier write still gets that one's outcome."""
+    """Why a write cannot start. One that repeats an earlier write still gets that one's outcome."""
     effects: str = "not_started"
     """What a Python tool had done before it paused, if this call resumes it."""
 

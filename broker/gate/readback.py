@@ -13,18 +13,24 @@ from broker.core.rules import VerifySpec
 from broker.gate.inquiry import Inquiry
 from broker.gate.intent import Intent
 
-_PATIENCE = 5
 ABSENT = Outcome("failed", "none", "proved_absent", 502, "Reading back showed that it did not take effect.")
+
+
+def is_provable(outcome: Outcome) -> bool:
+    """Whether a read-back could add to what is known."""
+    return outcome.status in ("accepted", "unknown") or outcome.code == "probably_refused"
 
 
 def proved(outcome: Outcome, present: bool | None, *, ended: bool) -> Outcome:
     """`outcome` in the light of a read-back. Absence counts only once the attempt can do no more."""
-    if present and outcome.status == "accepted":
-        return replace(outcome, status="verified", effects="completed", detail="")
+    if present and outcome.status in ("accepted", "refused"):
+        return replace(outcome, status="verified", effects="completed", code="ok", detail="")
     if present and outcome.status == "unknown":
-        detail = "The answer was lost, but reading back showed that it took effect."
-        return replace(outcome, status="verified", effects="completed", code="ok", http_status=200, detail=detail)
-    if present is False and ended and outcome.status == "unknown":
+        detail = "The route gave no sure answer, but reading back showed that it took effect."
+        return Outcome("verified", "completed", "ok", 200, detail, outcome.operation_id, outcome.approval_id)
+    # After a 202 the work may be yet to come, and after a 303 it is over.
+    in_doubt = outcome.status == "unknown" or (outcome.status == "accepted" and outcome.http_status == 303)
+    if present is False and ended and in_doubt:
         return replace(ABSENT, operation_id=outcome.operation_id)
     return outcome
 
@@ -40,7 +46,7 @@ async def read_back(
         if None in values.values():
             return None
         params = {name: v if isinstance(v, str) else pydantic_core.to_json(v).decode() for name, v in values.items()}
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(inquiry.patience):
             known["read"] = (await inquiry.ask("verify", spec.route, intent, body, params)).json()
         if spec.shows.search(known) is True:
             return True

@@ -5,12 +5,12 @@ from inspect import isroutine
 from typing import Any
 
 from starlette.routing import BaseRoute, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from broker.config.files import PolicyError
 from broker.core.outcome import Refusal, Stop
 from broker.core.reply import header
-from broker.core.visit import VISIT
+from broker.core.visit import VISIT, Visit
 from broker.hosts.problem import Problem
 
 JUDGED = "broker.judged"
@@ -25,6 +25,7 @@ class Judged:
     method: str
     host: str | None
     turns: dict[int, Turn]
+    write: bool = False
 
 
 def route_path(scope: Scope) -> str:
@@ -42,27 +43,32 @@ class Guard:
         self._stock = getattr(app, "__module__", None) in ("starlette.routing", "fastapi.routing")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if visit := scope.get(VISIT):
-            # Middleware may try a handler again.
-            visit.raised = False
+        visit: Visit | None = scope.get(VISIT)
+        judged: Judged | None = scope.get(JUDGED)
         try:
-            judged = scope.get(JUDGED)
-            await (self._held_to(judged, scope) if judged else self.app)(scope, receive, send)
+            app = self._held_to(judged, scope, visit) if judged else self.app
+            if visit and judged and judged.write and next(reversed(judged.turns)) == id(self._router):
+                await app(scope, receive, _begin_attempt(visit, send))
+            else:
+                await app(scope, receive, send)
         except Stop as stop:
             if scope["type"] != "http":
                 raise
-            if visit:
+            # A refusal cannot take back an effect that the handler has had already.
+            if visit and not (visit.verdict and visit.verdict.effects in ("completed", "unknown")):
                 visit.verdict = stop.outcome
             await Problem(stop.outcome)(scope, receive, send)
-        except Exception:
+        except Exception as error:
             if visit:
-                visit.raised = True
+                visit.error = error
             raise
 
-    def _held_to(self, judged: Judged, scope: Scope) -> ASGIApp:
+    def _held_to(self, judged: Judged, scope: Scope, visit: Visit | None) -> ASGIApp:
         """The router, with only the judged route in its list: no other can run, and a long list is not walked again."""
         turn, host = judged.turns.get(id(self._router)), header(scope["headers"], b"host")
         if turn is None or (scope["method"], route_path(scope), host) != (judged.method, turn[0], judged.host):
+            if visit and visit.attempts:
+                visit.attempts += 1
             raise Refusal("unlisted_route", "The product's middleware changed this request's method, path or host.")
         if not self._stock:
             # A subclass's own `app` may keep state, which a copy would lose.
@@ -71,6 +77,21 @@ class Guard:
         narrowed = object.__new__(type(self._router))
         narrowed.__dict__ = {**self._router.__dict__, "routes": [turn[1]]}
         return narrowed.app
+
+
+def _begin_attempt(visit: Visit, send: Send) -> Send:
+    """Counts a run of a write's handler, and gives a `send` that notes what the handler itself answers."""
+    visit.attempts += 1
+    if visit.grant and visit.attempts > 1:
+        raise Refusal("approval_invalid", "An approval pays for one run, and the product's middleware began another.")
+    visit.error = visit.handler_status = None
+
+    async def watch(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            visit.handler_status = message["status"]
+        await send(message)
+
+    return watch
 
 
 def guard(router: Router) -> None:

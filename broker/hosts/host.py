@@ -15,6 +15,7 @@ from broker.hosts.documents import Documents
 from broker.hosts.routes import root_path_of, router_of
 from broker.hosts.table import RouteTable
 from broker.signatures import Document, Signature, Summary, Unsupported, declared
+from broker.signatures.declarations import UNDECLARED, Declarations
 
 
 class Host:
@@ -74,6 +75,10 @@ class Host:
             return summary
         summary = summary or Summary("", "", "", (), False, tuple(written.spec.arguments or ()), ())
         return replace(summary, description=written.spec.description or summary.description)
+
+    def declarations(self, route: str) -> Declarations:
+        found = (each.declarations(*route.split(" ", 1)) for each in self._about(route))
+        return next(filter(None, found), UNDECLARED)
 
     def _about(self, route: str) -> Iterable[Document]:
         return self.documents.about(route.partition(" ")[2])

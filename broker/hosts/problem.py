@@ -1,5 +1,7 @@
 """An outcome as an HTTP response."""
 
+from urllib.parse import quote
+
 import orjson
 from starlette.responses import Response
 
@@ -15,6 +17,8 @@ def outcome_headers(outcome: Outcome) -> dict[str, str]:
         headers["broker-approval"] = outcome.approval_id
     if outcome.replayed:
         headers["broker-replayed"] = "true"
+    if outcome.withheld:
+        headers["broker-withheld"] = ", ".join(quote(name, errors="replace") for name in outcome.withheld)
     return headers
 
 
@@ -28,5 +32,13 @@ class Problem(Response):
         if outcome.http_status == 401 or "insufficient_scope" in challenge:
             headers["www-authenticate"] = challenge
         title = outcome.code.replace("_", " ").capitalize()
-        body = orjson.dumps({"title": title, "detail": outcome.detail, **outcome.fields()})
-        super().__init__(b"" if outcome.http_status in (204, 205, 304) else body, outcome.http_status, headers)
+        # What a tool takes as arguments, a direct request sends in headers.
+        detail = outcome.detail.replace("approval_id", "Broker-Approval").replace("idempotency_key", "Idempotency-Key")
+        body = orjson.dumps({"title": title, "detail": detail, **outcome.fields()})
+        status = outcome.http_status
+        if 300 <= status < 400 and outcome.location:
+            headers["location"] = outcome.location
+        elif 300 <= status < 400 and status != 304:
+            # A client cannot follow a redirect whose address was not stored.
+            status = 200 if outcome.ok else 409
+        super().__init__(b"" if status in (204, 205, 304) else body, status, headers)

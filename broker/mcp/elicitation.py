@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from starlette.types import Scope
+
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome, Stop
 from broker.gate.approvals import Approvals
@@ -23,6 +25,8 @@ _WAIT = 15
 class Resumed:
     approval_id: str
     round: int
+    cancelled: bool = False
+    """The person closed the prompt, so the call must not go on, even if it has been approved."""
 
 
 def can_open_pages(envelope: Envelope) -> bool:
@@ -38,7 +42,7 @@ async def resume(envelope: Envelope, gate: Gate, actor: Actor) -> Resumed | None
         with suppress(Stop):
             await gate.approvals.decide(state[1], "withdrawn", actor)
     if action in ("decline", "cancel"):
-        return Resumed(state[1], _ROUNDS)
+        return Resumed(state[1], _ROUNDS, cancelled=action == "cancel")
     # The gate has yet to count this call, so one past the limit goes there without waiting.
     with suppress(Stop):
         slots = gate.limiters.hold({("waiting", actor.key): gate.settings.limits.concurrency})
@@ -47,6 +51,14 @@ async def resume(envelope: Envelope, gate: Gate, actor: Actor) -> Resumed | None
         finally:
             gate.limiters.release(slots)
     return Resumed(state[1], int(state[2]))
+
+
+async def left_waiting(resumed: Resumed, gate: Gate, actor: Actor, scope: Scope) -> Outcome | None:
+    """The outcome of a cancelled call whose approval is still open. None if it is not, which the gate will say."""
+    approval = await gate.approvals.get(resumed.approval_id, actor)
+    if approval is None or approval.state_at(gate.clock()) not in ("pending", "approved"):
+        return None
+    return gate.approvals.required(approval, scope)
 
 
 async def input_required(

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome, Refusal, Stop
+from broker.core.reply import Answer
 from broker.core.sizes import check_json_nesting, read_body
 from broker.dispatch.caller import Caller
 from broker.gate.checkpoint import Gate
@@ -18,24 +19,29 @@ from broker.gate.own import STORE_DOWN
 from broker.gate.rest import Rest
 from broker.hosts.problem import Problem
 from broker.mcp import elicitation
+from broker.mcp.cancellation import RunningCalls
 from broker.mcp.envelope import Envelope, recognize
 from broker.mcp.places import Places
 from broker.mcp.sdk import Sdk
 from broker.mcp.telemetry import Telemetry, carry_trace
 from broker.store.database import StoreDown
 from broker.tools.catalogue import Catalogue
+from broker.tools.results import result_of
+from broker.tools.tool import is_declarable
 from broker.tools.toolbox import Toolbox, UnknownTool
 
 log = logging.getLogger("broker")
 
 # The JSON-RPC envelope puts arguments this much deeper than a REST body.
 _ENVELOPE_DEPTH = 3
+_REQUEST_CANCELLED = -32800
 
 
 class Endpoint:
     def __init__(self, gate: Gate, rest: Rest, toolbox: Toolbox) -> None:
         self._gate, self._rest, self._toolbox, self._settings = gate, rest, toolbox, gate.settings
         self.sdk = Sdk(gate.settings)
+        self._running = RunningCalls()
         self._places = Places(gate.settings)
         self._telemetry = Telemetry.if_configured(gate.audit)
         self._stamp = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
@@ -50,7 +56,7 @@ class Endpoint:
             # So that one caller cannot fill memory with bodies that the gate has yet to count.
             reading = self._gate.limiters.hold({("reading", actor.key): limits.concurrency})
             try:
-                body = await read_body(scope["headers"], receive, limits.request_bytes)
+                body = await read_body(scope["headers"], receive, limits.request_bytes, limits.deadline)
             finally:
                 self._gate.limiters.release(reading)
             self._gate.limiters.spend_on_body(actor, body)
@@ -65,10 +71,16 @@ class Endpoint:
             challenge = await self._rest.challenge(scope, actor, stop.outcome)
             return await Problem(stop.outcome, challenge)(scope, receive, send)
         if envelope is None:
+            self._running.hear(body, actor)
             return await self.sdk.answer(scope, body, receive, send)
         carry_trace(envelope, caller)
         serve = partial(self._serve, envelope, scope, caller, actor)
-        member, value = await (self._telemetry.observe(envelope, caller, serve) if self._telemetry else serve())
+        try:
+            with self._running.watch(envelope.id, actor, receive):
+                member, value = await (self._telemetry.observe(envelope, caller, serve) if self._telemetry else serve())
+        except Stop:
+            # It says nothing of effects, since a write that had started goes on.
+            member, value = "error", {"code": _REQUEST_CANCELLED, "message": "Request cancelled"}
         if isinstance(value, Problem):
             return await value(scope, receive, send)
         if envelope.modern and member == "result":
@@ -110,7 +122,12 @@ class Endpoint:
     async def _call(self, envelope: Envelope, scope: Scope, caller: Caller, actor: Actor) -> dict[str, Any] | Problem:
         tool = await self._toolbox.find(envelope.params["name"], actor)
         arguments = envelope.params.get("arguments") or {}
-        if resumed := await elicitation.resume(envelope, self._gate, actor):
+        resumed = await elicitation.resume(envelope, self._gate, actor)
+        if resumed and resumed.cancelled:
+            waiting = await elicitation.left_waiting(resumed, self._gate, actor, scope)
+            if waiting:
+                return result_of(Answer(waiting), None, self._settings).wire()
+        if resumed:
             arguments = {**arguments, "approval_id": resumed.approval_id}
         result = await self._toolbox.call(tool, arguments, caller, actor)
         outcome = result.outcome
@@ -119,7 +136,7 @@ class Endpoint:
         if outcome.status == "approval_required" and outcome.approval_url and elicitation.can_open_pages(envelope):
             more = await elicitation.input_required(outcome, tool.title, resumed, self._gate.approvals, actor)
             return more or result.wire()
-        return result.wire()
+        return result.wire(declares_output=is_declarable(tool.output))
 
     async def _challenge(self, scope: Scope, actor: Actor, outcome: Outcome) -> Problem | None:
         """Clients renew a credential, or ask for more scope, only on an HTTP status."""

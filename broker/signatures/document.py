@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from broker.core.request import PLACEHOLDER
+from broker.signatures.declarations import Declarations
 from broker.signatures.dialect import follow
 from broker.signatures.errors import Unsupported
 from broker.signatures.reader import Reader
@@ -78,6 +79,14 @@ class Document:
             parameter_names=tuple(words["name"]),
             enum_values=tuple(words["value"]),
         )
+
+    def declarations(self, method: str, pattern: str) -> Declarations | None:
+        if (entry := self._find(method, pattern)) is None:
+            return None
+        parameters: list[Mapping[str, Any]] = []
+        with suppress(Unsupported, TypeError):  # `signature` is where a broken operation is named.
+            parameters += self._parameters(entry, pattern)
+        return Declarations.read(self._root, entry.operation, parameters)
 
     def _find(self, method: str, pattern: str) -> _Entry | None:
         method = method.lower()

@@ -1,8 +1,8 @@
 """The ledger: what each write intended, what was accepted, and what was proved."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select, text, true
+from sqlalchemy import Boolean, Index, PrimaryKeyConstraint, bindparam, select, text
 
 from broker.core.ids import id_floor
 from broker.core.outcome import Outcome
@@ -72,7 +72,8 @@ _this = _c.id == bindparam("which")
 _INSERT = inserting(table, Operation._fields)
 _BY = {name: Query(select(table).where(_c[name] == bindparam("value"))) for name in ("id", "key", "approval_id")}
 _PAUSED_ON = Query(select(table).where(_c.awaits == bindparam("value"), _c.fingerprint == bindparam("fingerprint")))
-_OPEN, _DONE = ("intended", "unknown", "paused"), ("accepted", "verified", "failed")
+_OPEN, _DONE = ("intended", "unknown", "paused"), ("accepted", "verified", "failed", "refused")
+_HAD_EFFECT = {"failed": [_c.effects == "completed"], "refused": [_c.effects == "unknown"]}
 _ANY_TWIN = Query(select(_c.state).where(_c.fingerprint == bindparam("fingerprint")).limit(1))
 # One index probe for each state, so that the cost does not grow with the number of identical writes.
 _TWINS = Query(
@@ -81,19 +82,29 @@ _TWINS = Query(
             select(_c.id)
             .where(_c.fingerprint == bindparam("fingerprint"), _c.state == state)
             .where(_c.updated_at > bindparam("open_since" if state in _OPEN else "done_since"))
-            .where(_c.effects == "completed" if state == "failed" else true())
+            .where(*_HAD_EFFECT.get(state, ()))
+            .order_by(_c.updated_at.desc())
             .limit(1)
             .scalar_subquery()
             for state in (*_OPEN, *_DONE)
         )
     )
 )
+_AFTER = Query(
+    select(_c.request, _c.body)
+    .where(_c.subject == bindparam("subject"), _c.tenant == bindparam("tenant"), _c.id > bindparam("after"))
+    .where(one_of(_c.effects, ("completed", "unknown")))
+    .order_by(_c.id.desc())
+    .limit(200)
+)
 _SETTLED = ("effects", "code", "http_status", "detail", "ended", "updated_at")
 _ANSWER = (*_SETTLED, "awaits", "response_headers", "response_body", "proved_at", "proved_by")
+# A record that was held up must not overwrite a later one: an attempt is known by its deadline, and ends only once.
+_this_attempt = _this & (_c.deadline_at == bindparam("attempt")) & ~_c.ended
 _RECORD = {
     state: Query(
         table.update()
-        .where(_this, one_of(_c.state, sources(OPERATION, state)))
+        .where(_this_attempt, one_of(_c.state, sources(OPERATION, state)))
         .values({"state": state} | {name: bindparam(f"new_{name}") for name in _ANSWER})
         .values({"key": None, "approval_id": None} if state == "released" else {})
     )
@@ -103,6 +114,7 @@ _CONCLUDE = Query(
     table.update()
     .where(_this, _c.state == bindparam("seen"))
     .values({name: bindparam(f"new_{name}") for name in ("state", *_SETTLED, "proved_at", "proved_by")})
+    .values(ended=_c.ended | bindparam("new_ended", type_=Boolean))
 )
 _RESUME = Query(
     table.update()
@@ -135,12 +147,19 @@ def paused_on(tx: Tx, approval_id: str, fingerprint: str) -> Operation | None:
 
 
 def twin(tx: Tx, fingerprint: str, *, open_since: float, done_since: float) -> Operation | None:
-    """An identical operation that is still open, else one that had its effect."""
+    """An identical operation that is still open, else the newest that may have had its effect."""
     # Most writes are like no other, and one probe says so.
     if not tx.rows(_ANY_TWIN, fingerprint=fingerprint):
         return None
     ids = tx.rows(_TWINS, fingerprint=fingerprint, open_since=open_since, done_since=done_since)[0]
-    return next((get(tx, id) for id in ids if id), None)
+    still_open, done = list(filter(None, ids[: len(_OPEN)])), list(filter(None, ids[len(_OPEN) :]))
+    chosen = still_open[0] if still_open else max(done, default=None)
+    return get(tx, chosen) if chosen else None
+
+
+def requests_after(tx: Tx, earlier: Operation) -> list[tuple[Any, ...]]:
+    """The request and body of the same person's latest writes since `earlier`, if they may have had an effect."""
+    return tx.rows(_AFTER, subject=earlier.subject, tenant=earlier.tenant, after=earlier.id)
 
 
 def resume(tx: Tx, id: str, worker: str, now: float, deadline_at: float) -> bool:
@@ -161,6 +180,7 @@ def record(
     moved = tx.run(
         _RECORD[state],
         which=operation.id,
+        attempt=operation.deadline_at,
         **_settled(outcome, ended, now),
         new_awaits=outcome.approval_id if state == "paused" else operation.awaits,
         new_response_headers=headers,

@@ -3,7 +3,6 @@
 import base64
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from email.message import Message
 from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
@@ -14,7 +13,7 @@ import pydantic_core
 from broker.config.settings import Settings
 from broker.core.accept import is_json
 from broker.core.outcome import BadArguments, Outcome
-from broker.core.reply import Answer, Reply, header
+from broker.core.reply import Answer, Reply, header, parse_content_type
 from broker.tools.blocks import blocks_of
 from broker.tools.cutting import cut
 from broker.tools.tool import Plan
@@ -22,6 +21,7 @@ from broker.upstreams.link import CONTENT
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTUAL = ("json", "xml", "yaml", "javascript", "x-www-form-urlencoded", "toml", "sql", "jsonl")
+_NO_OUTPUT = "The call did not fail. It is marked as an error only because the answer that it declares is not at hand."
 _NARROW = "Narrow it with the route's filters or paging, or with `select` on read_api."
 
 
@@ -50,8 +50,11 @@ class ToolResult:
             raise ValueError(f"The call has no body: {self.outcome.detail or self.outcome.code}")
         return pydantic_core.from_json(self.body)
 
-    def wire(self) -> dict[str, Any]:
+    def wire(self, *, declares_output: bool = False) -> dict[str, Any]:
         wire = {"content": self.content, "isError": self.is_error, "_meta": {"broker/outcome": self.outcome.fields()}}
+        if declares_output and self.structured is None and not self.is_error:
+            # MCP lets a result go without its declared output only if it is marked as an error.
+            wire |= {"isError": True, "content": [_text(_NO_OUTPUT), *self.content]}
         if self.structured is not None:
             # It may hold numbers that the envelope's encoder would refuse.
             wire["structuredContent"] = orjson.Fragment(pydantic_core.to_json(self.structured))
@@ -63,7 +66,7 @@ def result_of(answer: Answer, plan: Plan | None, settings: Settings) -> ToolResu
     notes: list[str] = []
     shown: dict[str, str] = {}
     if reply is not None:
-        if plan and result.outcome.ok and (plan.select or plan.output):
+        if plan and result.outcome.ok and reply.status < 300 and (plan.select or plan.output):
             reply = _shape(result, reply, plan, notes)
         result.body = reply.body
         if header(reply.headers, b"content-type") == CONTENT:
@@ -71,10 +74,14 @@ def result_of(answer: Answer, plan: Plan | None, settings: Settings) -> ToolResu
                 result.content, result.structured = blocks_of(reply, settings.limits, notes)
                 result.content = result.content or [_text("The tool gave no content.")]
         result.content = result.content or [_block(reply, settings, notes)]
-        for name in (*settings.headers.response, *(["Location"] if 300 <= reply.status < 400 else [])):
+        for name in settings.headers.response:
             if (value := header(reply.headers, name.lower().encode())) is not None:
                 shown[name] = value
     outcome = result.outcome
+    if outcome.location:
+        shown["Location"] = outcome.location
+    if outcome.withheld:
+        notes.append(f"Left out as secret or hidden: {', '.join(outcome.withheld)}.")
     # Models do not see `_meta`, so anything beyond plain success is said again in a last block.
     if reply is None or notes or shown or outcome.detail or outcome.status != "accepted":
         detail = " ".join(filter(None, (outcome.detail or _advice(outcome), *notes)))
@@ -142,8 +149,6 @@ def _block(reply: Reply, settings: Settings, notes: list[str]) -> dict[str, Any]
 @lru_cache(maxsize=256)
 def _media(content_type: str) -> tuple[str, str | None]:
     """The media type, and the charset if it is text."""
-    parsed = Message()
-    parsed["content-type"] = content_type
-    media = parsed.get_content_type()
+    media, charset = parse_content_type(content_type)
     textual = media.startswith("text/") or is_json(media) or media.endswith(_TEXTUAL)
-    return media, parsed.get_content_charset("utf-8") if textual else None
+    return media, (charset or "utf-8") if textual else None

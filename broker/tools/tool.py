@@ -82,9 +82,13 @@ class Tool:
         """As `tools/list` gives it."""
         hints = {"title": self.title, "readOnlyHint": self.read_only, "destructiveHint": self.destructive}
         definition = {"name": self.name, "title": self.title, "description": self.description}
-        # Clients drop every tool of a server that has one output schema of another type.
-        output = {"outputSchema": self.output} if self.output and self.output.get("type") == "object" else {}
+        output = {"outputSchema": self.output} if is_declarable(self.output) else {}
         return {**definition, "inputSchema": self.schema(), **output, "annotations": hints}
+
+
+def is_declarable(output: dict[str, Any] | None) -> bool:
+    """Clients drop every tool of a server that has one output schema of another type."""
+    return output is not None and output.get("type") == "object"
 
 
 def with_controls(schema: dict[str, Any], controls: tuple[str, ...]) -> dict[str, Any]:

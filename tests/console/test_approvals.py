@@ -123,7 +123,7 @@ async def test_where_the_product_cannot_be_asked_only_a_pending_approval_is_show
 
 
 async def test_a_phone_with_no_javascript_shows_an_awkward_request_whole_and_can_deny_it(start):
-    console = await start(WITHOUT_TERMS, tcp=True)
+    console = await start(WITHOUT_TERMS, "login_url: /login", tcp=True)
     body = {"w" * 300: "x" * 2000, "deep": json.loads('{"key":[' * 25 + '"last"' + "]}" * 25)}
     asked = (await console.wire.http.post("/v1/payments", json=body, headers=bearer("alice"))).json()
     async with browsing(viewport=PHONE) as page:

@@ -159,7 +159,7 @@ async def test_the_first_block_is_the_routes_body_unchanged(wire, echo, response
         (200, ("accepted", "none"), ("accepted", "completed")),
         (202, ("accepted", "none"), ("accepted", "unknown")),
         (204, ("accepted", "none"), ("accepted", "completed")),
-        (303, ("accepted", "none"), ("accepted", "completed")),
+        (303, ("accepted", "none"), ("accepted", "unknown")),
         (307, ("accepted", "none"), ("unknown", "unknown")),
         (399, ("accepted", "none"), ("unknown", "unknown")),
         *[(status, ("refused", "none"), ("refused", "none")) for status in (400, 401, 403, 409)],

@@ -15,7 +15,7 @@ PAYMENT = {"to": "shop", "amount": 5}
 
 @pytest.fixture
 async def wire(mount, notes, database):
-    return await mount(notes.app, ROUTES, TOOLS, "limits: {pending_approvals: 3}", database=database)
+    return await mount(notes.app, ROUTES, TOOLS, "limits: {pending_approvals: 3}\nlogin_url: /login", database=database)
 
 
 async def ask(wire, payment=PAYMENT, **options):
@@ -52,10 +52,12 @@ async def test_fifty_calls_at_once_with_one_approval_have_one_effect(wire, notes
     assert sum(not result.outcome.get("replayed") for result in results) == 1
 
 
-async def test_an_approval_asked_for_by_a_tool_is_used_over_rest_with_no_unbound_header(wire, notes):
+async def test_an_approval_asked_for_by_a_tool_is_used_over_rest_but_not_with_a_further_header(wire, notes):
     refused = await wire.http.post("/v1/payments", json=PAYMENT, headers=bearer("alice"))
     assert (refused.status_code, refused.headers["broker-approval"]) == (428, await approved(wire))
-    headers = {"broker-approval": refused.headers["broker-approval"], "x-account": "another", **bearer("alice")}
+    headers = {"broker-approval": refused.headers["broker-approval"], **bearer("alice")}
+    other = await wire.http.post("/v1/payments", json=PAYMENT, headers=headers | {"x-account": "another"})
+    assert (other.json()["code"], notes.writes) == ("approval_invalid", [])
     done = await wire.http.post("/v1/payments", json={"amount": 5, "to": "shop"}, headers=headers)
     assert (done.json(), done.headers["broker-status"], notes.writes) == (PAYMENT, "accepted", [PAYMENT])
     assert "x-account" not in notes.headers[0]
@@ -143,7 +145,7 @@ async def test_pending_approvals_are_capped_for_each_caller(wire):
     await ask(wire)
 
 
-@pytest.mark.parametrize(("status", "effects"), [(401, 1), (408, 1), (429, 1), (409, 0), (500, 0)])
+@pytest.mark.parametrize(("status", "effects"), [(401, 1), (429, 1), (408, 0), (409, 0), (500, 0)])
 async def test_only_an_answer_that_means_try_later_leaves_the_approval_unspent(wire, notes, status, effects):
     arguments = {**PAYMENT, "approval_id": await approved(wire)}
     notes.before = fail(status)

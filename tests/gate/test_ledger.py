@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from broker.store import operations
-from tests.notes import ROUTES, TOOLS, fail
+from tests.notes import ROUTES, TOOLS, fail, with_drafts
 from tests.support import bearer, eventually
 
 NOTE = {"text": "new"}
@@ -97,10 +97,10 @@ async def test_a_client_that_times_out_and_repeats_gets_one_finished_write(start
     with pytest.raises(httpx2.TimeoutException):
         await wire.call("add_note", NOTE, timeout=0.3)
     await eventually(lambda: notes.headers)
-    again = asyncio.create_task(wire.call("add_note", NOTE))
-    await asyncio.sleep(0.3)
+    again = await wire.call("add_note", NOTE)
+    assert (again.outcome["code"], again.outcome["operation_id"]) == ("possible_duplicate", (await ledger(wire))[0].id)
     go.set()
-    assert (await again).outcome["operation_id"] == (await ledger(wire))[0].id
+    await until(wire, again, "accepted")
     assert (len(notes.writes), [each.state for each in await ledger(wire)]) == (1, ["accepted"])
 
 
@@ -125,22 +125,24 @@ async def test_a_write_past_its_deadline_is_unknown_is_not_run_again_and_then_re
     assert len(notes.writes) == 1
 
 
-async def test_an_exception_after_the_whole_answer_makes_a_write_unknown(wire, notes):
-    notes.later = fail()
-    assert (await wire.call("add_note", NOTE)).verdict == ("unknown", "unknown", "route_raised")
-    direct = await wire.http.put("/v1/notes/1", json=NOTE, headers=bearer("alice"))
-    assert (direct.status_code, direct.json()["status"]) == (500, "unknown")
+async def test_an_exception_after_the_whole_answer_makes_a_write_unknown(start, notes):
+    with_drafts(notes)
+    wire, notes.commit = await start(ROUTES + "POST /v1/drafts: {}"), fail()
+    assert (await wire.api("POST", "/drafts", body=NOTE)).verdict == ("unknown", "unknown", "route_raised")
+    direct = await wire.http.post("/v1/drafts", json={"text": "other"}, headers=bearer("alice"))
+    assert (direct.status_code, direct.headers["broker-status"]) == (500, "unknown")
 
 
-async def test_slow_background_work_does_not_hold_the_answer_and_updates_the_ledger(wire, notes):
-    go = asyncio.Event()
+async def test_a_slow_commit_does_not_hold_the_answer_and_updates_the_ledger(start, notes):
+    with_drafts(notes)
+    wire, go = await start(ROUTES + "POST /v1/drafts: {}"), asyncio.Event()
 
     async def slow():
         await go.wait()
         fail()()
 
-    notes.later = slow
-    result = await wire.call("add_note", NOTE)
+    notes.commit = slow
+    result = await wire.api("POST", "/drafts", body=NOTE)
     assert result.outcome["status"] == "accepted"
     go.set()
     await until(wire, result, "unknown")

@@ -1,0 +1,148 @@
+"""Reads what a person is asked to approve: the rule's `terms`, or else the object that the request's path names."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic_core
+
+from broker.core.accept import is_json
+from broker.core.digest import digest
+from broker.core.expression import Expression
+from broker.core.outcome import Stop, unavailable
+from broker.core.reply import Answer, Reply
+from broker.core.request import PLACEHOLDER
+from broker.core.rules import ApprovalSpec, Rule
+from broker.core.secret_names import plain
+from broker.gate.inquiry import Declined, Inquiry
+from broker.gate.intent import Intent
+from broker.gate.passage import Admitted
+
+# These change while an object stays the same. Each may also end in `_at`, `_on` or `_time`, and start with `last_`.
+VOLATILE_NAMES = (
+    *("updated", "modified", "accessed", "seen", "used", "viewed", "login", "activity", "heartbeat", "synced"),
+    *("views", "view_count", "hits", "downloads", "download_count", "etag", "request_id", "trace_id", "nonce"),
+    *("timestamp", "now", "server_time", "generated", "fetched", "expires_in", "ttl", "uptime", "elapsed"),
+    *("download_url", "signed_url", "presigned_url", "csrf_token"),
+)
+_VOLATILE = re.compile(f"(last)?({'|'.join(map(plain, VOLATILE_NAMES))})(at|on|time)?|lastactive(at)?")
+_WRAPPERS = ("data", "attributes", "result", "fields", "properties", "metadata")
+_IDENTIFYING = ("id", "name", "title", "slug", "filename")
+_SHOWN_CHARS = 2000
+
+
+@dataclass(frozen=True)
+class ApprovalTerms:
+    """`digest` is of the terms as the product gave them. `shown` is what is stored, which holds no secret."""
+
+    shown: Any = None
+    digest: str | None = None
+
+    def stored(self) -> str | None:
+        return None if self.digest is None else pydantic_core.to_json(self.shown).decode()
+
+    def changed_since(self, stored: str | None) -> list[str]:
+        """The names of the fields that differ from those of an earlier reading."""
+        before, now = json.loads(stored or "{}"), json.loads(self.stored() or "{}")
+        if not isinstance(before, dict) or not isinstance(now, dict):
+            return []
+        return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
+
+
+async def read_terms(admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent) -> ApprovalTerms:
+    """Asked as the caller, so that another's object never raises a request for approval."""
+    body = admitted.passage.body
+    if spec.terms:
+        terms = await inquiry.ask("terms", spec.terms, intent, body)
+        return _selected(spec.terms, terms, _redacted(spec.terms, terms, admitted, inquiry), spec.select)
+    route, reply = await _read_object(admitted, inquiry, intent)
+    if route is None or reply is None:
+        return ApprovalTerms()
+    redacted = _redacted(route, reply, admitted, inquiry)
+    if spec.select:
+        return _selected(route, reply, redacted, spec.select)
+    if not _reads_the_object(admitted.rule, route) or (fields := _object_fields(reply)) is None:
+        return ApprovalTerms()
+    shown = (_object_fields(redacted) if redacted else None) or {}
+    if admitted.passage.sensitive or inquiry.rulebook.rules[route].spec.sensitive:
+        shown = {name: value for name, value in shown.items() if name.rpartition(".")[2] in _IDENTIFYING}
+    return ApprovalTerms({name: _abridged(value) for name, value in shown.items()}, digest(fields))
+
+
+async def _read_object(admitted: Admitted, inquiry: Inquiry, intent: Intent) -> tuple[str | None, Reply | None]:
+    rule, rulebook = admitted.rule, inquiry.rulebook
+    if check := rulebook.check_of(rule):
+        return check, await inquiry.ask("check", check, intent, admitted.passage.body)
+    # A path that cannot be read is an action, as in POST /files/{id}/delete, and its object is the one above it.
+    parent = inquiry.parent_read(rule)
+    if parent is None or f"GET {rule.pattern}" in rulebook.routes or not _reads_the_object(rule, parent):
+        return None, None
+    try:
+        return parent, await inquiry.ask("check", parent, intent._replace(query=""), None)
+    except Declined as declined:
+        # The rule does not name this read, and an action such as `restore` is for an object that it refuses.
+        if declined.outcome.status != "refused":
+            raise
+        return None, None
+
+
+def _reads_the_object(rule: Rule, read: str) -> bool:
+    """False for a list, and for something wider than the object, such as its organization."""
+    pattern = read.partition(" ")[2]
+    if pattern == rule.pattern and rule.method != "POST":
+        return True
+    named = PLACEHOLDER.findall(rule.pattern)
+    ends_in_an_id = "{" in pattern.rstrip("/").rpartition("/")[2]
+    return bool(named) and ends_in_an_id and set(named) == set(PLACEHOLDER.findall(pattern))
+
+
+def _redacted(route: str, reply: Reply, admitted: Admitted, inquiry: Inquiry) -> Reply | None:
+    """Without the secrets of the read, or those of the write that it is read for."""
+    answer = inquiry.redactor(route).for_model(Answer.of_read(reply))
+    return admitted.redactor.for_model(answer).reply
+
+
+def _selected(route: str, reply: Reply, redacted: Reply | None, select: Expression | None) -> ApprovalTerms:
+    try:
+        terms, shown = reply.json(), redacted.json() if redacted else None
+        if select:
+            terms, shown = select.search(terms), select.search(shown)
+    except ValueError:
+        terms = shown = None
+    if terms is None or shown is None:
+        raise Stop(unavailable("terms_unreadable", f"{route} gave no terms that a person could approve.", 502))
+    return ApprovalTerms(shown, digest(terms))
+
+
+def _object_fields(reply: Reply) -> dict[str, Any] | None:
+    """None for a list, and for a web page, which differs at each reading."""
+    if not reply.body or reply.media_type == "text/html":
+        return None
+    if not is_json(reply.media_type):
+        return {"type": reply.media_type, "bytes": len(reply.body), "sha256": hashlib.sha256(reply.body).hexdigest()}
+    try:
+        value = reply.json()
+    except ValueError:
+        return None
+    return _scalars(value, "") if isinstance(value, dict) else None
+
+
+def _scalars(value: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """An envelope, such as {"ok": true, "file": {…}} or {"data": {…}}, stands for the object inside it."""
+    steady = {name: each for name, each in value.items() if not _VOLATILE.fullmatch(plain(name))}
+    is_envelope = not any(type(each) in (str, int, float) for name, each in steady.items() if name != "status")
+    fields: dict[str, Any] = {}
+    for name, each in steady.items():
+        if not isinstance(each, dict | list):
+            fields[prefix + name] = each
+        elif isinstance(each, dict) and prefix.count(".") < 3 and (is_envelope or name in _WRAPPERS):
+            fields |= _scalars(each, f"{prefix}{name}.")
+    return fields
+
+
+def _abridged(value: Any) -> Any:
+    if isinstance(value, str) and len(value) > _SHOWN_CHARS:
+        return f"{value[:_SHOWN_CHARS]}… ({len(value):,} characters in all, digest {digest(value)[:12]})"
+    return value

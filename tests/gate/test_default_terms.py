@@ -1,0 +1,156 @@
+"""An approval shows and binds the object that it is for, and nobody approves what they cannot see."""
+
+import gzip
+import itertools
+
+import pytest
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel
+
+from broker import current_grant
+from tests.support import bearer
+from tests.ways import approve, every_way, send, shown, stored, tools_for
+
+ROUTES = """
+GET /v1/files: {}
+POST /v1/files: {approval: true}
+GET /v1/files/{name}: {}
+DELETE /v1/files/{name}: {approval: true}
+POST /v1/files/{name}/shred: {approval: true}
+POST /v1/files/{name}/restore: {approval: true}
+"""
+
+
+class File(BaseModel):
+    text: str
+
+
+@pytest.fixture
+def drive():
+    app, reads = FastAPI(), itertools.count()
+    app.state.files = files = {"tmp.txt": {"id": 1, "size": 3}, "contract.txt": {"id": 2, "size": 900}}
+    app.state.dress = lambda file: file
+
+    @app.get("/v1/files")
+    def listing():
+        return {"total": len(files), "items": list(files)}
+
+    @app.post("/v1/files")
+    def add(file: File):
+        files[file.text] = {"id": 3}
+
+    @app.get("/v1/files/{name}")
+    def read(name: str):
+        if name not in files:
+            raise HTTPException(404)
+        return app.state.dress({**files[name], "name": name, "lastAccessedAt": next(reads), "tags": [next(reads)]})
+
+    @app.delete("/v1/files/{name}")
+    @app.post("/v1/files/{name}/shred")
+    def delete(name: str, request: Request):
+        current_grant(request).redeem({"whatever": "the handler likes"})
+        del files[name]
+
+    @app.post("/v1/files/{name}/restore")
+    def restore(name: str):
+        files[name] = {"id": 9}
+
+    return app
+
+
+@pytest.fixture
+def start(mount, drive):
+    return lambda routes=ROUTES, **options: mount(drive, routes, tools_for(routes), **options)
+
+
+@every_way
+@pytest.mark.parametrize("call", [("DELETE", "/v1/files/tmp.txt"), ("POST", "/v1/files/tmp.txt/shred")])
+async def test_an_object_that_takes_the_approved_ones_name_is_not_deleted(start, drive, way, call):
+    wire, files = await start(), drive.state.files
+    asked = await send(wire, way, *call)
+    assert (await shown(wire, asked))["terms"] == {"id": 1, "size": 3, "name": "tmp.txt"}
+    id = await approve(wire, asked)
+    files["tmp.txt"] = files.pop("contract.txt")
+    refused = await send(wire, way, *call, approval=id)
+    assert refused.verdict == ("refused", "not_started", "approval_invalid") and "`id`, `size`" in refused.detail
+    assert files == {"tmp.txt": {"id": 2, "size": 900}}
+    await send(wire, way, *call, approval=await approve(wire, await send(wire, way, *call)))
+    assert files == {}
+
+
+@pytest.mark.parametrize(
+    ("dress", "field"),
+    [
+        (lambda file: {"data": {"type": "file", "attributes": file}}, "data.attributes.size"),
+        (lambda file: {"ok": True, "file": file}, "file.size"),
+        (lambda file: PlainTextResponse("x" * file["size"]), "sha256"),
+    ],
+)
+async def test_an_object_in_an_envelope_and_a_files_content_are_bound_too(start, drive, dress, field):
+    drive.state.dress, wire = dress, await start()
+    id = await approve(wire, await send(wire, "tool", "DELETE", "/v1/files/tmp.txt"))
+    drive.state.files["tmp.txt"]["size"] = 4
+    assert field in (await send(wire, "tool", "DELETE", "/v1/files/tmp.txt", approval=id)).detail
+    assert "tmp.txt" in drive.state.files
+
+
+async def test_select_picks_what_is_shown_and_bound(start, drive):
+    wire = await start(ROUTES.replace("{name}: {approval: true}", '{name}: {approval: {select: "{id: id}"}}'))
+    asked = await send(wire, "tool", "DELETE", "/v1/files/tmp.txt")
+    assert (await shown(wire, asked))["terms"] == {"id": 1}
+    drive.state.files["tmp.txt"]["size"] = 4
+    await send(wire, "tool", "DELETE", "/v1/files/tmp.txt", approval=await approve(wire, asked))
+    assert "tmp.txt" not in drive.state.files
+
+
+async def test_a_list_is_not_bound_and_an_action_may_be_for_an_object_that_cannot_be_read(start, drive):
+    wire = await start()
+    calls = [("POST", "/v1/files", {"text": "new.txt"}), ("POST", "/v1/files/gone.txt/restore")]
+    ids = [await approve(wire, await send(wire, "tool", *call)) for call in calls]
+    del drive.state.files["tmp.txt"]
+    for call, id in zip(calls, ids, strict=True):
+        await send(wire, "tool", *call, approval=id)
+    assert {"new.txt", "gone.txt"} < drive.state.files.keys()
+
+
+@pytest.mark.parametrize(
+    ("field", "rule"), [("api_key", ""), ("salary", "hide: [salary]"), ("value", "sensitive: true")]
+)
+async def test_a_secret_of_the_object_is_bound_and_not_stored(start, drive, tmp_path, field, rule):
+    wire = await start(ROUTES.replace("GET /v1/files/{name}: {}", f"GET /v1/files/{{name}}: {{{rule}}}"))
+    drive.state.files["tmp.txt"][field] = "first-secret"
+    id = await approve(wire, await send(wire, "tool", "DELETE", "/v1/files/tmp.txt"))
+    drive.state.files["tmp.txt"][field] = "other-secret"
+    refused = await send(wire, "tool", "DELETE", "/v1/files/tmp.txt", approval=id)
+    assert refused.outcome["code"] == "approval_invalid" and "tmp.txt" in drive.state.files
+    assert b"-secret" not in stored(tmp_path)
+
+
+@every_way
+async def test_no_approval_is_raised_for_a_body_that_is_not_stored(start, drive, way):
+    wire = await start(ROUTES.replace("{approval: true}", "{approval: true, sensitive: true}"))
+    refused = await send(wire, way, "POST", "/v1/files", {"text": "new.txt"})
+    assert refused.verdict == ("refused", "not_started", "approval_not_showable") and "`terms`" in refused.detail
+    assert (await wire.http.get("/v1/broker/approvals", headers=bearer("alice_in_person"))).json() == {"items": []}
+    id = await approve(wire, await send(wire, way, "DELETE", "/v1/files/tmp.txt"))
+    await send(wire, way, "DELETE", "/v1/files/tmp.txt", approval=id)
+    assert list(drive.state.files) == ["contract.txt"]
+
+
+async def test_no_approval_is_raised_for_a_compressed_body(start):
+    wire, headers = await start(), bearer("alice") | {"content-type": "application/json", "content-encoding": "gzip"}
+    refused = await wire.http.post("/v1/files", content=gzip.compress(b'{"text": "x"}'), headers=headers)
+    assert refused.json()["code"] == "approval_not_showable"
+
+
+@pytest.mark.parametrize(("settings", "link"), [("", False), ("login_url: /login", True)])
+async def test_a_link_is_given_only_if_a_person_could_sign_in(start, settings, link):
+    asked = await send(await start(settings=settings), "tool", "DELETE", "/v1/files/tmp.txt")
+    assert ("approval_url" in asked.outcome, "broker approvals approve" in asked.detail) == (link, not link)
+
+
+async def test_a_link_is_given_once_a_person_has_been_seen_in_a_browser(start):
+    wire = await start()
+    await wire.http.get("/v1/files", headers={"cookie": "session=alice_in_person"})
+    assert "approval_url" in (await send(wire, "tool", "DELETE", "/v1/files/tmp.txt")).outcome
