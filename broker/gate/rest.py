@@ -63,8 +63,13 @@ class Rest:
         if actor and actor.delegated:
             return await self._govern(scope, receive, send, actor)
         if is_examined:
-            scope[VISIT] = Visit(actor, partial(gate.authentication.identify, dict(scope)))
+            scope[VISIT] = self._visit(dict(scope), actor)
         return await gate.host.app(scope, receive, send)
+
+    def _visit(self, scope: Scope, actor: Actor | None) -> Visit:
+        """For a request that is not governed. `scope` is a copy, since routing changes the handler's."""
+        recheck = partial(self._gate.ask_again, scope, actor) if actor else None
+        return Visit(actor, partial(self._gate.authentication.identify, scope), recheck)
 
     def _check_caller(self, scope: Scope, actor: Actor | None, owners: Owners) -> None:
         """Refuse a request to the product that can neither be governed nor be left alone."""
@@ -120,7 +125,7 @@ class Rest:
             )
         if route.access == "actor":
             return await self._govern(scope, receive, send, actor)
-        scope[VISIT] = Visit(actor, partial(gate.authentication.identify, dict(scope)))
+        scope[VISIT] = self._visit(dict(scope), actor)
         return await gate.own.app(scope, receive, send)
 
     async def _govern(self, scope: Scope, receive: Receive, send: Send, actor: Actor) -> None:

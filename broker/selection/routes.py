@@ -14,6 +14,7 @@ from broker.core.rules import RuleSpec
 from broker.core.secret import Secret
 from broker.gate.checkpoint import Gate
 from broker.gate.passage import ADMITTED, Admitted
+from broker.gate.redaction import SHORTEST_CREDENTIAL
 from broker.identity.presented import credential_values
 from broker.ranking import MAX_QUERY_LENGTH
 from broker.selection.choosing import select_tool
@@ -28,7 +29,6 @@ from broker.tools.toolbox import Toolbox
 from broker.upstreams.discovery import NOTHING
 
 DEFAULT_LIMIT = 10
-_SHORTEST_CREDENTIAL = 16
 _TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
 _NAMES = {"type": "array", "items": {"type": "string"}}
 _NARROWING = {
@@ -90,7 +90,7 @@ class Routes:
     def _without_credential(self, request: Request, text: str) -> str:
         """A model or a ranker may be another party's, and what a model proposes is stored."""
         for credential in credential_values(request.scope, self._gate.settings.identity.credentials):
-            if _SHORTEST_CREDENTIAL <= len(credential) <= len(text):
+            if SHORTEST_CREDENTIAL <= len(credential) <= len(text):
                 text = Secret(credential).scrub(text)
         return text
 

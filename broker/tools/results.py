@@ -13,11 +13,10 @@ import pydantic_core
 from broker.config.settings import Settings
 from broker.core.accept import is_json
 from broker.core.outcome import BadArguments, Outcome
-from broker.core.reply import Answer, Reply, header, parse_content_type
+from broker.core.reply import UPSTREAM_CONTENT, Answer, Reply, header, parse_content_type
 from broker.tools.blocks import blocks_of
 from broker.tools.cutting import cut
 from broker.tools.tool import Plan
-from broker.upstreams.link import CONTENT
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTUAL = ("json", "xml", "yaml", "javascript", "x-www-form-urlencoded", "toml", "sql", "jsonl")
@@ -69,7 +68,7 @@ def result_of(answer: Answer, plan: Plan | None, settings: Settings) -> ToolResu
         if plan and result.outcome.ok and reply.status < 300 and (plan.select or plan.output):
             reply = _shape(result, reply, plan, notes)
         result.body = reply.body
-        if header(reply.headers, b"content-type") == CONTENT:
+        if header(reply.headers, b"content-type") == UPSTREAM_CONTENT:
             with suppress(ValueError):
                 result.content, result.structured = blocks_of(reply, settings.limits, notes)
                 result.content = result.content or [_text("The tool gave no content.")]

@@ -7,14 +7,14 @@ import httpx2
 import pydantic_core
 
 from broker.config.upstreams import Upstream
-from broker.core.reply import Reply
+from broker.core.reply import UPSTREAM_CONTENT, Reply
 from broker.core.secret import Secret
 from broker.egress import EgressError
-from broker.upstreams.link import CONTENT, Call, Fault, Page, credential
+from broker.upstreams.link import Call, Fault, Page, credential
 from broker.upstreams.pool import Pool, fault_of
 
 # The broker gives these two a meaning of its own, which a hub may not borrow.
-_RESERVED = (CONTENT, "application/problem+json")
+_RESERVED = (UPSTREAM_CONTENT, "application/problem+json")
 
 
 class Hub:

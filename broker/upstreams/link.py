@@ -9,8 +9,6 @@ from broker.core.reply import Reply
 from broker.core.secret import Secret
 from broker.upstreams.definition import Definition
 
-CONTENT = "application/vnd.tool-broker.content+json"
-"""The media type of an MCP tool's result: `content`, `isError` and any `structuredContent`."""
 Page = tuple[list[Any], str | None]
 """Some tools, and the cursor of the next page."""
 

@@ -20,9 +20,9 @@ from mcp_types import (
 )
 from pydantic import ValidationError
 
-from broker.core.reply import Reply
+from broker.core.reply import UPSTREAM_CONTENT, Reply
 from broker.core.secret import Secret
-from broker.upstreams.link import CONTENT, Call, Fault, Page
+from broker.upstreams.link import Call, Fault, Page
 
 _US = Implementation(name="tool-broker", version=version("tool-broker"))
 _NEEDS_INPUT = "The tool asked for more input, which the broker does not pass on."
@@ -81,7 +81,7 @@ def _error(status: int, text: str) -> Reply:
 
 
 def _reply(status: int, result: dict[str, Any]) -> Reply:
-    return Reply(status, [(b"content-type", CONTENT.encode())], pydantic_core.to_json(result))
+    return Reply(status, [(b"content-type", UPSTREAM_CONTENT.encode())], pydantic_core.to_json(result))
 
 
 def _scrub_binary(blocks: list[dict[str, Any]], secret: Secret) -> None:

@@ -4,12 +4,11 @@ import re
 from dataclasses import replace
 
 from broker.core.outcome import Outcome
-from broker.core.reply import Reply, header
+from broker.core.reply import UPSTREAM_CONTENT, Reply, header
 from broker.gate.outcomes import outcome_of
 from broker.signatures.regexes import TooCostly
 from broker.upstreams.bounds import is_affordable
 from broker.upstreams.definition import Definition
-from broker.upstreams.link import CONTENT
 
 # An outcome's words, or an escape that could spell them.
 _LIKE_AN_OUTCOME = re.compile(
@@ -53,7 +52,7 @@ def _output_fault(reply: Reply, tool: Definition) -> str | None:
         return _TOO_COSTLY
     try:
         value = reply.json()
-        if reply.media_type == CONTENT:
+        if reply.media_type == UPSTREAM_CONTENT:
             if "structuredContent" not in value:
                 return "It has no structured content."
             value = value["structuredContent"]
