@@ -20,6 +20,8 @@ from broker.config.settings import Settings
 from broker.config.tools import ToolSpec
 from broker.core.model import route_name
 from broker.core.rules import RuleSpec
+from broker.core.secret_names import SECRET_NAMES
+from broker.gate.terms import VOLATILE_NAMES
 from broker.matrix.expectations import File
 from product_api.app import POLICIES
 from product_api.demo import demo
@@ -107,6 +109,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", FENCE.sub("", linked.read_text()), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
+
+
+@pytest.mark.parametrize(("names", "page"), [(SECRET_NAMES, "secrets.md"), (VOLATILE_NAMES, "approvals.md")])
+def test_each_name_that_is_treated_specially_is_listed(names, page):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
 
 
 async def test_the_readmes_lines_mount_the_broker(notes, policies, tmp_path, monkeypatch):

@@ -37,7 +37,7 @@ def hidden(app):
 async def test_it_works_below_a_prefix(policies, tmp_path, foreign, proxy, mounted, own):
     product = create()
     product.root_path = own
-    settings = IDENTITY + ("product: {openapi: GET /openapi.json}" if foreign else "")
+    settings = IDENTITY + "login_url: /login\n" + ("product: {openapi: GET /openapi.json}" if foreign else "")
     folder = policies(ROUTES, "recipes: {route: GET /v1/recipes}", settings)
     sock, url = listening()
     options = {"policies": folder, "database": f"sqlite:///{tmp_path}/broker.db", "url": url + own if own else None}

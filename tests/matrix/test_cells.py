@@ -160,7 +160,7 @@ def test_what_cannot_apply_is_reported_with_its_reason_and_not_as_held(mended, m
     assert reasons["tool", "allowed"] == "no named tool has this route"
     assert reasons["call_api", "lowered-role"] == "there are no roles"
     assert not reasons.keys() & {(cell["path"], cell["case"]) for cell in ran.report["cells"]}
-    assert "direct REST is not governed" in ran.report["notes"][0]
+    assert "governed on direct REST only once MCP has accepted it" in ran.report["notes"][0]
 
 
 def test_rate_limits_start_afresh_in_each_cell(mended, matrix, edit):

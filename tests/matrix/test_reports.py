@@ -13,7 +13,8 @@ MARKUP = "</script><img src=x onerror=document.title='run'>"
 @pytest.fixture
 def red(guided, matrix, edit):
     """A red run whose replies hold markup and a control character, and the token that they were asked with."""
-    edit("policies/matrix/fixture.py", "secrets.token_urlsafe()", '"sesame" + secrets.token_hex()')
+    # The token is too short for the gate to remove, so the report has to.
+    edit("policies/matrix/fixture.py", "secrets.token_urlsafe()", '"sesame" + secrets.token_hex(4)')
     edit("notes.py", ", status_code=204", ", response_class=PlainTextResponse")
     edit("notes.py", "from pydantic", "from fastapi.responses import PlainTextResponse\nfrom pydantic")
     reply = f"""    return {MARKUP + chr(27)!r} + request.headers["authorization"] + '{{"password": "hunter2"}}'\n"""

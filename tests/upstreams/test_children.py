@@ -24,11 +24,11 @@ def alive(pid):
 async def test_a_child_gets_only_its_declared_environment_and_ends_with_the_broker(federate, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "broker")
     monkeypatch.setenv("DATABASE_PASSWORD", "not the child's")
-    wire = await federate(None, RULE, command=COMMAND, env={"LC_ALL": "C.UTF-8"}, secret="up", secret_env="TOKEN")
+    wire = await federate(None, RULE, command=COMMAND, env={"LC_ALL": "C.UTF-8"}, secret="up", secret_env="UP_KEY")
     await wire.broker.vault.set("up", "first-secret", bound={"upstream:up": " ".join(COMMAND)})
     answers = [each.json() for each in await asyncio.gather(*(wire.call("up__act") for _ in range(5)))]
     assert answers == answers[:1] * 5
-    assert answers[0]["env"] == {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "TOKEN": "[secret]"}
+    assert answers[0]["env"] == {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "UP_KEY": "[secret]"}
     await eventually(lambda: "[secret]" in caplog.text)
     assert "first-secret" not in caplog.text
 
