@@ -52,7 +52,6 @@ def command(
     bounds = _bound("--since", since), _bound("--until", until)
 
     async def stream(gate: Gate) -> None:
-        gate.database.serve_operator()
         (after, before), left = bounds, limit or float("inf")
         while left:
             size = int(min(left, _BATCH))

@@ -115,6 +115,7 @@ def store_only(policies: Path | None, database: str | None, data: Path | None) -
 async def operating(policies: Path | None, database: str | None, data: Path | None) -> AsyncIterator[Broker]:
     """`store_only`, for a database that is there already."""
     broker = store_only(policies, database, data)
+    broker.database.serve_operator()
     if broker.database.file and not broker.database.file.exists():
         fix = f"for the demo, add --data {DEMO_DATA}" if DEMO_DATA.is_dir() else "name it with --database"
         raise Failure(f"there is no database at {broker.database.file}; {fix}, or make one with `broker migrate`")

@@ -103,7 +103,7 @@ async def act(arguments):
     if arguments.get("die"):
         os._exit(1)
     await asyncio.sleep(arguments.get("sleep", 0))
-    print(os.environ.get("TOKEN"), file=sys.stderr, flush=True)
+    print(os.environ.get("UP_KEY"), file=sys.stderr, flush=True)
     return text(json.dumps({"pid": os.getpid(), "env": dict(os.environ), "pad": "x" * arguments.get("pad", 0)}))
 
 
