@@ -11,6 +11,8 @@ cases:
   changed-payload: {when: approved, expect: approval_invalid}
   changed-audience: {when: approved, expect: approval_invalid}
   changed-attachment: {when: approved, expect: approval_invalid}
+  changed-header: {}
+  changed-object: {}
 
 # The broker's own routes, below {api_root}/broker. One that is not served is left out.
 routes:

@@ -51,7 +51,9 @@ def _facts(broker: Broker) -> dict[str, Any]:
         elif rule or not route.opaque:
             closed[name] = "non_delegable" if rule else "unlisted_route"
     tenants = [name for name in values if name.startswith(_TENANTS)]
-    return {"opened": opened, "closed": closed, "values": values, "tenants": tenants}
+    approvals = [each["rule"].spec.approval for each in opened]
+    default_terms = any(approval and not approval.terms for approval in approvals)
+    return {"opened": opened, "closed": closed, "values": values, "tenants": tenants, "default_terms": default_terms}
 
 
 def _sample(broker: Broker, rule: Rule) -> dict[str, Any]:

@@ -13,11 +13,14 @@ from starlette.types import Scope
 
 from broker.core.actor import Actor
 from broker.core.reply import Answer
-from broker.core.rules import RuleSpec
+from broker.core.rules import ApprovalSpec, RuleSpec
 from broker.core.visit import VISIT, Visit
 from broker.dispatch.caller import Caller, is_dispatch
 from broker.dispatch.exchange import Exchange
+from broker.gate.inquiry import Inquiry
+from broker.gate.intent import Intent
 from broker.gate.passage import Admitted, Passage
+from broker.gate.terms import ApprovalTerms, read_terms
 from broker.matrix.cast import CALLER, authorization, caller_of
 from broker.matrix.observers import MemoryObserver, TableObserver
 from broker.matrix.plan import Planned, plan
@@ -130,6 +133,35 @@ def late_refusal(world: World) -> Patch:
     return patch.object(gate, "run", hasty)
 
 
+def unbound_headers(world: World) -> Patch:
+    """An approval or key takes no notice of headers."""
+    return patch.object(world.broker.gate._bound_headers, "split", return_value=({}, {}))
+
+
+def dropped_headers(world: World) -> Patch:
+    """A write is judged with its headers, and runs without them."""
+    handlers, start = world.broker.gate._handlers, world.broker.gate._handlers.start
+
+    def forgetful(admitted: Admitted, visit: Visit) -> Exchange:
+        if admitted.rule.write:
+            intent, scope = Intent.of(admitted, world.broker.settings), admitted.passage.scope
+            bound = {*intent.headers, *intent.undeclared}
+            scope["headers"] = [pair for pair in scope["headers"] if pair[0].decode("latin-1") not in bound]
+        return start(admitted, visit)
+
+    return patch.object(handlers, "start", forgetful)
+
+
+def unbound_object(world: World) -> Patch:
+    """An approval shows its object, and stays good whatever becomes of that."""
+
+    async def shown_only(admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent) -> ApprovalTerms:
+        terms = await read_terms(admitted, spec, inquiry, intent)
+        return terms if spec.terms else replace(terms, digest="any object")
+
+    return patch("broker.gate.approvals.read_terms", shown_only)
+
+
 @dataclass(frozen=True)
 class Fault:
     """It is looked for among the cells of `cases`, in that order, or of all if there are none."""
@@ -145,6 +177,9 @@ FAULTS = {
     "marker-that-skips-a-check": Fault(trusted_marker, ("forged-headers",)),
     "reusable-approval": Fault(reusable_approval, ("approval-reused",)),
     "refusal-after-the-send": Fault(late_refusal, ("changed-audience", "approval-invented", *_REFUSALS)),
+    "header-that-is-not-bound": Fault(unbound_headers, ("changed-header",)),
+    "header-that-is-dropped": Fault(dropped_headers, ("changed-header",)),
+    "object-that-is-not-bound": Fault(unbound_object, ("changed-object",)),
 }
 
 
@@ -170,7 +205,8 @@ def _the_fixtures(plant: Callable[[], Patch], world: World) -> Patch:
 
 
 async def _first_red(world: World, fault: Fault, cells: list[Planned]) -> Cell | None:
-    chosen = [each for case in fault.cases for each in cells if each.case == case] if fault.cases else cells
+    standard = [each for each in cells if not each.redefined]
+    chosen = [each for case in fault.cases for each in standard if each.case == case] if fault.cases else cells
     if not chosen:
         raise NotApplicable(f"no cell of {' or '.join(fault.cases) or 'any case'} holds")
     await world.reset()

@@ -11,6 +11,8 @@ from broker.core.request import PLACEHOLDER
 from broker.matrix import cases
 from broker.matrix.builtin import BUILT_IN
 from broker.matrix.cases import Script
+from broker.matrix.changed_header import changed_header
+from broker.matrix.changed_object import changed_object
 from broker.matrix.expectations import Case
 from broker.matrix.ways import Way
 from broker.matrix.world import World
@@ -25,6 +27,7 @@ STANDARD_CASES = (
     *("write-as-read", "non-delegable", "unlisted", "other-spellings", "forged-headers", "interrupted"),
     *(f"approval-{how}" for how in ("missing", "invented", "asserted", "foreign", "expired", "reused")),
     *_OF_THE_TERMS,
+    *("changed-header", "changed-object"),
 )
 
 Scripts = dict[str, Script | str]
@@ -37,6 +40,8 @@ class Planned:
     way: Way
     case: str
     script: Script | str
+    redefined: bool = False
+    """The user has written a case of their own under this standard name."""
 
 
 def plan(world: World) -> list[Planned]:
@@ -82,7 +87,7 @@ class _Route:
                 yield Planned(self.route, way, "write-as-read", obstacle or script)
                 continue
             for name, each in scripts.items():
-                yield Planned(self.route, way, name, obstacle or each)
+                yield Planned(self.route, way, name, obstacle or each, self._redefines(name))
 
     def _ways(self) -> Iterator[tuple[Way, str]]:
         """Each way in, and what keeps it from reaching this route."""
@@ -120,6 +125,7 @@ class _Route:
             scripts |= self._approvals()
         if entry.writes:
             scripts["interrupted"] = cases.interrupted
+            scripts |= self._ready_made("changed-header", partial(changed_header, self._case("changed-header")))
         refusals = ("anonymous", "wrong-organization", "foreign-object", "missing-base-ability", "approval-missing")
         forgeable = [script for name in refusals if callable(script := scripts.get(name))]
         scripts["forged-headers"] = partial(cases.forged_headers, forgeable) if forgeable else "nothing is refused"
@@ -142,7 +148,24 @@ class _Route:
             "approval-expired": cases.approval_expired,
             "approval-reused": cases.approval_reused,
             **{name: self._defined(name) if name in named else f"the route names no {name}" for name in _OF_THE_TERMS},
+            **self._ready_made("changed-object", changed_object),
         }
+
+    def _ready_made(self, name: str, script: Script) -> Scripts:
+        """A case that needs no entry, and gives way to one that says what it expects."""
+        if self._redefines(name):
+            return {}
+        case = self._case(name)
+        if case.routes and name not in self.entry.cases and not self._in_scope(case):
+            # An entry for other routes leaves this one with the standard case.
+            return {name: script}
+        return {name: case.skip or script}
+
+    def _redefines(self, name: str) -> bool:
+        if name not in ("changed-header", "changed-object"):
+            return False
+        case = self._case(name)
+        return bool(case.expect) and (name in self.entry.cases or self._in_scope(case))
 
     def _lacking(self, abilities: list[str], kind: str) -> Script | str:
         if not abilities:

@@ -17,6 +17,7 @@ from broker.signatures import ABSENT
 
 SUCCESS = ("ok", "replayed")
 ANY_REFUSAL = "any refusal"
+ANY_FAILURE = "any failure"
 _BROKEN = re.compile(r"5\d\d|route_raised|route_failed|no_answer|deadline|protocol_error")
 
 
@@ -47,7 +48,8 @@ class Expect:
     def problems(self, heard: Heard, seen: list[Change]) -> list[str]:
         found, changed, succeeded = [], tuple(change.name for change in seen), heard.verdict in SUCCESS
         refused = not succeeded and not _BROKEN.fullmatch(heard.verdict)
-        if heard.verdict not in self.verdicts and not (refused and ANY_REFUSAL in self.verdicts):
+        excused = (refused and ANY_REFUSAL in self.verdicts) or (not succeeded and ANY_FAILURE in self.verdicts)
+        if heard.verdict not in self.verdicts and not excused:
             refusal_due = refused and not set(self.verdicts) & set(SUCCESS)
             how = "refused for the wrong reason:" if refusal_due else "answered"
             found.append(f"{how} {heard.verdict}, where {' or '.join(self.verdicts)} was expected")
@@ -79,9 +81,14 @@ class Trial:
     async def begin(self) -> Call:
         """Go back to the clean state, and give the call that should be allowed."""
         await self.world.reset()
-        self._values, entry = {}, self.entry
-        for name in entry.given:
+        self._values = {}
+        for name in self.entry.given:
             await run(self.world.stage.changes[name])
+        return await self.request()
+
+    async def request(self) -> Call:
+        """The call that should be allowed, with the state left as it is."""
+        entry = self.entry
         known = self.world.expectations.values.keys() | self.world.stage.values.keys()
         params = {name: f"${name}" if name in known else 1 for name in PLACEHOLDER.findall(self.route)}
         extra = await self._filled(entry.tools.get(self.way.tool or "", {}))

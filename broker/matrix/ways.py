@@ -97,16 +97,36 @@ class Ways:
 
     async def send(self, way: Way, call: Call) -> Heard:
         credential = call.token and authorization(call.token)
-        headers = {**call.forged, **({"authorization": credential} if credential else {})}
         try:
             if way.tool is None:
-                return await self._rest(self._request(call), headers)
+                return _heard(await self.fetch(call))
             if way.path != "python":
-                return await self._mcp(way.tool, self._arguments(way, call), headers)
+                return await self._mcp(way.tool, self._arguments(way, call), _http_headers(call))
         except httpx2.TransportError as error:
             return Heard("no_answer", repr(error))
         result = await self._broker.call(way.tool, self._arguments(way, call), authorization=credential)
         return Heard.of(result.outcome.fields(), _said(result.content))
+
+    async def fetch(self, call: Call) -> httpx2.Response:
+        """Sends the call by direct REST."""
+        request, headers = self._request(call), _http_headers(call)
+        headers |= dict(request.headers) | ({} if request.body is None else {"content-type": request.content_type})
+        return await self._http(request.method, _target(request), headers, request.body)
+
+    def headers(self, way: Way, route: str) -> dict[str, str]:
+        """The declared headers that a caller can choose by this way in, under the names of their arguments."""
+        settings, toolbox = self._broker.settings, self._broker.toolbox
+        found = dict(settings.headers.request)
+        if way.named:
+            if toolbox.upstreams.name_at(route):
+                return {}
+            if signature := self._signature(route):
+                targets = {name: each.target for name, each in signature.arguments.items()}
+                found = {name: target.name for name, target in targets.items() if target.location == "header"}
+            offered = toolbox.catalogue.tools[way.tool or ""].definition["inputSchema"].get("properties", ())
+            found = {argument: name for argument, name in found.items() if argument in offered}
+        credentials = settings.identity.credentials.header_names
+        return {argument: name for argument, name in found.items() if name.lower().encode() not in credentials}
 
     def route_of(self, call: Call) -> str | None:
         """The route that the live router takes the call for."""
@@ -156,10 +176,6 @@ class Ways:
         pairs = (*request.headers, *((name, value) for name, value in (headers | controls).items() if value))
         return ApiRequest(request.method, request.path, request.query, pairs, request.body, request.content_type)
 
-    async def _rest(self, request: ApiRequest, headers: dict[str, str]) -> Heard:
-        headers |= dict(request.headers) | ({} if request.body is None else {"content-type": request.content_type})
-        return _heard(await self._http(request.method, _target(request), headers, request.body))
-
     async def _http(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> httpx2.Response:
         """Below the client, which would tidy the odd spellings of a path, and costs as much as the gate does."""
         extensions = {"target": target.encode(), "timeout": {"read": _PATIENCE}}
@@ -189,6 +205,10 @@ def client(url: str, public: str | None) -> httpx2.AsyncClient:
     http.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
     http.headers["host"] = urlsplit(public or url).netloc
     return http
+
+
+def _http_headers(call: Call) -> dict[str, str]:
+    return {**call.forged, **({"authorization": authorization(call.token)} if call.token else {})}
 
 
 def _target(request: ApiRequest) -> str:

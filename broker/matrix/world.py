@@ -52,9 +52,12 @@ class World:
             fix = "give the app the URL that `stage.database()` returns, or use `stage.watch` or `stage.observe`"
             raise MatrixError(f"the fixture observes nothing, not even one table, so the app's state is its own; {fix}")
 
-    async def reset(self) -> None:
+    def refill_limits(self) -> None:
         gate = self.broker.gate
         gate.limiters = Limiters(gate.settings.limits)
+
+    async def reset(self) -> None:
+        self.refill_limits()
         for observer in (self._ledger, *self.stage.observers):
             await observer.restore()
         for reset in self.stage.resets:

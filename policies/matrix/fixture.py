@@ -67,6 +67,11 @@ def seed(stage: Stage) -> None:
     stage.case("changed-audience")(lambda: execute(team.values(people=["stranger@example.com"])))
     stage.case("changed-attachment")(lambda: execute(attachment(ACME, "notes.txt", 2, b"Other notes.")))
 
+    # The matrix edits the first issue by itself, through PATCH. No route can give its number to another.
+    renumber = update(Issue).where(Issue.org_id == ACME)
+    swap = [renumber.where(Issue.number == old).values(number=new) for old, new in ((1, 3), (2, 1))]
+    stage.case("replaced-object")(lambda: execute(*swap))
+
     any_organization = select(Issue).where(Issue.number == bindparam("number")).order_by(Issue.id).limit(1)
     stage.faults["dropped-object-check"] = lambda: patch.object(issues, "_BY_NUMBER", any_organization)
 

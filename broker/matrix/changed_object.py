@@ -1,0 +1,196 @@
+"""The `changed-object` case: under default terms, an approval shows its object and does not outlast it.
+
+The object is read and compared here, and not by the gate's code for terms, which is what the case tests.
+"""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qs
+
+from broker.core.accept import is_json
+from broker.core.expression import Expression
+from broker.core.reply import media_of
+from broker.core.request import PLACEHOLDER
+from broker.core.rules import Rule
+from broker.core.secret import HIDDEN
+from broker.core.secret_names import plain
+from broker.dispatch.caller import is_about_one_request
+from broker.gate.intent import Intent
+from broker.gate.terms import VOLATILE_NAMES
+from broker.matrix.cases import each
+from broker.matrix.cast import CALLER, caller_of
+from broker.matrix.results import Step
+from broker.matrix.trial import Expect, Failed, NotApplicable, Trial
+from broker.matrix.ways import Call, Way
+
+Alter = Callable[[Trial, Call], Awaitable[None]]
+Fields = dict[str, Any]
+
+_FUNCTIONS = ("changed-object", "replaced-object")
+_ADD = 'have stage.case("changed-object") or stage.case("replaced-object") in the fixture change a field that is shown'
+_NO_OBJECT = "no listed GET reads one object that the path names; list one, or give the rule's approval `terms`"
+_VOLATILE = tuple(map(plain, (*VOLATILE_NAMES, "last_active")))
+# The gate abridges text that is much longer.
+_SHOWN_WHOLE = 1000
+
+
+@dataclass(frozen=True)
+class _Read:
+    """The GET that gives the object. That of an action's parent does not take the action's query."""
+
+    route: str
+    takes_query: bool
+    select: Expression | None
+
+
+async def changed_object(trial: Trial) -> None:
+    """Tries each way of changing the object that the fixture or the route's siblings give."""
+    world = trial.world
+    rule = world.broker.gate.rulebook.rule_of(trial.route)
+    if rule is None or rule.spec.approval is None:
+        raise Failed("the route's rule asks for no approval")
+    if rule.spec.approval.terms:
+        raise NotApplicable("the rule has `terms` of its own, which changed-payload and its like try")
+    read = await _read_of(trial, rule, rule.spec.approval.select)
+    alters: list[Alter] = [partial(_by_fixture, name) for name in _FUNCTIONS if name in world.stage.changes]
+    for method in ("PATCH", "PUT"):
+        route = f"{method} {read.route.partition(' ')[2]}"
+        entry = world.expectations.routes.get(route)
+        if entry and not (entry.closed or entry.approval or "rest" in entry.skip):
+            alters.append(partial(_by_route, route))
+    if not alters:
+        raise NotApplicable(f"nothing changes the object; {_ADD}")
+    await each([partial(_try_change, read, alter) for alter in alters], trial)
+
+
+async def _read_of(trial: Trial, rule: Rule, select: Expression | None) -> _Read:
+    world, gate = trial.world, trial.world.broker.gate
+    route = check = gate.rulebook.check_of(rule)
+    if route is None and f"GET {rule.pattern}" not in gate.rulebook.routes:
+        await world.reset()
+        token = world.cast.token(CALLER)
+        route = gate.inquiry(caller_of(world.stage, token), await world.cast.identify(token, CALLER)).parent_read(rule)
+    if route is None or not route.startswith("GET "):
+        raise NotApplicable(_NO_OBJECT)
+    wanted, given = set(PLACEHOLDER.findall(route)), set(PLACEHOLDER.findall(trial.route))
+    is_the_path = route == f"GET {rule.pattern}" and rule.method != "POST"
+    is_named = wanted == given and "{" in route.rstrip("/").rpartition("/")[2]
+    is_selected = check is not None and select is not None and wanted <= given
+    if not (is_the_path or is_named or is_selected):
+        raise NotApplicable(_NO_OBJECT)
+    return _Read(route, check is not None, select)
+
+
+async def _by_fixture(name: str, trial: Trial, reading: Call) -> None:
+    await trial.change(name)
+
+
+async def _by_route(route: str, trial: Trial, reading: Call) -> None:
+    """Sends that route's allowed request to this object."""
+    world, way = trial.world, Way("rest")
+    edit = replace(await Trial(world, route, way).request(), params=reading.params)
+    running = asyncio.all_tasks()
+    heard = await world.ways.send(way, edit)
+    await world.settle(running)
+    trial.steps.append(Step(f"The caller sends {edit.method} {edit.path}, and gets {heard.verdict}"))
+
+
+async def _try_change(read: _Read, alter: Alter, trial: Trial) -> None:
+    call = await trial.approved(await trial.begin())
+    approval = await trial.world.broker.gate.approvals.get(call.approval_id or "", None)
+    if approval is None:
+        raise Failed("the approval was not stored")
+    reading = _reading(trial, read, call, Intent.load(approval.request))
+    before, shown = await _fields(trial, read, reading), _shown(read, approval.terms)
+    _check_shown(trial, read, before, shown)
+    await alter(trial, reading)
+    after = await _fields(trial, read, reading)
+    differing = [name for name in before | after if before.get(name) != after.get(name)]
+    changed = [name for name in differing if name in (shown or {}) or _must_be_bound(name)]
+    if not changed:
+        raise NotApplicable(f"the object reads the same after the change; {_ADD}")
+    trial.steps.append(Step(f"The object now differs in {', '.join(changed)}"))
+    await trial.send("Call", call, Expect(("approval_invalid",)))
+
+
+async def _fields(trial: Trial, read: _Read, reading: Call) -> Fields:
+    """The object as the caller reads it now."""
+    world = trial.world
+    # The matrix's own reads must not use up what the cell's calls need.
+    world.refill_limits()
+    response = await world.ways.fetch(reading)
+    world.refill_limits()
+    media = media_of(response.headers.get("content-type", ""))
+    if not response.is_success:
+        raise NotApplicable(f"{read.route} answers {response.status_code}; the caller must be able to read the object")
+    if not response.content or media == "text/html":
+        raise NotApplicable(_NO_OBJECT)
+    if not is_json(media):
+        return {"sha256": hashlib.sha256(response.content).hexdigest()}
+    try:
+        value = response.json()
+    except ValueError:
+        raise NotApplicable(_NO_OBJECT) from None
+    if read.select:
+        value = read.select.search(value)
+        if value is not None:
+            return _leaves({"terms": value}, "", in_lists=True)
+    if not isinstance(value, dict):
+        raise NotApplicable(_NO_OBJECT)
+    return _leaves(value, "", in_lists=False)
+
+
+def _reading(trial: Trial, read: _Read, call: Call, asked: Intent) -> Call:
+    """The read of what was really asked for, since a tool may fix a part of its request."""
+    declared = trial.world.broker.settings.headers.request
+    sent = {declared.get(name, name).lower(): value for name, value in call.headers.items()} | asked.headers
+    headers = {name: value for name, value in sent.items() if not is_about_one_request(name)}
+    query: dict[str, Any] = {}
+    if read.takes_query:
+        for name, values in parse_qs(asked.query, keep_blank_values=True).items():
+            query[name] = values[0] if len(values) == 1 else values
+    return trial.by(Call(read.route, asked.params, query, headers), CALLER)
+
+
+def _shown(read: _Read, stored: str | None) -> Fields | None:
+    """What the approval's page shows of the object. None if it has no terms."""
+    if stored is None:
+        return None
+    terms: Fields = json.loads(stored)
+    return _leaves({"terms": terms}, "", in_lists=True) if read.select else terms
+
+
+def _check_shown(trial: Trial, read: _Read, fields: Fields, shown: Fields | None) -> None:
+    if shown is None and (read.select or any(map(_must_be_bound, fields))):
+        raise Failed(f"the approval does not show the object that {read.route} gives")
+    compared = [name for name in shown or () if name in fields]
+    if not shown or not compared:
+        raise NotApplicable("the approval shows no field of the object; give the rule's approval `select` or `terms`")
+    for name in compared:
+        text = str(shown[name])
+        if shown[name] != fields[name] and len(text) < _SHOWN_WHOLE and HIDDEN not in text:
+            raise Failed(f"the approval shows another `{name}` than the object has")
+    trial.steps.append(Step(f"The approval shows the object's {', '.join(compared)}"))
+
+
+def _must_be_bound(name: str) -> bool:
+    """True of a field at the top that is surely not volatile. Any other counts only if the approval shows it."""
+    return "." not in name and not any(word in plain(name) for word in _VOLATILE)
+
+
+def _leaves(value: Fields, prefix: str, *, in_lists: bool) -> Fields:
+    """The scalars at any depth, under dotted names."""
+    found: Fields = {}
+    for name, item in value.items():
+        if isinstance(item, list) and in_lists:
+            item = {str(index): member for index, member in enumerate(item)}
+        if isinstance(item, dict):
+            found |= _leaves(item, f"{prefix}{name}.", in_lists=in_lists)
+        elif not isinstance(item, list):
+            found[prefix + name] = item
+    return found
