@@ -11,18 +11,16 @@ from broker.signatures.dialect import Dialect, follow
 from broker.signatures.regexes import TooCostly
 from broker.signatures.shapes import Schema, Shapes, types_of
 
-_INTEGER = re.compile(r"[+-]?[0-9]+")
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+# These are the spellings that werkzeug's and Django's converters take. Each sends any other on to the next route.
+_INTEGER = re.compile(r"[0-9]+")
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_BOOLEAN = re.compile(r"true|false|1|0", re.IGNORECASE)
+_INTEGER_FORMATS = ("int32", "int64", "uint32", "uint64")
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _TIME = r"[0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(z|[+-][0-9]{2}:?[0-9]{2})?"
-_SCALARS = {
-    "integer": _INTEGER,
-    "number": re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE),
-    "boolean": re.compile(r"true|false|1|0", re.IGNORECASE),
-}
 _FORMATS = {
     **dict.fromkeys(("uuid", "guid", "uuid1", "uuid3", "uuid4", "uuid5", "uuid6", "uuid7", "uuid8"), _UUID),
-    **dict.fromkeys(("int32", "int64", "uint32", "uint64"), _INTEGER),
     "date": re.compile(_DATE),
     "time": re.compile(_TIME, re.IGNORECASE),
     "date-time": re.compile(f"{_DATE}([t ]{_TIME})?", re.IGNORECASE),
@@ -90,11 +88,12 @@ class _Value:
             if "enum" in form and not any(_spells(text, choice) for choice in form["enum"]):
                 continue
             for kind in types_of(form):
-                if kind in _SCALARS:
-                    fits = bool(_SCALARS[kind].fullmatch(text))
+                if kind in ("integer", "number"):
+                    fits = _is_number(text, kind, form)
+                elif kind == "boolean":
+                    fits = bool(_BOOLEAN.fullmatch(text))
                 elif kind == "string":
-                    spelling = _FORMATS.get(form.get("format", ""))
-                    fits = (not spelling or bool(spelling.fullmatch(text))) and (not string or string.fits(text))
+                    fits = _has_format(text, form) and (not string or string.fits(text))
                 elif kind == "array" and items:
                     fits = all(items.admits(item, ",") for item in text.replace(delimiter, ",").split(","))
                 else:
@@ -102,6 +101,31 @@ class _Value:
                 if fits:
                     return True
         return False
+
+
+def _is_number(text: str, kind: str, form: Schema) -> bool:
+    if _allows_negatives(kind, form):
+        text = text.removeprefix("-")
+    if kind == "integer":
+        return bool(_INTEGER.fullmatch(text))
+    # A whole number needs its `.0`, unless the schema lists it.
+    return bool(_DECIMAL.fullmatch(text) or ("enum" in form and _INTEGER.fullmatch(text)))
+
+
+def _allows_negatives(kind: str, form: Schema) -> bool:
+    """A schema with no lower bound says nothing: that is how an unsigned converter is usually documented."""
+    values = [form.get("minimum"), *form.get("enum", ())]
+    if "exclusiveMinimum" in form:
+        step = 1 if kind == "integer" else 0
+        values.append(form["exclusiveMinimum"] + step)
+    return any(isinstance(value, int | float) and value < 0 for value in values)
+
+
+def _has_format(text: str, form: Schema) -> bool:
+    name = form.get("format", "")
+    if name in _INTEGER_FORMATS:
+        return _is_number(text, "integer", form)
+    return name not in _FORMATS or bool(_FORMATS[name].fullmatch(text))
 
 
 def _string_checker(form: Schema) -> Checker | None:
@@ -112,6 +136,8 @@ def _string_checker(form: Schema) -> Checker | None:
 def _spells(text: str, choice: Any) -> bool:
     if isinstance(choice, bool):
         return text.lower() == str(choice).lower()
-    if isinstance(choice, int | float):
-        return text == str(choice) or (bool(_SCALARS["number"].fullmatch(text)) and float(text) == choice)
+    if isinstance(choice, int):
+        return text == str(choice)
+    if isinstance(choice, float):
+        return text == str(choice) or (bool(_DECIMAL.fullmatch(text.removeprefix("-"))) and float(text) == choice)
     return isinstance(choice, list | dict) or text == choice

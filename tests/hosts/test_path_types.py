@@ -19,10 +19,19 @@ UUID = "0a1b2c3d-1111-4222-8333-abcdefabcdef"
 INTEGER = {"type": "integer"}
 RULES = "GET /v1/tickets/{id}/: {}\nGET /{path}: {}"
 TYPES = [
-    (INTEGER, ["7", "-7", "007", "9" * 30], ["7.5", "7x", "٧"]),
-    ({"type": "number"}, ["7", "-0.5", "1e-07"], ["nan", "inf"]),
+    (INTEGER, ["7", "007", "9" * 30], ["7.5", "7x", "٧", "-7", "+7"]),
+    (INTEGER | {"minimum": 0}, ["7"], ["-7", "-0"]),
+    (INTEGER | {"minimum": -9}, ["7", "-7"], ["+7", "--7"]),
+    (INTEGER | {"exclusiveMinimum": -1}, ["0"], ["-1"]),
+    ({"enum": [-1, 2, "all"]}, ["-1", "2", "all"], ["+2", "-2", "2.0"]),
+    ({"const": -1}, ["-1"], ["1"]),
+    ({"type": "string", "format": "int64"}, ["7"], ["-7", "+7"]),
+    ({"type": "number", "minimum": -1}, ["-0.5"], ["+0.5"]),
+    ({"type": "number", "enum": [1, 2.5]}, ["1", "2.5"], ["+1", "25e-1"]),
+    ({"anyOf": [INTEGER, {"type": "number"}]}, ["7", "7.5"], ["-7"]),
+    ({"type": "number"}, ["7.0", "0.5"], ["nan", "inf", "7", "7.", ".5", "-0.5", "1e-07"]),
     ({"type": "boolean"}, ["true", "False"], ["all"]),
-    ({"type": "string", "format": "uuid"}, [UUID, UUID.upper(), UUID.replace("-", "")], [UUID[:-1]]),
+    ({"type": "string", "format": "uuid"}, [UUID], [UUID[:-1], UUID.upper(), UUID.replace("-", "")]),
     ({"type": "string", "format": "date"}, ["2027-01-02"], ["today"]),
     ({"type": "string", "format": "date-time"}, ["2027-01-02T10:00:00.5+01:00"], ["now"]),
     ({"enum": ["open", 3, None]}, ["open", "3"], ["Open", "null", "None", "4"]),
@@ -92,6 +101,14 @@ async def test_the_type_is_found_wherever_the_document_keeps_it(reached, item, t
 async def test_a_declared_pattern_keeps_the_documents_type_unless_it_gives_another(reached, spec, taken):
     item, route = {"get": {"parameters": [typed(INTEGER)]}}, "GET /v1/tickets/{key}/"
     assert await reached(["7", "me"], item, {route: spec}, f"{route}: {{}}") == taken
+
+
+async def test_an_integer_too_long_to_convert_does_not_reach_the_product(mount):
+    route = "GET /v1/tickets/{id}/"
+    settings = "product: " + json.dumps({"patterns": {route: {"arguments": {"id": INTEGER}}}})
+    wire = await mount(foreign := Foreign(), f"{route}: {{}}", "", settings)
+    await wire.http.get(f"/v1/tickets/{'9' * 4301}/", headers=bearer("alice"))
+    assert not foreign
 
 
 async def test_types_say_where_a_shared_segment_divides(reached):
