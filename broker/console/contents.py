@@ -1,14 +1,17 @@
 """A stored request, its terms or its answer as a person reads them: named values, with nothing lost on the way."""
 
+import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 from urllib.parse import parse_qsl
 
+from broker.console.multipart import Part, parts_of
 from broker.core.accept import is_json
 from broker.core.reply import media_of
 from broker.gate.intent import Intent
+from broker.signatures.bodies import MULTIPART, kind_of
 
 # Past this many marks of structure, laying a body out would hold up the server, and it is shown as its text.
 _MARKS = 5000
@@ -39,6 +42,9 @@ Value: TypeAlias = "str | Word | Fields | list[Value]"
 
 def read(content: bytes, content_type: str = "application/json") -> Value:
     media = media_of(content_type)
+    if media == MULTIPART:
+        with suppress(ValueError):
+            return Fields([(part.name, _part(part)) for part in parts_of(content, content_type, _MARKS)])
     if sum(map(content.count, b",[{&")) <= _MARKS:
         with suppress(ValueError, RecursionError):
             if is_json(media):
@@ -70,6 +76,30 @@ def request_of(intent: Intent, body: bytes | None, terms: "Value | None" = None)
     elif body is None and intent.content_type:
         parts.append(("Body", Remark("not stored: it is sensitive, or too large")))
     return parts
+
+
+def _part(part: Part) -> Value:
+    text = _value(part.content.decode(errors="backslashreplace"))
+    if part.filename is None:
+        if part.content_type is None:
+            return text
+        return Fields([("type", part.content_type), ("text", text)])
+    facts: list[tuple[str, Value]] = [
+        ("file name", _value(part.filename)),
+        ("type", part.content_type or Remark("not given")),
+        ("bytes", Word(f"{len(part.content):,}")),
+    ]
+    if _is_text(part):
+        return Fields([*facts, ("text", text)])
+    return Fields([*facts, ("SHA-256", hashlib.sha256(part.content).hexdigest()), ("content", Remark("not text"))])
+
+
+def _is_text(part: Part) -> bool:
+    """Neither a false type nor a few stray bytes keep a file's text from the person."""
+    if kind_of(part.content_type or "") != "file":
+        return True
+    stray_bytes = len(part.content) - len(part.content.decode(errors="ignore").encode())
+    return stray_bytes <= len(part.content) / 4
 
 
 def _beside(value: Value, terms: "Value | None") -> Value:

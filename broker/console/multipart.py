@@ -1,0 +1,43 @@
+"""The parts of a multipart form, where it is so plain that every parser would find the same ones."""
+
+import re
+from dataclasses import dataclass
+
+_CONTENT_TYPE = re.compile(r'multipart/form-data; ?boundary=("?)([\w\'+.-]{1,70})\1', re.IGNORECASE | re.ASCII)
+_QUOTED = r'[^"\\\x00-\x1f\x7f]'
+_HEAD = re.compile(
+    rf'Content-Disposition: form-data; name="(?P<name>{_QUOTED}+)"(; filename="(?P<filename>{_QUOTED}*)")?'
+    r"(\r\nContent-Type: (?P<type>[\w.+-]+/[\w.+-]+(; ?charset=utf-8)?))?",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    filename: str | None
+    content_type: str | None
+    content: bytes
+
+
+def parts_of(body: bytes, content_type: str, most: int) -> list[Part]:
+    """Raises ValueError if the parts would leave out any byte that a product could read, or number over `most`."""
+    declared = _CONTENT_TYPE.fullmatch(content_type)
+    if declared is None:
+        raise ValueError("not a form with a plain boundary")
+    delimiter = b"--" + declared[2].encode()
+    # Lenient parsers find a delimiter after a bare line feed too, so each one counts, wherever it is.
+    preamble, *sections = body.split(delimiter, most + 1)
+    if preamble or len(sections) < 2 or sections[-1] not in (b"--", b"--\r\n"):
+        raise ValueError("something comes before the first part or after the last")
+    return [_part(section) for section in sections[:-1]]
+
+
+def _part(section: bytes) -> Part:
+    if not (section.startswith(b"\r\n") and section.endswith(b"\r\n")):
+        raise ValueError("a delimiter is not on a line of its own")
+    head, blank_line, content = section[2:-2].partition(b"\r\n\r\n")
+    found = _HEAD.fullmatch(head.decode())
+    if found is None or not blank_line:
+        raise ValueError("a part has unusual headers")
+    return Part(found["name"], found["filename"], found["type"], content)
