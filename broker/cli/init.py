@@ -52,7 +52,7 @@ def command(target: Target, policies: Policies = None) -> None:
     host = Host(product, policy.settings.product, folder, policy.settings.url)
     drafts, settings_file = asyncio.run(_drafts(product, host, policy.settings)), policy_file(folder, "broker").path
     if not settings_file.exists():
-        append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, host.documents.root())))
+        append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, host)))
         policy = read_policy(folder, os.environ, {})
     routes_file = policy_file(folder, "routes").path
     own = OwnRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")

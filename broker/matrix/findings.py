@@ -1,5 +1,6 @@
 """What can be said of a policy and its app with no fixture. To add a finding, add a function to FINDERS."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -7,10 +8,15 @@ from typing import Literal
 from broker.app import Broker
 from broker.config.files import PolicyError
 from broker.core.rules import Rule
+from broker.gate.rulebook import Rulebook
+from broker.gate.terms import _reads_the_object
 from broker.hosts.host import Host
 from broker.matrix.bulk import bulk_routes, may_do_the_same
-from broker.matrix.route_facts import RouteFacts
+from broker.matrix.route_facts import RouteFacts, words_in
 from broker.matrix.verbs import shows_a_write
+from broker.signatures import Unsupported
+from broker.tools.descriptors import is_generic
+from broker.tools.headers import argument_of, is_brokers, setting_for
 
 
 @dataclass(frozen=True)
@@ -144,12 +150,73 @@ def _to_be_as_strict(rule: Rule, other: Rule) -> str | None:
 
 
 def blind_approvals(broker: Broker) -> Iterator[Finding]:
+    rulebook = broker.gate.rulebook
     for rule in broker.policy.rules.values():
-        if rule.spec.approval is None or rule.spec.approval.terms:
+        approval = rule.spec.approval
+        if approval is None or approval.terms or _shows_listed_objects(rule, rulebook):
             continue
-        if not broker.gate.rulebook.check_of(rule):
-            cause = "has neither `terms` nor a `check`, so approval is asked for before the product has had its say"
-            yield Finding("note", f"{rule.origin}: {rule.route} {cause}.")
+        check = rulebook.check_of(rule)
+        if check is None and not _shows_parent(rule, rulebook):
+            cause = (
+                "has neither `terms` nor a `check`, and no listed GET reads its object, so the person is shown no "
+                "object, only the request, and is asked before the product has had its say"
+            )
+        elif check and "{" in rule.pattern and not approval.select and not _reads_the_object(rule, check):
+            cause = (
+                f"has no `terms`, and its check, {check}, reads a list or something wider, so the person is shown no "
+                "object, only the request"
+            )
+        else:
+            continue
+        yield Finding("note", f"{rule.origin}: {rule.route} {cause}.")
+
+
+def _is_open_read(rule: Rule | None) -> bool:
+    return rule is not None and rule.method == "GET" and not rule.write and not rule.spec.non_delegable
+
+
+def _shows_parent(rule: Rule, rulebook: Rulebook) -> bool:
+    """Whether the gate takes the route for an action on the object above it, as in POST /docs/{id}/publish."""
+    if f"GET {rule.pattern}" in rulebook.routes:
+        return False
+    pattern = rule.pattern.rstrip("/").rpartition("/")[0]
+    while "{" in pattern:
+        for read in (f"GET {pattern}", f"GET {pattern}/"):
+            if _is_open_read(rulebook.rules.get(read)):
+                return _reads_the_object(rule, read)
+        pattern = pattern.rpartition("/")[0]
+    return False
+
+
+def _shows_listed_objects(rule: Rule, rulebook: Rulebook) -> bool:
+    """Whether it is a bulk route whose objects can each be read."""
+    collection = rule.pattern.rstrip("/")
+    above, _, last = collection.rpartition("/")
+    if "{" in last:
+        return False
+    if {"bulk", "batch"}.intersection(words_in(last)):
+        collection = above
+    elif rule.method != "DELETE":
+        return False
+    member = re.compile(re.escape(collection) + r"/\{[^{}]+\}/?")
+    return any(_is_open_read(each) and member.fullmatch(each.pattern) for each in rulebook.rules.values())
+
+
+def unsendable_headers(broker: Broker) -> Iterator[Finding]:
+    arguments = broker.settings.headers.request
+    for rule in product_rules(broker):
+        if not is_generic(rule, broker.settings.api_root, broker.gate.own.prefix):
+            continue
+        try:
+            signature = broker.toolbox.catalogue.signature(rule.route)
+        except Unsupported:
+            continue
+        for header in signature.operation.headers if signature else ():
+            if is_brokers(header.name) or argument_of(header.name, arguments):
+                continue
+            verb = "needs" if header.required else "takes"
+            cause = f"{rule.route} {verb} the {header.name} header, which call_api and read_api cannot send"
+            yield Finding("note", f"{rule.origin}: {cause}. To mend that, {setting_for(header.name, arguments)}.")
 
 
 def ungoverned(broker: Broker) -> list[str]:
@@ -177,6 +244,7 @@ FINDERS: list[Callable[[Broker], Iterator[Finding]]] = [
     hidden_bodies,
     weak_bulk_routes,
     blind_approvals,
+    unsendable_headers,
     unlisted_routes,
     opaque_mounts,
     whole_upstreams,

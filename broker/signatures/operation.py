@@ -62,6 +62,10 @@ class Operation:
         return self.withheld | {each.name for each in self.parameters if each.location in ("query", "cookie")}
 
     @cached_property
+    def headers(self) -> tuple[Parameter, ...]:
+        return tuple(each for each in self.parameters if each.location == "header")
+
+    @cached_property
     def body_checker(self) -> Checker:
         return Checker(self.shapes.whole(self.body.schema if self.body else {}))
 
@@ -134,6 +138,7 @@ class Operation:
         for name, schema in portable(self.shapes, schemas, GENERIC_SCHEMA_BYTES // 4).items():
             kinds = schema.get("enum") or ([schema["type"]] if isinstance(schema["type"], str) else schema["type"])
             lines.append(f"{{{name}}} ({' | '.join(map(str, kinds))}) {schema.get('description', '')}".rstrip())
+        lines += [f"Needs the {each.name} header." for each in self.headers if each.required]
         return "\n".join(lines)
 
 

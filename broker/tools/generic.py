@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
+from starlette.types import Scope
+
 from broker.config.settings import Settings
 from broker.core.actor import Actor
 from broker.core.metered import MeteredExpression
@@ -16,6 +18,8 @@ from broker.dispatch.caller import Caller
 from broker.gate.rulebook import Rulebook
 from broker.signatures import ABSENT, Checker, Signature, undocumented
 from broker.signatures.checker import decoded
+from broker.signatures.operation import header_key
+from broker.tools.headers import argument_of, is_brokers, setting_for
 from broker.tools.tool import CONTROLS, Plan, Tool, take_control
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*:/|//", re.IGNORECASE)
@@ -40,6 +44,16 @@ def api_path(path: str, api_root: str) -> str:
         raise BadArguments("`path` is not UTF-8 once it is decoded.") from None
 
 
+def _missing_header(signature: Signature, given: Mapping[str, str], scope: Scope) -> str | None:
+    """`scope` has the headers that are passed on from the caller's own request."""
+    for each in signature.operation.headers:
+        if each.required and not is_brokers(each.name):
+            passed_on = [name.decode("latin-1") for name, _ in scope["headers"]]
+            if header_key(each.name) not in map(header_key, [*given, *passed_on]):
+                return each.name
+    return None
+
+
 class GenericTools:
     def __init__(self, settings: Settings, rulebook: Rulebook, signature: Callable[[str], Signature | None]) -> None:
         self._settings, self._rulebook, self._signature = settings, rulebook, signature
@@ -50,17 +64,39 @@ class GenericTools:
         return [self._tool("call_api", "Call the API", call, False), self._tool("read_api", "Read the API", read, True)]
 
     def request(
-        self, caller: Caller, actor: Actor, method: str, path: str, query: Any, body: Any, headers: Mapping[str, str]
+        self,
+        caller: Caller,
+        actor: Actor,
+        method: str,
+        path: str,
+        query: Any,
+        body: Any,
+        headers: Mapping[str, str],
+        *,
+        by_argument: bool = False,
     ) -> ApiRequest:
+        """With `by_argument`, the caller can give only the headers in `headers.request`. A Python tool can give any."""
         path = api_path(path, self._settings.api_root)
-        found = self._rulebook.find(caller.scope(ApiRequest(method, path)))[0]
+        scope = caller.scope(ApiRequest(method, path))
+        found = self._rulebook.find(scope)[0]
         # A route that the gate will refuse gets the gate's refusal, and its schema stays unseen.
         allowed = found and not decide(found.route, self._rulebook.rules.get(found.route), actor)
         if found and allowed and (signature := self._signature(found.route)):
+            if missing := _missing_header(signature, headers, scope):
+                raise BadArguments(f"{found.route} needs the {missing} header{self._remedy(missing, by_argument)}.")
             return signature.build_at(path, query, body, headers)
         if found and found.route.startswith(f"POST {self._settings.api_root}/broker/tools/"):
             body = decoded(body)
         return undocumented(method, path, query, body, headers)
+
+    def _remedy(self, header: str, by_argument: bool) -> str:
+        if not by_argument:
+            return ": give it in `headers`"
+        arguments = self._settings.headers.request
+        if argument := argument_of(header, arguments):
+            return f": give the argument `{argument}`"
+        fix = setting_for(header, arguments)
+        return f", which no argument of this tool sends. For that, the server's operator must {fix}"
 
     def _tool(self, name: str, title: str, description: str, read_only: bool) -> Tool:
         methods = ["GET", "POST"] if read_only else ["GET", "POST", "PATCH", "PUT", "DELETE"]
@@ -100,5 +136,5 @@ class GenericTools:
         declared = self._settings.headers.request.items()
         headers = {header: given[argument] for argument, header in declared if given.get(argument)}
         method, query = given.get("method", "GET"), given.get("query", {})
-        request = self.request(caller, actor, method, given["path"], query, body, headers)
+        request = self.request(caller, actor, method, given["path"], query, body, headers, by_argument=True)
         return Plan(request, name, None, read_only, select, None, **controls)

@@ -235,3 +235,27 @@ def test_a_collision_that_init_cannot_mend_is_a_next_step(app, capsys):
     add(app, "POST /mcp")
     assert "mcp_path" not in drafted_settings()
     assert "`mcp_path: /assistants/mcp`" in capsys.readouterr().out
+
+
+def test_a_webhook_is_refused_for_what_it_does(app):
+    add(app, "DELETE /webhooks/{id}")
+    init.command(TARGET)
+    drafted = Path("policies/routes.yaml").read_text()
+    assert "{non_delegable: true}" in drafted and "(changes where the product sends its events)" in drafted
+
+
+def declaring(*names, required=False):
+    return {"parameters": [{"name": name, "in": "header", "required": required} for name in names]}
+
+
+def test_declared_headers_are_drafted_but_for_credentials_and_the_brokers_own(app):
+    withheld = ["X-Api-Key", "X-AuthToken", "X-Act-As", "X-Role", "Authorization", "Broker-Approval", "X.Dotted"]
+    add(app, "GET /docs", openapi_extra=declaring("X-Workspace", "X-Path", *withheld, required=True))
+    add(app, "POST /docs", openapi_extra=declaring("x-workspace", "Workspace", "Approval-Id", "X-Request-Id"))
+    add(app, "POST /admin/reset", openapi_extra=declaring("X-Confirm"))
+    assert drafted_settings()["headers"]["request"] == {
+        "header_approval_id": "Approval-Id",
+        "header_path": "X-Path",
+        "workspace": "Workspace",
+        "header_workspace": "X-Workspace",
+    }

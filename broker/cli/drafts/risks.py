@@ -13,9 +13,10 @@ _CREDENTIALS = re.compile(
 )
 _CREDENTIAL_FIELDS = vocabulary("password passwd secret superuser admin")
 _ACCESS = re.compile(
-    r"(role|permission|privilege|member|membership|collaborator|invite|invitation|(web)?hook|owner|ownership|acl|grant"
+    r"(role|permission|privilege|member|membership|collaborator|invite|invitation|owner|ownership|acl|grant"
     r"|maintainer|moderator)s?|rbac|iam|chown|promote|demote|elevate|revoke|(un)?ban|kick|(un)?suspend"
 )
+_HOOKS = re.compile(r"(web)?hooks?")
 # These decide who has access when they are what is changed, and are often just the way to something else.
 _PEOPLE = re.compile(r"(user|account|share)s?|me|access|sharing|staff|join|leave")
 _OWN_ACCOUNT = re.compile(r"(user|account|profile|setting|preference)s?|me|self")
@@ -70,6 +71,10 @@ def _changes_access(facts: RouteFacts) -> bool:
     if _any(_ACCESS, [*facts.path_words, *named, *facts.actions]) or _any(_PEOPLE, _target(facts)):
         return True
     return any(field.name.startswith("new_owner") for field in facts.fields)
+
+
+def _changes_webhooks(facts: RouteFacts) -> bool:
+    return writes(facts) and _any(_HOOKS, _said(facts))
 
 
 def _changes_sign_in_email(facts: RouteFacts) -> bool:
@@ -174,6 +179,7 @@ def _any(pattern: re.Pattern[str], words: Iterable[str]) -> bool:
 _REFUSED: dict[str, Callable[[RouteFacts], bool]] = {
     "a catch-all": _catches_all,
     "credentials or administration": _has_credentials,
+    "changes where the product sends its events": _changes_webhooks,
     "changes who has access": _changes_access,
     "changes a sign-in email": _changes_sign_in_email,
     "runs SQL or the like": _runs_queries,

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from broker.cli.drafts.headers import header_lines
 from broker.cli.drafts.routes import Draft
 from broker.cli.drafts.text import scalar
 from broker.cli.drafts.whoami import whoami_of
 from broker.gate.collisions import free_mcp_path, route_at, route_under
+from broker.hosts.host import Host
 from broker.matrix.route_facts import ROOT_SEGMENT
 
 _PLACES = {"header": "headers", "cookie": "cookies", "query": "query"}
@@ -50,7 +52,8 @@ def api_root_of(drafts: list[Draft]) -> str:
     return root
 
 
-def settings_lines(drafts: list[Draft], openapi: Mapping[str, Any]) -> Iterator[str]:
+def settings_lines(drafts: list[Draft], host: Host) -> Iterator[str]:
+    openapi = host.documents.root()
     if isinstance(info := openapi.get("info"), dict) and (title := info.get("title")):
         yield f"name: {scalar(str(title))}"
     api_root, routes = api_root_of(drafts), [each.route for each in drafts]
@@ -72,6 +75,7 @@ def settings_lines(drafts: list[Draft], openapi: Mapping[str, Any]) -> Iterator[
         yield from ("# identity:", f"#   whoami: {{route: {scalar(route)}, subject: FIELD}}", *_JWT.splitlines())
         yield from (f"# {line}" for line in _credentials(openapi))
         yield from ("", *_GOVERNS.splitlines(), "# governs: mcp-only")
+    yield from header_lines(drafts, host, [name for place, name in _api_keys(openapi) if place == "header"])
     if any(each.route.opaque for each in drafts):
         yield from _PATTERNS.splitlines()
 

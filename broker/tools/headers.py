@@ -1,0 +1,63 @@
+"""Which of the headers that a route declares the generic tools can send, and the setting that would let them."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from broker.config.settings import DeclaredHeaders
+from broker.core.secret_names import plain
+from broker.ranking.words import runs, words
+from broker.signatures.arguments import free_name
+from broker.signatures.operation import header_key
+from broker.tools.tool import CONTROLS
+
+_OWN_ARGUMENTS = ("method", "path", "query", "body", "select", *CONTROLS)
+# The broker handles these itself, and OpenAPI says to ignore a parameter that is named Accept.
+_BROKERS = re.compile(r"accept|accept-encoding|traceparent|tracestate|(broker|mcp)-.*")
+# Whoever chooses one of these chooses who is calling, or with what rights.
+_CREDENTIAL_WORDS = re.compile(
+    r"(key|auth|authentication|authorization|authenticated|bearer|pass|pin|sig|t?otp|mfa|sid|user|userid|username|uid"
+    r"|email|login|subject|actor|caller|principal|identity|role|scope|permission|group|admin|superuser|sudo|as"
+    r"|behalf|cert|certificate|assertion|internal)s?"
+)
+_CREDENTIAL_PARTS = re.compile(
+    r"token|secret|passw|passphrase|credential|(api|access|auth)key|session|cookie|signature|hmac|jwt|[cx]srf|impersonat"
+)
+
+
+def is_brokers(header: str) -> bool:
+    return _BROKERS.fullmatch(header_key(header)) is not None
+
+
+def is_credential_like(header: str) -> bool:
+    said = (word for run in runs(header) for word in words(run))
+    return any(map(_CREDENTIAL_WORDS.fullmatch, said)) or _CREDENTIAL_PARTS.search(plain(header)) is not None
+
+
+def can_be_listed(header: str) -> bool:
+    """Whether `headers.request` would load with this header in it."""
+    try:
+        DeclaredHeaders(request={"argument": header})
+    except ValueError:
+        return False
+    return True
+
+
+def argument_of(header: str, arguments: Mapping[str, str]) -> str | None:
+    """The argument in `headers.request` that is sent as this header."""
+    return next((name for name, sent in arguments.items() if header_key(sent) == header_key(header)), None)
+
+
+def new_argument(header: str, taken: Collection[str]) -> str:
+    """`workspace` for X-Workspace, and `header_path` for X-Path, since the generic tools have a `path`."""
+    wanted = re.sub(r"[^a-z0-9]+", "_", header_key(header).removeprefix("x-"))
+    return free_name(wanted, "header", {*_OWN_ARGUMENTS, *taken})
+
+
+def setting_for(header: str, arguments: Mapping[str, str]) -> str:
+    """What to change so that the header can be sent, as a clause."""
+    as_credential = f"list {header} under `identity.credentials.headers` in broker.yaml if it says who is calling"
+    if not can_be_listed(header):
+        return f"{as_credential}, or else rename it in the product"
+    if is_credential_like(header):
+        return f"{as_credential}, or else under `headers.request`"
+    return f"add `{new_argument(header, arguments)}: {header}` to `headers.request` in broker.yaml"
