@@ -20,7 +20,7 @@ from broker.config.settings import Settings
 from broker.config.tools import ToolSpec
 from broker.core.model import route_name
 from broker.core.rules import RuleSpec
-from broker.core.secret_names import SECRET_NAMES
+from broker.core.secret_names import SECRET_ENDINGS, SECRET_NAMES
 from broker.gate.terms import VOLATILE_NAMES
 from broker.matrix.expectations import File
 from product_api.app import POLICIES
@@ -111,7 +111,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
 
 
-@pytest.mark.parametrize(("names", "page"), [(SECRET_NAMES, "secrets.md"), (VOLATILE_NAMES, "approvals.md")])
+@pytest.mark.parametrize(
+    ("names", "page"), [(SECRET_NAMES + SECRET_ENDINGS, "secrets.md"), (VOLATILE_NAMES, "approvals.md")]
+)
 def test_each_name_that_is_treated_specially_is_listed(names, page):
     text = (ROOT / "docs" / page).read_text()
     assert [name for name in names if f"`{name}`" not in text] == []

@@ -20,9 +20,12 @@ def inquiry_of(gate: Gate, request: Request) -> Inquiry:
 async def may_see(gate: Gate, request: Request, stored: Approval | Operation) -> bool:
     """Where the product cannot be asked, only a pending approval is shown, since nobody should approve blind."""
     inquiry, intent = inquiry_of(gate, request), Intent.load(stored.request)
-    if _has_question(gate, stored) and inquiry.can_ask_about(intent) and await _product_knows(gate, request):
-        return await inquiry.allows(stored.route, intent, stored.body)
-    return isinstance(stored, Approval) and stored.state_at(gate.clock()) == "pending"
+    is_pending = isinstance(stored, Approval) and stored.state_at(gate.clock()) == "pending"
+    if not inquiry.can_ask_about(intent) or not await _product_knows(gate, request):
+        return is_pending
+    if is_pending and not _has_question(gate, stored):
+        return True
+    return await inquiry.allows(stored.route, intent, stored.body)
 
 
 def _has_question(gate: Gate, stored: Approval | Operation) -> bool:

@@ -1,6 +1,5 @@
-"""The names of fields that hold a secret whatever the schema says, and a quick search for a set of names."""
+"""The names of fields that hold a secret whatever the schema says, and a quick search for them."""
 
-import re
 from collections.abc import Iterable
 
 from pydantic_core import SchemaValidator, core_schema
@@ -13,6 +12,13 @@ SECRET_NAMES = (
     *("token", "api_token", "access_token", "refresh_token", "id_token", "auth_token", "session_token"),
     *("authorization", "card_number", "cvc", "cvv"),
 )
+# A longer name that ends so is a secret too, as `stripe_secret_key` and `X-Api-Key` are.
+SECRET_ENDINGS = (
+    *("password", "secret", "api_key", "secret_key", "private_key"),
+    *("api_token", "access_token", "refresh_token", "auth_token", "bot_token"),
+)
+# The password in an address such as postgres://user:password@host.
+URL_PASSWORD = r"""(:\\?/\\?/[^\s/:@"]{0,100}:)[^\s/@"]{1,200}@"""
 
 
 def plain(name: str) -> str:
@@ -20,12 +26,18 @@ def plain(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
 
-class NameSearch:
-    """Says whether JSON text may have a field with one of some names, far sooner than parsing it would."""
+def _any_of(names: Iterable[str]) -> str:
+    return "|".join(name.replace("_", "[_-]*") for name in names)
 
-    def __init__(self, names: Iterable[str]) -> None:
-        spellings = ("[_-]*".join(re.findall("[a-z0-9]+", name.lower())) for name in sorted(names))
-        # Pydantic's regular expressions search for many words at once, at twenty times the speed of `re`.
-        # The backslashes are for JSON that is held in a string.
-        pattern = rf"""(?i-u)"(?:{"|".join(spellings)})\\*"\s*:"""
-        self.occurs_in = SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+
+# Pydantic's regular expressions search for many words at once, at twenty times the speed of `re`.
+_NAME_SEARCH, _URL_SEARCH = (
+    SchemaValidator(core_schema.str_schema(pattern=pattern))
+    # The backslashes are for JSON that is held in a string.
+    for pattern in (rf"""(?i-u)(?:"(?:{_any_of(SECRET_NAMES)})|{_any_of(SECRET_ENDINGS)})\\*["]""", URL_PASSWORD)
+)
+
+
+def may_hold_a_secret(text: str) -> bool:
+    """Whether JSON is worth parsing for one of these names, or for a password in an address."""
+    return _NAME_SEARCH.isinstance_python(text) or ("@" in text and _URL_SEARCH.isinstance_python(text))

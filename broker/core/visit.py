@@ -1,5 +1,6 @@
 """What the gate tells a handler about its request, and what the handler's effects tell the gate."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +35,10 @@ class Visit:
     """How many times a write has reached its handler, or been refused at a router after it had."""
     handler_status: int | None = None
     """What a write's handler last answered, before any middleware saw it."""
+    task: asyncio.Task[Any] | None = None
+    """The task in which a write's handler runs."""
+    has_sensitive_step: bool = False
+    """A step of this handler was for a sensitive route, so its own bodies must not be kept either."""
 
 
 def current_visit(request: Mapping[str, Any]) -> Visit | None:

@@ -167,11 +167,11 @@ class Gate:
     def _redactor(self, route: str, spec: RuleSpec, scope: Scope) -> Redactor:
         known = self._secrets.get(route)
         if known is None or known[0] is not spec:
-            own = self.own.routes.get(route)
-            is_own = self.own.serves(route.partition(" ")[2])
-            declared = UNDECLARED if is_own else self.host.declarations(route)
+            own, pattern = self.own.routes.get(route), route.partition(" ")[2]
+            is_own = self.own.serves(pattern)
+            declared = own.declared if own else UNDECLARED if is_own else self.host.declarations(route)
             # What the broker itself answers, such as a schema or a proposed call, holds nobody's data.
-            by_common_names = own is None or own.composite or own.bind is not None
+            by_common_names = not is_own or pattern.startswith(f"{self.own.prefix}/tools/")
             known = self._secrets[route] = spec, RouteSecrets.of(spec, declared, by_common_names=by_common_names)
         credentials = credential_values(scope, self.settings.identity.credentials)
         return Redactor(known[1], credentials, self.settings.limits.response_bytes)

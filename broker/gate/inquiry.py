@@ -100,8 +100,12 @@ class Inquiry:
         if rule is None or decide(route, rule, self.actor):
             return False
         read = self.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
+        if not read and (rule.spec.subjects is not None or self._is_for_a_step()):
+            return True
         if not read:
-            return rule.spec.subjects is not None
+            read, intent = self.object_read(rule), intent._replace(query="")
+        if not read:
+            return False
         if not self.can_ask_about(intent):
             return False
         try:
@@ -110,6 +114,17 @@ class Inquiry:
         except (Stop, TimeoutError):
             return False
         return True
+
+    def _is_for_a_step(self) -> bool:
+        """A tool that resumes has had this answer once already, and cannot go on without it."""
+        return self.parent is not None and self.parent.parent is not None
+
+    def object_read(self, rule: Rule) -> str | None:
+        """For an action, such as POST /files/{id}/delete, the read of its object. A path that can be read is none."""
+        parent = self.parent_read(rule)
+        if parent is None or f"GET {rule.pattern}" in self.rulebook.routes:
+            return None
+        return parent if set(PLACEHOLDER.findall(parent)) == set(PLACEHOLDER.findall(rule.pattern)) else None
 
     def parent_read(self, rule: Rule, *, needs_abilities: bool = True) -> str | None:
         """The nearest listed GET above a route that names an object, as /files/{id} is above /files/{id}/delete."""

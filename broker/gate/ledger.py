@@ -1,5 +1,6 @@
 """Recognizes a write that has come before, and records one that has not."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -142,15 +143,22 @@ class Ledger:
             raise invalid("This approval is used up, expired or withdrawn. Call again without approval_id.")
         return entry
 
-    async def record(self, admitted: Admitted, operation: Operation, answer: Answer, *, ended: bool) -> None:
-        """`answer` has been redacted. The effect has happened, so the answer stands even if the store is down."""
+    async def record(
+        self, admitted: Admitted, operation: Operation, answer: Answer, *, ended: bool, forget: bool
+    ) -> None:
+        """The effect has happened, so the answer stands even if the store is down.
+
+        `answer` has been redacted. With `forget`, neither body is kept, as if the rule were sensitive.
+        """
         event = self.audit.event_of(admitted.passage, answer.outcome)
         response = None
-        if not admitted.rule.spec.sensitive and not _may_quote_a_secret(admitted, operation, answer):
+        if not (admitted.rule.spec.sensitive or forget) and not _may_quote_a_secret(admitted, operation, answer):
             response = reply_to_store(answer.reply, self.settings.headers.response)
 
         def work(tx: Tx) -> None:
             operations.record(tx, operation, answer.outcome, response, ended=ended, now=self.clock())
+            if forget:
+                operations.forget_body(tx, operation.id)
             events.add(tx, [event])
 
         await self.recorder.store(operation.id, work)
@@ -207,10 +215,12 @@ class Ledger:
 def _was_followed_by_a_sibling(tx: Tx, twin: Operation, intent: Intent) -> bool:
     """Whether the caller has since written to the same path, or taken another action on the same object."""
     parent = intent.path.rstrip("/").rpartition("/")[0]
+    # In /doors/{id}/{action}, the last parameter names the action and not the object.
+    ids = -1 if re.search(r"\}/\{[^/]+\}/?$", twin.route) else None
     for request, body in operations.requests_after(tx, twin):
         later = Intent.load(request)
         is_beside = later.path.rstrip("/").rpartition("/")[0] == parent
-        same_object = list(later.params.values()) == list(intent.params.values())
+        same_object = list(later.params.values())[:ids] == list(intent.params.values())[:ids]
         # Where the path names no object, a write with a body is no sibling, as POST /notes is none of /backup.
         is_action = body is not None and EMPTY_BODY.fullmatch(body)
         if later.path == intent.path or (is_beside and same_object and (is_action or intent.params)):

@@ -71,7 +71,12 @@ class Operations:
         if reply is None or reply.status != operation.http_status:
             return Answer(outcome)
         if 300 <= reply.status < 400:
-            outcome = replace(outcome, location=header(reply.headers, b"location"))
+            location = header(reply.headers, b"location") or HIDDEN
+            # One that had a secret in it leads nowhere now.
+            outcome = replace(outcome, location=None if HIDDEN in location else location)
+            reply = reply if outcome.location else None
+        if reply is None:
+            return Answer(outcome)
         if not await inquiry.allows(operation.route, Intent.load(operation.request), operation.body):
             return Answer(outcome)
         # The rule may hide more now than it did when this was stored.

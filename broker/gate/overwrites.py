@@ -5,6 +5,7 @@ carried over to an edited object could be sent to whatever address the edit name
 """
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl
@@ -14,51 +15,104 @@ from broker.core.reply import Answer, media_of
 from broker.core.rules import decide
 from broker.core.secret import HIDDEN
 from broker.core.secret_names import plain
+from broker.gate import bulk
 from broker.gate.inquiry import Declined, Inquiry
 from broker.gate.intent import Intent
 from broker.gate.passage import Admitted
-from broker.gate.secrets import is_blank, looks_like_json
+from broker.gate.secrets import RouteSecrets, is_blank, looks_like_json
 from broker.signatures.declarations import UNDESCRIBED, Position
 
+_UPDATES_MANY = re.compile(
+    r"(bulk|batch)[-_]?(update|upsert|edit|$)|(update|upsert|edit)[-_]?(many|bulk|batch)", re.IGNORECASE
+)
 _KEYS = ("id", "name", "key")
 
 
 async def refuse_blind_overwrite(admitted: Admitted, inquiry: Inquiry, intent: Intent) -> None:
-    """For a PUT or a PATCH. It reads the object only if the request could hold such a field."""
+    """For an update of one object or of many. It reads each as the caller, and compares that with what they see."""
+    rule, last = admitted.rule, admitted.rule.pattern.rstrip("/").rpartition("/")[2]
+    is_update = rule.method in ("PUT", "PATCH") or "{" in last or _UPDATES_MANY.search(last)
+    if not is_update or not admitted.passage.body:
+        return
+    item_route = bulk.item_read(rule, inquiry)
+    if item_route and bulk.lists_objects(intent, admitted.passage.body):
+        lost = await _lost_of_many(item_route, admitted, inquiry, intent)
+    else:
+        lost = await _lost_of_one(admitted, inquiry, intent)
+    if lost:
+        names = ", ".join(f"`{name[:64]}`" for name in list(dict.fromkeys(lost))[:10])
+        detail = (
+            f"Nothing was done. This would wipe {names}, which you were not shown. Change other fields alone with a "
+            "PATCH if there is one, give a new value that the person supplies, or ask them to make the edit."
+        )
+        raise Refusal("hidden_field_overwritten", detail, 409)
+
+
+async def _lost_of_one(admitted: Admitted, inquiry: Inquiry, intent: Intent) -> list[str]:
     body, takes = admitted.passage.body, admitted.redactor.secrets.declared.request
     sent, route = _parsed(body, intent.content_type), _read_of(admitted, inquiry)
-    if route is None or not isinstance(sent, dict | list):
-        return
-    redactor, merges = inquiry.redactor(route), intent.method == "PATCH"
-    if HIDDEN.encode() not in body:
-        left_out = redactor.secrets.common | redactor.secrets.in_answer
-        if takes.names is not None and left_out.isdisjoint(map(plain, takes.names)):
-            return
-        if merges and not any(isinstance(each, dict | list) or _is_json_text(each) for each in _members(sent)):
-            return
+    is_own_read = route == f"GET {admitted.rule.pattern}"
+    if route is None or (intent.method == "POST" and not is_own_read):
+        return []
+    if intent.method == "PATCH" and HIDDEN.encode() not in body and not any(map(_can_hold_fields, _members(sent))):
+        return []
     try:
         reply = await inquiry.ask("check", route, intent._replace(query=""), None)
     except Declined as declined:
         # A PUT may create its object, and the handler is the judge of any other refusal.
         if declined.outcome.status != "refused":
             raise
-        return
-    seen = redactor.for_model(Answer.of_read(reply)).reply
+        return []
+    seen = inquiry.redactor(route).for_model(Answer.of_read(reply)).reply
     if seen is None or seen.body == reply.body:
-        return
+        return []
+    if _is_json_text(sent):
+        sent, takes = _parsed(sent, ""), UNDESCRIBED
     current, visible = _parsed(reply.body, ""), _parsed(seen.body, "")
-    if route != f"GET {admitted.rule.pattern}":
+    if not is_own_read:
         current, visible = _listed(current, visible, list(intent.params.values())[-1])
+    elif current is None or not isinstance(sent, dict | list):
+        # A file that is not JSON cannot be compared field by field, so each hidden name only has to be in it.
+        return [name for name in seen.withheld if takes.takes(name) and name.encode() not in body]
+    return _compared(current, visible, sent, takes, intent)
+
+
+async def _lost_of_many(route: str, admitted: Admitted, inquiry: Inquiry, intent: Intent) -> list[str]:
+    lost = []
+    if not _may_take_a_hidden_field(admitted, inquiry.redactor(route).secrets):
+        return []
+    for id, item in bulk.named_objects(route, intent, admitted.passage.body):
+        reply = await bulk.read_object(route, id, intent, inquiry) if isinstance(item, dict) else None
+        seen = inquiry.redactor(route).for_model(Answer.of_read(reply)).reply if reply else None
+        if reply and seen:
+            takes = _position_of_items(admitted.redactor.secrets.declared.request)
+            lost += _compared(_parsed(reply.body, ""), _parsed(seen.body, ""), item, takes, intent)
+    return lost
+
+
+def _may_take_a_hidden_field(admitted: Admitted, secrets: RouteSecrets) -> bool:
+    """Spares most bulk requests a read for each object."""
+    names, body = admitted.redactor.secrets.declared.request.names, admitted.passage.body
+    if names is None or b'"{' in body or b'"[' in body or HIDDEN.encode() in body:
+        return True
+    return any(plain(name) in secrets.in_answer or secrets.is_common(name, "any long value") for name in names)
+
+
+def _position_of_items(request: Position) -> Position:
+    """A bulk request is a list, or has one among its fields."""
+    lists = (request, *map(request.field, sorted(request.names or ())))
+    return next((each.items for each in lists if each.items is not UNDESCRIBED), UNDESCRIBED)
+
+
+def _compared(current: Any, visible: Any, sent: Any, takes: Position, intent: Intent) -> list[str]:
     current, visible = _unwrapped(current, visible, sent)
-    if merges:
+    if intent.method == "PATCH":
         sent = _merged(current, sent, deep="merge-patch" in intent.content_type)
-    if lost := list(dict.fromkeys(_lost(current, visible, sent, takes))):
-        names = ", ".join(f"`{name[:64]}`" for name in lost[:10])
-        detail = (
-            f"Nothing was done. This would wipe {names}, which you were not shown. Use a route that changes only "
-            "what you mean to change, give a new value that the person supplies, or ask them to make the edit."
-        )
-        raise Refusal("hidden_field_overwritten", detail, 409)
+    return list(_lost(current, visible, sent, takes))
+
+
+def _can_hold_fields(value: Any) -> bool:
+    return is_blank(value) or isinstance(value, dict | list) or _is_json_text(value)
 
 
 def _read_of(admitted: Admitted, inquiry: Inquiry) -> str | None:
@@ -126,22 +180,27 @@ def _lost(current: Any, visible: Any, sent: Any, takes: Position) -> Iterator[st
     """The names of the fields that `current` has, that `visible` lacks, and that `sent` would empty."""
     if current == visible:
         return
-    if _is_json_text(current) and isinstance(visible, str) and isinstance(sent, str):
-        yield from _lost(_parsed(current, ""), _parsed(visible, ""), _parsed(sent, ""), UNDESCRIBED)
-    elif isinstance(current, list) and isinstance(visible, list) and isinstance(sent, list):
-        by_key = {_key(item): item for item in sent}
+    if _is_json_text(current) and isinstance(visible, str):
+        text = sent if isinstance(sent, str) else ""
+        yield from _lost(_parsed(current, ""), _parsed(visible, ""), _parsed(text, ""), UNDESCRIBED)
+    elif isinstance(current, list) and isinstance(visible, list):
+        items = sent if isinstance(sent, list) else []
+        by_key = {_key(item): item for item in items}
         for index, (item, seen) in enumerate(zip(current, visible, strict=False)):
             counterpart = by_key.get(_key(item)) if _key(item) else None
-            if counterpart is None and index < len(sent) and (len(sent) == len(current) or not _key(sent[index])):
-                counterpart = sent[index]
+            if counterpart is None and index < len(items) and (len(items) == len(current) or not _key(items[index])):
+                counterpart = items[index]
             yield from _lost(item, seen, counterpart, takes.items)
-    elif isinstance(current, dict) and isinstance(visible, dict) and isinstance(sent, dict):
+    elif isinstance(current, dict) and isinstance(visible, dict):
+        # Whatever leaves out or empties an object does the same to each field inside it.
+        fields = sent if isinstance(sent, dict) else {}
         for name, value in current.items():
-            given = sent.get(name)
+            given = fields.get(name)
             if is_blank(value) or not takes.takes(name):
                 continue
             is_marked = isinstance(given, str) and HIDDEN in given and given != value
-            if is_marked or (name not in visible and is_blank(given)):
+            is_masked = isinstance(value, str) and not _is_json_text(value) and visible.get(name) != value
+            if is_marked or ((name not in visible or is_masked) and is_blank(given)):
                 yield name
             elif name in visible:
                 yield from _lost(value, visible[name], given, takes.field(name))

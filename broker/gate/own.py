@@ -15,6 +15,7 @@ from broker.core.rules import RuleSpec
 from broker.gate.passage import Admitted
 from broker.hosts.problem import Problem
 from broker.hosts.table import RouteTable
+from broker.signatures.declarations import UNDECLARED, Declarations
 from broker.store.database import StoreDown
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -32,6 +33,7 @@ class OwnRoute:
     turn_away: TurnAway | None
     composite: bool
     bind: Bind | None
+    declared: Declarations
 
 
 class OwnRoutes:
@@ -58,6 +60,7 @@ class OwnRoutes:
         composite: bool = False,
         bind: Bind | None = None,
         prefixed: bool = True,
+        declared: Declarations = UNDECLARED,
     ) -> str:
         """Serve `path`, under `{api_root}/broker` unless it is not `prefixed`. Returns the route's name.
 
@@ -74,7 +77,7 @@ class OwnRoutes:
         if name in self.routes:
             raise ValueError(f"{name} is served already.")
         self.routes[name] = OwnRoute(
-            access, rule if access == "actor" else RuleSpec(non_delegable=True), turn_away, composite, bind
+            access, rule if access == "actor" else RuleSpec(non_delegable=True), turn_away, composite, bind, declared
         )
         self.app.router.routes.append(Route(path, endpoint, methods=[method]))
         return name

@@ -1,8 +1,10 @@
 """Takes the caller's credential and a route's secret fields out of what a model is given and what is stored."""
 
+import json
 import re
 import zlib
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from urllib.parse import quote, unquote_plus
 
@@ -10,16 +12,20 @@ from broker.core.accept import is_json
 from broker.core.outcome import Outcome
 from broker.core.reply import UPSTREAM_CONTENT, Answer, Headers, Reply, header, media_of, parse_content_type
 from broker.core.secret import HIDDEN
-from broker.core.secret_names import plain
+from broker.core.secret_names import may_hold_a_secret, plain
 from broker.gate.error_pages import shortened
 from broker.gate.intent import Intent
-from broker.gate.secrets import FieldRemoval, RouteSecrets, has_common_name, looks_like_json
+from broker.gate.secrets import FieldRemoval, RouteSecrets, looks_like_json
+from broker.signatures.declarations import Declarations
 
 # A shorter credential could be an ordinary word of the answer.
 SHORTEST_CREDENTIAL = 16
 _HIDDEN_BYTES = HIDDEN.encode()
 _SECRET_HEADER = re.compile("api-?_?key|-key|token|secret|passw|auth|session|signature|credential")
-_MULTIPART_VALUE = re.compile(rb'(form-data; name="([^"\r\n]{1,200})"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n)[^\r\n]+')
+_MULTIPART_VALUE = re.compile(rb'(form-data; name="([^"\r\n]{1,200})"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n)([^\r\n]+)')
+_QUERY = re.compile(r"(?<=[?#])[^?#>\s]+")
+_FORM = "application/x-www-form-urlencoded"
+_TABLES = ("text/csv", "application/csv", "text/tab-separated-values")
 _ABOUT_THE_BYTES = (b"content-encoding", b"content-length", b"content-md5", b"content-digest", b"digest")
 _WITHHELD = "The answer is withheld: it may hold a hidden field, and it is not JSON from which that could be removed."
 
@@ -33,19 +39,28 @@ class Redactor:
             form for value in credentials if len(value) >= SHORTEST_CREDENTIAL for form in _spellings(value)
         ]
 
+    def declaring(self, declared: Declarations) -> "Redactor":
+        """For a route whose schema is known only once its target has been found."""
+        redactor = copy(self)
+        # An MCP tool gives its output in several places, so the secrets of that are removed wherever they stand.
+        hide = self.secrets.hide | (frozenset(map(plain, declared.answer.secret_names)) - self.secrets.show)
+        redactor.secrets = replace(self.secrets, declared=declared, hide=hide)
+        return redactor
+
     def for_model(self, answer: Answer) -> Answer:
         """The answer as a tool gives it, and as the ledger keeps it."""
         outcome = answer.outcome
-        if outcome.detail and self.text(outcome.detail) != outcome.detail:
-            answer = Answer(replace(outcome, detail=self.text(outcome.detail)), answer.reply)
-        answer = self._answer(answer, self.secrets.common, scrub=True)
+        if outcome.detail or outcome.location:
+            location = outcome.location and self._address(outcome.location)
+            answer = Answer(replace(outcome, detail=self.text(outcome.detail), location=location), answer.reply)
+        answer = self._answer(answer, for_model=True)
         return answer if outcome.ok else shortened(answer)
 
     def for_rest(self, answer: Answer) -> Answer:
         """A direct caller has the credential already, and loses only what the rule or the schema names."""
         if not self.secrets.in_answer and not self.secrets.in_request:
             return answer
-        return self._answer(answer, frozenset(), scrub=False)
+        return self._answer(answer, for_model=False)
 
     def text(self, text: str) -> str:
         for form in self._credentials:
@@ -66,14 +81,14 @@ class Redactor:
     def request_body(self, body: bytes, content_type: str) -> bytes:
         """The body as it is stored. A secret field keeps its name, so that a person sees that it is being set."""
         body, secrets, media = self._bytes(body), self.secrets, media_of(content_type)
-        if media == "application/x-www-form-urlencoded":
+        if media == _FORM:
             return self._form(body.decode("latin-1")).encode("latin-1")
         if media.startswith("multipart/"):
             return _MULTIPART_VALUE.sub(self._multipart_value, body)
         text = body.decode(errors="replace")
-        if not looks_like_json(text) or not (secrets.in_request or has_common_name(text)):
+        if not looks_like_json(text) or not (secrets.in_request or may_hold_a_secret(text)):
             return body
-        removal = FieldRemoval(frozenset(), secrets.common, secrets.show, mark=True)
+        removal = FieldRemoval(secrets, frozenset(), secrets.by_common_names, mark=True)
         try:
             marked = removal.apply(text, secrets.declared.request)
         except ValueError:
@@ -81,61 +96,71 @@ class Redactor:
             return body
         return marked.encode() if removal.removed else body
 
-    def _answer(self, answer: Answer, common: frozenset[str], *, scrub: bool) -> Answer:
+    def _answer(self, answer: Answer, *, for_model: bool) -> Answer:
         if answer.reply is None:
             return answer
         try:
-            reply = self._without_fields(self._decompressed(answer.reply), common)
+            reply = self._without_fields(_as_utf8(self._decompressed(answer.reply)), for_model=for_model)
         except ValueError:
-            if not scrub and not self.secrets.in_answer:
+            if not for_model and not self.secrets.in_answer:
                 return answer
             return _withheld(answer.outcome, answer.reply)
-        if scrub and self._credentials:
+        if for_model:
             reply = self._without_credentials(reply)
         if reply.withheld:
             return Answer(replace(answer.outcome, withheld=reply.withheld), reply)
         return answer if reply is answer.reply else Answer(answer.outcome, reply)
 
-    def _without_fields(self, reply: Reply, common: frozenset[str]) -> Reply:
+    def _without_fields(self, reply: Reply, *, for_model: bool) -> Reply:
         """Raises ValueError if the body may hold such a field and cannot be parsed."""
         secrets = self.secrets
-        if not reply.body or not (secrets.in_answer or secrets.in_request or common):
+        by_common_names = for_model and secrets.by_common_names
+        if not reply.body or not (secrets.in_answer or secrets.in_request or by_common_names):
             return reply
         media, charset = parse_content_type(header(reply.headers, b"content-type") or "")
         try:
             text = reply.body.decode(charset or "utf-8", "replace").removeprefix("\ufeff")
         except LookupError:
-            text = reply.body.decode(errors="replace")
+            text, charset = reply.body.decode(errors="replace"), None
         if secrets.in_answer:
-            # A range can be cut so that it is valid JSON, and holds a value without its name.
-            if reply.status == 206 or not (is_json(media) or looks_like_json(text)):
-                raise ValueError("not JSON")
-            if media == UPSTREAM_CONTENT:
-                _require_json_blocks(reply)
-        elif not looks_like_json(text) or not (secrets.in_request or has_common_name(text)):
-            return reply
+            _require_json(reply, media, text)
         # A product that refuses a request may quote it anywhere in its answer.
         echoed = secrets.in_request if reply.status >= 400 else frozenset()
-        removal = FieldRemoval(secrets.hide, common | echoed, secrets.show)
-        try:
-            kept = removal.apply(text, secrets.declared.answer, secrets.declared.request)
-        except ValueError:
-            if secrets.in_answer or (common and has_common_name(text)):
-                raise
-            return reply
+        removal = FieldRemoval(secrets, secrets.hide | echoed, by_common_names)
+        suspected = bool(secrets.in_answer) or (by_common_names and may_hold_a_secret(text))
+        positions = (secrets.declared.answer, secrets.declared.request)
+        if media in _TABLES and by_common_names and not secrets.in_answer:
+            text = removal.apply_to_table(text)
+        elif suspected or secrets.in_request:
+            try:
+                if media == "text/event-stream":
+                    text = removal.apply_to_events(text, *positions)
+                elif secrets.in_answer or looks_like_json(text):
+                    text = removal.apply(text, *positions)
+            except ValueError:
+                if suspected:
+                    raise
+                return reply
         if not removal.removed:
             return reply
         names = tuple(dict.fromkeys((*reply.withheld, *(self.text(name)[:64] for name in removal.removed))))
-        return _with_body(reply, kept.encode(charset or "utf-8", "replace"), names[:20])
+        return _with_body(reply, text.encode(charset or "utf-8", "replace"), names[:20])
 
     def _without_credentials(self, reply: Reply) -> Reply:
         body = self._bytes(reply.body)
         if body != reply.body:
             reply = _with_body(reply, body, reply.withheld)
+        if reply.media_type == _FORM:
+            reply = _with_body(reply, self._form(reply.body.decode("latin-1")).encode("latin-1"), reply.withheld)
         values = b"\n".join([value for _, value in reply.headers])
-        if self._bytes(values) != values:
-            reply = replace(reply, headers=[(name, self._bytes(value)) for name, value in reply.headers])
+        if b"?" in values or self._bytes(values) != values:
+            headers = [(name, self._address(value.decode("latin-1"))) for name, value in reply.headers]
+            reply = replace(reply, headers=[(name, value.encode("latin-1")) for name, value in headers])
         return reply
+
+    def _address(self, url: str) -> str:
+        """Without the credential, or a secret in its query or fragment."""
+        return _QUERY.sub(lambda query: self._form(query[0]), self.text(url))
 
     def _decompressed(self, reply: Reply) -> Reply:
         """The product is never asked to compress, but some do so anyway. Raises ValueError if it cannot be undone."""
@@ -156,24 +181,25 @@ class Redactor:
             data = data.replace(form.encode(), _HIDDEN_BYTES)
         return data
 
-    def _is_secret(self, name: str) -> bool:
+    def _is_secret(self, name: str, value: str) -> bool:
         """In a form, `card[cvc]` is the field `cvc`."""
-        last = plain(name.rstrip("[]").rpartition("[")[2])
-        return last in self.secrets.common or last in self.secrets.in_request
+        last = name.rstrip("[]").rpartition("[")[2]
+        return self.secrets.is_common(last, value) or plain(last) in self.secrets.in_request
 
     def _form(self, form: str) -> str:
         pairs = []
         for pair in form.split("&"):
             name, _, value = pair.partition("=")
-            pairs.append(f"{name}={HIDDEN}" if value and self._is_secret(unquote_plus(name)) else pair)
+            pairs.append(f"{name}={HIDDEN}" if value and self._is_secret(unquote_plus(name), value) else pair)
         return "&".join(pairs)
 
     def _multipart_value(self, part: re.Match[bytes]) -> bytes:
-        return part[1] + _HIDDEN_BYTES if self._is_secret(part[2].decode("latin-1")) else part[0]
+        name, value = part[2].decode("latin-1"), part[3].decode("latin-1")
+        return part[1] + _HIDDEN_BYTES if self._is_secret(name, value) else part[0]
 
     def _header(self, name: str, value: str) -> str:
         looks_secret = _SECRET_HEADER.search(name) and plain(name) not in self.secrets.show
-        return HIDDEN if looks_secret or self._is_secret(name) else self.text(value)
+        return HIDDEN if looks_secret or self._is_secret(name, value) else self.text(value)
 
 
 def _spellings(credential: str) -> Iterable[str]:
@@ -184,13 +210,27 @@ def _spellings(credential: str) -> Iterable[str]:
     return {credential, quote(credential), quote(credential, safe=""), in_json, in_json.replace("/", "\\/")}
 
 
-def _require_json_blocks(reply: Reply) -> None:
-    """An upstream's prose or picture could hold a hidden value under no name."""
-    for block in reply.json().get("content", ()):
-        text = block.get("resource", block).get("text", "")
-        if not looks_like_json(text):
-            raise ValueError("not JSON")
-        FieldRemoval(frozenset(), frozenset(), frozenset()).apply(text)
+def _require_json(reply: Reply, media: str, text: str) -> None:
+    """Raises ValueError for an answer that could hold a hidden value under no name."""
+    # A range can be cut so that it is valid JSON, and holds a value alone.
+    if reply.status == 206 or not (is_json(media) or looks_like_json(text)):
+        raise ValueError("not JSON")
+    if media == UPSTREAM_CONTENT:
+        for block in reply.json().get("content", ()):
+            if not isinstance(json.loads(block.get("resource", block).get("text", "")), dict | list):
+                raise ValueError("not JSON")
+
+
+def _as_utf8(reply: Reply) -> Reply:
+    """In UTF-16 or UTF-32, a credential would not be found among the bytes."""
+    media, charset = parse_content_type(header(reply.headers, b"content-type") or "")
+    if not charset or not re.fullmatch(r"utf-?(16|32)(-?[bl]e)?", charset):
+        return reply
+    others = [pair for pair in reply.headers if pair[0] != b"content-type"]
+    reply = replace(reply, headers=[(b"content-type", f"{media}; charset=utf-8".encode()), *others])
+    return _with_body(
+        reply, reply.body.decode(re.sub("-?([bl]e)", r"-\1", charset), "replace").encode(), reply.withheld
+    )
 
 
 def _with_body(reply: Reply, body: bytes, withheld: tuple[str, ...]) -> Reply:

@@ -7,7 +7,9 @@ from broker.core.outcome import UNKNOWN_ADVICE, Outcome
 from broker.gate.intent import Intent
 
 _SIGN_IN = re.compile(
-    r"/(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|cas|authori[sz]e|authenticate|sessions?/new)(\.\w+)?(/|$)|/auth/?$",
+    r"/(log[-_]?[io]n|sign[-_]?[io]n|sessions?/new|oauth2?/(v[\d.]+/)?authori[sz]e|openid-connect/auth)(\.\w+)?(/|$)"
+    # Further down a path, these are more often a page of settings.
+    r"|^(\w+://[^/]*)?/(sso|saml2?|cas|auth|authori[sz]e|authenticate)(/|$)",
     re.IGNORECASE,
 )
 

@@ -51,6 +51,12 @@ def _follows_its_redirect(draft: Draft, earlier: Operation) -> bool:
 
 
 def _conflict(draft: Draft, earlier: Operation) -> Outcome:
+    if draft.admitted.passage.parent:
+        detail = (
+            "This step did not run, because the tool did not make the same writes in the same order when it resumed. "
+            "To start over, call the tool again with a fresh idempotency_key and without approval_id."
+        )
+        return replace(refused("idempotency_conflict", detail, 409), operation_id=earlier.id)
     differs = Intent.load(draft.operation.request).differences(Intent.load(earlier.request))
     what = "key" if draft.operation.key and draft.operation.key == earlier.key else "approval"
     without = " and without approval_id" if draft.approval_id else ""
@@ -65,7 +71,9 @@ def _possible_duplicate(draft: Draft, earlier: Operation) -> Outcome:
     first, key = outcome_of(earlier), None
     headers = Intent.load(draft.operation.request).header_differences(Intent.load(earlier.request))
     like = f"A request that differs only in {', '.join(headers[:8])}" if headers else "An identical request"
-    if earlier.state == "intended":
+    if earlier.state == "intended" and draft.intent.method == "PATCH":
+        told = "is still running. Ask get_operation what became of it; a repeat after it has ended would run again."
+    elif earlier.state == "intended":
         told = "is still running. Wait a moment and repeat this call, or ask get_operation what became of it."
     elif earlier.state == "unknown":
         told = "may or may not have taken effect. Ask get_operation, or tell the person."
@@ -73,6 +81,7 @@ def _possible_duplicate(draft: Draft, earlier: Operation) -> Outcome:
         # Each refusal has a key of its own, so that two callers who both mean another write both get one.
         key = f"again-{secrets.token_hex(8)}"
         happened = "took effect" if first.effects == "completed" else "may have taken effect"
+        happened += " in part" if first.code != "output_invalid" and first.status == "failed" else ""
         told = (
             f"was answered a short while ago with {first.http_status} ({first.status}), and {happened}. "
             f'If you mean to do it once more, repeat this call with idempotency_key "{key}".'

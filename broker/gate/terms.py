@@ -16,6 +16,7 @@ from broker.core.reply import Answer, Reply
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import ApprovalSpec, Rule
 from broker.core.secret_names import plain
+from broker.gate import bulk
 from broker.gate.inquiry import Declined, Inquiry
 from broker.gate.intent import Intent
 from broker.gate.passage import Admitted
@@ -28,9 +29,8 @@ VOLATILE_NAMES = (
     *("download_url", "signed_url", "presigned_url", "csrf_token"),
 )
 _VOLATILE = re.compile(f"(last)?({'|'.join(map(plain, VOLATILE_NAMES))})(at|on|time)?|lastactive(at)?")
-_WRAPPERS = ("data", "attributes", "result", "fields", "properties", "metadata")
 _IDENTIFYING = ("id", "name", "title", "slug", "filename")
-_SHOWN_CHARS = 2000
+_SHOWN_CHARS, _SHOWN_FIELDS = 2000, 200
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,37 @@ async def read_terms(admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, i
         terms = await inquiry.ask("terms", spec.terms, intent, body)
         return _selected(spec.terms, terms, _redacted(spec.terms, terms, admitted, inquiry), spec.select)
     route, reply = await _read_object(admitted, inquiry, intent)
-    if route is None or reply is None:
+    if route and reply and spec.select:
+        return _selected(route, reply, _redacted(route, reply, admitted, inquiry), spec.select)
+    item_route = bulk.item_read(admitted.rule, inquiry)
+    if item_route and (named := bulk.named_objects(item_route, intent, body)):
+        return await _of_each([id for id, _ in named], item_route, admitted, inquiry, intent)
+    if route and reply and _reads_the_object(admitted.rule, route):
+        return _of_object(route, reply, admitted, inquiry)
+    return ApprovalTerms()
+
+
+async def _of_each(ids: list[str], route: str, admitted: Admitted, inquiry: Inquiry, intent: Intent) -> ApprovalTerms:
+    """The objects that a bulk request lists, by their ids."""
+    shown, digests = {}, {}
+    for id in dict.fromkeys(ids):
+        reply = await bulk.read_object(route, id, intent, inquiry)
+        terms = _of_object(route, reply, admitted, inquiry) if reply else ApprovalTerms("not found")
+        shown[admitted.redactor.text(id)], digests[id] = terms.shown, terms.digest
+    return ApprovalTerms(shown, digest(digests))
+
+
+def _of_object(route: str, reply: Reply, admitted: Admitted, inquiry: Inquiry) -> ApprovalTerms:
+    fields = _object_fields(reply)
+    if fields is None:
         return ApprovalTerms()
     redacted = _redacted(route, reply, admitted, inquiry)
-    if spec.select:
-        return _selected(route, reply, redacted, spec.select)
-    if not _reads_the_object(admitted.rule, route) or (fields := _object_fields(reply)) is None:
-        return ApprovalTerms()
     shown = (_object_fields(redacted) if redacted else None) or {}
     if admitted.passage.sensitive or inquiry.rulebook.rules[route].spec.sensitive:
         shown = {name: value for name, value in shown.items() if name.rpartition(".")[2] in _IDENTIFYING}
+    if len(shown) > _SHOWN_FIELDS:
+        first, rest = list(shown.items())[:_SHOWN_FIELDS], list(shown.items())[_SHOWN_FIELDS:]
+        shown = {**dict(first), "…": f"{len(rest):,} more fields, digest {digest(rest)[:12]}"}
     return ApprovalTerms({name: _abridged(value) for name, value in shown.items()}, digest(fields))
 
 
@@ -75,9 +96,8 @@ async def _read_object(admitted: Admitted, inquiry: Inquiry, intent: Intent) -> 
     rule, rulebook = admitted.rule, inquiry.rulebook
     if check := rulebook.check_of(rule):
         return check, await inquiry.ask("check", check, intent, admitted.passage.body)
-    # A path that cannot be read is an action, as in POST /files/{id}/delete, and its object is the one above it.
-    parent = inquiry.parent_read(rule)
-    if parent is None or f"GET {rule.pattern}" in rulebook.routes or not _reads_the_object(rule, parent):
+    parent = inquiry.object_read(rule)
+    if parent is None or not _reads_the_object(rule, parent):
         return None, None
     try:
         return parent, await inquiry.ask("check", parent, intent._replace(query=""), None)
@@ -126,23 +146,31 @@ def _object_fields(reply: Reply) -> dict[str, Any] | None:
         value = reply.json()
     except ValueError:
         return None
-    return _scalars(value, "") if isinstance(value, dict) else None
+    return _flattened(_steady(value), "") if isinstance(value, dict) else None
 
 
-def _scalars(value: dict[str, Any], prefix: str) -> dict[str, Any]:
-    """An envelope, such as {"ok": true, "file": {…}} or {"data": {…}}, stands for the object inside it."""
-    steady = {name: each for name, each in value.items() if not _VOLATILE.fullmatch(plain(name))}
-    is_envelope = not any(type(each) in (str, int, float) for name, each in steady.items() if name != "status")
+def _steady(value: Any) -> Any:
+    """Without the volatile fields, at any depth."""
+    if isinstance(value, dict):
+        return {name: _steady(each) for name, each in value.items() if not _VOLATILE.fullmatch(plain(name))}
+    if isinstance(value, list):
+        return [_steady(each) for each in value]
+    return value
+
+
+def _flattened(value: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """A nested field is named as in `payee.iban`, so that a refusal can say which one changed."""
     fields: dict[str, Any] = {}
-    for name, each in steady.items():
-        if not isinstance(each, dict | list):
+    for name, each in value.items():
+        if isinstance(each, dict) and each:
+            fields |= _flattened(each, f"{prefix}{name}.")
+        else:
             fields[prefix + name] = each
-        elif isinstance(each, dict) and prefix.count(".") < 3 and (is_envelope or name in _WRAPPERS):
-            fields |= _scalars(each, f"{prefix}{name}.")
     return fields
 
 
 def _abridged(value: Any) -> Any:
-    if isinstance(value, str) and len(value) > _SHOWN_CHARS:
-        return f"{value[:_SHOWN_CHARS]}… ({len(value):,} characters in all, digest {digest(value)[:12]})"
-    return value
+    text = value if isinstance(value, str) else pydantic_core.to_json(value).decode()
+    if len(text) <= _SHOWN_CHARS:
+        return value
+    return f"{text[:_SHOWN_CHARS]}… ({len(text):,} characters in all, digest {digest(text)[:12]})"

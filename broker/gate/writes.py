@@ -25,6 +25,7 @@ from broker.gate.passage import Admitted
 from broker.gate.readback import is_provable, proved, read_back
 from broker.gate.records import with_next_step
 from broker.gate.repeats import answer_repeat
+from broker.hosts.background_tasks import only_background_work_remains
 from broker.store.database import StoreDown
 from broker.store.operations import Operation
 
@@ -33,6 +34,10 @@ Answered = asyncio.Future[Answer]
 """Where a write's caller waits. It is cancelled if they leave."""
 
 _MOST_ENTRIES = 10
+_NOT_YET_COMMITTED = (
+    "The route answered, but is still running and may not have committed its work. "
+    "Ask get_operation before you rely on it."
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Writes:
         """The operation to run, or the answer for a write that has come before."""
         admitted.passage.stage = "ledger"
         draft = self.ledger.draft(admitted, intent)
-        if intent.method in ("PUT", "PATCH") and not admitted.obstacle:
+        if intent.method != "DELETE" and not admitted.obstacle:
             try:
                 await refuse_blind_overwrite(admitted, inquiry, intent)
             except Stop as stop:
@@ -142,10 +147,19 @@ class Writes:
             # Its client is reading it, and is not waiting for a deadline.
             await _finish(exchange, limits.write_timeout)
         exchange.detach()
+        may_commit = (
+            exchange.complete and not exchange.ended and not only_background_work_remains(exchange.task, visit.task)
+        )
+        if may_commit:
+            # The answer is not true until the transaction has ended, so that is waited for, but without a slot.
+            admitted.release_slots()
+            await asyncio.wait([exchange.task], timeout=limits.deadline / 2)
         ended, complete, first = exchange.ended, exchange.complete, self._answer(admitted, exchange, visit, operation)
+        if may_commit and not ended and first.outcome.status == "accepted" and not visit.verdict:
+            first = Answer(replace(first.outcome, effects="unknown", detail=_NOT_YET_COMMITTED), first.reply)
         given = await _verified(admitted, inquiry, intent, operation, first, ended=ended)
         kept = admitted.redactor.for_model(given)
-        await self.ledger.record(admitted, operation, kept, ended=ended)
+        await self.ledger.record(admitted, operation, kept, ended=ended, forget=visit.has_sensitive_step)
         shown = admitted.redactor.for_rest(given) if admitted.passage.client else kept
         _give(answered, Answer(with_next_step(shown.outcome, operation, ended=ended), shown.reply))
         if ended:
@@ -160,7 +174,8 @@ class Writes:
         # A cancelled handler may have left a thread behind, so its attempt has not surely ended.
         ended = exchange.ended and not isinstance(exchange.error, asyncio.CancelledError)
         admitted.passage.stage = "late"
-        await self.ledger.record(admitted, operation, admitted.redactor.for_model(last), ended=ended)
+        kept = admitted.redactor.for_model(last)
+        await self.ledger.record(admitted, operation, kept, ended=ended, forget=visit.has_sensitive_step)
 
     def _answer(self, admitted: Admitted, exchange: Exchange, visit: Visit, operation: Operation) -> Answer:
         given = answer_of(exchange, visit, admitted, self.settings.login_url)

@@ -1,5 +1,6 @@
-"""Tells a failed background task from a failed commit, when a write raises after it has answered."""
+"""Tells a failed background task from a failed commit, when a write goes on or raises after it has answered."""
 
+import asyncio
 import inspect
 import sys
 import traceback
@@ -10,7 +11,7 @@ from typing import Any
 
 from broker.hosts.cleanup import dependency_only_cleans_up, frame_only_cleans_up
 
-_FRAMEWORK = ("starlette", "fastapi", "anyio", "contextlib", "broker")
+_FRAMEWORK = ("starlette", "fastapi", "anyio", "asyncio", "contextlib", "broker")
 _TASK_RUNNERS = ("starlette.background", "fastapi.background")
 _ROUTERS = ("starlette.routing", "fastapi.routing")
 
@@ -25,6 +26,25 @@ def leaves_answer_standing(error: BaseException) -> bool:
         return isinstance(error, Exception) and _is_harmless(_trail(error))
     except Exception:  # The boundary with the product's objects: what cannot be read proves nothing.
         return False
+
+
+def only_background_work_remains(*tasks: asyncio.Task[Any] | None) -> bool:
+    """Whether a request that has been answered, and is still running in these tasks, has nothing left to commit.
+
+    The tasks are given outermost first. Middleware may run the route in a task of its own.
+    """
+    trail = [step for task in dict.fromkeys(tasks) if task for step in _waiting_frames(task)]
+    try:
+        return _is_harmless(trail)
+    except Exception:  # The boundary with the product's objects, as above.
+        return False
+
+
+def _waiting_frames(task: asyncio.Task[Any]) -> Iterator[tuple[FrameType, int]]:
+    coroutine: Any = task.get_coro()
+    while frame := getattr(coroutine, "cr_frame", None):
+        yield frame, frame.f_lineno
+        coroutine = coroutine.cr_await
 
 
 def _is_harmless(trail: list[tuple[FrameType, int]]) -> bool:

@@ -1,5 +1,6 @@
 """A check just inside each router, that a governed request is still the one that the gate judged."""
 
+import asyncio
 from dataclasses import dataclass
 from inspect import isroutine
 from typing import Any
@@ -85,6 +86,7 @@ def _begin_attempt(visit: Visit, send: Send) -> Send:
     if visit.grant and visit.attempts > 1:
         raise Refusal("approval_invalid", "An approval pays for one run, and the product's middleware began another.")
     visit.error = visit.handler_status = None
+    visit.task = asyncio.current_task()
 
     async def watch(message: Message) -> None:
         if message["type"] == "http.response.start":

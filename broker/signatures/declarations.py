@@ -107,6 +107,11 @@ class Declarations:
             answer=Position(root, _content_schemas(root, responses)),
         )
 
+    @classmethod
+    def of_schemas(cls, request: Mapping[str, Any], answer: Mapping[str, Any] | None) -> "Declarations":
+        """For a tool that is described by two JSON Schemas."""
+        return cls(frozenset(), frozenset(), Position(request, [request]), Position(answer or {}, [answer]))
+
 
 def _with_branches(root: Mapping[str, Any], schemas: Iterable[Any]) -> Iterator[Mapping[str, Any]]:
     """Each schema, and all that it refers to or combines. One that cannot be read says nothing."""

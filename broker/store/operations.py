@@ -122,6 +122,7 @@ _RESUME = Query(
     .values(state="intended", ended=False, effects="unknown", code="in_flight", http_status=504, detail="")
     .values({name: bindparam(f"new_{name}") for name in ("worker", "updated_at", "deadline_at")})
 )
+_FORGET = Query(table.update().where(_this).values(body=None))
 _UNENDED = Query(select(table).where(one_of(_c.state, ("intended", "unknown")), _c.ended == False))  # noqa: E712
 _PRUNE = pruning(
     table,
@@ -191,6 +192,10 @@ def record(
     if moved and state == "released" and operation.approval_id:
         approvals.restore(tx, operation.approval_id)
     return moved == 1
+
+
+def forget_body(tx: Tx, id: str) -> None:
+    tx.run(_FORGET, which=id)
 
 
 def conclude(tx: Tx, seen: Operation, outcome: Outcome, *, by: str | None, now: float) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, get_type_hints
 
 import pydantic_core
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError, create_model
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -25,6 +25,7 @@ from broker.gate.outcomes import unknown
 from broker.gate.passage import ADMITTED, Admitted
 from broker.hosts.problem import Problem
 from broker.signatures import ABSENT, from_schema
+from broker.signatures.declarations import Declarations
 from broker.tools.results import ToolResult
 from broker.tools.tool import Plan
 from broker.tools.toolbox import Toolbox
@@ -47,10 +48,10 @@ class Api:
     the writes that had finished are answered from the ledger by their position.
     """
 
-    def __init__(self, gate: Gate, toolbox: Toolbox, admitted: Admitted, run_key: str | None) -> None:
+    def __init__(self, gate: Gate, toolbox: Toolbox, admitted: Admitted, visit: Visit) -> None:
         self.actor = admitted.actor
         self.effects = {admitted.effects}
-        self._gate, self._toolbox, self._admitted, self._run_key = gate, toolbox, admitted, run_key
+        self._gate, self._toolbox, self._admitted, self._visit = gate, toolbox, admitted, visit
         self._caller = admitted.passage.caller
         self._ordinals = itertools.count(1)
         self._running: set[asyncio.Task[ToolResult]] = set()
@@ -106,8 +107,11 @@ class Api:
         plan.request = replace(plan.request, headers=(*inherited.items(), *plan.request.headers))
         plan.reads_only = plan.reads_only or not self._admitted.rule.write
         found = self._gate.rulebook.find(self._caller.scope(plan.request))[0]
-        if found and (rule := self._gate.rulebook.rule_for(found)) and rule.write:
-            plan.idempotency_key = f"{self._run_key}:{next(self._ordinals)}"
+        rule = self._gate.rulebook.rule_for(found) if found else None
+        if rule and rule.spec.sensitive:
+            self._visit.has_sensitive_step = True
+        if rule and rule.write:
+            plan.idempotency_key = f"{self._visit.run_key}:{next(self._ordinals)}"
             plan.approval_id = self._admitted.passage.approval_id
         return plan
 
@@ -126,7 +130,7 @@ def serve_function(
         except ValidationError as invalid:
             raise BadArguments(explain(invalid.errors()[0])[1]) from None
         visit: Visit = request.scope[VISIT]
-        api = Api(gate, toolbox, request.scope[ADMITTED], visit.run_key)
+        api = Api(gate, toolbox, request.scope[ADMITTED], visit)
         try:
             async with aclosing(api):
                 value = await function(api, **dict(arguments))
@@ -142,9 +146,11 @@ def serve_function(
             return Response(value, media_type="text/plain")
         return Response(pydantic_core.to_json(value), media_type="application/json")
 
+    declared = Declarations.of_schemas(model.model_json_schema(), _returned(function) or spec["output"])
     try:
+        own_rule = RuleSpec(**rule) if rule else None
         route = gate.own.add(
-            "POST", f"/tools/python/{name}", endpoint, "actor", rule=RuleSpec(**rule) if rule else None, composite=True
+            "POST", f"/tools/python/{name}", endpoint, "actor", rule=own_rule, composite=True, declared=declared
         )
         written = ToolSpec(route=route, **{**spec, "description": spec["description"] or inspect.getdoc(function)})
     except ValidationError as invalid:
@@ -152,6 +158,17 @@ def serve_function(
     toolbox.offer(
         CuratedTool(name, written, origin), from_schema("POST", route.removeprefix("POST "), model.model_json_schema())
     )
+
+
+def _returned(function: Function) -> dict[str, Any] | None:
+    """The schema of what the function says that it returns, if that has fields."""
+    try:
+        schema = TypeAdapter(get_type_hints(function, include_extras=True).get("return", Any)).json_schema(
+            mode="serialization"
+        )
+    except PydanticUserError:
+        return None
+    return schema if "properties" in schema or "$defs" in schema else None
 
 
 def _stopped(outcome: Outcome, effects: set[str]) -> Outcome:

@@ -14,6 +14,7 @@ from broker.config.settings import Settings
 from broker.core.accept import is_json
 from broker.core.outcome import BadArguments, Outcome
 from broker.core.reply import UPSTREAM_CONTENT, Answer, Reply, header, parse_content_type
+from broker.core.states import TRY_AGAIN_STATUSES
 from broker.tools.blocks import blocks_of
 from broker.tools.cutting import cut
 from broker.tools.tool import Plan
@@ -93,7 +94,10 @@ def _advice(outcome: Outcome) -> str:
     if outcome.status == "verified":
         return "Reading back confirmed that it took effect."
     if outcome.status == "refused" and outcome.retry_after is not None:
-        return f"The product refused for now. Wait {outcome.retry_after} s before trying again."
+        advice = f"The product refused for now. Wait {outcome.retry_after} s before trying again."
+        if outcome.operation_id and outcome.http_status not in TRY_AGAIN_STATUSES:
+            advice += " Then send it without approval_id, and with a fresh idempotency_key or none."
+        return advice
     return "The product refused, and changed nothing." if outcome.status == "refused" else ""
 
 

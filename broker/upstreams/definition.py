@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ from broker.core.digest import digest
 from broker.core.outcome import BadArguments
 from broker.core.request import path_fault
 from broker.signatures import Checker, Signature, Unsupported, from_schema
+from broker.signatures.declarations import Declarations
 from broker.signatures.dialect import Dialect
 from broker.upstreams.bounds import is_affordable, weight_of
 
@@ -52,6 +54,10 @@ class Definition:
             raise Unsupported("Its schema is malformed.") from None
         pin = "sha256:" + digest(name, title or "", description or "", taken, given)[:32]
         return cls(name, title or "", description or "", taken, given, signature, input_weight, output, weight, pin)
+
+    @cached_property
+    def declarations(self) -> Declarations:
+        return Declarations.of_schemas(self.input_schema, self.output_schema)
 
     def check_cost(self, arguments: bytes) -> None:
         """Raises BadArguments for JSON that would take too long to check."""

@@ -99,6 +99,7 @@ class Source:
             raise Refusal("pin_mismatch", "This tool has changed, and waits for an operator's review.", 409)
         arguments = arguments_of(Intent.of(admitted, self._settings), passage.body, tool)
         admitted.found.params = params_of(admitted.rule.spec, arguments, tool)
+        admitted.redactor = admitted.redactor.declaring(tool.declarations)
         admitted.bound = _Bound(tool, arguments)
 
     async def _serve(self, request: Request) -> Response:

@@ -19,7 +19,12 @@ GET /v1/files/{name}: {}
 DELETE /v1/files/{name}: {approval: true}
 POST /v1/files/{name}/shred: {approval: true}
 POST /v1/files/{name}/restore: {approval: true}
+POST /v1/files/bulk-delete: {approval: true}
 """
+
+
+class Names(BaseModel):
+    names: list[str]
 
 
 class File(BaseModel):
@@ -44,7 +49,9 @@ def drive():
     def read(name: str):
         if name not in files:
             raise HTTPException(404)
-        return app.state.dress({**files[name], "name": name, "lastAccessedAt": next(reads), "tags": [next(reads)]})
+        return app.state.dress(
+            {**files[name], "name": name, "lastAccessedAt": next(reads), "tags": [{"views": next(reads)}]}
+        )
 
     @app.delete("/v1/files/{name}")
     @app.post("/v1/files/{name}/shred")
@@ -55,6 +62,11 @@ def drive():
     @app.post("/v1/files/{name}/restore")
     def restore(name: str):
         files[name] = {"id": 9}
+
+    @app.post("/v1/files/bulk-delete")
+    def delete_many(request: Names):
+        for name in request.names:
+            files.pop(name, None)
 
     return app
 
@@ -69,7 +81,7 @@ def start(mount, drive):
 async def test_an_object_that_takes_the_approved_ones_name_is_not_deleted(start, drive, way, call):
     wire, files = await start(), drive.state.files
     asked = await send(wire, way, *call)
-    assert (await shown(wire, asked))["terms"] == {"id": 1, "size": 3, "name": "tmp.txt"}
+    assert (await shown(wire, asked))["terms"] == {"id": 1, "size": 3, "name": "tmp.txt", "tags": [{}]}
     id = await approve(wire, asked)
     files["tmp.txt"] = files.pop("contract.txt")
     refused = await send(wire, way, *call, approval=id)
@@ -84,15 +96,37 @@ async def test_an_object_that_takes_the_approved_ones_name_is_not_deleted(start,
     [
         (lambda file: {"data": {"type": "file", "attributes": file}}, "data.attributes.size"),
         (lambda file: {"ok": True, "file": file}, "file.size"),
+        (lambda file: {"id": 1, "payee": {"bank": {"iban": file["size"]}}}, "payee.bank.iban"),
+        (lambda file: {"id": 1, "recipients": [{"email": file["size"]}]}, "recipients"),
         (lambda file: PlainTextResponse("x" * file["size"]), "sha256"),
     ],
 )
-async def test_an_object_in_an_envelope_and_a_files_content_are_bound_too(start, drive, dress, field):
+async def test_nested_fields_lists_and_a_files_content_are_bound_too(start, drive, dress, field):
     drive.state.dress, wire = dress, await start()
     id = await approve(wire, await send(wire, "tool", "DELETE", "/v1/files/tmp.txt"))
     drive.state.files["tmp.txt"]["size"] = 4
     assert field in (await send(wire, "tool", "DELETE", "/v1/files/tmp.txt", approval=id)).detail
     assert "tmp.txt" in drive.state.files
+
+
+@every_way
+async def test_the_objects_that_a_bulk_request_lists_are_shown_and_bound(start, drive, way):
+    wire, files, call = await start(), drive.state.files, ("POST", "/v1/files/bulk-delete", {"names": ["tmp.txt", "x"]})
+    asked = await send(wire, way, *call)
+    terms = (await shown(wire, asked))["terms"]
+    assert (terms["tmp.txt"]["id"], terms["x"]) == (1, "not found")
+    id = await approve(wire, asked)
+    files["x"] = files.pop("contract.txt")
+    assert "`x`" in (await send(wire, way, *call, approval=id)).detail and len(files) == 2
+
+
+async def test_the_person_sees_the_record_of_an_action_while_they_can_read_its_object(start, drive):
+    wire, call = await start(), ("POST", "/v1/files/tmp.txt/restore")
+    asked = await send(wire, "tool", *call)
+    await send(wire, "tool", *call, approval=await approve(wire, asked))
+    assert not (await shown(wire, asked))["withheld"]
+    drive.state.files.clear()
+    assert (await shown(wire, asked))["withheld"]
 
 
 async def test_select_picks_what_is_shown_and_bound(start, drive):

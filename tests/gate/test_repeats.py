@@ -82,6 +82,14 @@ async def test_a_write_to_another_object_or_a_body_leaves_it_a_duplicate(wire, h
     assert (await send(wire, "rest", *call)).outcome["code"] == "possible_duplicate" and len(house.done) == 2
 
 
+async def test_an_action_may_be_a_parameter_of_the_path(mount, house):
+    house.app.post("/v1/gates/{id}/{action}")(lambda id, action: house.done.append(action))
+    wire = await mount(house.app, "POST /v1/gates/{id}/{action}: {}")
+    for path in ("1/lock", "1/unlock", "1/lock", "2/unlock", "1/lock"):
+        await send(wire, "rest", "POST", f"/v1/gates/{path}")
+    assert house.done == ["lock", "unlock", "lock", "unlock"]
+
+
 @every_way
 async def test_three_increments_at_once_report_one_success_and_can_all_be_had(wire, house, way):
     house.go.clear()

@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
+from urllib.parse import quote, unquote
 
 import pytest
 from fastapi import FastAPI, Request, Response
@@ -21,6 +24,10 @@ GET /v1/hooks: {}
 GET /v1/hooks/{id}: {}
 PUT /v1/hooks/{id}: {}
 PATCH /v1/hooks/{id}: {}
+POST /v1/hooks/{id}: {}
+PUT /v1/hooks/bulk: {}
+GET /v1/file: {}
+PUT /v1/file: {}
 """
 
 
@@ -72,6 +79,16 @@ def app():
     def hook(id: int):
         return app.state.hook
 
+    @app.put("/v1/hooks/bulk")
+    def replace_many(hooks: list[Hook]):
+        app.state.hook |= hooks[0].model_dump()
+
+    @app.api_route("/v1/file", methods=["GET", "PUT"], include_in_schema=False)
+    async def file(request: Request):
+        app.state.file = await request.body() or app.state.file
+        return Response(app.state.file, media_type="text/plain")
+
+    @app.post("/v1/hooks/{id}")
     @app.put("/v1/hooks/{id}")
     def replace(id: int, hook: Hook):
         app.state.hook |= hook.model_dump()
@@ -132,9 +149,9 @@ async def test_a_field_that_the_schema_marks_is_left_out_where_the_schema_has_it
 @pytest.mark.parametrize("method", ["GET", "POST"])
 async def test_hide_holds_at_any_depth_and_show_lets_a_secret_through(start, app, way, method):
     app.add_middleware(GZipMiddleware, minimum_size=1)
-    app.state.answer = Response('{"a": [{"Salary": {"eur": 1}, "big": 1.10e400}], "token": "USDC"}')
+    app.state.answer = Response('{"a": [{"Salary": {"eur": 1}, "big": 1.10e400}], "token": "upload-42"}')
     told = await send(await start("hide: [salary], show: [token]"), way, method, "/v1/answer")
-    assert told.body == '{"a":[{"big":1.10e400}],"token":"USDC"}' and told.outcome["withheld"] == ["Salary"]
+    assert told.body == '{"a":[{"big":1.10e400}],"token":"upload-42"}' and told.outcome["withheld"] == ["Salary"]
 
 
 @pytest.mark.parametrize("select", ["salary", "reverse(note)", "to_string(@)", "values(@)"])
@@ -211,7 +228,10 @@ async def test_a_put_cannot_wipe_a_secret_that_was_left_out(start, app, way, rou
         ({}, {"url": "b"}, False),
         ({"config": {"host": "a"}}, {"config": {"host": "b"}}, False),
         ({"config": {"host": "a", "password": "p"}}, {"config": {"host": "b"}}, True),
-        ({"config": {"to": [{"id": 1, "token": "t"}]}}, {"config": {"to": [{"id": 2}, {"id": 1}]}}, True),
+        ({"config": {"to": [{"id": 1, "token": "long-token"}]}}, {"config": {"to": [{"id": 2}, {"id": 1}]}}, True),
+        ({"config": {"password": "p"}}, {"config": None}, True),
+        ({"config": {"to": [{"api_key": "k"}]}}, {"config": {"to": []}}, True),
+        ({"url": "postgres://app:hunter2@db/x"}, {"url": "postgres://app:[secret]@other/x"}, True),
         ({"extra": '{"host": "a", "api_key": "k"}'}, {"extra": '{"host": "b"}'}, True),
         ({"url": f"https://a/?t={TOKEN}"}, {"url": "https://b/?t=[secret]"}, True),
     ],
@@ -220,6 +240,66 @@ async def test_a_patch_cannot_wipe_a_secret_inside_what_it_replaces(start, app, 
     app.state.hook |= had
     await send(await start(), "call_api", "PATCH", "/v1/hooks/1", patch, token=TOKEN)
     assert (had if refused else patch).items() <= app.state.hook.items()
+
+
+@pytest.mark.parametrize(
+    ("had", "call"),
+    [
+        ({"secret": None, "config": {"api_key": "k"}}, ("PUT", "/v1/hooks/1", {"url": "b"})),
+        ({"secret": None, "extra": '{"api_key": "k"}'}, ("PUT", "/v1/hooks/1", {"url": "b"})),
+        ({}, ("POST", "/v1/hooks/1", {"url": "b"})),
+        ({}, ("PUT", "/v1/hooks/bulk", [{"id": 1, "url": "b"}])),
+        ({}, ("PUT", "/v1/file", {"a": 2})),
+        ({}, ("PUT", "/v1/file", '{"a": 2}')),
+    ],
+)
+async def test_no_other_kind_of_update_wipes_one_either(start, app, had, call):
+    app.state.hook |= had
+    app.state.file = b'{"api_key": "k", "a": 1}'
+    assert (await send(await start(), "rest", *call)).outcome["code"] == "hidden_field_overwritten"
+    assert app.state.hook["url"] == "a" and b"api_key" in app.state.file
+
+
+@tool_ways
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"headers": {"X-API-Key": "hunter2"}, "stripe_secret_key": "hunter2", "bot_token": "hunter2", "kept": 1},
+        {"env": [{"name": "API_KEY", "value": "hunter2"}, {"name": "REGION", "value": "kept"}]},
+        {"dsn": "postgres://kept:hunter2@db/app"},
+        {"token": "kept"},
+        Response('kept;password_hash\r\n"a;b";hunter2\r\n', media_type="text/csv"),
+        Response('event: kept\ndata: {"api_key": "hunter2"}\n\n', media_type="text/event-stream"),
+        Response("access_token=hunter2&scope=kept", media_type="application/x-www-form-urlencoded"),
+        Response(json.dumps({"kept": TOKEN}).encode("utf-16"), media_type="application/json; charset=utf-16"),
+        Response(status_code=303, headers={"location": f"/kept?t={quote(TOKEN)}&access_token=hunter2"}),
+    ],
+)
+async def test_a_secret_is_found_in_each_of_its_usual_forms(start, app, tmp_path, way, answer):
+    app.state.answer, wire = answer, await start()
+    for method in ("GET", "POST"):
+        told = await send(wire, way, method, "/v1/answer", token=TOKEN)
+        assert "kept" in told.text and "hunter2" not in told.text and "the=caller" not in unquote(told.text)
+    assert b"hunter2" not in stored(tmp_path) and b"a-long-token" not in stored(tmp_path).replace(b"\0", b"")
+
+
+async def test_a_python_tools_own_schema_and_its_sensitive_steps_count(start, tmp_path):
+    def prepare(broker):
+        @broker.tool(base="write")
+        async def set_pin(api, pin: SecretStr) -> Lock:
+            return Lock(code=pin.get_secret_value())
+
+        @broker.tool(base="write")
+        async def relay(api, text: str):
+            await api.request("POST", "/answer")
+            return {"text": text}
+
+    wire = await start("sensitive: true", prepare=prepare)
+    assert (await wire.call("set_pin", {"pin": "hunter2"})).json() == {}
+    assert b"hunter2" not in stored(tmp_path)
+    assert (await wire.call("relay", {"text": "diagnosis"})).json() == {"text": "diagnosis"}
+    with closing(sqlite3.connect(tmp_path / "broker.db")) as database:
+        assert "diagnosis" not in str(database.execute("SELECT * FROM broker_operations").fetchall())
 
 
 async def test_a_python_tool_and_a_stored_answer_are_held_to_the_rule_too(start, app):

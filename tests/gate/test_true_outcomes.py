@@ -115,6 +115,7 @@ async def test_a_refusal_by_the_handler_before_it_acts_leaves_the_key_unspent(st
     ("location", "rule", "acts", "verdict"),
     [
         ("/v1/acts?page=1", "", True, ("accepted", "unknown")),
+        ("/settings/sso", "", True, ("accepted", "unknown")),
         ("/accounts/login/?next=/v1/act", "", False, ("refused", "unknown")),
         ("/v1/acts", FOUND, True, ("verified", "completed")),
         ("/v1/acts", FOUND, False, ("failed", "none")),
@@ -180,6 +181,52 @@ async def test_what_may_be_a_failed_commit_is_unknown_and_keeps_its_body(mount, 
     told = await send(wire, way, "POST", "/v1/drafts", {"text": "new"})
     assert (told.outcome["status"], told.outcome["http_status"], told.json()["text"]) == ("unknown", 500, "new")
     assert (await report(wire, told))["response"] == told.json()
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(1.5, ("unknown", "unknown")), (60, ("accepted", "unknown"))])
+async def test_a_slow_commit_is_no_success_even_through_a_python_tool(mount, notes, seconds, verdict):
+    go = asyncio.Event()
+
+    async def commit():
+        await asyncio.wait_for(go.wait(), seconds)
+
+    def prepare(broker):
+        @broker.tool(base="write")
+        async def draft(api):
+            await api.request("POST", "/drafts", body={"text": "inner"})
+
+    with_drafts(notes)
+    wire, notes.commit = await mount(notes.app, DRAFTS, "", "limits: {deadline: 6s}", prepare=prepare), commit
+    told, wrapped = await asyncio.gather(
+        send(wire, "call_api", "POST", "/v1/drafts", {"text": "x"}), wire.call("draft")
+    )
+    assert told.verdict[:2] == wrapped.verdict[:2] == verdict
+    go.set()
+    await wire.broker.aclose()
+    assert (await report(wire, told))["effects"] == ("completed" if verdict[0] == "accepted" else "unknown")
+
+
+@pytest.mark.parametrize("middleware", [False, True])
+async def test_slow_work_that_commits_nothing_is_not_waited_for(mount, notes, middleware):
+    if middleware:
+        notes.app.middleware("http")(lambda request, call_next: call_next(request))
+    wire, notes.later = await mount(notes.app, ROUTES, TOOLS), (go := asyncio.Event()).wait
+    async with asyncio.timeout(8):
+        assert (await wire.call("add_note", {"text": "x"})).verdict == ("accepted", "completed", "ok")
+    go.set()
+
+
+async def test_a_tool_that_resumes_is_given_what_its_finished_writes_answered(mount, notes):
+    def prepare(broker):
+        @broker.tool(base="write")
+        async def churn(api):
+            note = (await api.request("POST", "/notes", body={"text": "x"})).json()
+            await api.request("DELETE", f"/notes/{note['id']}")
+
+    wire = await mount(notes.app, "POST /v1/notes: {}\nDELETE /v1/notes/{id}: {approval: true}", prepare=prepare)
+    id = await approve(wire, await wire.call("churn"))
+    assert (await wire.call("churn", {"approval_id": id})).outcome["status"] == "accepted"
+    assert (len(notes.writes), list(notes.notes)) == (2, [1, 2])
 
 
 async def test_a_read_back_keeps_the_notice_of_the_earlier_operation(start, notes):

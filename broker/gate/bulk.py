@@ -1,0 +1,81 @@
+"""Finds the objects that a bulk request names in its body, and reads each as the caller."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import parse_qsl
+
+from broker.core.outcome import BadArguments, Refusal
+from broker.core.reply import Reply
+from broker.core.request import PLACEHOLDER
+from broker.core.rules import Rule, decide
+from broker.gate.inquiry import Declined, Inquiry
+from broker.gate.intent import Intent
+
+MOST_OBJECTS = 100
+_BULK = re.compile(r"bulk|batch|many|multi", re.IGNORECASE)
+
+
+def item_read(rule: Rule, inquiry: Inquiry) -> str | None:
+    """For a route that works on a whole collection, the listed read of one of its objects."""
+    pattern = rule.pattern.rstrip("/")
+    above, _, last = pattern.rpartition("/")
+    if _BULK.search(last):
+        # The word may be a segment of its own, or follow the collection's, as in /files:batchDelete.
+        collections = [above, pattern.rpartition(":")[0]]
+    elif rule.method != "POST" and "{" not in last:
+        collections = [pattern]
+    else:
+        return None
+    for read in inquiry.rulebook.rules.values():
+        collection, _, id = read.pattern.rstrip("/").rpartition("/")
+        is_item = read.method == "GET" and collection in collections and PLACEHOLDER.fullmatch(id)
+        if is_item and not read.write and not decide(read.route, read, inquiry.actor):
+            return read.route
+    return None
+
+
+def lists_objects(intent: Intent, body: bytes) -> bool:
+    """False for the update of a singleton, such as PUT /settings beside GET /settings/{name}."""
+    return any(isinstance(item, dict) for item in _listed_items(intent, body, ""))
+
+
+def named_objects(route: str, intent: Intent, body: bytes) -> list[tuple[str, Any]]:
+    """Each id in the request's lists, with the item that holds it. `route` is the read of one object."""
+    placeholder = PLACEHOLDER.findall(route)[-1]
+    named = []
+    for item in _listed_items(intent, body, placeholder):
+        id = item
+        if isinstance(item, dict):
+            id = next((item[key] for key in (placeholder, "id", "name", "key", "slug") if key in item), None)
+        if type(id) in (str, int):
+            named.append((str(id), item))
+    if len(named) > MOST_OBJECTS:
+        detail = f"Nothing was done. Each object has to be read first, so name at most {MOST_OBJECTS} in one call."
+        raise Refusal("too_large", detail, 413)
+    return named
+
+
+async def read_object(route: str, id: str, intent: Intent, inquiry: Inquiry) -> Reply | None:
+    """None if the product shows the caller no such object."""
+    try:
+        return await inquiry.ask("check", route, intent, None, {PLACEHOLDER.findall(route)[-1]: id})
+    except BadArguments:
+        return None
+    except Declined as declined:
+        if declined.outcome.status != "refused":
+            raise
+        return None
+
+
+def _listed_items(intent: Intent, body: bytes, placeholder: str) -> list[Any]:
+    try:
+        value = json.loads(body or b"null")
+    except (ValueError, RecursionError):
+        value = None
+    lists = value.values() if isinstance(value, dict) else [value]
+    items = [item for each in lists if isinstance(each, list) for item in each]
+    for key, text in parse_qsl(intent.query):
+        if key.removesuffix("[]").removesuffix("s") in (placeholder, "id", "name"):
+            items += text.split(",")
+    return items
