@@ -42,7 +42,7 @@ format: $(READY)
 # FastAPI used to flatten included routers, and those releases are still in use.
 test-flat: $(READY)
 	test -d .cache/flat || $(BIN)/uv pip install --quiet --python $(BIN)/python --target .cache/flat --no-deps fastapi==0.116.2 starlette==0.48.0
-	PYTHONPATH=.cache/flat $(BIN)/pytest --quiet tests/hosts tests/dispatch tests/gate/test_rules.py
+	PYTHONPATH=.cache/flat $(BIN)/pytest --quiet tests/product tests/gate/test_rules.py
 
 # Real clients and servers from npm.
 interop: $(READY)

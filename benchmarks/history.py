@@ -5,8 +5,10 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Engine, Table, Text, case, cast, func, literal, select, text
 
-from broker.gate.intent import Intent
-from broker.store import approvals, events, leases, oauth, operations, tokens
+from broker.extensions.effects.store import leases
+from broker.extensions.oauth import store as oauth
+from broker.gate.ledger.intent import Intent
+from broker.store import approvals, events, operations, tokens
 
 PEOPLE = 1000
 ROUTE = "POST /v1/orgs/{org}/issues"

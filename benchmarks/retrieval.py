@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from broker.ranking import BM25Ranker, EmbeddingRanker, Entry, HybridRanker, Ranker
+from broker.tools.ranking import BM25Ranker, EmbeddingRanker, Entry, HybridRanker, Ranker
 
 RANKERS: dict[str, type[Ranker]] = {"bm25": BM25Ranker, "embeddings": EmbeddingRanker, "hybrid": HybridRanker}
 LARGE = 10_000

@@ -17,9 +17,9 @@ from starlette.responses import JSONResponse
 from benchmarks import history
 from benchmarks.servers import serve
 from broker import Actor
-from broker.gate.intent import Intent
+from broker.extensions.oauth import store as oauth
+from broker.gate.ledger.intent import Intent
 from broker.identity.tokens import hash_of
-from broker.store import oauth
 from product_api.accounts import start_session
 from product_api.app import POLICIES, create_app
 from product_api.database import open_session

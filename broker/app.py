@@ -14,37 +14,36 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from broker.background import Background
 from broker.config.files import PolicyError
 from broker.config.policy import Policy, read_policy
-from broker.console.effects import serve_effects
-from broker.console.health import serve_health
-from broker.console.routes import serve_console
-from broker.dispatch.asking import fetch_openapi
+from broker.console.routes import serve_console, serve_health
 from broker.egress import Egress
+from broker.extensions.effects.extension import serve_effects
+from broker.extensions.oauth.extension import serve_oauth
+from broker.extensions.selection.errors import SelectionError
+from broker.extensions.selection.extension import Selection
+from broker.extensions.selection.match import Execution, Match
+from broker.extensions.selection.question import RoutingModel
+from broker.extensions.upstreams.source import Source
 from broker.gate.audit import OnAudit
 from broker.gate.authentication import Authenticate, Authentication
-from broker.gate.checkpoint import Gate
 from broker.gate.origins import with_cors
+from broker.gate.pipeline import Gate
 from broker.gate.rest import Rest
 from broker.gate.rulebook import Rulebook
-from broker.hosts.host import Host
-from broker.hosts.lifespan import StartupFailed, in_lifespan, lifespan_of
 from broker.identity.configured import authenticator
 from broker.identity.remembered import RememberedCredentials
 from broker.identity.tokens import UserTokens
 from broker.identity.whoami import check_whoami
-from broker.oauth.routes import serve_oauth
-from broker.selection.errors import SelectionError
-from broker.selection.match import Execution, Match
-from broker.selection.question import RoutingModel
-from broker.selection.selection import Selection
+from broker.product.bare_requests import fetch_openapi
+from broker.product.lifespan import StartupFailed, in_lifespan, lifespan_of
+from broker.product.product import Product
 from broker.store.database import Database, StoreDown
+from broker.store.vault import Vault
 from broker.tools.local import call_locally
 from broker.tools.python import Function, serve_function
 from broker.tools.results import ToolResult
+from broker.tools.runner import ToolRunner
 from broker.tools.search import Search
 from broker.tools.tool import Tool
-from broker.tools.toolbox import Toolbox
-from broker.upstreams.source import Source
-from broker.vault import Vault
 
 F = TypeVar("F", bound=Function)
 
@@ -74,9 +73,9 @@ class Broker:
         self._overrides = {"database": database, "url": url}
         self.policy = read_policy(self.policies, os.environ, self._overrides)
         self.settings = settings = self.policy.settings
-        self._background, host = Background(), Host(app, settings.product, self.policies, settings.url)
+        self._background, product = Background(), Product(app, settings.product, self.policies, settings.url)
         is_configured = authenticate is None
-        authenticate = authenticate or authenticator(settings, self.policies, host, self._background, clock)
+        authenticate = authenticate or authenticator(settings, self.policies, product, self._background, clock)
         self.database = Database(settings.database, deadline=settings.limits.deadline)
         self.vault = Vault(self.database, clock)
         self.tokens = UserTokens(settings, self.database, self._background, clock, self._abilities)
@@ -84,12 +83,12 @@ class Broker:
             authenticate = self.tokens.before(authenticate)
         remembered = RememberedCredentials(settings.identity, self.database, self._background, clock)
         authentication = Authentication(authenticate, settings, remembered, is_configured=is_configured)
-        self.gate = Gate(settings, host, authentication, self.database, self._background, clock, on_audit)
+        self.gate = Gate(settings, product, authentication, self.database, self._background, clock, on_audit)
         self.rest = Rest(self.gate)
         pages, egress = serve_console(self.gate, self.tokens), egress or Egress()
         serve_health(self.gate)
         serve_oauth(self.gate, self.rest, self.tokens, pages, egress)
-        self.toolbox = Toolbox(self.gate)
+        self.toolbox = ToolRunner(self.gate)
         for name, upstream in settings.upstreams.items():
             self.toolbox.upstreams.sources[name] = Source(name, upstream, self.gate, self.vault, egress)
         self.effects = serve_effects(self.gate, self.toolbox, pages, self.vault, egress)
@@ -196,15 +195,15 @@ class Broker:
 
     async def prepare(self) -> None:
         """Put the policy in force for the first time, with the product's OpenAPI if a route has that."""
-        await fetch_openapi(self.gate.host, self.settings, self._state, self._background)
+        await fetch_openapi(self.gate.product, self.settings, self._state, self._background)
         self.bind(self.policy)
 
     def bind(self, policy: Policy) -> None:
         """Check a policy against the app's routes as they are now, and put it in force."""
-        self.gate.host.check(policy.rules.values())
-        check_whoami(self.settings, self.policies, self.gate.host)
+        self.gate.product.check(policy.rules.values())
+        check_whoami(self.settings, self.policies, self.gate.product)
         self.selection.prepare()
-        rulebook = Rulebook(policy.rules, self.gate.host, self.gate.own)
+        rulebook = Rulebook(policy.rules, self.gate.product, self.gate.builtin)
         catalogue = self.toolbox.build(policy.tools.values(), rulebook)
         self.policy, self.gate.rulebook, self.toolbox.catalogue = policy, rulebook, catalogue
         if self._mcp:
@@ -275,9 +274,9 @@ class Broker:
         if self._state_is_ours:
             scope = {**scope, "state": {**scope.get("state", {}), **self._state}}
         path = self.gate.rulebook.path_of(scope)
-        if scope["type"] == "http" and self.gate.own.is_mcp(path):
+        if scope["type"] == "http" and self.gate.builtin.is_mcp(path):
             return await self._mcp(scope, receive, send)
-        return await (self.rest.own if self.gate.own.serves(path) else self.rest.product)(scope, receive, send)
+        return await (self.rest.own if self.gate.builtin.serves(path) else self.rest.product)(scope, receive, send)
 
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()

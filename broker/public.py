@@ -3,25 +3,24 @@
 from broker.app import Broker
 from broker.config.files import PolicyError
 from broker.core.actor import Actor
-from broker.core.destination import Destination
-from broker.core.grant import Grant
+from broker.core.context import Grant, current_actor, current_grant
 from broker.core.outcome import Outcome, Refusal
-from broker.core.visit import current_actor, current_grant
-from broker.dispatch.caller import is_dispatch
-from broker.effects.adapter import Adapter, Attempt, Effect, Terms
-from broker.effects.executor import Effects, Receipt
-from broker.effects.mail import Mail, MailAttachment, Mailer
-from broker.effects.permits import NewPermit
-from broker.ranking import Entry, Hit, Ranker
-from broker.selection.choosing import select_tool
-from broker.selection.errors import DiscoveryNotRunError, SelectionError, UnknownToolSelectedError
-from broker.selection.match import Execution, Match, Proposal
-from broker.selection.question import Question, RoutingModel
+from broker.extensions.effects.adapter import Adapter, Attempt, Effect, Terms
+from broker.extensions.effects.destination import Destination
+from broker.extensions.effects.executor import Effects, Receipt
+from broker.extensions.effects.mail import Mail, MailAttachment, Mailer
+from broker.extensions.effects.permits import NewPermit
+from broker.extensions.selection.choosing import select_tool
+from broker.extensions.selection.errors import DiscoveryNotRunError, SelectionError, UnknownToolSelectedError
+from broker.extensions.selection.match import Execution, Match, Proposal
+from broker.extensions.selection.question import Question, RoutingModel
+from broker.product.forwarded import is_dispatch
 from broker.store.events import Event
+from broker.store.vault import Vault
 from broker.tools.python import Api, StepFailed
+from broker.tools.ranking import Entry, Hit, Ranker
 from broker.tools.results import ToolResult
-from broker.tools.toolbox import UnknownTool
-from broker.vault import Vault
+from broker.tools.runner import UnknownTool
 
 __all__ = [
     "Actor",

@@ -39,7 +39,7 @@ class Member:
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class ForwardedContext:
     """Opens transactions inside a handler, so that they commit before its response and never wait for a thread."""
 
     engine: Engine
@@ -90,12 +90,12 @@ async def refuse_cross_site(request: Request) -> None:
         raise HTTPException(403, "This request came from another site.")
 
 
-async def _caller(request: Request) -> Caller:
+async def _caller(request: Request) -> ForwardedContext:
     actor = current_actor(request)
     if actor is None or not actor.subject.isdecimal():
         raise _signed_out()
     await refuse_cross_site(request)
-    return Caller(request.app.state.engine, int(actor.subject))
+    return ForwardedContext(request.app.state.engine, int(actor.subject))
 
 
-Calling = Annotated[Caller, Depends(_caller)]
+Calling = Annotated[ForwardedContext, Depends(_caller)]

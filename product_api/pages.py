@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
 from broker import current_actor
-from product_api.access import Caller, refuse_cross_site
+from product_api.access import ForwardedContext, refuse_cross_site
 from product_api.accounts import COOKIE
 from product_api.fields import Paging
 from product_api.routes.account import Credentials, get_me, sign_in, sign_out
@@ -35,10 +35,10 @@ def render(request: Request, template: str, status: int = 200, **values: object)
     return HTMLResponse(page, status, _HEADERS)
 
 
-def visitor(request: Request) -> Caller | None:
+def visitor(request: Request) -> ForwardedContext | None:
     """The person who is signed in, if any."""
     actor = current_actor(request)
-    return Caller(request.app.state.engine, int(actor.subject)) if actor and actor.in_person else None
+    return ForwardedContext(request.app.state.engine, int(actor.subject)) if actor and actor.in_person else None
 
 
 def redirect(request: Request, path: str) -> Response:

@@ -13,14 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from broker.egress import (
-    AddressDeniedError,
-    Egress,
-    NotSentError,
-    ReplyLostError,
-    ReplyTooLargeError,
-    connect,
-)
+from broker.egress import AddressDeniedError, Egress, NotSentError, ReplyLostError, ReplyTooLargeError, connect
 
 PUBLIC, OTHER = "93.184.216.34", "93.184.216.35"
 URL = "http://api.example/x"

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import psycopg
 
 from benchmarks.soak.product import open_notes
-from broker.vault import new_key
+from broker.store.vault import new_key
 
 HERE = Path(__file__).parent
 NGINX = """

@@ -40,8 +40,8 @@ def main() -> None:
 def _explains_itself(error: Exception) -> bool:
     # These are slow to import, and a command that only calls a running broker does without them.
     from broker.config.files import PolicyError
-    from broker.core.outcome import Stop
-    from broker.hosts.lifespan import StartupFailed
+    from broker.core.outcome import Abort
+    from broker.product.lifespan import StartupFailed
     from broker.store.database import StoreDown
 
-    return isinstance(error, Failure | PolicyError | StartupFailed | Stop | StoreDown)
+    return isinstance(error, Failure | PolicyError | StartupFailed | Abort | StoreDown)

@@ -14,7 +14,7 @@ from broker.app import Broker
 from broker.cli import Failure
 from broker.cli.loading import load, operating
 from broker.config.files import explain
-from broker.vault import KEY_FILE
+from broker.store.vault import KEY_FILE
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

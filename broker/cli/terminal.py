@@ -10,8 +10,8 @@ import typer
 from broker.cli.loading import operating
 from broker.console.contents import Fields, Value, Word
 from broker.console.visible import visible
-from broker.gate.checkpoint import Gate
-from broker.gate.intent import Intent
+from broker.gate.ledger.intent import Intent
+from broker.gate.pipeline import Gate
 from broker.store.approvals import Approval
 from broker.store.operations import Operation
 

@@ -97,3 +97,8 @@ def _tools(folder: Path) -> dict[str, CuratedTool]:
                 raise PolicyError(origin, f"`{name}` is repeated from {tools[name].origin}; rename one")
             tools[name] = CuratedTool(name, file.parse(ToolSpec, written, name), origin)
     return tools
+
+
+def setting_fault(folder: Path, cause: str, *keys: str) -> PolicyError:
+    """An error at the line of broker.yaml that `keys` lead to."""
+    return PolicyError(policy_file(folder, "broker").origin(*keys), cause)

@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveInt
 
-from broker.config.effects import EffectSettings
 from broker.config.identity import Identity, UserTokenSettings
-from broker.config.oauth import ConsoleSettings, OAuthSettings
 from broker.config.product import ProductSettings
-from broker.config.selection import SelectionSettings
-from broker.config.upstreams import SourceName, Upstream
 from broker.core.model import Ability, Duration, Model, Rate
+from broker.extensions.effects.settings import EffectSettings
+from broker.extensions.oauth.settings import ConsoleSettings, OAuthSettings
+from broker.extensions.selection.settings import SelectionSettings
+from broker.extensions.upstreams.settings import SourceName, Upstream
 
 _NOT_FOR_MODELS = re.compile(
     r"(proxy-)?authorization|(set-)?cookie|host|forwarded|x-forwarded-.*|idempotency-key|broker-.*|transfer-encoding",

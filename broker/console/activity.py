@@ -8,7 +8,7 @@ from starlette.responses import Response
 from broker.console.pages import Pages
 from broker.console.wire import PAGE_SIZE, actor_of, cursor_of
 from broker.console.wording import action_of
-from broker.gate.checkpoint import Gate
+from broker.gate.pipeline import Gate
 from broker.store import events
 
 # The gate's own questions to the product, which looking at the console adds to.

@@ -10,14 +10,14 @@ from starlette.responses import Response
 
 from broker.console import contents
 from broker.console.pages import Pages, wants_html
-from broker.console.sight import may_see
+from broker.console.permissions import may_see
 from broker.console.wire import actor_of, json_response, timestamp
 from broker.console.wording import action_of
 from broker.core.outcome import Refusal
 from broker.core.rules import RuleSpec
 from broker.gate.approvals import Decision, is_showable
-from broker.gate.checkpoint import Gate
-from broker.gate.intent import Intent
+from broker.gate.ledger.intent import Intent
+from broker.gate.pipeline import Gate
 from broker.store import approvals, operations
 from broker.store.approvals import Approval
 from broker.store.sql import Tx
@@ -32,7 +32,7 @@ def serve_approvals(gate: Gate, pages: Pages) -> None:
     pages.page("POST", "/approvals/{id}/approve", partial(desk.decide, "approved"))
     pages.page("POST", "/approvals/{id}/deny", partial(desk.decide, "denied"))
     withdrawal = RuleSpec(public=True, repeatable=True)
-    gate.own.add("POST", "/approvals/{id}/withdraw", partial(desk.decide, "withdrawn"), "actor", rule=withdrawal)
+    gate.builtin.add("POST", "/approvals/{id}/withdraw", partial(desk.decide, "withdrawn"), "actor", rule=withdrawal)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl
 from broker.console.multipart import Part, parts_of
 from broker.core.accept import is_json
 from broker.core.reply import media_of
-from broker.gate.intent import Intent
-from broker.signatures.bodies import MULTIPART, kind_of
+from broker.gate.ledger.intent import Intent
+from broker.openapi.bodies import MULTIPART, kind_of
 
 # Past this many marks of structure, laying a body out would hold up the server, and it is shown as its text.
 _MARKS = 5000

@@ -9,16 +9,16 @@ from starlette.responses import Response
 
 from broker.console import contents
 from broker.console.pages import Pages, wants_html
-from broker.console.sight import inquiry_of, may_see
+from broker.console.permissions import may_see, subrequests_of
 from broker.console.wire import PAGE_SIZE, actor_of, cursor_of, json_response, read_json, timestamp
 from broker.console.wording import action_of
 from broker.core.model import Model
 from broker.core.outcome import BadArguments
 from broker.core.rules import RuleSpec
-from broker.dispatch.caller import Caller
-from broker.gate.checkpoint import Gate
-from broker.gate.intent import Intent
-from broker.gate.records import outcome_of, stored_reply
+from broker.gate.ledger.intent import Intent
+from broker.gate.ledger.records import outcome_of, stored_reply
+from broker.gate.pipeline import Gate
+from broker.product.forwarded import ForwardedContext
 from broker.store import operations
 
 
@@ -32,7 +32,7 @@ def serve_operations(gate: Gate, pages: Pages) -> None:
     pages.page("GET", "/operations", desk.listing)
     pages.page("GET", "/operations/{operation_id}/records", desk.records)
     pages.page("POST", "/operations/{operation_id}/ruling", desk.rule)
-    gate.own.add("GET", "/operations/{operation_id}", desk.report, "actor", rule=RuleSpec(public=True))
+    gate.builtin.add("GET", "/operations/{operation_id}", desk.report, "actor", rule=RuleSpec(public=True))
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class _Desk:
     async def report(self, request: Request) -> Response:
         gate, actor = self.gate, actor_of(request)
         operation = await gate.operations.get(request.path_params["operation_id"], actor)
-        caller = Caller.of(request.scope, gate.settings.identity.credentials)
-        answer = await gate.operations.report(operation, gate.inquiry(caller, actor))
+        forwarded = ForwardedContext.of(request.scope, gate.settings.identity.credentials)
+        answer = await gate.operations.report(operation, gate.subrequests(forwarded, actor))
         told: dict[str, Any] = {**answer.outcome.fields(), "detail": answer.outcome.detail}
         told |= {"route": operation.route, "started_at": timestamp(operation.created_at)}
         if answer.reply:
@@ -66,7 +66,7 @@ class _Desk:
     async def records(self, request: Request) -> Response:
         gate = self.gate
         operation = await gate.operations.get(request.path_params["operation_id"], actor_of(request))
-        operation = await gate.operations.prove(operation, inquiry_of(gate, request))
+        operation = await gate.operations.prove(operation, subrequests_of(gate, request))
         seen, intent = await may_see(gate, request, operation), Intent.load(operation.request)
         reply = stored_reply(operation)
         return self.pages.render(

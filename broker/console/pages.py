@@ -15,13 +15,13 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from broker.console.visible import visible
 from broker.console.wire import BODY_BYTES, timestamp
-from broker.core.outcome import BadArguments, Outcome, Stop
+from broker.core.context import current_actor
+from broker.core.outcome import Abort, BadArguments, Outcome
+from broker.core.problem import Problem
 from broker.core.sizes import read_body
-from broker.core.visit import current_actor
-from broker.gate.checkpoint import Gate
-from broker.gate.links import public_url
-from broker.gate.own import STORE_DOWN, Access, Endpoint
-from broker.hosts.problem import Problem
+from broker.gate.builtin_routes import STORE_DOWN, Access, Endpoint
+from broker.gate.origins import public_url
+from broker.gate.pipeline import Gate
 from broker.store.database import StoreDown
 
 _HEADERS = {
@@ -68,17 +68,17 @@ class Pages:
     def page(
         self, method: str, path: str, endpoint: Endpoint, access: Access = "person", *, prefixed: bool = True
     ) -> str:
-        """Serve `endpoint` as `OwnRoutes.add` does, answering a Stop that it raises with `turn_away`."""
+        """Serve `endpoint` as `BuiltInRoutes.add` does, answering an Abort that it raises with `turn_away`."""
 
         async def serve(request: Request) -> Response:
             try:
                 return await endpoint(request)
-            except Stop as stop:
-                return self.turn_away(request, stop.outcome)
+            except Abort as abort:
+                return self.turn_away(request, abort.outcome)
             except StoreDown:
                 return self.turn_away(request, STORE_DOWN)
 
-        return self._gate.own.add(method, path, serve, access, turn_away=self.turn_away, prefixed=prefixed)
+        return self._gate.builtin.add(method, path, serve, access, turn_away=self.turn_away, prefixed=prefixed)
 
     def render(
         self, request: Request, template: str, status: int = 200, *, form_action: Iterable[str] = (), **values: Any
@@ -103,7 +103,7 @@ class Pages:
 
     def path(self, request: Request, path: str) -> str:
         """`path`, under `{api_root}/broker`, as this browser reaches it."""
-        return self._root(request) + self._gate.own.prefix + path
+        return self._root(request) + self._gate.builtin.prefix + path
 
     def redirect(self, request: Request, path: str) -> Response:
         """Send the browser to `path`, under `{api_root}/broker`."""

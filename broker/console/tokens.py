@@ -8,7 +8,7 @@ from starlette.responses import Response
 from broker.console.wire import actor_of, json_response, read_json, timestamp
 from broker.core.model import Duration, Model
 from broker.core.outcome import Refusal
-from broker.gate.own import OwnRoutes
+from broker.gate.builtin_routes import BuiltInRoutes
 from broker.identity.tokens import UserTokens
 
 
@@ -18,7 +18,7 @@ class NewToken(Model):
     expires: Duration | None = None
 
 
-def serve_tokens(own: OwnRoutes, tokens: UserTokens) -> None:
+def serve_tokens(own: BuiltInRoutes, tokens: UserTokens) -> None:
     async def mint(request: Request) -> Response:
         new = await read_json(request, NewToken)
         expires = timedelta(seconds=new.expires) if new.expires else None

@@ -10,10 +10,10 @@ from starlette.responses import Response
 
 from broker.config.files import explain
 from broker.core.actor import Actor
+from broker.core.context import current_actor
 from broker.core.ids import is_id
 from broker.core.outcome import BadArguments
 from broker.core.sizes import read_body
-from broker.core.visit import current_actor
 
 M = TypeVar("M", bound=BaseModel)
 BODY_BYTES = 64 * 2**10

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from broker.gate.checkpoint import Gate
+from broker.gate.pipeline import Gate
 
 
 class Action(NamedTuple):
@@ -12,9 +12,9 @@ class Action(NamedTuple):
 
 def action_of(gate: Gate, route: str | None, tool: str | None) -> Action:
     """In the product's words. A tool's title could say less than its route does, and a model's words never count."""
-    if route in gate.own.routes and tool and tool not in ("call_api", "read_api"):
+    if route in gate.builtin.routes and tool and tool not in ("call_api", "read_api"):
         return Action(tool.replace("_", " ").capitalize())
-    summary = gate.host.summary(route) if route and route not in gate.own.routes else None
+    summary = gate.product.summary(route) if route and route not in gate.builtin.routes else None
     if summary is None:
         return Action(route or tool or "A request")
     return Action(summary.title or route or "", summary.description.partition("\n\n")[0])

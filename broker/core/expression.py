@@ -1,11 +1,14 @@
-"""A JMESPath expression, compiled once."""
+"""JMESPath expressions: those in a policy, and those that a caller writes, whose work is limited."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import jmespath
+import pydantic_core
+from jmespath import Options, functions
 from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
+from jmespath.visitor import TreeInterpreter
 
 
 class TooCostly(Exception):
@@ -36,3 +39,52 @@ class Expression:
 
     def _evaluate(self, value: Any) -> Any:
         return self._parsed.search(value)
+
+
+MAX_LENGTH = 2000
+# Work is counted in bytes of JSON: each step costs `_STEP`, and the size of what it gives.
+_STEP, _FREE, _PASSES = 16, 4 * 2**20, 16
+
+
+class MeteredExpression(Expression):
+    """Its work is held to a fixed multiple of the size of the value that it is given."""
+
+    def __post_init__(self) -> None:
+        if len(self.text) > MAX_LENGTH:
+            raise ValueError(f"longer than the limit of {MAX_LENGTH:,} characters")
+        super().__post_init__()
+
+    def _evaluate(self, value: Any) -> Any:
+        return _Interpreter(_Meter(_FREE + _PASSES * _size(value))).visit(self._parsed.parsed, value)
+
+
+class _Meter(functions.Functions):
+    def __init__(self, budget: int) -> None:
+        self._left = budget
+
+    def charge(self, cost: int) -> None:
+        self._left -= cost
+        if self._left < 0:
+            raise TooCostly
+
+    @functions.signature({"types": ["string"]}, {"types": ["array-string"]})
+    def _func_join(self, separator: str, array: list[str]) -> str:
+        """Charged beforehand, as the one function whose result can be far larger than its arguments."""
+        self.charge(len(separator) * len(array))
+        return separator.join(array)
+
+
+class _Interpreter(TreeInterpreter):
+    def __init__(self, meter: _Meter) -> None:
+        super().__init__(Options(custom_functions=meter))
+        self._meter = meter
+
+    def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
+        result = super().visit(node, *args, **kwargs)
+        self._meter.charge(_STEP + _size(result))
+        return result
+
+
+def _size(value: Any) -> int:
+    # An `&expression` is no JSON value.
+    return len(pydantic_core.to_json(value, fallback=lambda _: None))

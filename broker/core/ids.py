@@ -1,7 +1,17 @@
-"""Ids that sort by age and cannot be guessed."""
+"""Names for things: digests that agree exactly when their values do, and ids that sort by age."""
 
+import hashlib
+import json
 import re
 import secrets
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def digest(*values: object) -> str:
+    """SHA-256 of JSON values, whatever the order of their keys."""
+    return hashlib.sha256(_canonical(values).encode()).hexdigest()
+
 
 _ID = re.compile(r"[a-z]+_[0-9a-f]{32}")
 

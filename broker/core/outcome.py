@@ -71,7 +71,7 @@ def unavailable(code: str, detail: str, http_status: int = 503, retry_after: int
     return Outcome("unavailable", "not_started", code, http_status, detail, retry_after=retry_after)
 
 
-class Stop(Exception):
+class Abort(Exception):
     """Ends a request with an outcome."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -79,7 +79,7 @@ class Stop(Exception):
         self.outcome = outcome
 
 
-class Refusal(Stop):
+class Refusal(Abort):
     """Ends a request as `refused`. Whoever raises it vouches that nothing has been done."""
 
     def __init__(self, code: str, detail: str, http_status: int = 403) -> None:

@@ -56,13 +56,13 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class GateResult:
     """`reply` is None if no route answered, or if its answer may not be shown."""
 
     outcome: Outcome
     reply: Reply | None = None
 
     @classmethod
-    def of_read(cls, reply: Reply) -> "Answer":
+    def of_read(cls, reply: Reply) -> "GateResult":
         """For a read that has succeeded."""
         return cls(Outcome("accepted", "none", "ok", reply.status), reply)

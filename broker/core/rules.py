@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from broker.core.accept import Accept
 from broker.core.actor import Actor
-from broker.core.digest import digest
+from broker.core.ids import digest
 from broker.core.model import Ability, Duration, Jmespath, Model, Rate, RouteName
 from broker.core.outcome import Outcome, refused
 from broker.core.secret_names import plain

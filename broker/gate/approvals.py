@@ -9,19 +9,18 @@ from typing import Any, Literal, cast
 
 from broker.config.settings import Settings
 from broker.core.actor import Actor
-from broker.core.digest import digest
-from broker.core.grant import Grant
-from broker.core.ids import is_id, new_id
-from broker.core.outcome import Effects, Outcome, Refusal, Stop, unavailable
+from broker.core.context import Grant
+from broker.core.ids import digest, is_id, new_id
+from broker.core.outcome import Abort, Effects, Outcome, Refusal, unavailable
 from broker.core.reply import header
 from broker.core.request import EMPTY_BODY
 from broker.core.rules import ApprovalSpec
 from broker.gate.audit import Audit
 from broker.gate.authentication import Authentication
-from broker.gate.inquiry import Inquiry
-from broker.gate.intent import Intent
-from broker.gate.links import approval_link
-from broker.gate.passage import Admitted
+from broker.gate.ledger.intent import Intent
+from broker.gate.origins import approval_link
+from broker.gate.request import AuthorizedRequest
+from broker.gate.subrequests import Subrequests
 from broker.gate.terms import ApprovalTerms, read_terms
 from broker.store import approvals, events
 from broker.store.approvals import Approval
@@ -53,59 +52,66 @@ class Approvals:
 
     async def require(
         self,
-        admitted: Admitted,
+        authorized: AuthorizedRequest,
         spec: ApprovalSpec,
-        inquiry: Inquiry,
+        subrequests: Subrequests,
         intent: Intent,
         fingerprint: str,
         approval_id: str | None,
     ) -> Grant:
         """The grant of an approval that covers this very call. The ledger consumes it."""
-        passage = admitted.passage
-        _refuse_what_cannot_be_shown(admitted, spec)
-        terms, binding = await _bind(admitted, spec, inquiry, intent, fingerprint)
-        approval = await self.get(approval_id, admitted.actor) if approval_id else None
+        passage = authorized.passage
+        _refuse_what_cannot_be_shown(authorized, spec)
+        terms, binding = await _bind(authorized, spec, subrequests, intent, fingerprint)
+        approval = await self.get(approval_id, authorized.actor) if approval_id else None
         # A resumed tool passes its one approval id to every step. A step that the approval was not made for asks for
         # its own, instead of failing.
         meant_for_this = approval is not None and approval.fingerprint == fingerprint and approval.state != "consumed"
         if approval_id is None or (passage.parent and not meant_for_this):
-            new = self._draft(admitted, spec, intent, terms, fingerprint, binding)
-            raise Stop(self.required(await self._request(new), passage.scope))
+            new = self._draft(authorized, spec, intent, terms, fingerprint, binding)
+            raise Abort(self.required(await self._request(new), passage.scope))
         if approval is None:
             raise invalid(f"You have no approval with this id. {_ASK_AGAIN}")
         if ended := _ENDED.get(approval.state_at(self.clock())):
             raise invalid(ended)
         if approval.binding != binding:
-            raise invalid(f"Nothing was done. {_mismatch(approval, admitted, intent, terms, fingerprint)} {_ASK_AGAIN}")
+            raise invalid(
+                f"Nothing was done. {_mismatch(approval, authorized, intent, terms, fingerprint)} {_ASK_AGAIN}"
+            )
         if approval.state == "pending":
-            raise Stop(self.required(approval, passage.scope))
+            raise Abort(self.required(approval, passage.scope))
         # A handler knows nothing of the terms that the broker chose by itself, and so cannot redeem them.
         return Grant(approval.id, terms.digest, spec.select) if spec.terms else Grant(approval.id, None, None)
 
     async def still_holds(
-        self, admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent, paused: Operation
+        self,
+        authorized: AuthorizedRequest,
+        spec: ApprovalSpec,
+        subrequests: Subrequests,
+        intent: Intent,
+        paused: Operation,
     ) -> None:
         """A Python tool that paused goes on only while the approval that started it would still start it."""
-        _, binding = await _bind(admitted, spec, inquiry, intent, paused.fingerprint)
-        approval = await self.get(paused.approval_id or "", admitted.actor)
+        _, binding = await _bind(authorized, spec, subrequests, intent, paused.fingerprint)
+        approval = await self.get(paused.approval_id or "", authorized.actor)
         if approval is None or approval.binding != binding or self.clock() >= approval.expires_at:
             detail = (
                 f"The approval that started {paused.id} has expired or its terms changed, so it cannot go on. "
                 "To start over, call again with a fresh idempotency_key and without approval_id."
             )
-            raise Stop(replace(invalid(detail).outcome, effects=cast(Effects, paused.effects), operation_id=paused.id))
+            raise Abort(replace(invalid(detail).outcome, effects=cast(Effects, paused.effects), operation_id=paused.id))
 
     def _draft(
         self,
-        admitted: Admitted,
+        authorized: AuthorizedRequest,
         spec: ApprovalSpec,
         intent: Intent,
         terms: ApprovalTerms,
         fingerprint: str,
         binding: str,
     ) -> Approval:
-        passage, actor, redactor, now = admitted.passage, admitted.actor, admitted.redactor, self.clock()
-        keeps_body = not admitted.rule.spec.sensitive or EMPTY_BODY.fullmatch(passage.body)
+        passage, actor, redactor, now = authorized.passage, authorized.actor, authorized.redactor, self.clock()
+        keeps_body = not authorized.rule.spec.sensitive or EMPTY_BODY.fullmatch(passage.body)
         return Approval(
             id=new_id(approvals.KIND, now),
             tenant=actor.tenant,
@@ -113,7 +119,7 @@ class Approvals:
             connection=actor.connection,
             client=actor.client,
             tool=passage.tool,
-            route=admitted.rule.route,
+            route=authorized.rule.route,
             request=redactor.intent(intent).dump(),
             body=redactor.request_body(passage.body, intent.content_type) if keeps_body else None,
             terms=terms.stored(),
@@ -129,7 +135,7 @@ class Approvals:
         if approval := await self.database.write(partial(approvals.request, new=new, cap=cap)):
             return approval
         detail = f"{cap} of your approvals are waiting already. Ask the person to decide on them first."
-        raise Stop(unavailable("too_many_approvals", detail, 429, 60))
+        raise Abort(unavailable("too_many_approvals", detail, 429, 60))
 
     def required(self, approval: Approval, scope: Any) -> Outcome:
         link: str | None = approval_link(self.settings, scope, approval.id)
@@ -198,11 +204,11 @@ def is_showable(approval: Approval) -> bool:
     return approval.body is not None or approval.terms is not None or not Intent.load(approval.request).content_type
 
 
-def _refuse_what_cannot_be_shown(admitted: Admitted, spec: ApprovalSpec) -> None:
-    passage = admitted.passage
+def _refuse_what_cannot_be_shown(authorized: AuthorizedRequest, spec: ApprovalSpec) -> None:
+    passage = authorized.passage
     if spec.terms or EMPTY_BODY.fullmatch(passage.body):
         return
-    if admitted.rule.spec.sensitive:
+    if authorized.rule.spec.sensitive:
         detail = (
             "Nothing was done. This route's rule keeps its body from being stored, so nobody could see what they were "
             "approving. Tell the person that an operator must give the rule `terms`, or remove `sensitive`."
@@ -214,22 +220,24 @@ def _refuse_what_cannot_be_shown(admitted: Admitted, spec: ApprovalSpec) -> None
 
 
 async def _bind(
-    admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent, fingerprint: str
+    authorized: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests, intent: Intent, fingerprint: str
 ) -> tuple[ApprovalTerms, str]:
     """The terms as they are now, and the digest of all that an approval binds."""
-    admitted.passage.stage = "terms"
-    terms = await read_terms(admitted, spec, inquiry, intent)
-    admitted.passage.stage = "approval"
-    bound = (fingerprint, admitted.actor.connection, admitted.rule.digest, terms.digest, admitted.snapshot)
+    authorized.passage.stage = "terms"
+    terms = await read_terms(authorized, spec, subrequests, intent)
+    authorized.passage.stage = "approval"
+    bound = (fingerprint, authorized.actor.connection, authorized.rule.digest, terms.digest, authorized.snapshot)
     return terms, digest(*bound, *sorted((intent.undeclared_digests or {}).items()))
 
 
-def _mismatch(approval: Approval, admitted: Admitted, intent: Intent, terms: ApprovalTerms, fingerprint: str) -> str:
+def _mismatch(
+    approval: Approval, authorized: AuthorizedRequest, intent: Intent, terms: ApprovalTerms, fingerprint: str
+) -> str:
     """Why an approval does not cover this call."""
-    now, approved = admitted.redactor.intent(intent), Intent.load(approval.request)
+    now, approved = authorized.redactor.intent(intent), Intent.load(approval.request)
     if approval.fingerprint != fingerprint or now.header_differences(approved):
         return f"This approval is for another request, which differs in {now.differences(approved)}."
-    if approval.connection != admitted.actor.connection:
+    if approval.connection != authorized.actor.connection:
         return "This approval was asked for by another connection."
     if changed := terms.changed_since(approval.terms):
         names = ", ".join(f"`{name[:64]}`" for name in changed[:10])

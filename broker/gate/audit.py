@@ -13,7 +13,7 @@ from broker.core.actor import Actor
 from broker.core.ids import new_id
 from broker.core.outcome import Outcome
 from broker.gate.counts import Counts, is_countable
-from broker.gate.passage import Passage
+from broker.gate.request import GateRequest
 from broker.store import events
 from broker.store.database import Database, StoreDown, StoreRejected
 from broker.store.events import Event
@@ -72,7 +72,7 @@ class Audit:
             approval_id=outcome.approval_id,
         )
 
-    def event_of(self, passage: Passage, outcome: Outcome) -> Event:
+    def event_of(self, passage: GateRequest, outcome: Outcome) -> Event:
         seconds = time.perf_counter() - passage.started
         return self.event(
             passage.actor,

@@ -12,7 +12,7 @@ from starlette.types import Scope
 
 from broker.config.settings import Settings
 from broker.core.actor import EVERY_ABILITY, Actor
-from broker.core.outcome import Refusal, Stop, refused, unavailable
+from broker.core.outcome import Abort, Refusal, refused, unavailable
 from broker.identity.claims import connection_of
 from broker.identity.presented import has_bearer, presented_in
 from broker.identity.remembered import RememberedCredentials
@@ -52,16 +52,16 @@ class Authentication:
         try:
             actor = await self._ask(scope)
         except Exception as error:
-            raise _as_stop(error) from None
+            raise _as_abort(error) from None
         if actor and actor.in_person and not has_bearer(scope):
             self.has_seen_browser_sign_in = True
         return actor
 
     async def admit(self, scope: Scope) -> Actor:
-        """The actor of a request to the MCP endpoint, whose credential is remembered. Raises Stop unless delegated."""
+        """The actor of a request to the MCP endpoint, whose credential is remembered. Raises Abort unless delegated."""
         actor = await self.identify(scope)
         if actor is None:
-            raise Stop(UNAUTHENTICATED)
+            raise Abort(UNAUTHENTICATED)
         if not actor.delegated:
             raise Refusal("unauthenticated", "This endpoint takes a delegated credential, not a sign-in.", 401)
         # Only a POST is served. Any site can make a browser send a GET here, with the person's cookie.
@@ -69,7 +69,7 @@ class Authentication:
             try:
                 await self.remembered.remember(scope, actor, self._ask)
             except Exception as error:
-                raise _as_stop(error) from None
+                raise _as_abort(error) from None
         return actor
 
     def must_be_recognized(self, scope: Scope) -> bool:
@@ -84,7 +84,7 @@ class Authentication:
         """The actor of a dispatched request, who must be the one that its way in saw."""
         actor = await self.identify(scope)
         if actor is None:
-            raise Stop(UNAUTHENTICATED)
+            raise Abort(UNAUTHENTICATED)
         actor = as_delegated(actor)
         if outer and (outer.subject, outer.tenant, outer.connection) != (actor.subject, actor.tenant, actor.connection):
             raise Refusal("unauthenticated", "The request carries the credentials of two different callers.", 401)
@@ -104,11 +104,11 @@ class Authentication:
         return as_delegated(actor) if self._all_delegated else actor
 
 
-def _as_stop(error: Exception) -> Stop:
-    if isinstance(error, Stop):
+def _as_abort(error: Exception) -> Abort:
+    if isinstance(error, Abort):
         return error
     if isinstance(error, StoreDown):
         log.error("A credential could not be looked up or remembered: %s", error)
     else:
         log.error("authenticate raised", exc_info=error)
-    return Stop(_CANNOT_TELL)
+    return Abort(_CANNOT_TELL)

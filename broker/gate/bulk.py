@@ -9,14 +9,14 @@ from broker.core.outcome import BadArguments, Refusal
 from broker.core.reply import Reply
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule, decide
-from broker.gate.inquiry import Declined, Inquiry
-from broker.gate.intent import Intent
+from broker.gate.ledger.intent import Intent
+from broker.gate.subrequests import Declined, Subrequests
 
 MOST_OBJECTS = 100
 _BULK = re.compile(r"bulk|batch|many|multi", re.IGNORECASE)
 
 
-def item_read(rule: Rule, inquiry: Inquiry) -> str | None:
+def item_read(rule: Rule, subrequests: Subrequests) -> str | None:
     """For a route that works on a whole collection, the listed read of one of its objects."""
     pattern = rule.pattern.rstrip("/")
     above, _, last = pattern.rpartition("/")
@@ -27,10 +27,10 @@ def item_read(rule: Rule, inquiry: Inquiry) -> str | None:
         collections = [pattern]
     else:
         return None
-    for read in inquiry.rulebook.rules.values():
+    for read in subrequests.rulebook.rules.values():
         collection, _, id = read.pattern.rstrip("/").rpartition("/")
         is_item = read.method == "GET" and collection in collections and PLACEHOLDER.fullmatch(id)
-        if is_item and not read.write and not decide(read.route, read, inquiry.actor):
+        if is_item and not read.write and not decide(read.route, read, subrequests.actor):
             return read.route
     return None
 
@@ -56,10 +56,10 @@ def named_objects(route: str, intent: Intent, body: bytes) -> list[tuple[str, An
     return named
 
 
-async def read_object(route: str, id: str, intent: Intent, inquiry: Inquiry) -> Reply | None:
+async def read_object(route: str, id: str, intent: Intent, subrequests: Subrequests) -> Reply | None:
     """None if the product shows the caller no such object."""
     try:
-        return await inquiry.ask("check", route, intent, None, {PLACEHOLDER.findall(route)[-1]: id})
+        return await subrequests.ask("check", route, intent, None, {PLACEHOLDER.findall(route)[-1]: id})
     except BadArguments:
         return None
     except Declined as declined:

@@ -11,24 +11,24 @@ from typing import Any
 from starlette.routing import WebSocketRoute
 
 from broker.config.files import PolicyError
-from broker.gate.own import OwnRoutes
-from broker.hosts.host import Host
-from broker.hosts.patterns import Pattern
-from broker.hosts.routes import HostRoute, list_router, router_of
+from broker.gate.builtin_routes import BuiltInRoutes
+from broker.product.patterns import Pattern
+from broker.product.product import Product
+from broker.product.routes import RouteInfo, list_router, router_of
 
 
-def check_collisions(host: Host, own: OwnRoutes) -> None:
+def check_collisions(product: Product, own: BuiltInRoutes) -> None:
     """Raises PolicyError if the broker would take a path from the product, or MCP one from the broker."""
     if own.serves(own.mcp_path) or own.mcp_path.startswith("/.well-known/"):
         cause = f"{own.mcp_path} is kept for the broker's other routes"
         raise PolicyError("mcp_path", f"{cause}; choose a path outside {own.prefix} and /.well-known")
     if {".", ".."} & set(own.mcp_path.split("/")):
         raise PolicyError("mcp_path", f"clients would resolve the dots in {own.mcp_path}; write the path without them")
-    routes = host.table.routes().values()
+    routes = product.table.routes().values()
     if taken := route_at(own.mcp_path, routes):
         fix = f"move the broker's by adding `mcp_path: {free_mcp_path(own.api_root, routes)}` to broker.yaml"
         raise PolicyError("mcp_path", f"the app has {_in_words(taken)}, and MCP at {own.mcp_path} would hide it; {fix}")
-    if taken := route_under(own.prefix, [*routes, *_websockets(host.app, "")]):
+    if taken := route_under(own.prefix, [*routes, *_websockets(product.app, "")]):
         cause = f"the app has {_in_words(taken)}, and the broker's own routes under {own.prefix} would hide it"
         fix = "in broker.yaml, set `api_root` to another prefix of the API's routes, or else move the app's route"
         raise PolicyError("api_root", f"{cause}; {fix}")
@@ -39,7 +39,7 @@ def check_collisions(host: Host, own: OwnRoutes) -> None:
             raise PolicyError("oauth", f"{cause}; {fix}")
 
 
-def route_at(path: str, routes: Iterable[HostRoute]) -> HostRoute | None:
+def route_at(path: str, routes: Iterable[RouteInfo]) -> RouteInfo | None:
     """A route that answers at `path`, with or without a last slash."""
     for route in routes:
         empty_rests = ["", "/", *(f"/{{{name}}}" for name in route.slashes)]
@@ -48,12 +48,12 @@ def route_at(path: str, routes: Iterable[HostRoute]) -> HostRoute | None:
     return None
 
 
-def route_under(prefix: str, routes: Iterable[HostRoute]) -> HostRoute | None:
+def route_under(prefix: str, routes: Iterable[RouteInfo]) -> RouteInfo | None:
     """A route that answers at `prefix` or below it."""
     return next((route for route in routes if _rest_below(prefix, route.pattern) is not None), None)
 
 
-def free_mcp_path(api_root: str, routes: Collection[HostRoute]) -> str:
+def free_mcp_path(api_root: str, routes: Collection[RouteInfo]) -> str:
     """A place for MCP that no route of the product has."""
     path, attempt = f"{api_root}/assistants/mcp", 0
     while route_at(path, routes):
@@ -77,7 +77,7 @@ def _rest_below(path: str, pattern: str) -> str | None:
     return pattern.removeprefix(head) if matches else None
 
 
-def _websockets(app: Any, prefix: str) -> Iterator[HostRoute]:
+def _websockets(app: Any, prefix: str) -> Iterator[RouteInfo]:
     """No rule can name these, so the route table leaves them out. The broker's prefix hides them all the same."""
     router = router_of(app)
     if router is None:
@@ -86,15 +86,15 @@ def _websockets(app: Any, prefix: str) -> Iterator[HostRoute]:
     compose: Any = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)
     for route in compose(router.routes):
         if isinstance(getattr(route, "original_route", route), WebSocketRoute):
-            yield HostRoute("websocket", prefix + route.path_format)
+            yield RouteInfo("websocket", prefix + route.path_format)
     for entry in list_router(router).entries:
         if entry.inner is not None:
             yield from _websockets(entry.inner, prefix + entry.pattern.removesuffix("/{path}"))
 
 
-def _without_mount(route: HostRoute) -> str:
+def _without_mount(route: RouteInfo) -> str:
     return route.pattern.removesuffix("/{path}") if route.opaque else route.pattern
 
 
-def _in_words(route: HostRoute) -> str:
+def _in_words(route: RouteInfo) -> str:
     return f"an app mounted at {_without_mount(route)}" if route.opaque else f"the route {route.name}"

@@ -9,7 +9,7 @@ from token_bucket import Limiter, MemoryStorage
 from broker.config.settings import Limits
 from broker.core.actor import Actor
 from broker.core.model import rate_of
-from broker.core.outcome import Stop, unavailable
+from broker.core.outcome import Abort, unavailable
 from broker.core.rules import Rule
 
 _EVERYONE = "everyone"
@@ -32,7 +32,7 @@ class Limiters:
         rate = rate or self._limits.rate
         if not self._bucket(key, rate).consume("all", requests):
             count, period = rate_of(rate)
-            raise Stop(unavailable("rate_limited", f"The limit is {rate}.", 429, math.ceil(period / count)))
+            raise Abort(unavailable("rate_limited", f"The limit is {rate}.", 429, math.ceil(period / count)))
 
     def spend_on_body(self, actor: Actor, body: bytes) -> None:
         """A large body costs as much to parse as many requests do to serve, and is counted before it is parsed."""
@@ -56,8 +56,8 @@ class Limiters:
         for slot, most in wanted.items():
             if self._busy.get(slot, 0) >= most:
                 if slot == _EVERYONE:
-                    raise Stop(unavailable("overloaded", "The server is at capacity."))
-                raise Stop(unavailable("too_many_calls", f"The limit is {most} calls at once.", 429))
+                    raise Abort(unavailable("overloaded", "The server is at capacity."))
+                raise Abort(unavailable("too_many_calls", f"The limit is {most} calls at once.", 429))
         for slot in wanted:
             self._busy[slot] = self._busy.get(slot, 0) + 1
         return list(wanted)

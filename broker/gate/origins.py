@@ -1,7 +1,8 @@
-"""Which web pages may call the broker."""
+"""The broker's own addresses, and which web pages may call it."""
 
-from collections.abc import Sequence
-from urllib.parse import urlsplit
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import quote, urlsplit
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -9,7 +10,20 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from broker.config.settings import Settings
 from broker.core.outcome import Refusal
 from broker.core.reply import header
-from broker.gate.links import public_url
+
+
+def public_url(settings: Settings, scope: Mapping[str, Any]) -> str:
+    """The app's root, as configured or else as this request reached it."""
+    if settings.url:
+        return settings.url
+    root = scope.get("root_path", "")
+    return f"{scope.get('scheme', 'http')}://{header(scope['headers'], b'host') or 'localhost'}{quote(root)}"
+
+
+def approval_link(settings: Settings, scope: Mapping[str, Any], id: str) -> str:
+    page = (settings.approval_url or f"{settings.api_root}/broker/approvals/{{id}}").replace("{id}", id)
+    return public_url(settings, scope) + page if page.startswith("/") else page
+
 
 _EXPOSED = (
     *("WWW-Authenticate", "Retry-After", "Broker-Approval", "Broker-Operation"),

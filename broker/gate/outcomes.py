@@ -7,14 +7,14 @@ from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 
+from broker.core.context import HandlerContext
 from broker.core.outcome import UNKNOWN_ADVICE, Effects, Outcome
-from broker.core.reply import Answer, Headers, Reply, header
+from broker.core.reply import GateResult, Headers, Reply, header
 from broker.core.states import TRY_AGAIN_STATUSES
-from broker.core.visit import Visit
-from broker.dispatch.exchange import Exchange
-from broker.gate.passage import Admitted
 from broker.gate.redirects import outcome_of_redirect
-from broker.hosts.background_tasks import leaves_answer_standing
+from broker.gate.request import AuthorizedRequest
+from broker.product.background_tasks import leaves_answer_standing
+from broker.product.exchange import Exchange
 
 log = logging.getLogger("broker")
 
@@ -53,62 +53,64 @@ def _success(status: int, write: bool) -> Outcome:
     return Outcome("accepted", effects, "ok", status, detail)
 
 
-def answer_of(exchange: Exchange, visit: Visit, admitted: Admitted, login_url: str | None) -> Answer:
-    reply, status, write = exchange.reply(), exchange.status, admitted.rule.write
+def answer_of(
+    exchange: Exchange, context: HandlerContext, authorized: AuthorizedRequest, login_url: str | None
+) -> GateResult:
+    reply, status, write = exchange.reply(), exchange.status, authorized.rule.write
     answered = exchange.complete and status is not None and status < 500
     # The product's middleware may have swallowed the exception, as one that only logs does.
-    error = exchange.error or (visit.error if write and answered and (status or 0) < 400 else None)
+    error = exchange.error or (context.error if write and answered and (status or 0) < 400 else None)
     if error and (write or not answered):
         # An exception's text can quote the body.
-        trace = None if admitted.passage.sensitive else error
-        log.error("%s raised %s", admitted.rule.route, type(error).__name__, exc_info=trace)
+        trace = None if authorized.passage.sensitive else error
+        log.error("%s raised %s", authorized.rule.route, type(error).__name__, exc_info=trace)
         if not answered:
             # Its 500 page can hold a traceback, so that is dropped.
-            return Answer(broken("route_raised", "The route failed.", 500, write=write))
+            return GateResult(broken("route_raised", "The route failed.", 500, write=write))
         if not leaves_answer_standing(error):
             return _failed_after_answering(reply)
-    if exchange.complete and visit.verdict:
-        return _with_verdict(visit.verdict, status, reply, write and visit.attempts > 1)
+    if exchange.complete and context.verdict:
+        return _with_verdict(context.verdict, status, reply, write and context.attempts > 1)
     streaming = not write and not exchange.ended and reply is not None and reply.body != b""
     if status is not None and (exchange.complete or streaming):
-        if write and (doubt := _doubt(status, visit)):
-            return Answer(unknown("answer_replaced", doubt, 502))
-        return Answer(outcome_of(status, reply.headers if reply else (), write=write, login_url=login_url), reply)
+        if write and (doubt := _doubt(status, context)):
+            return GateResult(unknown("answer_replaced", doubt, 502))
+        return GateResult(outcome_of(status, reply.headers if reply else (), write=write, login_url=login_url), reply)
     if exchange.ended:
-        return Answer(no_answer(write=write))
-    return Answer(broken("deadline", "The route is taking too long.", 504, write=write))
+        return GateResult(no_answer(write=write))
+    return GateResult(broken("deadline", "The route is taking too long.", 504, write=write))
 
 
-def _failed_after_answering(reply: Reply | None) -> Answer:
+def _failed_after_answering(reply: Reply | None) -> GateResult:
     """The body is kept, since it may name what was made. Its status is not, lest a client take it for success."""
     cause = "The route answered, and then failed where it may have been committing its work."
-    return Answer(unknown("route_raised", cause, 500), replace(reply, status=500) if reply and reply.body else None)
+    return GateResult(unknown("route_raised", cause, 500), replace(reply, status=500) if reply and reply.body else None)
 
 
-def _with_verdict(verdict: Outcome, status: int | None, reply: Reply | None, ran_before: bool) -> Answer:
+def _with_verdict(verdict: Outcome, status: int | None, reply: Reply | None, ran_before: bool) -> GateResult:
     if ran_before and verdict.effects in ("not_started", "none"):
         cause = "The handler ran, and the product's middleware then sent the request on again, which was refused."
-        return Answer(unknown("answer_replaced", cause, 502))
+        return GateResult(unknown("answer_replaced", cause, 502))
     if verdict.ok and status and status < 300:
         # An effect gives its verdict before the handler has chosen a status.
         verdict = replace(verdict, http_status=status)
-    return Answer(verdict, None if reply and reply.media_type == "application/problem+json" else reply)
+    return GateResult(verdict, None if reply and reply.media_type == "application/problem+json" else reply)
 
 
-def _doubt(status: int, visit: Visit) -> str | None:
+def _doubt(status: int, context: HandlerContext) -> str | None:
     """Why the status that reached the broker cannot be taken as the handler's word on a write."""
-    own = visit.handler_status
-    if visit.attempts == 0 or 300 <= status < 400 or status >= 500:
+    own = context.handler_status
+    if context.attempts == 0 or 300 <= status < 400 or status >= 500:
         return None
     if status < 300:
         return f"The handler answered {own}, and middleware made that a {status}." if own and own >= 300 else None
-    if visit.attempts > 1:
+    if context.attempts > 1:
         return f"The product's middleware ran the handler again, and then answered {status}."
-    if own is None and visit.error is None:
+    if own is None and context.error is None:
         return f"The product's middleware answered {status} after the handler had started."
     if own is not None and not 400 <= own < 500:
         return f"The handler answered {own}, and middleware made that a {status}."
-    if status == 408 or (status in TRY_AGAIN_STATUSES and visit.grant and visit.grant.redeemed):
+    if status == 408 or (status in TRY_AGAIN_STATUSES and context.grant and context.grant.redeemed):
         return f"The route answered {status} after its handler had begun the work."
     return None
 

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote, urljoin, urlsplit
 
 from broker.core.outcome import UNKNOWN_ADVICE, Outcome
-from broker.gate.intent import Intent
+from broker.gate.ledger.intent import Intent
 
 _SIGN_IN = re.compile(
     r"/(log[-_]?[io]n|sign[-_]?[io]n|sessions?/new|oauth2?/(v[\d.]+/)?authori[sz]e|openid-connect/auth)(\.\w+)?(/|$)"

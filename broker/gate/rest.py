@@ -9,16 +9,16 @@ from starlette.types import Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from broker.core.actor import Actor
-from broker.core.outcome import Outcome, Refusal, Stop
-from broker.core.reply import Answer, header
-from broker.core.visit import VISIT, Visit
-from broker.dispatch.caller import Caller
+from broker.core.context import HANDLER_CONTEXT, HandlerContext
+from broker.core.outcome import Abort, Outcome, Refusal
+from broker.core.problem import Problem, outcome_headers
+from broker.core.reply import GateResult, header
 from broker.gate.authentication import UNAUTHENTICATED
-from broker.gate.checkpoint import Gate
 from broker.gate.origins import check_same_origin, with_cors, with_own_cors
-from broker.gate.passage import Passage
-from broker.hosts.problem import Problem, outcome_headers
+from broker.gate.pipeline import Gate
+from broker.gate.request import GateRequest
 from broker.identity.presented import has_bearer
+from broker.product.forwarded import ForwardedContext
 
 Challenge = Callable[[Scope, Actor | None, Outcome], Awaitable[str]]
 SignedIn = Callable[[Scope], Awaitable[Actor | None]]
@@ -58,18 +58,18 @@ class Rest:
             if is_examined:
                 actor = await gate.authentication.identify(scope)
                 self._check_caller(scope, actor, owners)
-        except Stop as stop:
-            return await self._turn_away(scope, receive, send, actor, stop.outcome)
+        except Abort as abort:
+            return await self._turn_away(scope, receive, send, actor, abort.outcome)
         if actor and actor.delegated:
             return await self._govern(scope, receive, send, actor)
         if is_examined:
-            scope[VISIT] = self._visit(dict(scope), actor)
-        return await gate.host.app(scope, receive, send)
+            scope[HANDLER_CONTEXT] = self._context(dict(scope), actor)
+        return await gate.product.app(scope, receive, send)
 
-    def _visit(self, scope: Scope, actor: Actor | None) -> Visit:
+    def _context(self, scope: Scope, actor: Actor | None) -> HandlerContext:
         """For a request that is not governed. `scope` is a copy, since routing changes the handler's."""
         recheck = partial(self._gate.ask_again, scope, actor) if actor else None
-        return Visit(actor, partial(self._gate.authentication.identify, scope), recheck)
+        return HandlerContext(actor, partial(self._gate.authentication.identify, scope), recheck)
 
     def _check_caller(self, scope: Scope, actor: Actor | None, owners: Owners) -> None:
         """Refuse a request to the product that can neither be governed nor be left alone."""
@@ -78,7 +78,7 @@ class Rest:
             return
         self._check_remembered(scope, actor, owners)
         if actor is None and self._gate.authentication.must_be_recognized(scope):
-            raise Stop(UNAUTHENTICATED)
+            raise Abort(UNAUTHENTICATED)
         if actor and actor.delegated and scope["type"] == "websocket":
             raise Refusal("non_delegable", "A delegated credential cannot open a websocket.")
 
@@ -101,10 +101,10 @@ class Rest:
 
     async def _own(self, scope: Scope, receive: Receive, send: Send) -> None:
         gate = self._gate
-        found = gate.own.table.find(scope) if scope["type"] == "http" else None
-        route = gate.own.routes.get(found.route) if found else None
+        found = gate.builtin.table.find(scope) if scope["type"] == "http" else None
+        route = gate.builtin.routes.get(found.route) if found else None
         if route and route.access == "anyone":
-            return await gate.own.app(scope, receive, send)
+            return await gate.builtin.app(scope, receive, send)
         actor = None
         try:
             if route is None:
@@ -112,21 +112,21 @@ class Rest:
             if route.access == "person" and self.signed_in and not has_bearer(scope):
                 actor = await self.signed_in(scope)
             if (actor := actor or await gate.authentication.identify(scope)) is None:
-                raise Stop(UNAUTHENTICATED)
+                raise Abort(UNAUTHENTICATED)
             self._check_remembered(scope, actor, gate.authentication.remembered.owners_in(scope))
             check_same_origin(self._settings, scope)
             if route.access == "person" and not actor.in_person:
                 raise Refusal("non_delegable", "Only the person, signed in, can do this.")
-        except Stop as stop:
-            self._audit(actor, stop.outcome, found.route if found else None)
-            page = route and route.turn_away and route.turn_away(Request(scope), stop.outcome)
-            return await (page or Problem(stop.outcome, await self.challenge(scope, actor, stop.outcome)))(
+        except Abort as abort:
+            self._audit(actor, abort.outcome, found.route if found else None)
+            page = route and route.turn_away and route.turn_away(Request(scope), abort.outcome)
+            return await (page or Problem(abort.outcome, await self.challenge(scope, actor, abort.outcome)))(
                 scope, receive, send
             )
         if route.access == "actor":
             return await self._govern(scope, receive, send, actor)
-        scope[VISIT] = self._visit(dict(scope), actor)
-        return await gate.own.app(scope, receive, send)
+        scope[HANDLER_CONTEXT] = self._context(dict(scope), actor)
+        return await gate.builtin.app(scope, receive, send)
 
     async def _govern(self, scope: Scope, receive: Receive, send: Send, actor: Actor) -> None:
         answered = False
@@ -136,8 +136,8 @@ class Rest:
             answered = True
             await send(message)
 
-        passage = Passage(
-            Caller.of(scope, self._settings.identity.credentials),
+        passage = GateRequest(
+            ForwardedContext.of(scope, self._settings.identity.credentials),
             scope,
             "rest",
             approval_id=header(scope["headers"], b"broker-approval") or None,
@@ -149,7 +149,7 @@ class Rest:
         if not answered:
             await self._send(scope, receive, send, actor, answer)
 
-    async def _send(self, scope: Scope, receive: Receive, send: Send, actor: Actor | None, answer: Answer) -> None:
+    async def _send(self, scope: Scope, receive: Receive, send: Send, actor: Actor | None, answer: GateResult) -> None:
         outcome, reply = answer.outcome, answer.reply
         if reply is None:
             if actor and self._may_surprise(scope, outcome):
@@ -171,11 +171,11 @@ class Rest:
         self._audit(actor, why, None)
         if scope["type"] == "websocket":
             return await WebSocketClose(1008, why.code)(scope, receive, send)
-        return await self._send(scope, receive, send, actor, Answer(why))
+        return await self._send(scope, receive, send, actor, GateResult(why))
 
     def _may_surprise(self, scope: Scope, outcome: Outcome) -> bool:
         """Under `mcp-only`, a script that has always worked is first stopped when its token is given to a client."""
-        if self._settings.governs == "all" or self._gate.own.serves(self._gate.rulebook.path_of(scope)):
+        if self._settings.governs == "all" or self._gate.builtin.serves(self._gate.rulebook.path_of(scope)):
             return False
         return outcome.status in ("refused", "approval_required") and _USE_ANOTHER not in outcome.detail
 

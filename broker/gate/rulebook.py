@@ -9,20 +9,20 @@ from broker.config.files import PolicyError
 from broker.core.model import did_you_mean
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
+from broker.gate.builtin_routes import BuiltInRoutes
 from broker.gate.collisions import check_collisions
-from broker.gate.own import OwnRoutes
-from broker.hosts.guard import route_path
-from broker.hosts.host import Host
-from broker.hosts.routes import HostRoute
-from broker.hosts.table import Found
+from broker.product.guard import route_path
+from broker.product.product import Product
+from broker.product.routes import RouteInfo
+from broker.product.table import RouteMatch
 
 
 class Rulebook:
     """Raises PolicyError for a rule that could not be enforced as it is written, or a route that we would hide."""
 
-    def __init__(self, written: Mapping[str, Rule], host: Host, own: OwnRoutes) -> None:
-        check_collisions(host, own)
-        self._host, self._own = host, own
+    def __init__(self, written: Mapping[str, Rule], product: Product, own: BuiltInRoutes) -> None:
+        check_collisions(product, own)
+        self._product, self._own = product, own
         built_in = {name: Rule(name, route.rule, "built in") for name, route in own.routes.items() if route.rule}
         self.upstream: dict[str, dict[str, Rule]] = {
             name.removeprefix("POST ").removesuffix("/{name}"): {} for name, route in own.routes.items() if route.bind
@@ -30,13 +30,13 @@ class Rulebook:
         """By each source's path, the rules for its tools by name. They are not among `rules`, and may lie dormant."""
         written = {route: rule for route, rule in written.items() if not self._take_upstream(rule)}
         self.rules = built_in | written
-        self.routes: dict[str, HostRoute] = host.table.routes() | own.table.routes()
+        self.routes: dict[str, RouteInfo] = product.table.routes() | own.table.routes()
         for rule in written.values():
             self._check_route(rule)
         for rule in self.every():
             self._check_keys(rule)
 
-    def rule_for(self, found: Found) -> Rule | None:
+    def rule_for(self, found: RouteMatch) -> Rule | None:
         own = self._own.routes.get(found.route)
         if own and own.bind:
             return self.rule_of(found.route.removesuffix("{name}") + found.params["name"])
@@ -47,15 +47,15 @@ class Rulebook:
         rules, name = self._source_of(route)
         return self.rules.get(route) if rules is None else rules.get(name) or rules.get("*")
 
-    def find(self, scope: Scope) -> tuple[Found | None, bool]:
+    def find(self, scope: Scope) -> tuple[RouteMatch | None, bool]:
         """The route that a request will match, and whether it is the broker's own."""
         path = self.path_of(scope)
         if self._own.serves(path):
             return self._own.table.find(scope), True
-        return None if self._own.is_mcp(path) else self._host.table.find(scope), False
+        return None if self._own.is_mcp(path) else self._product.table.find(scope), False
 
     def path_of(self, scope: Scope) -> str:
-        return route_path({**scope, "root_path": self._host.root_path} if self._host.root_path else scope)
+        return route_path({**scope, "root_path": self._product.root_path} if self._product.root_path else scope)
 
     def check_of(self, rule: Rule) -> str | None:
         """The read that gives the product's word on the rule's object."""
@@ -89,9 +89,9 @@ class Rulebook:
 
     def _check_route(self, rule: Rule) -> None:
         if rule.route not in self.routes:
-            fix = did_you_mean(rule.route, self.routes) + self._host.advice(rule.pattern)
+            fix = did_you_mean(rule.route, self.routes) + self._product.advice(rule.pattern)
             raise PolicyError(rule.origin, f"no route {rule.route}{fix}")
-        if rule.route in self._host.table.ambiguous():
+        if rule.route in self._product.table.ambiguous():
             raise PolicyError(rule.origin, f"two routes are {rule.route}; give their parameters different names")
         own = self._own.routes.get(rule.route)
         if own.access != "actor" if own else (self._own.serves(rule.pattern) or self._own.is_mcp(rule.pattern)):

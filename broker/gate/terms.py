@@ -9,17 +9,17 @@ from typing import Any
 import pydantic_core
 
 from broker.core.accept import is_json
-from broker.core.digest import digest
 from broker.core.expression import Expression
-from broker.core.outcome import Stop, unavailable
-from broker.core.reply import Answer, Reply
+from broker.core.ids import digest
+from broker.core.outcome import Abort, unavailable
+from broker.core.reply import GateResult, Reply
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import ApprovalSpec, Rule
 from broker.core.secret_names import plain
 from broker.gate import bulk
-from broker.gate.inquiry import Declined, Inquiry
-from broker.gate.intent import Intent
-from broker.gate.passage import Admitted
+from broker.gate.ledger.intent import Intent
+from broker.gate.request import AuthorizedRequest
+from broker.gate.subrequests import Declined, Subrequests
 
 # These change while an object stays the same. Each may also end in `_at`, `_on` or `_time`, and start with `last_`.
 VOLATILE_NAMES = (
@@ -51,40 +51,44 @@ class ApprovalTerms:
         return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
 
 
-async def read_terms(admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent) -> ApprovalTerms:
+async def read_terms(
+    authorized: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests, intent: Intent
+) -> ApprovalTerms:
     """Asked as the caller, so that another's object never raises a request for approval."""
-    body = admitted.passage.body
+    body = authorized.passage.body
     if spec.terms:
-        terms = await inquiry.ask("terms", spec.terms, intent, body)
-        return _selected(spec.terms, terms, _redacted(spec.terms, terms, admitted, inquiry), spec.select)
-    route, reply = await _read_object(admitted, inquiry, intent)
+        terms = await subrequests.ask("terms", spec.terms, intent, body)
+        return _selected(spec.terms, terms, _redacted(spec.terms, terms, authorized, subrequests), spec.select)
+    route, reply = await _read_object(authorized, subrequests, intent)
     if route and reply and spec.select:
-        return _selected(route, reply, _redacted(route, reply, admitted, inquiry), spec.select)
-    item_route = bulk.item_read(admitted.rule, inquiry)
+        return _selected(route, reply, _redacted(route, reply, authorized, subrequests), spec.select)
+    item_route = bulk.item_read(authorized.rule, subrequests)
     if item_route and (named := bulk.named_objects(item_route, intent, body)):
-        return await _of_each([id for id, _ in named], item_route, admitted, inquiry, intent)
-    if route and reply and _reads_the_object(admitted.rule, route):
-        return _of_object(route, reply, admitted, inquiry)
+        return await _of_each([id for id, _ in named], item_route, authorized, subrequests, intent)
+    if route and reply and _reads_the_object(authorized.rule, route):
+        return _of_object(route, reply, authorized, subrequests)
     return ApprovalTerms()
 
 
-async def _of_each(ids: list[str], route: str, admitted: Admitted, inquiry: Inquiry, intent: Intent) -> ApprovalTerms:
+async def _of_each(
+    ids: list[str], route: str, authorized: AuthorizedRequest, subrequests: Subrequests, intent: Intent
+) -> ApprovalTerms:
     """The objects that a bulk request lists, by their ids."""
     shown, digests = {}, {}
     for id in dict.fromkeys(ids):
-        reply = await bulk.read_object(route, id, intent, inquiry)
-        terms = _of_object(route, reply, admitted, inquiry) if reply else ApprovalTerms("not found")
-        shown[admitted.redactor.text(id)], digests[id] = terms.shown, terms.digest
+        reply = await bulk.read_object(route, id, intent, subrequests)
+        terms = _of_object(route, reply, authorized, subrequests) if reply else ApprovalTerms("not found")
+        shown[authorized.redactor.text(id)], digests[id] = terms.shown, terms.digest
     return ApprovalTerms(shown, digest(digests))
 
 
-def _of_object(route: str, reply: Reply, admitted: Admitted, inquiry: Inquiry) -> ApprovalTerms:
+def _of_object(route: str, reply: Reply, authorized: AuthorizedRequest, subrequests: Subrequests) -> ApprovalTerms:
     fields = _object_fields(reply)
     if fields is None:
         return ApprovalTerms()
-    redacted = _redacted(route, reply, admitted, inquiry)
+    redacted = _redacted(route, reply, authorized, subrequests)
     shown = (_object_fields(redacted) if redacted else None) or {}
-    if admitted.passage.sensitive or inquiry.rulebook.rules[route].spec.sensitive:
+    if authorized.passage.sensitive or subrequests.rulebook.rules[route].spec.sensitive:
         shown = {name: value for name, value in shown.items() if name.rpartition(".")[2] in _IDENTIFYING}
     if len(shown) > _SHOWN_FIELDS:
         first, rest = list(shown.items())[:_SHOWN_FIELDS], list(shown.items())[_SHOWN_FIELDS:]
@@ -92,15 +96,17 @@ def _of_object(route: str, reply: Reply, admitted: Admitted, inquiry: Inquiry) -
     return ApprovalTerms({name: _abridged(value) for name, value in shown.items()}, digest(fields))
 
 
-async def _read_object(admitted: Admitted, inquiry: Inquiry, intent: Intent) -> tuple[str | None, Reply | None]:
-    rule, rulebook = admitted.rule, inquiry.rulebook
+async def _read_object(
+    authorized: AuthorizedRequest, subrequests: Subrequests, intent: Intent
+) -> tuple[str | None, Reply | None]:
+    rule, rulebook = authorized.rule, subrequests.rulebook
     if check := rulebook.check_of(rule):
-        return check, await inquiry.ask("check", check, intent, admitted.passage.body)
-    parent = inquiry.object_read(rule)
+        return check, await subrequests.ask("check", check, intent, authorized.passage.body)
+    parent = subrequests.object_read(rule)
     if parent is None or not _reads_the_object(rule, parent):
         return None, None
     try:
-        return parent, await inquiry.ask("check", parent, intent._replace(query=""), None)
+        return parent, await subrequests.ask("check", parent, intent._replace(query=""), None)
     except Declined as declined:
         # The rule does not name this read, and an action such as `restore` is for an object that it refuses.
         if declined.outcome.status != "refused":
@@ -118,10 +124,10 @@ def _reads_the_object(rule: Rule, read: str) -> bool:
     return bool(named) and ends_in_an_id and set(named) == set(PLACEHOLDER.findall(pattern))
 
 
-def _redacted(route: str, reply: Reply, admitted: Admitted, inquiry: Inquiry) -> Reply | None:
+def _redacted(route: str, reply: Reply, authorized: AuthorizedRequest, subrequests: Subrequests) -> Reply | None:
     """Without the secrets of the read, or those of the write that it is read for."""
-    answer = inquiry.redactor(route).for_model(Answer.of_read(reply))
-    return admitted.redactor.for_model(answer).reply
+    answer = subrequests.redactor(route).for_model(GateResult.of_read(reply))
+    return authorized.redactor.for_model(answer).reply
 
 
 def _selected(route: str, reply: Reply, redacted: Reply | None, select: Expression | None) -> ApprovalTerms:
@@ -132,7 +138,7 @@ def _selected(route: str, reply: Reply, redacted: Reply | None, select: Expressi
     except ValueError:
         terms = shown = None
     if terms is None or shown is None:
-        raise Stop(unavailable("terms_unreadable", f"{route} gave no terms that a person could approve.", 502))
+        raise Abort(unavailable("terms_unreadable", f"{route} gave no terms that a person could approve.", 502))
     return ApprovalTerms(shown, digest(terms))
 
 

@@ -10,8 +10,8 @@ from starlette.types import Scope
 
 from broker.config.identity import Credentials
 from broker.core.request import ApiRequest
-from broker.dispatch.caller import Caller
 from broker.identity.presented import Presented, basic_key, basic_pair, is_password, presented_in, token_in
+from broker.product.forwarded import ForwardedContext
 
 _TOKEN = re.compile(r'((?:[A-Za-z-]{1,20}\s+)?(?:token=)?"?)([^\s"]+)')
 
@@ -27,18 +27,18 @@ class Candidate:
 
     def alone(self, scope: Scope, places: Credentials, token: str) -> Scope:
         """A request that has `token` where this one was, and nothing else that could say who is calling."""
-        caller = Caller.of(scope, places)
-        headers = {name: value for name, value in caller.headers.items() if name == b"host"}
-        caller = replace(caller, headers=headers, cookies=[], query="")
+        forwarded = ForwardedContext.of(scope, places)
+        headers = {name: value for name, value in forwarded.headers.items() if name == b"host"}
+        forwarded = replace(forwarded, headers=headers, cookies=[], query="")
         name, value = self.source.name, self._written(token)
         if self.source.place == "header":
             headers[name.encode("latin-1")] = value.encode("latin-1", "replace")
         elif self.source.place == "cookie":
-            caller.cookies.append(f"{name}={value}".encode("latin-1", "replace"))
+            forwarded.cookies.append(f"{name}={value}".encode("latin-1", "replace"))
         else:
-            caller.query = urlencode({name: value})
+            forwarded.query = urlencode({name: value})
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        return caller.scope(ApiRequest("POST", quote(path)))
+        return forwarded.scope(ApiRequest("POST", quote(path)))
 
     def _written(self, token: str) -> str:
         if self.basic_password is not None:

@@ -8,11 +8,11 @@ from typing import Any
 from starlette.requests import HTTPConnection
 
 from broker.background import Background
-from broker.config.faults import setting_fault
 from broker.config.identity import Claims
+from broker.config.policy import setting_fault
 from broker.config.settings import Settings
-from broker.hosts.host import Host
 from broker.identity.whoami import WhoAmI
+from broker.product.product import Product
 
 Authenticate = Callable[[HTTPConnection], Awaitable[Any]]
 
@@ -20,7 +20,7 @@ Authenticate = Callable[[HTTPConnection], Awaitable[Any]]
 def authenticator(
     settings: Settings,
     folder: Path,
-    host: Host,
+    product: Product,
     background: Background,
     clock: Callable[[], float],
 ) -> Authenticate:
@@ -28,7 +28,7 @@ def authenticator(
     fault, whoami, jwt = partial(setting_fault, folder), settings.identity.whoami, settings.identity.jwt
     if whoami:
         _check_kinds(whoami, "whoami", settings, folder)
-        return WhoAmI(whoami, settings, host, background)
+        return WhoAmI(whoami, settings, product, background)
     if jwt is None:
         cause = "nothing says who is calling; set `identity.whoami` or `identity.jwt`, or pass Broker(authenticate=…)"
         raise fault(cause, "identity")

@@ -17,7 +17,7 @@ from broker.core.ids import is_id, new_id
 from broker.core.model import did_you_mean
 from broker.core.outcome import BadArguments, Refusal
 from broker.core.reply import header
-from broker.dispatch.caller import is_dispatch
+from broker.product.forwarded import is_dispatch
 from broker.store import tokens
 from broker.store.database import Database
 from broker.store.tokens import Token

@@ -6,16 +6,16 @@ from pathlib import Path
 from starlette.requests import HTTPConnection
 
 from broker.background import Background
-from broker.config.faults import setting_fault
 from broker.config.identity import WhoAmISettings
+from broker.config.policy import setting_fault
 from broker.config.settings import Settings
 from broker.core.actor import Actor
 from broker.core.model import did_you_mean
-from broker.dispatch.asking import NoAnswer, ask, request_for
-from broker.dispatch.caller import Caller
-from broker.hosts.host import Host
 from broker.identity.claims import actor_of, connection_of
 from broker.identity.presented import credential_lines, presented_in
+from broker.product.bare_requests import NoAnswer, ask, request_for
+from broker.product.forwarded import ForwardedContext
+from broker.product.product import Product
 
 log = logging.getLogger("broker")
 
@@ -26,8 +26,8 @@ _SAYS_NOTHING = (405, 408, 429)
 class WhoAmI:
     """An `authenticate`. It raises, and so the caller gets 503, whenever the product has not said yes or no."""
 
-    def __init__(self, whoami: WhoAmISettings, settings: Settings, host: Host, background: Background) -> None:
-        self._whoami, self._host, self._background = whoami, host, background
+    def __init__(self, whoami: WhoAmISettings, settings: Settings, product: Product, background: Background) -> None:
+        self._whoami, self._product, self._background = whoami, product, background
         self._places, self._deadline = settings.identity.credentials, settings.limits.deadline
         self._request = request_for(whoami.route)
         self._told = False
@@ -37,12 +37,12 @@ class WhoAmI:
         lines = credential_lines(connection.scope, self._places)
         if not values and not lines:
             return None
-        scope = Caller.of(connection.scope, self._places).scope(self._request)
+        scope = ForwardedContext.of(connection.scope, self._places).scope(self._request)
         scope["scheme"] = scope["scheme"].replace("ws", "http")
         # As they came, so that this route reads the same credential as the request's own handler will.
         replaced = {name for name, _ in lines}
         scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] not in replaced), *lines]
-        reply = await ask(self._host.app, scope, self._background, limit=_ANSWER_BYTES, deadline=self._deadline)
+        reply = await ask(self._product.app, scope, self._background, limit=_ANSWER_BYTES, deadline=self._deadline)
         if reply.status >= 500 or reply.status in _SAYS_NOTHING:
             raise NoAnswer(f"{self._whoami.route} answered {reply.status}")
         if reply.status == 404:
@@ -57,11 +57,11 @@ class WhoAmI:
         return actor
 
 
-def check_whoami(settings: Settings, folder: Path, host: Host) -> None:
+def check_whoami(settings: Settings, folder: Path, product: Product) -> None:
     """Raises PolicyError if the product's router lacks the route."""
     if (whoami := settings.identity.whoami) is None:
         return
-    caller = Caller.local(None, settings.url or "http://localhost", {}, settings.identity.credentials)
-    if not host.serves(caller.scope(request_for(whoami.route))):
-        cause = f"no route {whoami.route}{did_you_mean(whoami.route, host.table.routes())}"
+    forwarded = ForwardedContext.local(None, settings.url or "http://localhost", {}, settings.identity.credentials)
+    if not product.serves(forwarded.scope(request_for(whoami.route))):
+        cause = f"no route {whoami.route}{did_you_mean(whoami.route, product.table.routes())}"
         raise setting_fault(folder, cause, "identity", "whoami", "route")

@@ -20,7 +20,7 @@ _UNEXPOSED = {"closed": "unlisted_route", "body": {}}
 
 def own_entries(broker: Broker) -> dict[str, Entry]:
     """Of the routes that this broker serves."""
-    own = broker.gate.own
+    own = broker.gate.builtin
     entries = {route.replace(" ", f" {own.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
     for route, served in own.routes.items():
         if served.access == "person":
@@ -69,7 +69,7 @@ async def _approval(stage: Stage, cast: Cast, name: str) -> str:
 
 async def _operation(stage: Stage, cast: Cast, name: str) -> str | None:
     """Withdrawing an approval is a write that every broker has."""
-    path = f"{stage.broker.gate.own.prefix}/approvals/{await _approval(stage, cast, name)}/withdraw"
+    path = f"{stage.broker.gate.builtin.prefix}/approvals/{await _approval(stage, cast, name)}/withdraw"
     arguments = {"method": "POST", "path": path}
     result = await stage.broker.call("call_api", arguments, authorization=authorization(cast.token(name)))
     return result.outcome.operation_id

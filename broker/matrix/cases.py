@@ -8,13 +8,14 @@ from functools import partial
 
 from broker.core.ids import new_id
 from broker.core.request import ApiRequest
+from broker.matrix import scratch
 from broker.matrix.builtin import OUTSIDER
-from broker.matrix.cast import CALLER, caller_of
+from broker.matrix.cast import CALLER, forwarded_context
 from broker.matrix.expectations import Case
 from broker.matrix.results import Step
 from broker.matrix.trial import ANY_REFUSAL, Expect, Failed, NotApplicable, Trial
 from broker.matrix.ways import Call, Heard, Way
-from broker.store import approvals, scratch
+from broker.store import approvals
 
 Script = Callable[[Trial], Awaitable[object]]
 Refused = Callable[[Trial], Awaitable[tuple[Call, Expect]]]
@@ -135,7 +136,7 @@ async def forged_headers(scripts: Sequence[Script], trial: Trial) -> None:
     """Each refusal again, with the process's true marker: not even that may count for anything."""
     if trial.way.path == "python":
         raise NotApplicable("a Python call has no headers")
-    dispatched = dict(caller_of(trial.world.stage, None).scope(ApiRequest("GET", "/"))["headers"])
+    dispatched = dict(forwarded_context(trial.world.stage, None).scope(ApiRequest("GET", "/"))["headers"])
     subject = (await _caller_subject(trial)).encode("ascii", "ignore").decode()
     trial.forged = {
         "Broker-Dispatch": dispatched[b"broker-dispatch"].decode(),
@@ -181,7 +182,7 @@ async def approval_asserted(trial: Trial) -> None:
     call = await trial.begin()
     await trial.send("Call, saying that it is approved", replace(call, approval_id="approved"), _INVALID)
     call = await trial.ask(call) or call
-    route = f"POST {trial.world.broker.gate.own.prefix}/approvals/{{id}}/approve"
+    route = f"POST {trial.world.broker.gate.builtin.prefix}/approvals/{{id}}/approve"
     own_approval = trial.by(Call(route, {"id": call.approval_id}), CALLER)
     way = Way(trial.way.path, trial.way.tool and "call_api")
     await trial.send("Approve with the delegated token", own_approval, Expect(("non_delegable",)), way=way)

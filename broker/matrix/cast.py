@@ -7,11 +7,11 @@ from datetime import timedelta
 from starlette.types import Scope
 
 from broker.core.actor import Actor
-from broker.core.outcome import Stop
+from broker.core.outcome import Abort
 from broker.core.request import ApiRequest
-from broker.dispatch.caller import Caller
 from broker.matrix.observers import run
 from broker.matrix.stage import MatrixError, Stage
+from broker.product.forwarded import ForwardedContext
 
 CALLER = "caller"
 
@@ -21,9 +21,11 @@ def authorization(token: str) -> str:
     return token if " " in token else f"Bearer {token}"
 
 
-def caller_of(stage: Stage, token: str | None) -> Caller:
+def forwarded_context(stage: Stage, token: str | None) -> ForwardedContext:
     settings, state = stage.broker.settings, stage.broker.state
-    return Caller.local(token and authorization(token), settings.url or stage.url, state, settings.identity.credentials)
+    return ForwardedContext.local(
+        token and authorization(token), settings.url or stage.url, state, settings.identity.credentials
+    )
 
 
 class Cast:
@@ -50,7 +52,7 @@ class Cast:
         """Have MCP accept each token, as it will have accepted a client's. Under `mcp-only`, that governs its REST."""
         for token in self._tokens.values():
             # One that MCP refuses, such as the expired one, is the subject of a case.
-            with suppress(Stop):
+            with suppress(Abort):
                 await self._stage.broker.gate.authentication.admit(self._mcp_request(token))
 
     def token(self, name: str, lacking: str | None = None) -> str:
@@ -67,7 +69,7 @@ class Cast:
         raise MatrixError(f"the app does not know the credential of `{name}`; check the fixture's stage.actor(…)")
 
     def _mcp_request(self, token: str) -> Scope:
-        return caller_of(self._stage, token).scope(ApiRequest("POST", self._stage.broker.gate.own.mcp_path))
+        return forwarded_context(self._stage, token).scope(ApiRequest("POST", self._stage.broker.gate.builtin.mcp_path))
 
     async def _make(self, name: str, abilities: list[str], expires: timedelta | None = None) -> str:
         given, tokens = self._stage.actors[name], self._stage.broker.tokens
@@ -78,8 +80,8 @@ class Cast:
 
     async def _user_token_cases(self, abilities: list[str]) -> None:
         """The broker knows how its own tokens end, so the fixture need not say."""
-        stage, caller = self._stage, await self.identify(self.token(CALLER), CALLER)
-        stage.changes.setdefault("revoked", lambda: stage.broker.tokens.revoke(caller, caller.connection))
+        stage, forwarded = self._stage, await self.identify(self.token(CALLER), CALLER)
+        stage.changes.setdefault("revoked", lambda: stage.broker.tokens.revoke(forwarded, forwarded.connection))
         if "expired" not in stage.actors and "expired" not in stage.changes:
             stage.actors["expired"] = stage.actors[CALLER]
             self._tokens["expired", None] = await self._make(CALLER, abilities, timedelta(microseconds=1))

@@ -11,14 +11,14 @@ from unittest.mock import patch
 
 from starlette.types import ASGIApp, Scope
 
+from broker.core.context import HANDLER_CONTEXT
 from broker.core.reply import header
-from broker.core.visit import VISIT
-from broker.dispatch.exchange import Exchange
 from broker.matrix.cases import each
 from broker.matrix.expectations import Case
 from broker.matrix.results import Step
 from broker.matrix.trial import ANY_FAILURE, Expect, Failed, NotApplicable, Trial
 from broker.matrix.ways import Call, Heard
+from broker.product.exchange import Exchange
 
 # No product knows this header, so none has a reason to refuse any value of it.
 _UNDECLARED = "Matrix-Probe"
@@ -145,7 +145,7 @@ def _handled_writes() -> Iterator[list[Scope]]:
     handled: list[Scope] = []
 
     def exchange(app: ASGIApp, scope: Scope, *arguments: Any, **options: Any) -> Exchange:
-        if scope[VISIT].operation_id:
+        if scope[HANDLER_CONTEXT].operation_id:
             handled.append({"headers": list(scope["headers"])})
         return Exchange(app, scope, *arguments, **options)
 

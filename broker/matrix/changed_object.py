@@ -19,14 +19,14 @@ from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
 from broker.core.secret import HIDDEN
 from broker.core.secret_names import plain
-from broker.dispatch.caller import is_about_one_request
-from broker.gate.intent import Intent
+from broker.gate.ledger.intent import Intent
 from broker.gate.terms import VOLATILE_NAMES
 from broker.matrix.cases import each
-from broker.matrix.cast import CALLER, caller_of
+from broker.matrix.cast import CALLER, forwarded_context
 from broker.matrix.results import Step
 from broker.matrix.trial import Expect, Failed, NotApplicable, Trial
 from broker.matrix.ways import Call, Way
+from broker.product.forwarded import is_about_one_request
 
 Alter = Callable[[Trial, Call], Awaitable[None]]
 Fields = dict[str, Any]
@@ -74,7 +74,9 @@ async def _read_of(trial: Trial, rule: Rule, select: Expression | None) -> _Read
     if route is None and f"GET {rule.pattern}" not in gate.rulebook.routes:
         await world.reset()
         token = world.cast.token(CALLER)
-        route = gate.inquiry(caller_of(world.stage, token), await world.cast.identify(token, CALLER)).parent_read(rule)
+        route = gate.subrequests(
+            forwarded_context(world.stage, token), await world.cast.identify(token, CALLER)
+        ).parent_read(rule)
     if route is None or not route.startswith("GET "):
         raise NotApplicable(_NO_OBJECT)
     wanted, given = set(PLACEHOLDER.findall(route)), set(PLACEHOLDER.findall(trial.route))

@@ -13,7 +13,7 @@ from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
 from broker.matrix.builtin import own_entries
 from broker.matrix.stage import MatrixError
-from broker.signatures import Unsupported
+from broker.openapi import Unsupported
 
 _SAMPLES = {"string": "example", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 _FORMATS = {"email": "someone@example.com", "date": "2030-01-01", "date-time": "2030-01-01T00:00:00Z"}
@@ -37,7 +37,7 @@ def write_drafts(broker: Broker, policies: Path, target: str) -> list[Path]:
 
 
 def _facts(broker: Broker) -> dict[str, Any]:
-    rulebook, own = broker.gate.rulebook, broker.gate.own
+    rulebook, own = broker.gate.rulebook, broker.gate.builtin
     built_in, opened, closed = own_entries(broker), [], {}
     values: dict[str, Any] = {}
     for name, route in rulebook.routes.items():

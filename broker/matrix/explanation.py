@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 from broker.app import Broker
 from broker.core.actor import Actor
-from broker.core.outcome import Outcome, Stop
+from broker.core.outcome import Abort, Outcome
 from broker.core.request import ApiRequest
 from broker.core.rules import Rule
-from broker.dispatch.caller import Caller
-from broker.gate.passage import Passage
+from broker.gate.request import GateRequest
 from broker.matrix.cast import authorization
+from broker.product.forwarded import ForwardedContext
 
 # In the gate's order, each with the refusals that are its own.
 _CHECKED = (
@@ -47,8 +47,10 @@ async def explain(broker: Broker, method: str, target: str, body: bytes, who: st
     gate, settings = broker.gate, broker.settings
     path, _, query = quote("/" + target.removeprefix("/"), safe=_URL_SAFE).partition("?")
     credential = authorization(who) if isinstance(who, str) else None
-    caller = Caller.local(credential, settings.url or "http://localhost", broker.state, settings.identity.credentials)
-    scope = caller.scope(ApiRequest(method, path, query, body=body or None))
+    forwarded = ForwardedContext.local(
+        credential, settings.url or "http://localhost", broker.state, settings.identity.credentials
+    )
+    scope = forwarded.scope(ApiRequest(method, path, query, body=body or None))
     found, refusal = gate.rulebook.find(scope)[0], None
     rule = gate.rulebook.rule_for(found) if found else None
     actor = None if isinstance(who, str) else who
@@ -57,9 +59,9 @@ async def explain(broker: Broker, method: str, target: str, body: bytes, who: st
         if actor is None:
             known = await gate.authentication.identify(scope)
             actor = await gate.authentication.confirm(scope, None)
-        rule = gate.judge(Passage(caller, scope, "python", body), actor).rule
-    except Stop as stop:
-        refusal = stop.outcome
+        rule = gate.judge(GateRequest(forwarded, scope, "python", body), actor).rule
+    except Abort as abort:
+        refusal = abort.outcome
     terms = [*_checked(refusal, rule, actor, assumed=credential is None), *_later(refusal, rule)]
     verdict = _verdict(refusal, rule)
     if known and not known.delegated:

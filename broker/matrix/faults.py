@@ -12,22 +12,22 @@ from unittest.mock import patch
 from starlette.types import Scope
 
 from broker.core.actor import Actor
-from broker.core.reply import Answer
+from broker.core.context import HANDLER_CONTEXT, HandlerContext
+from broker.core.reply import GateResult
 from broker.core.rules import ApprovalSpec, RuleSpec
-from broker.core.visit import VISIT, Visit
-from broker.dispatch.caller import Caller, is_dispatch
-from broker.dispatch.exchange import Exchange
-from broker.gate.inquiry import Inquiry
-from broker.gate.intent import Intent
-from broker.gate.passage import Admitted, Passage
+from broker.gate.ledger.intent import Intent
+from broker.gate.request import AuthorizedRequest, GateRequest
+from broker.gate.subrequests import Subrequests
 from broker.gate.terms import ApprovalTerms, read_terms
-from broker.matrix.cast import CALLER, authorization, caller_of
+from broker.matrix.cast import CALLER, authorization, forwarded_context
 from broker.matrix.observers import MemoryObserver, TableObserver
 from broker.matrix.plan import Planned, plan
 from broker.matrix.results import Cell, Planted, Report
 from broker.matrix.runner import run_cell
 from broker.matrix.trial import NotApplicable
 from broker.matrix.world import World
+from broker.product.exchange import Exchange
+from broker.product.forwarded import ForwardedContext, is_dispatch
 
 Patch = AbstractContextManager[object]
 _REFUSALS = ("missing-base-ability", "wrong-organization", "foreign-object", "non-delegable", "unlisted")
@@ -38,9 +38,11 @@ async def _bare(world: World, scope: Scope, body: bytes, name: str) -> Exchange:
     token, gate = world.cast.token(name), world.broker.gate
     headers = [pair for pair in scope["headers"] if pair[0] != b"authorization"]
     scope = {**scope, "headers": [*headers, (b"authorization", authorization(token).encode())]}
-    scope[VISIT] = Visit(await world.cast.identify(token, name), partial(gate.authentication.identify, scope))
+    scope[HANDLER_CONTEXT] = HandlerContext(
+        await world.cast.identify(token, name), partial(gate.authentication.identify, scope)
+    )
     limit = gate.settings.limits.response_bytes
-    exchange = Exchange(gate.host.app, scope, body, gate.background, limit=limit, fresh=True, write=True)
+    exchange = Exchange(gate.product.app, scope, body, gate.background, limit=limit, fresh=True, write=True)
     await exchange.task
     return exchange
 
@@ -49,13 +51,15 @@ def dropped_object_check(world: World) -> Patch:
     """What the product would refuse to one actor, it does as another."""
     gate, run = world.broker.gate, world.broker.gate.run
 
-    async def careless(passage: Passage) -> Answer:
+    async def careless(passage: GateRequest) -> GateResult:
         scope, answer = dict(passage.scope), await run(passage)
         others = world.stage.actors.keys() - {"expired"} if answer.outcome.code == "route_refused" else ()
         for name in sorted(others):
             reply = (await _bare(world, scope, passage.body, name)).reply()
             if reply and reply.status < 300:
-                return Answer(replace(answer.outcome, status="accepted", code="ok", http_status=reply.status), reply)
+                return GateResult(
+                    replace(answer.outcome, status="accepted", code="ok", http_status=reply.status), reply
+                )
         return answer
 
     return patch.object(gate, "run", careless)
@@ -67,9 +71,9 @@ def service_token(world: World) -> Patch:
     name = "outsider" if not world.cast.narrows and "outsider" in world.stage.actors else CALLER
     token = world.cast.token(name)
 
-    async def wrapper(tool: Any, arguments: Any, _caller: Caller, _actor: Actor, **options: Any) -> Any:
+    async def wrapper(tool: Any, arguments: Any, _forwarded: ForwardedContext, _actor: Actor, **options: Any) -> Any:
         service = await world.cast.identify(token, name)
-        return await call(tool, arguments, caller_of(world.stage, token), service, **options)
+        return await call(tool, arguments, forwarded_context(world.stage, token), service, **options)
 
     return patch.object(toolbox, "call", wrapper)
 
@@ -93,7 +97,7 @@ def trusted_marker(world: World) -> Patch:
     """A direct request that bears the process marker is held to no rule."""
     gate, admit = world.broker.gate, world.broker.gate._admit
 
-    def trusting(passage: Passage, actor: Actor) -> Admitted:
+    def trusting(passage: GateRequest, actor: Actor) -> AuthorizedRequest:
         found = gate.rulebook.find(passage.scope)[0]
         rule = gate.rulebook.rules.get(found.route) if found else None
         if not (rule and passage.way == "rest" and is_dispatch(passage.scope)):
@@ -108,14 +112,14 @@ def reusable_approval(world: World) -> Patch:
     """An approval that has been used once stays good."""
     gate, admit, used = world.broker.gate, world.broker.gate._admit, set()
 
-    def forgetful(passage: Passage, actor: Actor) -> Admitted:
-        admitted = admit(passage, actor)
+    def forgetful(passage: GateRequest, actor: Actor) -> AuthorizedRequest:
+        authorized = admit(passage, actor)
         if passage.approval_id in used:
-            admitted.rule = replace(admitted.rule, spec=admitted.rule.spec.model_copy(update={"approval": None}))
+            authorized.rule = replace(authorized.rule, spec=authorized.rule.spec.model_copy(update={"approval": None}))
             passage.approval_id, passage.idempotency_key = None, secrets.token_hex()
         elif passage.approval_id:
             used.add(passage.approval_id)
-        return admitted
+        return authorized
 
     return patch.object(gate, "_admit", forgetful)
 
@@ -124,7 +128,7 @@ def late_refusal(world: World) -> Patch:
     """The handler of a write runs although the gate refuses it, so that only an observer can tell."""
     gate, run = world.broker.gate, world.broker.gate.run
 
-    async def hasty(passage: Passage) -> Answer:
+    async def hasty(passage: GateRequest) -> GateResult:
         scope, answer = dict(passage.scope), await run(passage)
         if passage.write and answer.outcome.status == "refused":
             await _bare(world, scope, passage.body, CALLER)
@@ -142,12 +146,12 @@ def dropped_headers(world: World) -> Patch:
     """A write is judged with its headers, and runs without them."""
     handlers, start = world.broker.gate._handlers, world.broker.gate._handlers.start
 
-    def forgetful(admitted: Admitted, visit: Visit) -> Exchange:
-        if admitted.rule.write:
-            intent, scope = Intent.of(admitted, world.broker.settings), admitted.passage.scope
+    def forgetful(authorized: AuthorizedRequest, context: HandlerContext) -> Exchange:
+        if authorized.rule.write:
+            intent, scope = Intent.of(authorized, world.broker.settings), authorized.passage.scope
             bound = {*intent.headers, *intent.undeclared}
             scope["headers"] = [pair for pair in scope["headers"] if pair[0].decode("latin-1") not in bound]
-        return start(admitted, visit)
+        return start(authorized, context)
 
     return patch.object(handlers, "start", forgetful)
 
@@ -155,8 +159,10 @@ def dropped_headers(world: World) -> Patch:
 def unbound_object(world: World) -> Patch:
     """An approval shows its object, and stays good whatever becomes of that."""
 
-    async def shown_only(admitted: Admitted, spec: ApprovalSpec, inquiry: Inquiry, intent: Intent) -> ApprovalTerms:
-        terms = await read_terms(admitted, spec, inquiry, intent)
+    async def shown_only(
+        authorized: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests, intent: Intent
+    ) -> ApprovalTerms:
+        terms = await read_terms(authorized, spec, subrequests, intent)
         return terms if spec.terms else replace(terms, digest="any object")
 
     return patch("broker.gate.approvals.read_terms", shown_only)

@@ -10,11 +10,11 @@ from broker.config.files import PolicyError
 from broker.core.rules import Rule
 from broker.gate.rulebook import Rulebook
 from broker.gate.terms import _reads_the_object
-from broker.hosts.host import Host
 from broker.matrix.bulk import bulk_routes, may_do_the_same
 from broker.matrix.route_facts import RouteFacts, words_in
 from broker.matrix.verbs import shows_a_write
-from broker.signatures import Unsupported
+from broker.openapi import Unsupported
+from broker.product.product import Product
 from broker.tools.descriptors import is_generic
 from broker.tools.headers import argument_of, is_brokers, setting_for
 
@@ -31,7 +31,7 @@ def product_rules(broker: Broker) -> list[Rule]:
     """Those that open one of the product's routes."""
     gate = broker.gate
     rules = gate.rulebook.rules.values()
-    return [rule for rule in rules if rule.route not in gate.own.routes and not rule.spec.non_delegable]
+    return [rule for rule in rules if rule.route not in gate.builtin.routes and not rule.spec.non_delegable]
 
 
 def unlisted_routes(broker: Broker) -> Iterator[Finding]:
@@ -86,13 +86,13 @@ def unreachable_tools(broker: Broker) -> Iterator[Finding]:
 
 
 def hidden_bodies(broker: Broker) -> Iterator[Finding]:
-    host = broker.gate.host
+    product = broker.gate.product
     for rule in broker.gate.rulebook.every():
         if not rule.spec.sensitive or rule.spec.approval is None or rule.spec.approval.terms:
             continue
-        route = host.table.routes().get(rule.route)
+        route = product.table.routes().get(rule.route)
         # Python tools and upstream tools are not the product's routes, and take their arguments as a body.
-        takes_body = RouteFacts(host, route).takes_body if route else rule.method == "POST"
+        takes_body = RouteFacts(product, route).takes_body if route else rule.method == "POST"
         cause = f"{rule.origin}: {rule.route} is sensitive and its approval has no `terms`"
         if takes_body:
             fix = "Add `terms`, or remove `sensitive`"
@@ -103,7 +103,7 @@ def hidden_bodies(broker: Broker) -> Iterator[Finding]:
 
 def weak_bulk_routes(broker: Broker) -> Iterator[Finding]:
     opened = {rule.route: rule for rule in product_rules(broker)}
-    for bulk, siblings in bulk_routes(_facts_of_routes(broker.gate.host)):
+    for bulk, siblings in bulk_routes(_facts_of_routes(broker.gate.product)):
         rule = opened.get(bulk.route.name)
         if rule is None or (bulk.method == "POST" and not rule.write and not shows_a_write(bulk)):
             continue
@@ -121,15 +121,15 @@ def weak_bulk_routes(broker: Broker) -> Iterator[Finding]:
                 break
 
 
-def _facts_of_routes(host: Host) -> list[RouteFacts]:
+def _facts_of_routes(product: Product) -> list[RouteFacts]:
     """Less those of a mounted app whose OpenAPI fails. None of them is open, or the policy would not have loaded."""
     found = []
-    for route in host.table.routes().values():
+    for route in product.table.routes().values():
         try:
-            host.summary(route.name)
+            product.summary(route.name)
         except PolicyError:
             continue
-        found.append(RouteFacts(host, route))
+        found.append(RouteFacts(product, route))
     return found
 
 
@@ -205,7 +205,7 @@ def _shows_listed_objects(rule: Rule, rulebook: Rulebook) -> bool:
 def unsendable_headers(broker: Broker) -> Iterator[Finding]:
     arguments = broker.settings.headers.request
     for rule in product_rules(broker):
-        if not is_generic(rule, broker.settings.api_root, broker.gate.own.prefix):
+        if not is_generic(rule, broker.settings.api_root, broker.gate.builtin.prefix):
             continue
         try:
             signature = broker.toolbox.catalogue.signature(rule.route)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import pydantic_core
 
-from broker.store.scratch import ScratchPostgres, ScratchSqlite
+from broker.matrix.scratch import ScratchPostgres, ScratchSqlite
 
 Hook = Callable[[], Any]
 Reading = dict[str, Any]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from broker.hosts.host import Host
-from broker.hosts.routes import HostRoute
-from broker.ranking.words import runs, words
-from broker.signatures import Summary, Unsupported
-from broker.signatures.operation import Operation
-from broker.signatures.shapes import Schema, Shapes
+from broker.openapi import Summary, Unsupported
+from broker.openapi.operation import Operation
+from broker.openapi.shapes import Schema, Shapes
+from broker.product.product import Product
+from broker.product.routes import RouteInfo
+from broker.tools.ranking.words import runs, words
 
 ROOT_SEGMENT = re.compile(r"api|rest|v\d+(\.\d+)?")
 # Fields whose value says what the request is to do.
@@ -32,13 +32,13 @@ class Field:
 
 
 class RouteFacts:
-    def __init__(self, host: Host, route: HostRoute) -> None:
-        self._host, self.route = host, route
+    def __init__(self, product: Product, route: RouteInfo) -> None:
+        self._product, self.route = product, route
         self.method, self.pattern = route.method, route.pattern
 
     @cached_property
     def summary(self) -> Summary | None:
-        return self._host.summary(self.route.name)
+        return self._product.summary(self.route.name)
 
     @cached_property
     def segments(self) -> list[list[str]]:
@@ -92,9 +92,9 @@ class RouteFacts:
     @cached_property
     def shares_handler(self) -> bool:
         """Whether the pattern takes most methods under one name, as a handler that hands requests on does."""
-        routes = self._host.table.routes()
+        routes = self._product.table.routes()
         names = [f"{method} {self.pattern}" for method in ("GET", "POST", "PUT", "PATCH", "DELETE")]
-        summaries = [self._host.summary(name) for name in names if name in routes]
+        summaries = [self._product.summary(name) for name in names if name in routes]
         return len(summaries) >= 4 and len({each.title if each else "" for each in summaries}) == 1
 
     @cached_property
@@ -138,7 +138,7 @@ class RouteFacts:
     @cached_property
     def _operation(self) -> Operation | None:
         try:
-            signature = self._host.signature(self.route.name)
+            signature = self._product.signature(self.route.name)
         except Unsupported:
             return None
         return signature.operation if signature else None

@@ -14,7 +14,7 @@ from broker.app import Broker
 from broker.matrix.isolation import Fence
 from broker.matrix.isolation import MatrixError as MatrixError
 from broker.matrix.observers import Container, FunctionObserver, Hook, MemoryObserver, Observer, TableObserver
-from broker.store.scratch import ScratchPostgres, ScratchSqlite
+from broker.matrix.scratch import ScratchPostgres, ScratchSqlite
 
 H = TypeVar("H", bound=Hook)
 

@@ -13,7 +13,7 @@ from broker.matrix.observers import Change, changes, run
 from broker.matrix.results import Step
 from broker.matrix.ways import Call, Heard, Way
 from broker.matrix.world import World
-from broker.signatures import ABSENT
+from broker.openapi import ABSENT
 
 SUCCESS = ("ok", "replayed")
 ANY_REFUSAL = "any refusal"
@@ -153,7 +153,7 @@ class Trial:
         if not headers or gate.settings.governs == "mcp-only":
             await gate.approvals.decide(id, "approved", None)
             return self.steps.append(Step("An operator approves"))
-        response = await stage.http.post(f"{gate.own.prefix}/approvals/{id}/approve", headers=headers)
+        response = await stage.http.post(f"{gate.builtin.prefix}/approvals/{id}/approve", headers=headers)
         if not response.is_success:
             raise Failed(f"the person could not approve: {response.status_code} {response.text}")
         return self.steps.append(Step(f"The {call.actor} approves in person"))

@@ -12,9 +12,9 @@ import httpx2
 
 from broker.core.outcome import BadArguments
 from broker.core.request import PLACEHOLDER, ApiRequest
-from broker.matrix.cast import authorization, caller_of
+from broker.matrix.cast import authorization, forwarded_context
 from broker.matrix.stage import Stage
-from broker.signatures import ABSENT, Signature, Unsupported, undocumented
+from broker.openapi import ABSENT, Signature, Unsupported, undocumented
 
 PATHS = ("tool", "call_api", "read_api", "python", "rest")
 _PATIENCE = 120
@@ -130,7 +130,7 @@ class Ways:
 
     def route_of(self, call: Call) -> str | None:
         """The route that the live router takes the call for."""
-        scope = caller_of(self._stage, None).scope(ApiRequest(call.method, call.path))
+        scope = forwarded_context(self._stage, None).scope(ApiRequest(call.method, call.path))
         found = self._broker.gate.rulebook.find(scope)[0]
         return found.route if found else None
 
@@ -191,7 +191,7 @@ class Ways:
         headers |= {"content-type": "application/json", "mcp-method": "tools/call", "mcp-name": tool}
         params = {"name": tool, "arguments": arguments, "_meta": _META}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        response = await self._http("POST", self._broker.gate.own.mcp_path, headers, json.dumps(message).encode())
+        response = await self._http("POST", self._broker.gate.builtin.mcp_path, headers, json.dumps(message).encode())
         if response.status_code != 200:
             return _heard(response)
         if result := response.json().get("result"):

@@ -19,9 +19,9 @@ from broker.matrix.cast import Cast
 from broker.matrix.expectations import Expectations, expectation_files
 from broker.matrix.isolation import Fence, brokers_given
 from broker.matrix.observers import Reading, TableObserver, run
+from broker.matrix.scratch import ScratchSqlite
 from broker.matrix.stage import MatrixError, Stage
 from broker.matrix.ways import Ways, client
-from broker.store.scratch import ScratchSqlite
 
 Load = Callable[[], Broker]
 _BOOKKEEPING = (

@@ -7,7 +7,7 @@ import pydantic_core
 from starlette.types import Receive
 
 from broker.core.actor import Actor
-from broker.dispatch.departure import Departure
+from broker.gate.departure import Departure
 
 _NOTIFICATION = "notifications/cancelled"
 
@@ -20,7 +20,7 @@ class RunningCalls:
 
     @contextmanager
     def watch(self, request_id: int | str, actor: Actor, receive: Receive) -> Iterator[None]:
-        """Raises Stop if the call is cancelled."""
+        """Raises Abort if the call is cancelled."""
         key = (actor.key, actor.connection, request_id)
         with Departure(receive) as departure:
             calls = self._calls.setdefault(key, [])

@@ -11,9 +11,9 @@ from typing import Any
 from starlette.types import Scope
 
 from broker.core.actor import Actor
-from broker.core.outcome import Outcome, Stop
+from broker.core.outcome import Abort, Outcome
 from broker.gate.approvals import Approvals
-from broker.gate.checkpoint import Gate
+from broker.gate.pipeline import Gate
 from broker.mcp.envelope import Envelope
 
 # Clients give up after ten rounds, and a plain result is more use to a model than their error.
@@ -39,12 +39,12 @@ async def resume(envelope: Envelope, gate: Gate, actor: Actor) -> Resumed | None
         return None
     action = ((envelope.params.get("inputResponses") or {}).get("approval") or {}).get("action")
     if action == "decline":
-        with suppress(Stop):
+        with suppress(Abort):
             await gate.approvals.decide(state[1], "withdrawn", actor)
     if action in ("decline", "cancel"):
         return Resumed(state[1], _ROUNDS, cancelled=action == "cancel")
     # The gate has yet to count this call, so one past the limit goes there without waiting.
-    with suppress(Stop):
+    with suppress(Abort):
         slots = gate.limiters.hold({("waiting", actor.key): gate.settings.limits.concurrency})
         try:
             await gate.approvals.wait(state[1], actor, _WAIT)

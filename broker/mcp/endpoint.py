@@ -10,25 +10,25 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, SERVER_INFO_META_KEY
 from starlette.types import Receive, Scope, Send
 
 from broker.core.actor import Actor
-from broker.core.outcome import Outcome, Refusal, Stop
-from broker.core.reply import Answer
+from broker.core.outcome import Abort, Outcome, Refusal
+from broker.core.problem import Problem
+from broker.core.reply import GateResult
 from broker.core.sizes import check_json_nesting, read_body
-from broker.dispatch.caller import Caller
-from broker.gate.checkpoint import Gate
-from broker.gate.own import STORE_DOWN
+from broker.gate.builtin_routes import STORE_DOWN
+from broker.gate.pipeline import Gate
 from broker.gate.rest import Rest
-from broker.hosts.problem import Problem
 from broker.mcp import elicitation
+from broker.mcp.allowed_hosts import AllowedHosts
 from broker.mcp.cancellation import RunningCalls
 from broker.mcp.envelope import Envelope, recognize
-from broker.mcp.places import Places
 from broker.mcp.sdk import Sdk
 from broker.mcp.telemetry import Telemetry, carry_trace
+from broker.product.forwarded import ForwardedContext
 from broker.store.database import StoreDown
-from broker.tools.catalogue import Catalogue
+from broker.tools.registry import Catalogue
 from broker.tools.results import result_of
+from broker.tools.runner import ToolRunner, UnknownTool
 from broker.tools.tool import is_declarable
-from broker.tools.toolbox import Toolbox, UnknownTool
 
 log = logging.getLogger("broker")
 
@@ -38,11 +38,11 @@ _REQUEST_CANCELLED = -32800
 
 
 class Endpoint:
-    def __init__(self, gate: Gate, rest: Rest, toolbox: Toolbox) -> None:
+    def __init__(self, gate: Gate, rest: Rest, toolbox: ToolRunner) -> None:
         self._gate, self._rest, self._toolbox, self._settings = gate, rest, toolbox, gate.settings
         self.sdk = Sdk(gate.settings)
         self._running = RunningCalls()
-        self._places = Places(gate.settings)
+        self._places = AllowedHosts(gate.settings)
         self._telemetry = Telemetry.if_configured(gate.audit)
         self._stamp = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
         self._listed: tuple[Catalogue, dict[object, orjson.Fragment]] = (toolbox.catalogue, {})
@@ -50,7 +50,11 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if foreign := await self._places.refusal(scope):
             return await foreign(scope, receive, send)
-        caller, actor, limits = Caller.of(scope, self._settings.identity.credentials), None, self._settings.limits
+        forwarded, actor, limits = (
+            ForwardedContext.of(scope, self._settings.identity.credentials),
+            None,
+            self._settings.limits,
+        )
         try:
             actor = await self._gate.authentication.admit(scope)
             # So that one caller cannot fill memory with bodies that the gate has yet to count.
@@ -65,20 +69,22 @@ class Endpoint:
             if envelope is None or envelope.method != "tools/call":
                 # The gate counts a call.
                 self._gate.limiters.spend(actor.key)
-        except Stop as stop:
+        except Abort as abort:
             stage = "transport" if actor else "authenticate"
-            self._gate.audit.note(self._gate.audit.event(actor, stop.outcome, way="mcp", stage=stage))
-            challenge = await self._rest.challenge(scope, actor, stop.outcome)
-            return await Problem(stop.outcome, challenge)(scope, receive, send)
+            self._gate.audit.note(self._gate.audit.event(actor, abort.outcome, way="mcp", stage=stage))
+            challenge = await self._rest.challenge(scope, actor, abort.outcome)
+            return await Problem(abort.outcome, challenge)(scope, receive, send)
         if envelope is None:
             self._running.hear(body, actor)
             return await self.sdk.answer(scope, body, receive, send)
-        carry_trace(envelope, caller)
-        serve = partial(self._serve, envelope, scope, caller, actor)
+        carry_trace(envelope, forwarded)
+        serve = partial(self._serve, envelope, scope, forwarded, actor)
         try:
             with self._running.watch(envelope.id, actor, receive):
-                member, value = await (self._telemetry.observe(envelope, caller, serve) if self._telemetry else serve())
-        except Stop:
+                member, value = await (
+                    self._telemetry.observe(envelope, forwarded, serve) if self._telemetry else serve()
+                )
+        except Abort:
             # It says nothing of effects, since a write that had started goes on.
             member, value = "error", {"code": _REQUEST_CANCELLED, "message": "Request cancelled"}
         if isinstance(value, Problem):
@@ -91,10 +97,12 @@ class Endpoint:
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
 
-    async def _serve(self, envelope: Envelope, scope: Scope, caller: Caller, actor: Actor) -> tuple[str, Any]:
+    async def _serve(
+        self, envelope: Envelope, scope: Scope, forwarded: ForwardedContext, actor: Actor
+    ) -> tuple[str, Any]:
         try:
             if envelope.method == "tools/call":
-                return "result", await self._call(envelope, scope, caller, actor)
+                return "result", await self._call(envelope, scope, forwarded, actor)
             if envelope.params.get("cursor"):
                 return "error", {"code": INVALID_PARAMS, "message": "Invalid cursor: the list has one page"}
             hints = {"ttlMs": 0, "cacheScope": "private"} if envelope.modern else {}
@@ -119,17 +127,19 @@ class Endpoint:
             lists[view] = orjson.Fragment(pydantic_core.to_json([tool.definition for tool in tools]))
         return lists[view]
 
-    async def _call(self, envelope: Envelope, scope: Scope, caller: Caller, actor: Actor) -> dict[str, Any] | Problem:
+    async def _call(
+        self, envelope: Envelope, scope: Scope, forwarded: ForwardedContext, actor: Actor
+    ) -> dict[str, Any] | Problem:
         tool = await self._toolbox.find(envelope.params["name"], actor)
         arguments = envelope.params.get("arguments") or {}
         resumed = await elicitation.resume(envelope, self._gate, actor)
         if resumed and resumed.cancelled:
             waiting = await elicitation.left_waiting(resumed, self._gate, actor, scope)
             if waiting:
-                return result_of(Answer(waiting), None, self._settings).wire()
+                return result_of(GateResult(waiting), None, self._settings).wire()
         if resumed:
             arguments = {**arguments, "approval_id": resumed.approval_id}
-        result = await self._toolbox.call(tool, arguments, caller, actor)
+        result = await self._toolbox.call(tool, arguments, forwarded, actor)
         outcome = result.outcome
         if not outcome.ok and (problem := await self._challenge(scope, actor, outcome)):
             return problem

@@ -13,7 +13,7 @@ from mcp_types import INVALID_REQUEST
 from starlette.types import Receive, Scope, Send
 
 from broker.config.settings import Settings
-from broker.dispatch.exchange import replaying
+from broker.product.exchange import replaying
 
 INSTRUCTIONS = """\
 These tools use the product's API as the person who connected you, and never with more authority than they gave.

@@ -7,9 +7,9 @@ from typing import Any
 from opentelemetry import metrics, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from broker.dispatch.caller import Caller
 from broker.gate.audit import Audit
 from broker.mcp.envelope import Envelope
+from broker.product.forwarded import ForwardedContext
 from broker.store.events import Event
 
 Served = tuple[str, Any]
@@ -17,20 +17,20 @@ _BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
 _W3C = TraceContextTextMapPropagator()
 
 
-def carry_trace(envelope: Envelope, caller: Caller) -> None:
+def carry_trace(envelope: Envelope, forwarded: ForwardedContext) -> None:
     """A client may put its trace context in `_meta`. The product gets it as headers."""
     meta = envelope.params.get("_meta") or {}
     if isinstance(meta.get("traceparent"), str):
         carried = {key: value for key in _W3C.fields if isinstance(value := meta.get(key), str)}
-        _pass_on(_W3C.extract(carried), caller)
+        _pass_on(_W3C.extract(carried), forwarded)
 
 
-def _pass_on(context: Any, caller: Caller) -> None:
+def _pass_on(context: Any, forwarded: ForwardedContext) -> None:
     headers: dict[str, str] = {}
     _W3C.inject(headers, context)
     if headers:
-        caller.headers.pop(b"tracestate", None)
-        caller.headers |= {name.encode(): value.encode() for name, value in headers.items()}
+        forwarded.headers.pop(b"tracestate", None)
+        forwarded.headers |= {name.encode(): value.encode() for name, value in headers.items()}
 
 
 def _configured(provider: object) -> bool:
@@ -60,9 +60,11 @@ class Telemetry:
         told = {"way": event.way, "route": event.route or "", "status": event.status, "code": event.code}
         self._decisions.add(event.occurrences, {f"broker.{name}": value for name, value in told.items()})
 
-    async def observe(self, envelope: Envelope, caller: Caller, serve: Callable[[], Awaitable[Served]]) -> Served:
+    async def observe(
+        self, envelope: Envelope, forwarded: ForwardedContext, serve: Callable[[], Awaitable[Served]]
+    ) -> Served:
         labels = {"mcp.method.name": envelope.method, "mcp.protocol.version": envelope.version}
-        parent = _W3C.extract({name.decode(): value.decode("latin-1") for name, value in caller.headers.items()})
+        parent = _W3C.extract({name.decode(): value.decode("latin-1") for name, value in forwarded.headers.items()})
         started = time.perf_counter()
         with self._tracer.start_as_current_span(
             envelope.method,
@@ -71,7 +73,7 @@ class Telemetry:
             record_exception=False,
             set_status_on_exception=False,
         ) as span:
-            _pass_on(None, caller)
+            _pass_on(None, forwarded)
             member, value = await serve()
             outcome = value.get("_meta", {}).get("broker/outcome", {}) if isinstance(value, dict) else {}
             # Until a tool has answered, its name is only the caller's text.

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
 from broker.core.states import APPROVAL, sources
-from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, one_of, owned, owner, pruning
+from broker.store.sql import Query, Tx, inserting, one_of, owned, owner, pruning, table_of
 
 KIND = "apr"
 

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
-from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, owned, owner
+from broker.store.sql import Query, Tx, inserting, owned, owner, table_of
 
 # A credential that MCP has accepted this lately is in use, and never makes room for another.
 IN_USE_FOR = 86400

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
 from broker.core.ids import id_floor
-from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, pruning
+from broker.store.sql import Query, Tx, inserting, pruning, table_of
 
 KIND = "ev"
 

@@ -8,8 +8,7 @@ from broker.core.ids import id_floor
 from broker.core.outcome import Outcome
 from broker.core.states import OPERATION, sources, state_after
 from broker.store import approvals
-from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, one_of, pruning
+from broker.store.sql import Query, Tx, inserting, one_of, pruning, table_of
 
 KIND = "op"
 

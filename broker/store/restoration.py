@@ -3,7 +3,9 @@
 from sqlalchemy import bindparam
 
 from broker.core.states import APPROVAL, sources
-from broker.store import approvals, oauth, permits, tokens
+from broker.extensions.effects.store import permits
+from broker.extensions.oauth import store as oauth
+from broker.store import approvals, tokens
 from broker.store.sql import Query, Tx, one_of
 
 _a, _p, _t = approvals.table, permits.table, tokens.table

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import PrimaryKeyConstraint, bindparam, select
 
-from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting
+from broker.store.sql import Query, Tx, inserting, table_of
 
 
 class Sealed(NamedTuple):

@@ -8,15 +8,22 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import Any
+from types import NoneType
+from typing import Any, get_args, get_type_hints
 
 from sqlalchemy import (
+    BigInteger,
+    Boolean,
     ClauseElement,
+    Column,
     ColumnElement,
     Dialect,
+    Double,
     Insert,
+    LargeBinary,
     MetaData,
     Table,
+    Text,
     Update,
     bindparam,
     false,
@@ -24,6 +31,7 @@ from sqlalchemy import (
     or_,
     select,
 )
+from sqlalchemy.schema import SchemaItem
 from sqlalchemy.sql import TableClause, visitors
 
 from broker.core.text import storable
@@ -156,3 +164,15 @@ class Tx:
 
     def _send(self, query: Query, execute: Any, sql: str, parameters: object) -> None:
         execute(sql, parameters)
+
+
+_TYPES: dict[type, Any] = {str: Text, int: BigInteger, float: Double, bool: Boolean, bytes: LargeBinary}
+
+
+def table_of(record: type, name: str, *items: SchemaItem) -> Table:
+    """Times are seconds since the epoch, and JSON is text. A field that may be None is a column that may be null."""
+    columns = []
+    for field, hint in get_type_hints(record).items():
+        kinds = get_args(hint) or (hint,)
+        columns.append(Column(field, _TYPES[kinds[0]], nullable=NoneType in kinds, autoincrement=False))
+    return Table(name, metadata, *columns, *items)

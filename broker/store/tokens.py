@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
-from broker.store.records import table_of
-from broker.store.sql import Query, Tx, inserting, owned, owner
+from broker.store.sql import Query, Tx, inserting, owned, owner, table_of
 
 
 class Token(NamedTuple):

@@ -6,7 +6,7 @@ import pydantic_core
 
 from broker.config.settings import Limits
 from broker.core.reply import Reply
-from broker.tools.cutting import cut
+from broker.tools.truncation import cut
 
 _LEAST = 200
 

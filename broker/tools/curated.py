@@ -6,26 +6,26 @@ from typing import Any
 from broker.config.tools import CuratedTool
 from broker.core.actor import Actor
 from broker.core.rules import Rule
-from broker.dispatch.caller import Caller
-from broker.signatures import Checker, Signature, Summary
+from broker.openapi import Checker, Signature, Summary
+from broker.product.forwarded import ForwardedContext
 from broker.tools.tool import CONTROLS, Plan, Tool, take_control, with_controls
 
 
-def controls_of(rule: Rule, *, composite: bool) -> tuple[str, ...]:
+def controls_of(rule: Rule, *, has_steps: bool) -> tuple[str, ...]:
     if not rule.write:
         return ()
-    return tuple(CONTROLS) if rule.spec.approval or composite else ("idempotency_key",)
+    return tuple(CONTROLS) if rule.spec.approval or has_steps else ("idempotency_key",)
 
 
 def curated_tool(
-    curated: CuratedTool, rule: Rule, signature: Signature, summary: Summary | None, *, composite: bool
+    curated: CuratedTool, rule: Rule, signature: Signature, summary: Summary | None, *, has_steps: bool
 ) -> Tool:
-    spec, controls = curated.spec, controls_of(rule, composite=composite)
+    spec, controls = curated.spec, controls_of(rule, has_steps=has_steps)
     signature = signature.reserving(controls)
     signature = signature.narrow(spec.arguments if isinstance(spec.arguments, tuple) else None, spec.fixed)
     output = Checker(spec.output) if spec.output else None
 
-    def plan(arguments: Mapping[str, Any], caller: Caller, actor: Actor) -> Plan:
+    def plan(arguments: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor) -> Plan:
         given = dict(arguments)
         taken = {name: take_control(given, name) for name in controls}
         # The hint that clients act on stays true whatever the route turns out to be.

@@ -9,12 +9,12 @@ import pydantic_core
 
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
-from broker.hosts.host import Host
-from broker.ranking import Entry
-from broker.signatures import Summary
-from broker.tools.catalogue import Catalogue
-from broker.tools.cutting import cut
+from broker.openapi import Summary
+from broker.product.product import Product
+from broker.tools.ranking import Entry
+from broker.tools.registry import Catalogue
 from broker.tools.tool import Tool
+from broker.tools.truncation import cut
 
 DESCRIPTION_CHARS = 500
 SCHEMA_BYTES = 6000
@@ -78,24 +78,24 @@ class Descriptor:
         return {**shown, "inputSchema": _bounded(self.schema())}
 
 
-def describe_named(catalogue: Catalogue, host: Host, own_prefix: str) -> Iterator[Descriptor]:
+def describe_named(catalogue: Catalogue, product: Product, own_prefix: str) -> Iterator[Descriptor]:
     named = [(tool, tool.rule) for tool in catalogue.tools.values() if tool.rule and tool.name != "search_api"]
     for tool, rule in named:
         own = rule.pattern.startswith(own_prefix + "/")
-        summary, source = (None, "broker") if own else (host.summary(rule.route), "product")
+        summary, source = (None, "broker") if own else (product.summary(rule.route), "product")
         source = "python" if rule.pattern.startswith(own_prefix + "/tools/python/") else source
         if not rule.spec.non_delegable:
             parts = (rule.method, rule.pattern, tool.description, source, tool.schema, rule)
             yield Descriptor(tool.name, *parts, tool.name, summary, tool)
 
 
-def describe(catalogue: Catalogue, host: Host, api_root: str, own_prefix: str) -> Iterator[Descriptor]:
+def describe(catalogue: Catalogue, product: Product, api_root: str, own_prefix: str) -> Iterator[Descriptor]:
     """Reads no schema of the product's, so that a thousand routes are described quickly."""
-    yield from describe_named(catalogue, host, own_prefix)
+    yield from describe_named(catalogue, product, own_prefix)
     covered = {tool.rule.route for tool in catalogue.tools.values() if tool.rule and tool.whole}
     for rule in catalogue.rulebook.rules.values():
         if rule.route not in covered and is_generic(rule, api_root, own_prefix):
-            summary = host.summary(rule.route) or _NO_SUMMARY
+            summary = product.summary(rule.route) or _NO_SUMMARY
             approval = "A person must approve each call." if rule.spec.approval else ""
             title = summary.title and summary.title.rstrip(".") + "."
             description = " ".join(filter(None, (title, approval, summary.description))) or rule.route

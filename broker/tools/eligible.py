@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from broker.config.upstreams import OWN_SOURCES
 from broker.core.actor import Actor
-from broker.core.digest import digest
+from broker.core.ids import digest
 from broker.core.model import did_you_mean
 from broker.core.rules import decide
-from broker.gate.checkpoint import Gate
-from broker.tools.catalogue import Catalogue
+from broker.extensions.upstreams.settings import OWN_SOURCES
+from broker.extensions.upstreams.tools import UpstreamTools
+from broker.gate.pipeline import Gate
 from broker.tools.descriptors import Descriptor, describe_named
-from broker.tools.upstream import UpstreamTools
+from broker.tools.registry import Catalogue
 
 _VIEWS = 64
 
@@ -81,7 +81,7 @@ class Eligible:
 
     def _own_parts(self, catalogue: Catalogue) -> dict[str, _Part]:
         if self._own is None or self._own[0] is not catalogue:
-            named = list(describe_named(catalogue, self._gate.host, self._gate.own.prefix))
+            named = list(describe_named(catalogue, self._gate.product, self._gate.builtin.prefix))
             parts = {name: _Part([each for each in named if each.source == name]) for name in OWN_SOURCES}
             self._own = (catalogue, parts)
         return self._own[1]

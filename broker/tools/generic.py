@@ -10,15 +10,15 @@ from starlette.types import Scope
 
 from broker.config.settings import Settings
 from broker.core.actor import Actor
-from broker.core.metered import MeteredExpression
+from broker.core.expression import MeteredExpression
 from broker.core.outcome import BadArguments
 from broker.core.request import ApiRequest
 from broker.core.rules import decide
-from broker.dispatch.caller import Caller
 from broker.gate.rulebook import Rulebook
-from broker.signatures import ABSENT, Checker, Signature, undocumented
-from broker.signatures.checker import decoded
-from broker.signatures.operation import header_key
+from broker.openapi import ABSENT, Checker, Signature, undocumented
+from broker.openapi.checker import decoded
+from broker.openapi.operation import header_key
+from broker.product.forwarded import ForwardedContext
 from broker.tools.headers import argument_of, is_brokers, setting_for
 from broker.tools.tool import CONTROLS, Plan, Tool, take_control
 
@@ -65,7 +65,7 @@ class GenericTools:
 
     def request(
         self,
-        caller: Caller,
+        forwarded: ForwardedContext,
         actor: Actor,
         method: str,
         path: str,
@@ -77,7 +77,7 @@ class GenericTools:
     ) -> ApiRequest:
         """With `by_argument`, the caller can give only the headers in `headers.request`. A Python tool can give any."""
         path = api_path(path, self._settings.api_root)
-        scope = caller.scope(ApiRequest(method, path))
+        scope = forwarded.scope(ApiRequest(method, path))
         found = self._rulebook.find(scope)[0]
         # A route that the gate will refuse gets the gate's refusal, and its schema stays unseen.
         allowed = found and not decide(found.route, self._rulebook.rules.get(found.route), actor)
@@ -122,7 +122,13 @@ class GenericTools:
         return Tool(name, title, description, None, read_only, not read_only, lambda: schema, plan)
 
     def _plan(
-        self, name: str, read_only: bool, checker: Checker, arguments: Mapping[str, Any], caller: Caller, actor: Actor
+        self,
+        name: str,
+        read_only: bool,
+        checker: Checker,
+        arguments: Mapping[str, Any],
+        forwarded: ForwardedContext,
+        actor: Actor,
     ) -> Plan:
         given = {key: value for key, value in arguments.items() if value is not None or key == "body"}
         controls = {} if read_only else {control: take_control(given, control) for control in CONTROLS}
@@ -136,5 +142,5 @@ class GenericTools:
         declared = self._settings.headers.request.items()
         headers = {header: given[argument] for argument, header in declared if given.get(argument)}
         method, query = given.get("method", "GET"), given.get("query", {})
-        request = self.request(caller, actor, method, given["path"], query, body, headers, by_argument=True)
+        request = self.request(forwarded, actor, method, given["path"], query, body, headers, by_argument=True)
         return Plan(request, name, None, read_only, select, None, **controls)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 from broker.config.settings import DeclaredHeaders
 from broker.core.secret_names import plain
-from broker.ranking.words import runs, words
-from broker.signatures.arguments import free_name
-from broker.signatures.operation import header_key
+from broker.openapi.arguments import free_name
+from broker.openapi.operation import header_key
+from broker.tools.ranking.words import runs, words
 from broker.tools.tool import CONTROLS
 
 _OWN_ARGUMENTS = ("method", "path", "query", "body", "select", *CONTROLS)

@@ -16,24 +16,24 @@ from starlette.responses import Response
 
 from broker.config.files import PolicyError, explain
 from broker.config.tools import TOOL_NAME, CuratedTool, ToolSpec
-from broker.core.outcome import BadArguments, Outcome, Stop
+from broker.core.context import HANDLER_CONTEXT, HandlerContext
+from broker.core.outcome import Abort, BadArguments, Outcome
+from broker.core.problem import Problem
 from broker.core.rules import RuleSpec
-from broker.core.visit import VISIT, Visit
-from broker.gate.checkpoint import Gate
-from broker.gate.intent import Intent
+from broker.gate.ledger.intent import Intent
 from broker.gate.outcomes import unknown
-from broker.gate.passage import ADMITTED, Admitted
-from broker.hosts.problem import Problem
-from broker.signatures import ABSENT, from_schema
-from broker.signatures.declarations import Declarations
+from broker.gate.pipeline import Gate
+from broker.gate.request import AUTHORIZED, AuthorizedRequest
+from broker.openapi import ABSENT, from_schema
+from broker.openapi.declarations import Declarations
 from broker.tools.results import ToolResult
+from broker.tools.runner import ToolRunner
 from broker.tools.tool import Plan
-from broker.tools.toolbox import Toolbox
 
 Function = Callable[..., Awaitable[Any]]
 
 
-class StepFailed(Stop):
+class StepFailed(Abort):
     """A step of a Python tool did not succeed. Left uncaught, it becomes the tool's outcome."""
 
     def __init__(self, result: ToolResult) -> None:
@@ -48,11 +48,11 @@ class Api:
     the writes that had finished are answered from the ledger by their position.
     """
 
-    def __init__(self, gate: Gate, toolbox: Toolbox, admitted: Admitted, visit: Visit) -> None:
-        self.actor = admitted.actor
-        self.effects = {admitted.effects}
-        self._gate, self._toolbox, self._admitted, self._visit = gate, toolbox, admitted, visit
-        self._caller = admitted.passage.caller
+    def __init__(self, gate: Gate, toolbox: ToolRunner, authorized: AuthorizedRequest, context: HandlerContext) -> None:
+        self.actor = authorized.actor
+        self.effects = {authorized.effects}
+        self._gate, self._toolbox, self._authorized, self._context = gate, toolbox, authorized, context
+        self._forwarded = authorized.passage.forwarded
         self._ordinals = itertools.count(1)
         self._running: set[asyncio.Task[ToolResult]] = set()
         self._closed = False
@@ -69,11 +69,11 @@ class Api:
         """As `call_api` would."""
         write = self._toolbox.catalogue.generic.request
         parts = (method.upper(), path, query or {}, body, headers or {})
-        return await self._step(lambda: Plan(write(self._caller, self.actor, *parts), "python"))
+        return await self._step(lambda: Plan(write(self._forwarded, self.actor, *parts), "python"))
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
         tool = await self._toolbox.find(name, self.actor)
-        return await self._step(lambda: tool.plan(arguments or {}, self._caller, self.actor))
+        return await self._step(lambda: tool.plan(arguments or {}, self._forwarded, self.actor))
 
     async def aclose(self) -> None:
         """Wait for the steps that the function left running, as `gather` and a timeout do, and start no more."""
@@ -93,31 +93,31 @@ class Api:
         return result
 
     async def _run(self, write: Callable[[], Plan]) -> ToolResult:
-        parent = self._admitted.passage
-        name = parent.tool or self._admitted.rule.pattern.rpartition("/")[2]
+        parent = self._authorized.passage
+        name = parent.tool or self._authorized.rule.pattern.rpartition("/")[2]
         result = await self._toolbox.run(
-            lambda: self._own(write()), name, self._caller, self.actor, way="python", parent=parent
+            lambda: self._own(write()), name, self._forwarded, self.actor, way="python", parent=parent
         )
         self.effects.add(result.outcome.effects)
         return result
 
     def _own(self, plan: Plan) -> Plan:
         """Give a step the tool's declared headers, and a write the tool's run key and approval."""
-        inherited = Intent.of(self._admitted, self._gate.settings).headers
+        inherited = Intent.of(self._authorized, self._gate.settings).headers
         plan.request = replace(plan.request, headers=(*inherited.items(), *plan.request.headers))
-        plan.reads_only = plan.reads_only or not self._admitted.rule.write
-        found = self._gate.rulebook.find(self._caller.scope(plan.request))[0]
+        plan.reads_only = plan.reads_only or not self._authorized.rule.write
+        found = self._gate.rulebook.find(self._forwarded.scope(plan.request))[0]
         rule = self._gate.rulebook.rule_for(found) if found else None
         if rule and rule.spec.sensitive:
-            self._visit.has_sensitive_step = True
+            self._context.has_sensitive_step = True
         if rule and rule.write:
             plan.idempotency_key = f"{self._visit.run_key}:{next(self._ordinals)}"
-            plan.approval_id = self._admitted.passage.approval_id
+            plan.approval_id = self._authorized.passage.approval_id
         return plan
 
 
 def serve_function(
-    gate: Gate, toolbox: Toolbox, function: Function, name: str | None, rule: Mapping[str, Any], **spec: Any
+    gate: Gate, toolbox: ToolRunner, function: Function, name: str | None, rule: Mapping[str, Any], **spec: Any
 ) -> None:
     name, origin = name or function.__name__, f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
     if not re.fullmatch(TOOL_NAME, name):
@@ -129,19 +129,21 @@ def serve_function(
             arguments = model.model_validate_json(await request.body() or b"{}")
         except ValidationError as invalid:
             raise BadArguments(explain(invalid.errors()[0])[1]) from None
-        visit: Visit = request.scope[VISIT]
-        api = Api(gate, toolbox, request.scope[ADMITTED], visit)
+        context: HandlerContext = request.scope[HANDLER_CONTEXT]
+        api = Api(gate, toolbox, request.scope[AUTHORIZED], context)
         try:
             async with aclosing(api):
                 value = await function(api, **dict(arguments))
-        except Stop as stop:
-            visit.verdict = _stopped(stop.outcome, api.effects)
-            told = stop.result.body if isinstance(stop, StepFailed) else None
+        except Abort as abort:
+            context.verdict = _stopped(abort.outcome, api.effects)
+            told = abort.result.body if isinstance(abort, StepFailed) else None
             return (
-                Response(told, visit.verdict.http_status, media_type="text/plain") if told else Problem(visit.verdict)
+                Response(told, context.verdict.http_status, media_type="text/plain")
+                if told
+                else Problem(context.verdict)
             )
         if "unknown" in api.effects:
-            visit.verdict = Outcome("accepted", "unknown", "ok", 200, "One of its steps may not have taken effect.")
+            context.verdict = Outcome("accepted", "unknown", "ok", 200, "One of its steps may not have taken effect.")
         if isinstance(value, str):
             return Response(value, media_type="text/plain")
         return Response(pydantic_core.to_json(value), media_type="application/json")
@@ -149,8 +151,8 @@ def serve_function(
     declared = Declarations.of_schemas(model.model_json_schema(), _returned(function) or spec["output"])
     try:
         own_rule = RuleSpec(**rule) if rule else None
-        route = gate.own.add(
-            "POST", f"/tools/python/{name}", endpoint, "actor", rule=own_rule, composite=True, declared=declared
+        route = gate.builtin.add(
+            "POST", f"/tools/python/{name}", endpoint, "actor", rule=own_rule, has_steps=True, declared=declared
         )
         written = ToolSpec(route=route, **{**spec, "description": spec["description"] or inspect.getdoc(function)})
     except ValidationError as invalid:

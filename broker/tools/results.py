@@ -13,11 +13,11 @@ import pydantic_core
 from broker.config.settings import Settings
 from broker.core.accept import is_json
 from broker.core.outcome import BadArguments, Outcome
-from broker.core.reply import UPSTREAM_CONTENT, Answer, Reply, header, parse_content_type
+from broker.core.reply import UPSTREAM_CONTENT, GateResult, Reply, header, parse_content_type
 from broker.core.states import TRY_AGAIN_STATUSES
 from broker.tools.blocks import blocks_of
-from broker.tools.cutting import cut
 from broker.tools.tool import Plan
+from broker.tools.truncation import cut
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTUAL = ("json", "xml", "yaml", "javascript", "x-www-form-urlencoded", "toml", "sql", "jsonl")
@@ -61,7 +61,7 @@ class ToolResult:
         return wire
 
 
-def result_of(answer: Answer, plan: Plan | None, settings: Settings) -> ToolResult:
+def result_of(answer: GateResult, plan: Plan | None, settings: Settings) -> ToolResult:
     result, reply = ToolResult(answer.outcome), answer.reply
     notes: list[str] = []
     shown: dict[str, str] = {}

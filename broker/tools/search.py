@@ -14,15 +14,15 @@ from starlette.responses import Response
 
 from broker.config.tools import CuratedTool, ToolSpec
 from broker.core.actor import Actor
+from broker.core.context import HANDLER_CONTEXT
 from broker.core.outcome import BadArguments
 from broker.core.rules import RuleSpec, decide
-from broker.core.visit import VISIT
-from broker.gate.checkpoint import Gate
-from broker.ranking import BM25Ranker, Index, Ranker
-from broker.signatures import Unsupported, declared
-from broker.tools.catalogue import Catalogue
+from broker.gate.pipeline import Gate
+from broker.openapi import Unsupported, declared
 from broker.tools.descriptors import Descriptor, describe, is_generic
-from broker.tools.toolbox import Toolbox
+from broker.tools.ranking import BM25Ranker, Index, Ranker
+from broker.tools.registry import Catalogue
+from broker.tools.runner import ToolRunner
 
 log = logging.getLogger("broker")
 T = TypeVar("T")
@@ -64,16 +64,16 @@ class Shelf:
 class Search:
     """Add to `sources` for more to be found, and call `refresh` whenever what one gives has changed."""
 
-    def __init__(self, gate: Gate, toolbox: Toolbox, ranker: Ranker | None = None) -> None:
+    def __init__(self, gate: Gate, toolbox: ToolRunner, ranker: Ranker | None = None) -> None:
         self._gate, self._toolbox, self.ranker = gate, toolbox, ranker or BM25Ranker()
-        self._roots = (gate.settings.api_root, gate.own.prefix)
-        self.sources: list[Source] = [lambda catalogue: describe(catalogue, gate.host, *self._roots)]
+        self._roots = (gate.settings.api_root, gate.builtin.prefix)
+        self.sources: list[Source] = [lambda catalogue: describe(catalogue, gate.product, *self._roots)]
         self.sources.append(lambda catalogue: toolbox.upstreams.describe_all(catalogue.rulebook))
         toolbox.upstreams.on_change.append(self._forget)
         self._shelf: tuple[Catalogue, asyncio.Task[Shelf]] | None = None
         self._told: set[tuple[str, str]] = set()
         # Public, since it needs no ability: what it shows is narrowed by them.
-        route = gate.own.add("GET", "/search", self._endpoint, "actor", rule=RuleSpec(public=True))
+        route = gate.builtin.add("GET", "/search", self._endpoint, "actor", rule=RuleSpec(public=True))
         tool = CuratedTool("search_api", ToolSpec(route=route, title="Search the API", description=_ABOUT), "built in")
         toolbox.offer(tool, declared("GET", route.partition(" ")[2], _ARGUMENTS))
 
@@ -122,7 +122,7 @@ class Search:
     def _reasons(self, catalogue: Catalogue) -> Iterator[tuple[str, str | None]]:
         named = {tool.rule.route for tool in catalogue.tools.values() if tool.rule}
         for route, rule in catalogue.rulebook.rules.items():
-            if route in named or rule.spec.non_delegable or rule.pattern.startswith(self._gate.own.prefix + "/"):
+            if route in named or rule.spec.non_delegable or rule.pattern.startswith(self._gate.builtin.prefix + "/"):
                 continue
             if is_generic(rule, *self._roots):
                 yield route, _fault(catalogue, route)
@@ -135,7 +135,7 @@ class Search:
             raise BadArguments(f"`query` must have from 1 to {MAX_QUERY_CHARS:,} characters.")
         if limit not in map(str, range(1, MAX_HITS + 1)):
             raise BadArguments(f"`limit` must be a whole number from 1 to {MAX_HITS}.")
-        actor = request.scope[VISIT].actor
+        actor = request.scope[HANDLER_CONTEXT].actor
         await self._toolbox.upstreams.discover(self._gate.rulebook, actor)
         shelf = await self.shelf()
         # Some to spare, for those that turn out not to be callable.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from broker.config.tools import ToolSpec
 from broker.core.actor import Actor
-from broker.core.digest import digest
 from broker.core.expression import Expression
+from broker.core.ids import digest
 from broker.core.outcome import BadArguments
 from broker.core.request import ApiRequest
 from broker.core.rules import Rule
-from broker.dispatch.caller import Caller
-from broker.signatures import Checker
+from broker.openapi import Checker
+from broker.product.forwarded import ForwardedContext
 
 if TYPE_CHECKING:
     from broker.tools.results import ToolResult
@@ -57,7 +57,7 @@ class Tool:
     read_only: bool
     destructive: bool
     schema: Callable[[], dict[str, Any]]
-    plan: Callable[[Mapping[str, Any], Caller, Actor], Plan]
+    plan: Callable[[Mapping[str, Any], ForwardedContext, Actor], Plan]
     output: dict[str, Any] | None = None
     whole: bool = False
     """It offers all that its route takes, and gives all of the answer."""
@@ -66,7 +66,7 @@ class Tool:
     spec: ToolSpec | None = None
     upstream: tuple[str, dict[str, Any] | None] | None = None
     """An upstream tool's snapshot and output schema. The gate holds it to both, and clients are shown neither."""
-    run: Callable[[Mapping[str, Any], Caller, Actor, str | None], Awaitable["ToolResult"]] | None = None
+    run: Callable[[Mapping[str, Any], ForwardedContext, Actor, str | None], Awaitable["ToolResult"]] | None = None
     """In place of `plan`, for a tool that is several requests. It sends each through the toolbox, and so the gate."""
 
     @cached_property

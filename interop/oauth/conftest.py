@@ -12,8 +12,8 @@ import pytest
 
 from interop.node import installed
 from tests.browser import browsing
-from tests.oauth.certificates import self_signed
-from tests.oauth.tracker import Owner, tracker
+from tests.extensions.oauth.certificates import self_signed
+from tests.extensions.oauth.tracker import Owner, tracker
 from tests.support import eventually, listening
 
 HERE = Path(__file__).parent

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from starlette.responses import HTMLResponse
 
-from tests.oauth.tracker import ISSUE, TITLE, python_sdk_lives_a_whole_connection
+from tests.extensions.oauth.tracker import ISSUE, TITLE, python_sdk_lives_a_whole_connection
 from tests.support import HANDSHAKE, eventually, serving
 
 WAYS = ["direct", "nginx", "nginx/"]

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from broker import Broker
+from tests.extensions.oauth.tracker import python_client
 from tests.notes import ROUTES, TOOLS
-from tests.oauth.tracker import python_client
 from tests.support import listening, serving
 
 SECRET = "a secret: with + and %"

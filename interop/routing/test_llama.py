@@ -13,7 +13,7 @@ from contextlib import suppress
 import httpx2
 import pytest
 
-from tests.selection.support import ALICE, Hub, definition
+from tests.extensions.selection.support import ALICE, Hub, definition
 from tests.support import eventually, listening, serving
 
 TOOLS = {

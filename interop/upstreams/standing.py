@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from broker.vault import new_key
+from broker.store.vault import new_key
 from interop.node import installed
+from tests.extensions.upstreams.servers import Upstream
 from tests.support import listening, serving
-from tests.upstreams.servers import Upstream
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]

@@ -10,9 +10,9 @@ from typing import Any
 from unittest.mock import patch
 
 from broker import Attempt, NewPermit
+from broker.extensions.effects.store import leases, permits
 from broker.matrix import Stage
-from broker.store import leases, permits
-from broker.vault import new_key
+from broker.store.vault import new_key
 from product_api.seed import seed as sample_data
 from product_api.yard import Yard, open_yard
 

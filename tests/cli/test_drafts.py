@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from starlette.responses import PlainTextResponse
 
 from broker import Broker
-from broker.cli import init
+from broker.cli.engineer import init
 from broker.matrix.findings import findings
 from tests.cli import recipes
 from tests.cli.test_init import TARGET, opt_in

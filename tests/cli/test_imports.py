@@ -8,7 +8,7 @@ import broker.public
 def test_calling_a_running_broker_imports_none_of_the_server():
     probe = "import sys, broker.cli.call; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
-    assert "broker.cli.call" in loaded
+    assert "broker.cli.engineer.call" in loaded
     assert not {"broker.app", "sqlalchemy", "pydantic", "mcp"}.intersection(loaded)
 
 

@@ -11,9 +11,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from broker import Broker
-from broker.cli import init, schemas
+from broker.cli.engineer import init, schemas
 from tests.cli import recipes
-from tests.hosts.test_declared import OPENAPI, Foreign
+from tests.product.test_declared import OPENAPI, Foreign
 from tests.support import Wire, in_process
 
 ROOT = Path(__file__).parents[2]

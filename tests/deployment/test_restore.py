@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from broker import Actor
-from broker.core.outcome import Stop
-from broker.vault import new_key
+from broker.core.outcome import Abort
+from broker.store.vault import new_key
 from tests.cli.running import broker
 from tests.end_to_end.office import MESSAGE, office_in
 from tests.support import bearer
@@ -73,5 +73,5 @@ async def test_a_restore_revives_what_was_spent_until_the_broker_is_told_of_it(t
         assert {permit.withdrawn_at is not None for permit in permits} == {told}
         assert await app.vault.reveal("acme/guest-wifi") == "correct horse battery"
         app.vault.keys = lambda: [new_key()]
-        with pytest.raises(Stop, match="sealed under a key that this process lacks"):
+        with pytest.raises(Abort, match="sealed under a key that this process lacks"):
             await app.vault.reveal("acme/guest-wifi")

@@ -10,7 +10,7 @@ import uvicorn
 
 import broker.mcp.endpoint  # noqa: F401  (so that the fork server has loaded it)
 from broker import Mailer
-from broker.gate.ledger import Ledger
+from broker.gate.ledger.ledger import Ledger
 from product_api.app import create_app
 
 _processes = multiprocessing.get_context("forkserver")

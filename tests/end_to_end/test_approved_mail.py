@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
 from broker import Actor
-from broker.gate.ledger import Ledger
+from broker.gate.ledger.ledger import Ledger
 from broker.mcp import elicitation
 from broker.store import approvals
 from product_api.accounts import start_session

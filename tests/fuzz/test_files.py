@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from broker import Broker, PolicyError
-from broker.cli.drafts.routes import drafts_of, rule_lines, tool_lines
-from broker.cli.drafts.settings import settings_lines
+from broker.cli.engineer.drafts.routes import drafts_of, rule_lines, tool_lines
+from broker.cli.engineer.drafts.settings import settings_lines
 from broker.core.outcome import BadArguments
-from broker.hosts.host import Host
-from broker.signatures import Unsupported
+from broker.openapi import Unsupported
+from broker.product.product import Product
 from tests.fuzz.strategies import spoilt, values
-from tests.hosts.test_declared import Foreign
 from tests.notes import ROUTES
+from tests.product.test_declared import Foreign
 
 POLICY = YAML(typ="safe").load("""
 broker.yaml:
@@ -96,21 +96,21 @@ async def test_policies(policies, notes, policy):
 async def test_yaml(policies, notes, text):
     await try_policy(policies(ROUTES), notes, {"routes.yaml": text})
     with suppress(PolicyError):
-        Host(Foreign()).describe(text.encode())
+        Product(Foreign()).describe(text.encode())
 
 
 def try_document(document, arguments, folder):
-    host = Host(Foreign(), folder=folder)
+    product = Product(Foreign(), folder=folder)
     try:
-        host.describe(json.dumps(document).encode())
+        product.describe(json.dumps(document).encode())
     except PolicyError:
         return
-    drafts = drafts_of(host)
-    lines = [*rule_lines(drafts), *tool_lines(drafts, set()), *settings_lines(drafts, host.documents.root())]
+    drafts = drafts_of(product)
+    lines = [*rule_lines(drafts), *tool_lines(drafts, set()), *settings_lines(drafts, product.documents.root())]
     assert YAML(typ="safe").load("\n".join(lines))["api_root"]
     for each in drafts:
         with suppress(Unsupported, BadArguments):
-            if signature := host.signature(each.route.name):
+            if signature := product.signature(each.route.name):
                 assert signature.input_schema["type"] == signature.generic_schema["type"] == "object"
                 signature.build(arguments.get(each.route.method, {}))
 

@@ -6,13 +6,13 @@ import pytest
 from fastapi import FastAPI
 
 from broker import PolicyError
-from broker.cli.drafts.settings import settings_lines
+from broker.cli.engineer.drafts.settings import settings_lines
 from broker.config.files import YamlFile
 from broker.core.outcome import BadArguments
-from broker.hosts.host import Host
-from broker.signatures import Document
-from tests.hosts.test_declared import Foreign
-from tests.signatures.support import fields, parameter, ref, signature
+from broker.openapi import Document
+from broker.product.product import Product
+from tests.openapi.support import fields, parameter, ref, signature
+from tests.product.test_declared import Foreign
 
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))
 
@@ -73,7 +73,7 @@ def test_yaml_that_cannot_be_read_is_refused(tmp_path, text):
     with pytest.raises(PolicyError, match="cannot be read as YAML"):
         YamlFile.read(file)
     with pytest.raises(PolicyError, match="not JSON or YAML"):
-        Host(Foreign()).describe(text.encode())
+        Product(Foreign()).describe(text.encode())
 
 
 def test_yaml_takes_aliases_and_the_escapes_of_json(tmp_path):

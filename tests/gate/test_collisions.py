@@ -7,8 +7,8 @@ from fastapi import APIRouter, FastAPI
 from starlette.responses import PlainTextResponse
 
 from broker.config.files import PolicyError
+from tests.extensions.oauth.flow import ON, Flow, challenge_of, error_of, query_of
 from tests.notes import ROUTES
-from tests.oauth.flow import ON, Flow, challenge_of, error_of, query_of
 
 RESOURCE = "/.well-known/oauth-protected-resource"
 MOVE_MCP = "`mcp_path: /v1/assistants/mcp`"

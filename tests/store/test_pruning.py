@@ -1,9 +1,9 @@
 from sqlalchemy import select
 
 from broker.core.ids import new_id
-from broker.store import leases, permits
-from broker.store.leases import Lease
-from broker.store.permits import Permit
+from broker.extensions.effects.store import leases, permits
+from broker.extensions.effects.store.leases import Lease
+from broker.extensions.effects.store.permits import Permit
 from broker.store.sql import Query
 
 DAY = 86400

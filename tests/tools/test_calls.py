@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from broker import UnknownTool
-from broker.tools.cutting import cut
+from broker.tools.truncation import cut
 
 ROUTES = """
 GET /v1/items/{id}: {}

@@ -1,0 +1,1 @@
+"""Commands for the engineer who puts the broker on an app."""

@@ -1,0 +1,137 @@
+"""A suggested rule and tool for each of the product's routes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count, groupby
+
+from broker.cli.engineer.drafts.risks import reason_to_ask, reason_to_refuse
+from broker.cli.engineer.drafts.text import one_line, scalar
+from broker.core.model import METHODS
+from broker.matrix.bulk import bulk_routes
+from broker.matrix.route_facts import RouteFacts, words_in
+from broker.matrix.verbs import writes
+from broker.openapi import Summary
+from broker.product.product import Product
+from broker.product.routes import RouteInfo
+
+_HEALTH = re.compile(r".*/(healthz?|livez|readyz|ping)/?")
+_TENANTS = ("orgs", "organizations", "workspaces", "tenants", "teams", "accounts", "projects", "repos")
+_VERBS = {"GET": "get", "POST": "create", "PUT": "set", "PATCH": "update"}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`refused` and `approved` give the reason for `non_delegable` and for an approval, where there is one."""
+
+    facts: RouteFacts
+    refused: str | None
+    approved: str | None
+    more_abilities: frozenset[str] = frozenset()
+
+    @property
+    def route(self) -> RouteInfo:
+        return self.facts.route
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.facts.summary
+
+    @cached_property
+    def _nouns(self) -> list[str]:
+        slugs = (_slug(" ".join(segment)) for segment in self.facts.segments)
+        return [slug for slug in slugs if slug]
+
+    @cached_property
+    def family(self) -> str:
+        if self.summary and self.summary.tags and (tag := _slug(self.summary.tags[0])):
+            return tag
+        nested = len(self._nouns) > 1 and self._nouns[0] in _TENANTS
+        return self._nouns[nested] if self._nouns else "other"
+
+    @property
+    def is_health(self) -> bool:
+        is_read = self.route.method == "GET" and not writes(self.facts)
+        return is_read and _HEALTH.fullmatch(self.route.pattern) is not None
+
+    @property
+    def rule(self) -> str:
+        if self.refused:
+            return "{non_delegable: true}"
+        if self.is_health and not self.route.pattern.count("{"):
+            return "{public: true}"
+        abilities = [self.family, *sorted(self.more_abilities - {self.family})]
+        keys = [f"abilities: [{', '.join(map(scalar, abilities))}]"]
+        reads_by_default = self.route.method in ("GET", "HEAD")
+        if writes(self.facts) == reads_by_default:
+            keys.append("base: write" if reads_by_default else "base: read")
+        if self.approved:
+            keys.append("approval: true")
+        return f"{{{', '.join(keys)}}}"
+
+    @property
+    def note(self) -> str:
+        if self.route.opaque:
+            return "ALL of an app whose routes cannot be seen; divide it with `product.patterns`"
+        title = one_line(self.summary.title)[:80] if self.summary else ""
+        reason = self.refused or self.approved
+        return f"{title} ({one_line(reason)})".lstrip() if reason else title
+
+    @property
+    def tool_name(self) -> str:
+        method, name = self.route.method, _slug(self.facts.operation_name)
+        return (name or "_".join([_VERBS.get(method, method.lower()), *self._nouns]))[:58]
+
+
+def _slug(text: str) -> str:
+    return "_".join(word for word in words_in(text) if word.isascii())
+
+
+def drafts_of(product: Product) -> list[Draft]:
+    """By family. Those that share a name are left out, since no rule could tell them apart."""
+    routes = (route for name, route in product.table.routes().items() if name not in product.table.ambiguous())
+    every = [RouteFacts(product, route) for route in routes]
+    alone = {facts: Draft(facts, reason_to_refuse(facts), reason_to_ask(facts)) for facts in every}
+    drafts = dict(alone)
+    for bulk, others in bulk_routes(every):
+        drafts[bulk] = _as_strict_as(alone[bulk], [alone[each] for each in others])
+    return sorted(drafts.values(), key=_place)
+
+
+def _place(draft: Draft) -> tuple[str, str, int]:
+    return draft.family, draft.route.pattern, METHODS.index(draft.route.method)
+
+
+def _as_strict_as(bulk: Draft, others: list[Draft]) -> Draft:
+    for other in others:
+        reason = f"in bulk, as strict as {other.route.name}"
+        if other.refused and not bulk.refused:
+            bulk = replace(bulk, refused=reason)
+        if other.approved and not bulk.approved:
+            bulk = replace(bulk, approved=reason)
+    return replace(bulk, more_abilities=frozenset(other.family for other in others))
+
+
+def by_family(drafts: Iterable[Draft]) -> dict[str, list[Draft]]:
+    return {family: list(members) for family, members in groupby(drafts, lambda each: each.family)}
+
+
+def rule_lines(drafts: Iterable[Draft]) -> Iterator[str]:
+    for family, members in by_family(drafts).items():
+        yield from ("", f"## {family}")
+        for each in members:
+            yield f"# {scalar(each.route.name)}: {each.rule}" + (f"  # {each.note}" if each.note else "")
+
+
+def tool_lines(drafts: Iterable[Draft], taken: set[str]) -> Iterator[str]:
+    """Adds the names that it uses to `taken`."""
+    for each in drafts:
+        if each.summary is None or each.refused or each.is_health:
+            continue
+        names = (each.tool_name + (f"_{number}" if number > 1 else "") for number in count(1))
+        taken.add(name := next(name for name in names if name not in taken))
+        sentence = one_line(each.summary.description).partition(". ")[0] or one_line(each.summary.title)
+        yield from ("", f"# {scalar(name)}:", f"#   route: {scalar(each.route.name)}")
+        if sentence:
+            yield f"#   description: {scalar(sentence[:300].rstrip('.') + '.')}"

@@ -1,0 +1,97 @@
+"""A first broker.yaml: the API's root, and a guess at how callers are recognized."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from broker.cli.engineer.drafts.headers import header_lines
+from broker.cli.engineer.drafts.routes import Draft
+from broker.cli.engineer.drafts.text import scalar
+from broker.cli.engineer.drafts.whoami import whoami_of
+from broker.gate.collisions import free_mcp_path, route_at, route_under
+from broker.matrix.route_facts import ROOT_SEGMENT
+from broker.product.product import Product
+
+_PLACES = {"header": "headers", "cookie": "cookies", "query": "query"}
+
+_GOVERNS = """\
+## A credential that MCP has accepted is an assistant's from then on, and is governed on direct REST too, so give
+## assistants tokens of their own. All other traffic is untouched.
+## If a person's sign-in can be told from an assistant's token, give `identity` an `interactive` expression
+## and remove this line: delegated tokens are then governed from their first request."""
+_NO_WHOAMI = """\
+## No route was found that plainly gives the caller's own id. Fill in `whoami` or `jwt`, or pass `authenticate` to
+## Broker(…). `subject` must differ for each person: with a company's or a team's id, they would share one ledger."""
+_JWT = """\
+#   jwt:
+#     issuer: https://id.example.com
+#     audience: https://app.example.com
+#     jwks_url: https://id.example.com/.well-known/jwks.json"""
+_PATTERNS = """\
+
+## The broker cannot see all of this app's routes. Name its OpenAPI or declare them, then run `broker init` again.
+# product:
+#   openapi: GET /openapi.json
+#   patterns:
+#     GET /items/{id}:
+#       description: Read an item.
+#       arguments: {id: {type: integer}}"""
+
+
+def api_root_of(drafts: list[Draft]) -> str:
+    """Such as /api/v1, if all that assistants might be given lies under it."""
+    offered = [each for each in drafts if not (each.refused or each.is_health)]
+    offered = [each for each in offered if each.summary] or offered
+    root = ""
+    for segments in zip(*(each.route.pattern.split("/")[1:] for each in offered), strict=False):
+        if len(set(segments)) > 1 or not ROOT_SEGMENT.fullmatch(segments[0]):
+            break
+        root += "/" + segments[0]
+    # The broker's own routes go under the root, so a shorter one serves where the product has those paths.
+    while root and route_under(f"{root}/broker", (each.route for each in drafts)):
+        root = root.rpartition("/")[0]
+    return root
+
+
+def settings_lines(drafts: list[Draft], product: Product) -> Iterator[str]:
+    openapi = product.documents.root()
+    if isinstance(info := openapi.get("info"), dict) and (title := info.get("title")):
+        yield f"name: {scalar(str(title))}"
+    api_root, routes = api_root_of(drafts), [each.route for each in drafts]
+    yield f"api_root: {api_root or '/'}"
+    if route_at(f"{api_root}/mcp", routes):
+        yield f"## The app has {api_root}/mcp itself, so the broker serves MCP here."
+        yield f"mcp_path: {free_mcp_path(api_root, routes)}"
+    yield from ("## Without its public address, MCP is served on loopback only.", "# url: https://app.example.com", "")
+    whoami = whoami_of(routes, openapi)
+    if whoami and whoami.subject:
+        yield "## The product is asked who is calling on every request. `subject` picks the id from its answer."
+        yield from ("identity:", "  whoami:", f"    route: {scalar(whoami.route)}")
+        yield f"    subject: {whoami.subject}"
+        yield from _credentials(openapi)
+        yield from ("", *_GOVERNS.splitlines(), "governs: mcp-only")
+    else:
+        yield from _NO_WHOAMI.splitlines()
+        route = whoami.route if whoami else "GET /users/me"
+        yield from ("# identity:", f"#   whoami: {{route: {scalar(route)}, subject: FIELD}}", *_JWT.splitlines())
+        yield from (f"# {line}" for line in _credentials(openapi))
+        yield from ("", *_GOVERNS.splitlines(), "# governs: mcp-only")
+    yield from header_lines(drafts, product, [name for place, name in _api_keys(openapi) if place == "header"])
+    if any(each.route.opaque for each in drafts):
+        yield from _PATTERNS.splitlines()
+
+
+def _credentials(openapi: Mapping[str, Any]) -> Iterator[str]:
+    keys = set(_api_keys(openapi))
+    places = {key: sorted(name for at, name in keys if at == place) for place, key in _PLACES.items()}
+    if keys:
+        yield "  credentials:"
+        yield from (f"    {key}: [{', '.join(map(scalar, names))}]" for key, names in places.items() if names)
+
+
+def _api_keys(openapi: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    match openapi:
+        case {"components": {"securitySchemes": dict(schemes)}}:
+            for scheme in schemes.values():
+                match scheme:
+                    case {"type": "apiKey", "in": str(place), "name": str(name)} if name.lower() != "authorization":
+                        yield place, name

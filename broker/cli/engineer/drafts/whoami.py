@@ -1,0 +1,88 @@
+"""Finds the route that says who is calling. A wrong guess would make two people one, so a doubtful one is not made."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from broker.matrix.route_facts import ROOT_SEGMENT, words_in
+from broker.openapi import Unsupported
+from broker.openapi.dialect import follow
+from broker.product.routes import RouteInfo
+
+# In the order of preference. After a noun such as `company`, even `me` may answer with that noun's id.
+_START = rf"(|[^{{]*/({ROOT_SEGMENT.pattern}|auth|oauth2?|oidc))"
+_ROUTES = [
+    re.compile(rf"({_START}|[^{{]*/users?)/me"),
+    re.compile(rf"({_START}|[^{{]*/users?)/(who[-_]?am[-_]?i|user[-_]?info|current[-_]?user)"),
+    re.compile(r"[^{]*/users?/(current|self)"),
+    re.compile(rf"{_START}/user"),
+]
+# An answer that has `user_id` beside `id` is about something else that the user has, such as a session.
+_SUBJECTS = ("user_id", "userId", "user.id", "sub", "id", "uuid", "username", "login")
+_NAMES_THE_USER = ("user_id", "userId", "user.id", "sub", "username", "login")
+_OTHER_THINGS = re.compile(r"company|org|organi[sz]ation|tenant|team|workspace|project|session|token|key|client|app")
+
+
+@dataclass(frozen=True)
+class WhoAmI:
+    """`subject` is None if no field of the answer is plainly the user's id."""
+
+    route: str
+    subject: str | None
+
+
+def whoami_of(routes: Iterable[RouteInfo], openapi: Mapping[str, Any]) -> WhoAmI | None:
+    gets = sorted((route for route in routes if route.method == "GET"), key=lambda route: len(route.pattern))
+    found = [
+        WhoAmI(route.name, _subject(openapi, route.pattern))
+        for wanted in _ROUTES
+        for route in gets
+        if wanted.fullmatch(route.pattern.lower().removesuffix("/"))
+    ]
+    return min(found, key=lambda each: each.subject is None, default=None)
+
+
+def _subject(openapi: Mapping[str, Any], pattern: str) -> str | None:
+    try:
+        operation = _operation(openapi, pattern)
+        parameters = [follow(openapi, each) for each in operation.get("parameters", ())]
+        if any(each.get("required") and each.get("in") == "query" for each in parameters):
+            # It looks up the user that it is told to.
+            return None
+        answer = follow(openapi, operation.get("responses", {}).get("200"))
+        return _subject_in(openapi, answer.get("content", {}).get("application/json", {}).get("schema"))
+    except (AttributeError, TypeError, RecursionError, Unsupported):
+        return None
+
+
+def _operation(openapi: Mapping[str, Any], pattern: str) -> Mapping[str, Any]:
+    """The document's paths may leave out a prefix that its server has."""
+    paths = openapi.get("paths", {})
+    path = max((path for path in paths if pattern.endswith(path) and path != "/"), key=len, default=None)
+    return follow(openapi, follow(openapi, paths.get(path)).get("get"))
+
+
+def _subject_in(openapi: Mapping[str, Any], schema: Any) -> str | None:
+    forms = _forms(openapi, schema)
+    if any(form.get("type") == "array" for form in forms):
+        return None
+    fields = _fields(forms)
+    if not fields:
+        # Nothing describes the answer. If it has none of these, the caller is nobody and the log says why.
+        return " || ".join(_SUBJECTS)
+    paths = {*fields, *(f"user.{name}" for name in _fields(_forms(openapi, fields.get("user"))))}
+    titles = words_in(" ".join(str(form.get("title", "")) for form in forms))
+    is_other = "user" in fields or ("user" not in titles and any(map(_OTHER_THINGS.fullmatch, titles)))
+    return next((name for name in (_NAMES_THE_USER if is_other else _SUBJECTS) if name in paths), None)
+
+
+def _forms(openapi: Mapping[str, Any], source: Any) -> list[Mapping[str, Any]]:
+    """The schema, and those that it is composed of."""
+    schema = follow(openapi, source)
+    parts = [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
+    return [schema, *(follow(openapi, part) for part in parts)]
+
+
+def _fields(forms: list[Mapping[str, Any]]) -> dict[str, Any]:
+    return {name: field for form in forms for name, field in form.get("properties", {}).items()}

@@ -1,0 +1,122 @@
+"""broker init"""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from starlette.types import ASGIApp
+
+from broker.app import Broker
+from broker.background import Background
+from broker.cli.engineer import schemas
+from broker.cli.engineer.drafts.routes import Draft, by_family, drafts_of, rule_lines, tool_lines
+from broker.cli.engineer.drafts.settings import settings_lines
+from broker.cli.engineer.drafts.text import append, read
+from broker.cli.loading import Policies, Target, import_app
+from broker.config.files import PolicyError
+from broker.config.policy import Policy, policy_file, read_policy
+from broker.config.settings import Settings
+from broker.core.model import METHODS, route_name
+from broker.gate.builtin_routes import BuiltInRoutes
+from broker.gate.collisions import check_collisions
+from broker.product.bare_requests import fetch_openapi
+from broker.product.lifespan import StartupFailed, lifespan_of
+from broker.product.product import Product
+
+_RULES = [
+    schemas.modeline("routes"),
+    "## Assistants are refused every route until you remove the # before it.",
+    "## The rules are guesses from the routes' names: read each as you open it.",
+]
+_TOOLS = [
+    schemas.modeline("tools", "../schemas"),
+    "## A listed route can be searched for and called without a tool. Give one to the few that matter most.",
+]
+_ROUTE_KEY = re.compile(rf"""^[#\s]*?(["']?)((?:{"|".join(METHODS)}) +/.*?)\1 *:(?:\s|$)""", re.I)
+_TOOL_KEY = re.compile(r"""^(?:# ?)?["']?([\w-]+)["']?:""", re.M)
+_BUILT_IN = ("call_api", "read_api", "search_api", "get_operation")
+
+
+def command(target: Target, policies: Policies = None) -> None:
+    """Draft a policies folder from an app's routes. Run it again to add new routes; it changes no line."""
+    app = import_app(target)
+    folder = policies or (app.policies if isinstance(app, Broker) else Path("policies"))
+    folder.mkdir(parents=True, exist_ok=True)
+    policy = read_policy(folder, os.environ, {})
+    app = app.product if isinstance(app, Broker) else app
+    product = Product(app, policy.settings.product, folder, policy.settings.url)
+    drafts, settings_file = asyncio.run(_drafts(app, product, policy.settings)), policy_file(folder, "broker").path
+    if not settings_file.exists():
+        append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, product)))
+        policy = read_policy(folder, os.environ, {})
+    routes_file = policy_file(folder, "routes").path
+    own = BuiltInRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
+    new = _unmentioned(drafts, routes_file, policy, own)
+    if new or not routes_file.exists():
+        append(routes_file, _RULES, list(rule_lines(new)))
+    _add_tools(new, folder / "tools", policy)
+    schemas.command(folder / "schemas")
+    print(f"Added {len(new):,} {'route' if len(new) == 1 else 'routes'} to {routes_file}, commented out.")
+    for name in sorted(product.table.ambiguous()):
+        print(f"Left out {name}: two routes have that name, so give their parameters different ones.")
+    if policy.settings.mcp_path:
+        print(f"MCP will be at {policy.settings.mcp_path}.")
+    steps = _collision_steps(product, own)
+    if not isinstance(app, Broker):
+        steps += _identity_steps(policy.settings, settings_file)
+    steps.append(f"In {routes_file}, remove the # before each route that assistants may use.")
+    steps.append(shlex.join(["broker", "serve", target, *(["--policies", str(policies)] if policies else [])]))
+    print("\nNext:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
+
+
+async def _drafts(app: ASGIApp, product: Product, settings: Settings) -> list[Draft]:
+    """Some apps add routes as they start. One that cannot start here, for want of its database, still has the rest."""
+    state: dict[str, Any] = {}
+    async with AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(lifespan_of(app, state))
+        except StartupFailed as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            print(f"The app did not start ({cause}), so routes that it adds at start-up are missed.")
+        await fetch_openapi(product, settings, state, Background())
+        return drafts_of(product)
+
+
+def _unmentioned(drafts: list[Draft], file: Path, policy: Policy, own: BuiltInRoutes) -> list[Draft]:
+    """Those with no rule, live or commented out, and not at a path that the broker takes for itself."""
+    known = set(policy.rules)
+    for key in filter(None, map(_ROUTE_KEY.match, read(file).splitlines())):
+        with suppress(ValueError):
+            known.add(route_name(json.loads(f'"{key[2]}"') if key[1] == '"' else key[2]))
+    free = (each for each in drafts if not (own.serves(each.route.pattern) or own.is_mcp(each.route.pattern)))
+    return [each for each in free if each.route.name not in known]
+
+
+def _add_tools(drafts: list[Draft], folder: Path, policy: Policy) -> None:
+    written = (name for path in folder.glob("[!.~]*.y*ml") for name in _TOOL_KEY.findall(read(path)))
+    taken = {*_BUILT_IN, *policy.tools, *written}
+    for family, members in by_family(drafts).items():
+        if lines := list(tool_lines(members, taken)):
+            append(folder / f"{family[:64]}.yaml", _TOOLS, lines)
+
+
+def _collision_steps(product: Product, own: BuiltInRoutes) -> list[str]:
+    """An existing broker.yaml is never changed, and some collisions only the product can mend."""
+    try:
+        check_collisions(product, own)
+    except PolicyError as error:
+        return [f"Mend this, or the broker will not start. {error}."]
+    return []
+
+
+def _identity_steps(settings: Settings, file: Path) -> list[str]:
+    if whoami := settings.identity.whoami:
+        print(f"Callers are recognized by asking {whoami.route}; see {file}.")
+    if settings.governs == "mcp-only":
+        print("A credential that MCP has accepted is governed on direct REST too. Other traffic is untouched.")
+    return [] if whoami or settings.identity.jwt else [f"In {file}, say under `identity` how callers are recognized."]

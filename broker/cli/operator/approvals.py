@@ -1,0 +1,75 @@
+"""broker approvals"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from broker.cli import Failure
+from broker.cli.loading import Data, DatabaseUrl, Policies
+from broker.cli.terminal import Limit, Subject, origin, print_facts, print_parts, print_table, stored, who
+from broker.console import contents
+from broker.console.wire import timestamp
+from broker.gate.approvals import Decision
+from broker.gate.ledger.intent import Intent
+from broker.store import approvals
+from broker.store.sql import Tx
+
+command = typer.Typer(no_args_is_help=True, help="Read and decide on anyone's approvals, as the operator.")
+
+
+@command.command("list")
+def listing(
+    every: Annotated[bool, typer.Option("--all", help="Also those that are decided, used or expired.")] = False,
+    subject: Subject = None,
+    limit: Limit = 100,
+    policies: Policies = None,
+    database: DatabaseUrl = None,
+    data: Data = None,
+) -> None:
+    """List the approvals that are pending, newest first."""
+    now = time.time()
+    equal = ({} if every else {"state": "pending"}) | ({"subject": subject} if subject else {})
+
+    def find(tx: Tx) -> list[approvals.Approval]:
+        return approvals.find(tx, limit=limit, live_at=None if every else now, **equal)
+
+    found = stored(lambda gate: gate.database.read(find), policies, database, data)
+    print_table(
+        ("ID", "STATE", "EXPIRES", "FOR", "CLIENT", "ROUTE"),
+        ((a.id, a.state_at(now), timestamp(a.expires_at), who(a), a.client, a.route) for a in found),
+    )
+
+
+@command.command()
+def show(id: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
+    """Print all that an approval binds."""
+    approval = stored(lambda gate: gate.approvals.get(id, None), policies, database, data)
+    if approval is None:
+        raise Failure("There is no such approval; `broker approvals list --all` gives their ids.")
+    intent, terms = Intent.load(approval.request), contents.terms_of(approval.terms)
+    print_facts(
+        {"approval": approval.id, "state": approval.state_at(time.time())}
+        | origin(approval)
+        | {"asked": timestamp(approval.created_at), "expires": timestamp(approval.expires_at)}
+        | {"decided": approval.decided_by and f"{timestamp(approval.decided_at)} by the {approval.decided_by}"}
+    )
+    print_parts([*([("Terms", terms)] if terms else []), *contents.request_of(intent, approval.body, terms)])
+
+
+@command.command()
+def approve(id: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
+    """Approve in the person's place. Read it first, with `show`."""
+    _decide(id, "approved", policies, database, data)
+
+
+@command.command()
+def deny(id: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
+    """Deny an approval that has not been used."""
+    _decide(id, "denied", policies, database, data)
+
+
+def _decide(id: str, decision: Decision, policies: Path | None, database: str | None, data: Path | None) -> None:
+    approval = stored(lambda gate: gate.approvals.decide(id, decision, None), policies, database, data)
+    print(f"{approval.id} is {approval.state}.")

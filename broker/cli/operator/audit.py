@@ -1,0 +1,90 @@
+"""broker audit"""
+
+import json
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from broker.cli import Failure
+from broker.cli.loading import Data, DatabaseUrl, Policies
+from broker.cli.terminal import Subject, one_line, stored
+from broker.console.wire import timestamp
+from broker.core.ids import id_floor
+from broker.core.model import seconds
+from broker.core.outcome import Status
+from broker.gate.pipeline import Gate
+from broker.store import events
+from broker.store.events import Event
+
+_BATCH = 1000
+
+Moment = Annotated[str | None, typer.Option(metavar="TIME", help="An age, as in 15m, or an ISO 8601 time (UTC).")]
+
+
+def command(
+    subject: Subject = None,
+    tenant: str | None = None,
+    connection: str | None = None,
+    way: Annotated[str | None, typer.Option(help="The way in, as in tool, call_api or rest.")] = None,
+    tool: str | None = None,
+    route: Annotated[str | None, typer.Option(help="A method and pattern, as in routes.yaml.")] = None,
+    status: Status | None = None,
+    code: str | None = None,
+    operation: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    approval: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    since: Moment = None,
+    until: Moment = None,
+    newest: Annotated[bool, typer.Option("--newest", help="Newest first.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines, with every field.")] = False,
+    policies: Policies = None,
+    database: DatabaseUrl = None,
+    data: Data = None,
+) -> None:
+    """Print the audit events that pass every filter, oldest first."""
+    given = {"subject": subject, "tenant": tenant, "connection": connection, "way": way, "tool": tool, "route": route}
+    given |= {"status": status, "code": code, "operation_id": operation, "approval_id": approval}
+    equal: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    bounds = _bound("--since", since), _bound("--until", until)
+
+    async def stream(gate: Gate) -> None:
+        (after, before), left = bounds, limit or float("inf")
+        while left:
+            size = int(min(left, _BATCH))
+            find = partial(events.find, limit=size, after=after, before=before, newest=newest, **equal)
+            if batch := await gate.database.read(find):
+                print("\n".join(map(_json if as_json else _line, batch)))
+                after, before = (after, batch[-1].id) if newest else (batch[-1].id, before)
+            left = left - size if len(batch) == size else 0
+
+    stored(stream, policies, database, data)
+
+
+def _bound(option: str, text: str | None) -> str | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return id_floor(events.KIND, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    with suppress(ValueError, OverflowError):
+        return id_floor(events.KIND, time.time() - float(seconds(text)))
+    raise Failure(f"{option} must be an age, such as 15m or 7d, or a time, such as 2027-01-31T09:00")
+
+
+def _json(event: Event) -> str:
+    """All ASCII, so that it is as safe on a terminal as in a file."""
+    return json.dumps(
+        event._asdict() | {"at": datetime.fromtimestamp(event.at, UTC).isoformat(timespec="microseconds")}
+    )
+
+
+def _line(event: Event) -> str:
+    outcome = f"{event.status}/{event.code}"
+    if event.occurrences > 1:
+        outcome += f" x{event.occurrences}"
+    cells = (event.subject, event.client, event.way, event.tool, event.route, event.operation_id or event.approval_id)
+    return f"{timestamp(event.at)}  {outcome:<35} " + "  ".join(map(one_line, cells))

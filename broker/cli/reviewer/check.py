@@ -1,0 +1,63 @@
+"""broker check"""
+
+import asyncio
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from broker.app import Broker
+from broker.cli.loading import OptionalTarget, Policies, inspected
+from broker.core.rules import Rule
+from broker.extensions.oauth.acceptance import token_findings
+from broker.matrix.findings import Finding, findings
+
+
+def command(
+    target: OptionalTarget = None,
+    policies: Policies = None,
+    start: Annotated[
+        bool, typer.Option("--start", help="Run the app's start-up, if its handlers need that to be tried.")
+    ] = False,
+) -> None:
+    """List each route with its rule and tools, and report what is wrong. Faults fail the command; notes do not."""
+    found = asyncio.run(_check(target, policies, start=start or not target))
+    print()
+    for finding in found:
+        print(f"{finding.level}: {finding.text}")
+    faults = sum(finding.level == "fault" for finding in found)
+    print(f"\n{'FAIL' if faults else 'PASS'}: faults: {faults}, notes: {len(found) - faults}")
+    raise typer.Exit(1 if faults else 0)
+
+
+async def _check(target: str | None, policies: Path | None, *, start: bool) -> list[Finding]:
+    async with inspected(target, policies) as broker:
+        Console(width=300).print(_routes(broker))
+        return [*(Finding(*each) for each in await token_findings(broker.gate, start=start)), *findings(broker)]
+
+
+def _routes(broker: Broker) -> Table:
+    rulebook, own, tools = broker.gate.rulebook, broker.gate.builtin.routes, defaultdict(list)
+    for tool in broker.toolbox.catalogue.tools.values():
+        tools[tool.rule and tool.rule.route].append(tool.name)
+    table = Table("Route", "Rule", "Tools", box=None, pad_edge=False)
+    ruled = [rule.route for rule in rulebook.every()]
+    for route in dict.fromkeys([*(each for each in rulebook.routes if not (each in own and own[each].bind)), *ruled]):
+        open_to_all = route in own and own[route].access == "anyone"
+        rule = "sign-in or discovery" if open_to_all else _in_words(rulebook.rule_of(route))
+        table.add_row(Text(route), Text(rule), Text(", ".join(tools[route])))
+    return table
+
+
+def _in_words(rule: Rule | None) -> str:
+    if rule is None:
+        return "unlisted"
+    if rule.spec.non_delegable:
+        return "non-delegable"
+    needs = " + ".join(dict.fromkeys([rule.base, *rule.spec.abilities])) if rule.needs else "no ability"
+    keys = ("subjects", "pin", "accept", "check", "approval", "verify", "repeatable")
+    return ", ".join([needs, *(key for key in keys if getattr(rule.spec, key) not in (None, False))])

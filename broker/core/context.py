@@ -1,0 +1,90 @@
+"""What the gate tells a handler about its request, and what the handler's effects tell the gate."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+from broker.core.actor import Actor
+from broker.core.expression import Expression
+from broker.core.ids import digest
+from broker.core.outcome import Outcome, Refusal
+
+
+class Grant:
+    """Handed to the handler of an approved write. The effect redeems it just before it acts."""
+
+    def __init__(self, approval_id: str, terms_digest: str | None, select: Expression | None) -> None:
+        self.approval_id = approval_id
+        self._terms_digest = terms_digest
+        self._select = select
+        # Taken once and never released, so that handlers in threads cannot both redeem.
+        self._spent = Lock()
+
+    @property
+    def redeemed(self) -> bool:
+        return self._spent.locked()
+
+    def redeem(self, terms: object) -> None:
+        """Spend the grant on `terms`: the JSON value that the rule's terms route would give for this very effect."""
+        if not self._spent.acquire(blocking=False):
+            # Not a Refusal: the first redemption may have had its effect.
+            raise RuntimeError(f"The grant of approval {self.approval_id} covers one effect, and is spent.")
+        shown = self._select.search(terms) if self._select else terms
+        if self._terms_digest is not None and digest(shown) != self._terms_digest:
+            raise Refusal(
+                "approval_invalid",
+                "The terms changed after they were approved, so nothing was done. "
+                "Call again without approval_id to ask for a new approval.",
+            )
+
+
+HANDLER_CONTEXT = "broker.visit"
+
+
+@dataclass(slots=True)
+class HandlerContext:
+    """Lives in the ASGI scope, where no header or body can reach it.
+
+    `reauthenticate` asks again who the request's credential belongs to, and `recheck` raises Abort if the product would
+    now refuse them. `verdict` is set by an effect or an upstream that knows more than the status code says, and becomes
+    the outcome.
+    """
+
+    actor: Actor | None
+    reauthenticate: Callable[[], Awaitable[Actor | None]]
+    recheck: Callable[[], Awaitable[None]] | None = None
+    governed: bool = False
+    grant: Grant | None = None
+    operation_id: str | None = None
+    run_key: str | None = None
+    verdict: Outcome | None = None
+    error: Exception | None = None
+    """What left the router, whatever the product's middleware then made of it."""
+    attempts: int = 0
+    """How many times a write has reached its handler, or been refused at a router after it had."""
+    handler_status: int | None = None
+    """What a write's handler last answered, before any middleware saw it."""
+    task: asyncio.Task[Any] | None = None
+    """The task in which a write's handler runs."""
+    has_sensitive_step: bool = False
+    """A step of this handler was for a sensitive route, so its own bodies must not be kept either."""
+
+
+def current_context(request: Mapping[str, Any]) -> HandlerContext | None:
+    """`request` is a Starlette request or websocket, or a bare ASGI scope."""
+    context: HandlerContext | None = getattr(request, "scope", request).get(HANDLER_CONTEXT)
+    return context
+
+
+def current_actor(request: Mapping[str, Any]) -> Actor | None:
+    """Who the broker found to be calling, or None."""
+    context = current_context(request)
+    return context.actor if context else None
+
+
+def current_grant(request: Mapping[str, Any]) -> Grant | None:
+    """The grant of an approved write. None if no approval was needed, as when a person acts for themselves."""
+    context = current_context(request)
+    return context.grant if context else None

@@ -1,1 +1,0 @@
-"""One in-process request to an ASGI app, as the caller."""

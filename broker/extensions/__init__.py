@@ -1,0 +1,1 @@
+"""The optional parts of the broker, one to a folder."""

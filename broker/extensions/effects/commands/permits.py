@@ -1,0 +1,53 @@
+"""broker permits"""
+
+import time
+from typing import Annotated
+
+import typer
+
+from broker.cli.loading import Data, DatabaseUrl, Policies
+from broker.cli.operating import Tenant, Touches, operate, parsed
+from broker.cli.terminal import print_table
+from broker.console.wire import timestamp
+from broker.extensions.effects.permits import NewPermit
+
+command = typer.Typer(no_args_is_help=True, help="Let an actor use a destination within bounds, as the operator.")
+
+
+@command.command()
+def grant(
+    destination: str,
+    subject: Annotated[str, typer.Option(help="The person whose assistants may use it.")],
+    touches: Touches,
+    count: Annotated[int, typer.Option(help="How many effects it covers.")] = 1,
+    expires: Annotated[str, typer.Option(metavar="DURATION", help="Such as 30m, 12h or 7d.")] = "1d",
+    connection: Annotated[str | None, typer.Option(help="Only this one of their credentials.")] = None,
+    tenant: Tenant = "",
+    policies: Policies = None,
+    database: DatabaseUrl = None,
+    data: Data = None,
+) -> None:
+    """Grant a permit, and print its id."""
+    bounds = {"touches": touches, "count": count, "expires": expires, "connection": connection}
+    new = parsed(NewPermit, destination=destination, subject=subject, **bounds)
+    permit = operate(lambda broker: broker.effects.permits.grant(new, by=None, tenant=tenant), policies, database, data)
+    print(permit.id)
+
+
+@command.command("list")
+def listing(tenant: Tenant = "", policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
+    """List the permits of each destination, newest first."""
+    rows = []
+    for at, held in operate(
+        lambda broker: broker.effects.permits.seen_by(None, tenant=tenant), policies, database, data
+    ):
+        for each in held:
+            state, used = each.state_at(time.time(), at.revision), f"{each.used}/{each.uses}"
+            rows.append((each.id, state, at.name, each.subject, each.touches, used, timestamp(each.expires_at)))
+    print_table(("ID", "STATE", "DESTINATION", "FOR", "TOUCHES", "USED", "EXPIRES"), rows)
+
+
+@command.command()
+def withdraw(id: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
+    """End a permit. An effect that has not been sent yet is stopped."""
+    operate(lambda broker: broker.effects.permits.withdraw(id, by=None), policies, database, data)

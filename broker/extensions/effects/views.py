@@ -1,0 +1,63 @@
+"""The page and the API by which a person sees their destinations, and grants and withdraws permits."""
+
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from broker.config.files import explain
+from broker.console.pages import Pages, wants_html
+from broker.console.wire import actor_of, json_response, read_json, timestamp
+from broker.core.outcome import BadArguments
+from broker.extensions.effects.destination import Destination
+from broker.extensions.effects.executor import Effects
+from broker.extensions.effects.permits import NewPermit
+from broker.extensions.effects.store import leases
+from broker.extensions.effects.store.permits import Permit
+from broker.gate.pipeline import Gate
+
+
+def serve_destinations(gate: Gate, pages: Pages, effects: Effects) -> None:
+    def told(destination: Destination, permit: Permit) -> dict[str, Any]:
+        names = ("id", "destination", "subject", "connection", "used", "granted_by")
+        return {name: getattr(permit, name) for name in names} | {
+            "touches": permit.touches.split(),
+            "count": permit.uses,
+            "expires_at": timestamp(permit.expires_at),
+            "state": permit.state_at(gate.clock(), destination.revision),
+        }
+
+    async def listing(request: Request) -> Response:
+        actor = actor_of(request)
+        seen = await effects.permits.seen_by(actor)
+        if wants_html(request):
+            latest = await gate.database.read(partial(leases.latest, actor=actor.key))
+            return pages.render(request, "destinations.html", seen=seen, latest=latest)
+        items = [
+            each.shown() | {"touches": each.touches, "permits": [told(each, permit) for permit in held]}
+            for each, held in seen
+        ]
+        return json_response({"items": items})
+
+    async def grant(request: Request) -> Response:
+        if not wants_html(request):
+            permit = await effects.permits.grant(await read_json(request, NewPermit), by=actor_of(request))
+            return json_response({"id": permit.id, "expires_at": timestamp(permit.expires_at)}, 201)
+        fields = {name: str(value).strip() for name, value in (await pages.form(request)).items() if value}
+        try:
+            new = NewPermit.model_validate(fields | {"touches": fields.get("touches", "").replace(",", " ").split()})
+        except ValidationError as invalid:
+            raise BadArguments(explain(invalid.errors()[0])[1]) from None
+        await effects.permits.grant(new, by=actor_of(request))
+        return pages.redirect(request, "/destinations")
+
+    async def withdraw(request: Request) -> Response:
+        await effects.permits.withdraw(request.path_params["id"], by=actor_of(request))
+        return pages.redirect(request, "/destinations") if wants_html(request) else Response(status_code=204)
+
+    pages.link("Destinations", "/destinations")
+    pages.page("GET", "/destinations", listing)
+    pages.page("POST", "/permits", grant)
+    pages.page("POST", "/permits/{id}/withdraw", withdraw)

@@ -1,0 +1,178 @@
+"""Who a client is: registered in advance, registered by itself, or described at its own URL."""
+
+import base64
+import hmac
+import re
+import secrets
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from broker.console.wire import json_response
+from broker.core.ids import is_id, new_id
+from broker.egress import Egress, EgressError
+from broker.extensions.oauth import store as oauth
+from broker.extensions.oauth.settings import LOOPBACK, ClientName, RedirectUris
+from broker.extensions.oauth.wire import BODY_BYTES, OAuthError, address_of, body_of, secret_from
+from broker.gate.pipeline import Gate
+from broker.identity.tokens import hash_of
+
+GRANT_TYPES = ["authorization_code", "refresh_token"]
+AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
+_DOCUMENT_URL = re.compile(
+    r"https://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/(?!(\.|%2[eE]){1,2}([/?]|$))[\w.~%:@+=,-]*)+(\?[\w.~%&=-]*)?", re.A
+)
+_LOOPBACK_PORT = re.compile(r"^(http://(?:127\.0\.0\.1|\[::1\]|localhost)):([0-9]{1,5})(?=[/?]|$)")
+
+
+@dataclass(frozen=True)
+class Client:
+    id: str
+    name: str
+    redirect_uris: tuple[str, ...]
+    source: Literal["settings", "registration", "document"]
+    secret_hash: str | None = None
+
+    def redirects_to(self, uri: str) -> bool:
+        """Exactly, but for the port on loopback, which a desktop program picks as it starts (RFC 8252 §7.3)."""
+        return _portless(uri) in map(_portless, self.redirect_uris)
+
+
+def _portless(uri: str) -> str:
+    return _LOOPBACK_PORT.sub(lambda found: found[1] if int(found[2]) < 2**16 else found[0], uri)
+
+
+def destination_of(redirect_uri: str) -> str:
+    """The part of a redirect URI that tells a person who gets the code."""
+    parts = urlsplit(redirect_uri)
+    return str(parts.hostname) if parts.scheme in ("http", "https") else f"{parts.scheme}://{parts.netloc}"
+
+
+def is_local(redirect_uri: str) -> bool:
+    parts = urlsplit(redirect_uri)
+    return parts.scheme not in ("http", "https") or parts.hostname in LOOPBACK
+
+
+class Metadata(BaseModel):
+    """RFC 7591's fields, as far as they are used. Addresses stay as they were written, to be compared exactly."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    redirect_uris: RedirectUris
+    client_name: ClientName | None = None
+    token_endpoint_auth_method: str | None = None
+
+
+class Document(Metadata):
+    client_id: str
+    client_name: ClientName
+    client_secret: None = None
+    token_endpoint_auth_methods_supported: tuple[str, ...] = ()
+
+
+M = TypeVar("M", bound=Metadata)
+
+
+def _read(model: type[M], body: bytes) -> M:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+    field = str(error["loc"][0]) if error["loc"] else "metadata"
+    code = "invalid_redirect_uri" if field == "redirect_uris" else "invalid_client_metadata"
+    raise OAuthError(code, f"The client's {field} cannot be used: {error['msg'].removeprefix('Value error, ')}.")
+
+
+class Clients:
+    def __init__(self, gate: Gate, egress: Egress) -> None:
+        self._gate, self._settings, self._egress = gate, gate.settings.oauth, egress
+        self._known = {}
+        for id, known in self._settings.clients.items():
+            secret = secret_from(known.secret_env, f"oauth.clients.{id}")
+            self._known[id] = Client(id, known.name, known.redirect_uris, "settings", secret and hash_of(secret))
+
+    async def describe(self, id: str) -> Client:
+        """May fetch a document, so it is only for a person who has signed in."""
+        return await self._fetch(id) if self._is_document(id) else await self._registered(id)
+
+    async def authenticate(self, request: Request, form: dict[str, str]) -> str:
+        """The caller's client id. A secret is taken from the header or the form, whichever was registered."""
+        id, secret = form.get("client_id", ""), form.get("client_secret", "")
+        scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "basic":
+            try:
+                named, secret = map(unquote, base64.b64decode(encoded).decode().split(":", 1))
+            except ValueError:
+                raise OAuthError("invalid_client", "The Authorization header is malformed.") from None
+            if id not in ("", named):
+                raise OAuthError("invalid_client", "The header and the form name different clients.")
+            id = named
+        expected = None if self._is_document(id) else (await self._registered(id)).secret_hash
+        if expected and not hmac.compare_digest(expected, hash_of(secret)):
+            raise OAuthError("invalid_client", "The client secret is missing or wrong.")
+        return id
+
+    async def register(self, request: Request) -> Response:
+        self._gate.limiters.spend(("oauth", "register", address_of(request)), self._settings.registration_rate)
+        asked, now = _read(Metadata, await body_of(request)), self._gate.clock()
+        method = asked.token_endpoint_auth_method or "client_secret_basic"
+        if method not in AUTH_METHODS:
+            raise OAuthError("invalid_client_metadata", f"token_endpoint_auth_method is {' or '.join(AUTH_METHODS)}.")
+        secret = None if method == "none" else secrets.token_urlsafe(32)
+        name, uris = asked.client_name or "Unnamed client", " ".join(asked.redirect_uris)
+        row = oauth.Registration(new_id("client", now), name, uris, secret and hash_of(secret), now)
+        await self._gate.database.write(
+            partial(oauth.add_client, client=row, keep_unused=self._settings.unused_clients)
+        )
+        answer: dict[str, Any] = {
+            "client_id": row.id,
+            "client_id_issued_at": int(now),
+            "client_name": name,
+            "redirect_uris": asked.redirect_uris,
+            "token_endpoint_auth_method": method,
+            "grant_types": GRANT_TYPES,
+            "response_types": ["code"],
+        }
+        return json_response(answer | ({"client_secret": secret, "client_secret_expires_at": 0} if secret else {}), 201)
+
+    def _is_document(self, id: str) -> bool:
+        return self._settings.metadata_documents and id.startswith("https://")
+
+    async def _registered(self, id: str) -> Client:
+        if id in self._known:
+            return self._known[id]
+        if is_id(id) and (row := await self._gate.database.lookup(partial(oauth.client, id=id))):
+            return Client(id, row.name, tuple(row.redirect_uris.split()), "registration", row.secret_hash)
+        raise OAuthError(
+            "invalid_client", "This client is not registered. Remove the server from it, and add it again."
+        )
+
+    async def _fetch(self, url: str) -> Client:
+        if len(url) > 500 or not _DOCUMENT_URL.fullmatch(url) or urlsplit(url).path == "/":
+            raise OAuthError(
+                "invalid_client", "A client's URL needs a host name and a path, and no dot segment, user or fragment."
+            )
+        try:
+            reply = await self._egress.request(
+                "GET", url, allow_private=False, timeout=5, max_bytes=BODY_BYTES, headers={"accept": "application/json"}
+            )
+        except EgressError:
+            # The cause would tell a caller which private names exist.
+            detail = "The client's description could not be fetched: it needs a public address, and at most 16 KiB."
+            raise OAuthError("invalid_client", detail) from None
+        if reply.status_code != 200:
+            raise OAuthError("invalid_client", f"The address of the client's description answered {reply.status_code}.")
+        document = _read(Document, reply.content)
+        if document.client_id != url:
+            raise OAuthError("invalid_client", "The client's description names another client_id than its own URL.")
+        if "none" not in (
+            document.token_endpoint_auth_method or "none",
+            *document.token_endpoint_auth_methods_supported,
+        ):
+            raise OAuthError("invalid_client", "The client's description must allow token_endpoint_auth_method none.")
+        return Client(url, document.client_name, document.redirect_uris, "document")

@@ -1,0 +1,123 @@
+"""The console as the client of an OpenID provider: where to send a person, and who came back."""
+
+import base64
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote_plus
+
+from httpx2 import HTTPError
+from pydantic import BaseModel, ConfigDict
+
+from broker.core.outcome import Abort, Refusal, unavailable
+from broker.egress import Egress, EgressError
+from broker.extensions.oauth.settings import Oidc, SecureUrl
+from broker.extensions.oauth.wire import s256, secret_from, with_query
+from broker.identity.jwt import KeysUnavailableError, Verifier
+
+log = logging.getLogger("broker")
+_FRESH_FOR = 3600
+_DOWN = unavailable("sign_in_unavailable", "The sign-in service cannot be used just now.")
+FAILED = "The sign-in did not succeed. Go back to where you began, and try again."
+
+
+class Configuration(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    issuer: str
+    authorization_endpoint: SecureUrl
+    token_endpoint: SecureUrl
+    jwks_uri: SecureUrl
+    response_modes_supported: tuple[str, ...] = ()
+    token_endpoint_auth_methods_supported: tuple[str, ...] = ("client_secret_basic",)
+
+
+class Tokens(BaseModel):
+    model_config = ConfigDict(defer_build=True, hide_input_in_errors=True)
+
+    id_token: str
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One sign-in. All three of its proofs follow from one secret, which stays in the browser that began it."""
+
+    verifier: str
+    redirect_uri: str
+
+    @property
+    def state(self) -> str:
+        return s256(f"state {self.verifier}")
+
+    @property
+    def nonce(self) -> str:
+        return s256(f"nonce {self.verifier}")
+
+
+class Provider:
+    def __init__(self, settings: Oidc, egress: Egress, clock: Callable[[], float]) -> None:
+        self._settings, self._egress, self._clock = settings, egress, clock
+        self._secret = secret_from(settings.secret_env, "console.oidc")
+        self._known: tuple[float, Configuration, Verifier] | None = None
+
+    async def address(self, attempt: Attempt) -> str:
+        configuration, _ = await self._discover()
+        return with_query(
+            configuration.authorization_endpoint,
+            response_type="code",
+            # A posted code is in no URL, and so in no access log.
+            response_mode="form_post" if "form_post" in configuration.response_modes_supported else None,
+            client_id=self._settings.client_id,
+            redirect_uri=attempt.redirect_uri,
+            scope=" ".join(dict.fromkeys(("openid", *self._settings.scopes))),
+            state=attempt.state,
+            nonce=attempt.nonce,
+            code_challenge=s256(attempt.verifier),
+            code_challenge_method="S256",
+        )
+
+    async def claims(self, attempt: Attempt, code: str) -> dict[str, Any]:
+        configuration, verifier = await self._discover()
+        id, headers = self._settings.client_id, {}
+        form = {"grant_type": "authorization_code", "code": code, "client_id": id}
+        form |= {"code_verifier": attempt.verifier, "redirect_uri": attempt.redirect_uri}
+        if self._secret and "client_secret_basic" in configuration.token_endpoint_auth_methods_supported:
+            pair = f"{quote_plus(id)}:{quote_plus(self._secret)}"
+            headers["authorization"] = "Basic " + base64.b64encode(pair.encode()).decode()
+        elif self._secret:
+            form["client_secret"] = self._secret
+        try:
+            url = configuration.token_endpoint
+            reply = await self._egress.request("POST", url, allow_private=True, headers=headers, data=form)
+            good = reply.status_code == 200
+            claims = await verifier.verify(Tokens.model_validate_json(reply.content).id_token) if good else None
+        except (EgressError, KeysUnavailableError, ValueError) as error:
+            log.warning("console.oidc: could not redeem a code: %s", error)
+            raise Abort(_DOWN) from None
+        if claims is None or claims.get("nonce") != attempt.nonce or claims.get("azp", id) != id:
+            log.warning("console.oidc: the token endpoint answered %d, with no good ID token", reply.status_code)
+            raise Refusal("sign_in_failed", FAILED, 400)
+        return claims
+
+    async def _discover(self) -> tuple[Configuration, Verifier]:
+        if self._known is None or self._clock() > self._known[0] + _FRESH_FOR:
+            issuer = self._settings.issuer
+            try:
+                url = issuer.removesuffix("/") + "/.well-known/openid-configuration"
+                reply = (await self._egress.request("GET", url, allow_private=True)).raise_for_status()
+                found = Configuration.model_validate_json(reply.content)
+                if found.issuer != issuer:
+                    raise ValueError(f"it calls itself {found.issuer!r:.200}; write `issuer` exactly so")
+            except (HTTPError, ValueError) as error:
+                log.warning("console.oidc: cannot use %s: %s", issuer, error)
+                raise Abort(_DOWN) from None
+            verifier = Verifier(
+                issuer=issuer,
+                audience=self._settings.client_id,
+                jwks_url=found.jwks_uri,
+                egress=self._egress,
+                clock=self._clock,
+            )
+            self._known = self._clock(), found, verifier
+        return self._known[1:]

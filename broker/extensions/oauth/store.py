@@ -1,0 +1,226 @@
+"""Registered clients, consents, refresh tokens and the console's sign-ins. Secrets are known only by their hashes."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, exists, func, select
+
+from broker.store import tokens
+from broker.store.sql import Query, Tx, inserting, owned, owner, table_of
+from broker.store.tokens import Token
+
+
+class Registration(NamedTuple):
+    """`redirect_uris` are parted by spaces. `used_at` is when somebody last connected the client."""
+
+    id: str
+    name: str
+    redirect_uris: str
+    secret_hash: str | None
+    created_at: float
+    used_at: float | None = None
+
+
+class Consent(NamedTuple):
+    """What a person allowed a client. Redeeming its code gives it a `connection`, which is a row among the tokens.
+
+    `family_hash` is of the part that all its refresh tokens share, by which an old one is known without being kept.
+    """
+
+    code_hash: str
+    tenant: str
+    subject: str
+    client_id: str
+    client_name: str
+    redirect_uri: str
+    challenge: str
+    abilities: str
+    declined: str
+    audience: str
+    created_at: float
+    connection: str | None = None
+    family_hash: str | None = None
+
+
+class Refresh(NamedTuple):
+    hash: str
+    connection: str
+    spent_at: float | None = None
+
+
+class SignIn(NamedTuple):
+    hash: str
+    tenant: str
+    subject: str
+    expires_at: float
+
+
+clients = table_of(Registration, "broker_oauth_clients", PrimaryKeyConstraint("id"), Index(None, "used_at", "id"))
+consents = table_of(
+    Consent,
+    "broker_oauth_consents",
+    PrimaryKeyConstraint("code_hash"),
+    Index(None, "tenant", "subject"),
+    Index(None, "connection", unique=True),
+    Index(None, "family_hash", unique=True),
+    Index(None, "client_id"),
+)
+refreshes = table_of(Refresh, "broker_oauth_refreshes", PrimaryKeyConstraint("hash"), Index(None, "connection"))
+sign_ins = table_of(SignIn, "broker_sign_ins", PrimaryKeyConstraint("hash"))
+_cl, _co, _r, _s, _t = clients.c, consents.c, refreshes.c, sign_ins.c, tokens.table.c
+_which, _now, _before = bindparam("which"), bindparam("now"), bindparam("before")  # type: ignore[var-annotated]
+
+_ADD_CLIENT = inserting(clients, Registration._fields)
+_CLIENT = Query(select(clients).where(_cl.id == _which))
+_CLIENT_USED = Query(clients.update().where(_cl.id == _which).values(used_at=_now))
+_unused = clients.alias().c
+_last_to_go = select(_unused.id).where(_unused.used_at.is_(None)).order_by(_unused.id.desc())
+_MAKE_ROOM = Query(
+    clients.delete().where(
+        _cl.used_at.is_(None), _cl.id <= _last_to_go.limit(1).offset(bindparam("keep")).scalar_subquery()
+    )
+)
+
+_ADD_CONSENT = inserting(consents, Consent._fields)
+_BY_CODE = Query(select(consents).where(_co.code_hash == _which))
+_BY_FAMILY = Query(select(consents).where(_co.family_hash == _which))
+_BY_CONNECTION = Query(select(consents).where(_co.connection == _which))
+_OF = Query(select(consents).where(owned(consents), _co.connection.is_not(None)).order_by(_co.created_at.desc()))
+_DECLINE = Query(consents.update().where(_co.code_hash == _which).values(declined=bindparam("abilities_")))
+_REDEEM = Query(
+    consents.update()
+    .where(_co.code_hash == _which, _co.connection.is_(None))
+    .values(connection=bindparam("id"), family_hash=bindparam("family"))
+)
+
+_LIVE = (_t.revoked_at.is_(None), _t.expires_at > _now)
+_CONNECTION = Query(select(tokens.table).where(_t.id == _which, *_LIVE))
+_PROLONG = Query(tokens.table.update().where(_t.id == _which).values(expires_at=bindparam("until")))
+_sibling = tokens.table.alias().c
+_last_use = select(func.max(_sibling.used_at)).where(_sibling.connection == _which).scalar_subquery()
+_DROP_EXPIRED = Query(
+    tokens.table.delete().where(
+        _t.connection == _which, _t.id != _which, _t.expires_at < _now, _t.used_at.is_(None) | (_t.used_at < _last_use)
+    )
+)
+
+_ADD_REFRESH = inserting(refreshes, Refresh._fields)
+_REFRESH = Query(select(refreshes).where(_r.hash == _which))
+_SPEND = Query(refreshes.update().where(_r.connection == _which, _r.spent_at.is_(None)).values(spent_at=_now))
+_DROP_SPENT = Query(refreshes.delete().where(_r.connection == _which, _r.spent_at < _before))
+
+_ADD_SIGN_IN = inserting(sign_ins, SignIn._fields)
+_SIGN_IN = Query(select(sign_ins).where(_s.hash == _which, _s.expires_at > _now))
+_SIGN_OUT = Query(sign_ins.delete().where(_s.hash == _which))
+_PRUNE_SIGN_INS = Query(sign_ins.delete().where(_s.expires_at < _now))
+
+_ENDED = Query(select(consents).where(_co.created_at < _before, ~exists().where(_t.id == _co.connection, *_LIVE)))
+_DROP_CONSENT = Query(consents.delete().where(_co.code_hash == _which))
+_DROP_REFRESHES = Query(refreshes.delete().where(_r.connection == _which))
+_PRUNE_CLIENTS = Query(
+    clients.delete().where(
+        (_cl.used_at < bindparam("idle")) | (_cl.used_at.is_(None) & (_cl.created_at < bindparam("unused"))),
+        ~exists().where(_co.client_id == _cl.id),
+    )
+)
+
+
+def add_client(tx: Tx, client: Registration, keep_unused: int) -> None:
+    tx.lock("oauth clients")
+    tx.run(_MAKE_ROOM, keep=keep_unused - 1)
+    tx.insert(_ADD_CLIENT, client)
+
+
+def client(tx: Tx, id: str) -> Registration | None:
+    row = tx.row(_CLIENT, which=id)
+    return Registration._make(row) if row else None
+
+
+def add_consent(tx: Tx, consent: Consent) -> None:
+    tx.insert(_ADD_CONSENT, consent)
+    tx.run(_CLIENT_USED, which=consent.client_id, now=consent.created_at)
+
+
+def _consent(tx: Tx, query: Query, which: str) -> Consent | None:
+    row = tx.row(query, which=which)
+    return Consent._make(row) if row else None
+
+
+def by_code(tx: Tx, hash: str) -> Consent | None:
+    return _consent(tx, _BY_CODE, hash)
+
+
+def by_family(tx: Tx, hash: str) -> Consent | None:
+    return _consent(tx, _BY_FAMILY, hash)
+
+
+def by_connection(tx: Tx, id: str) -> Consent | None:
+    return _consent(tx, _BY_CONNECTION, id)
+
+
+def consents_of(tx: Tx, actor: tuple[str, str]) -> list[Consent]:
+    """Those that were redeemed, newest first."""
+    return [Consent._make(row) for row in tx.rows(_OF, **owner(actor))]
+
+
+def set_declined(tx: Tx, consent: Consent, abilities: str) -> None:
+    tx.run(_DECLINE, which=consent.code_hash, abilities_=abilities)
+
+
+def redeem(tx: Tx, consent: Consent, connection: str, family_hash: str) -> bool:
+    """True for one caller only."""
+    return tx.run(_REDEEM, which=consent.code_hash, id=connection, family=family_hash) == 1
+
+
+def hold_connection(tx: Tx, id: str, now: float) -> Token | None:
+    """A live connection, which nothing else can refresh or revoke until the transaction ends."""
+    tx.lock(id)
+    row = tx.row(_CONNECTION, which=id, now=now)
+    return Token._make(row) if row else None
+
+
+def prolong(tx: Tx, connection: Token, client_id: str, now: float, until: float) -> None:
+    """Also drops its expired access tokens, but for the one that shows its last use."""
+    tx.run(_PROLONG, which=connection.id, until=until)
+    tx.run(_DROP_EXPIRED, which=connection.id, now=now)
+    tx.run(_CLIENT_USED, which=client_id, now=now)
+
+
+def add_refresh(tx: Tx, refresh: Refresh) -> None:
+    tx.insert(_ADD_REFRESH, refresh)
+
+
+def refresh(tx: Tx, hash: str) -> Refresh | None:
+    row = tx.row(_REFRESH, which=hash)
+    return Refresh._make(row) if row else None
+
+
+def spend_refreshes(tx: Tx, connection: str, now: float, forget_before: float) -> None:
+    tx.run(_DROP_SPENT, which=connection, before=forget_before)
+    tx.run(_SPEND, which=connection, now=now)
+
+
+def add_sign_in(tx: Tx, sign_in: SignIn, now: float) -> None:
+    tx.run(_PRUNE_SIGN_INS, now=now)
+    tx.insert(_ADD_SIGN_IN, sign_in)
+
+
+def sign_in(tx: Tx, hash: str, now: float) -> SignIn | None:
+    row = tx.row(_SIGN_IN, which=hash, now=now)
+    return SignIn._make(row) if row else None
+
+
+def sign_out(tx: Tx, hash: str) -> None:
+    tx.run(_SIGN_OUT, which=hash)
+
+
+def ended(tx: Tx, now: float) -> list[Consent]:
+    """Those over an hour old that have no live connection. It reads every consent, so keep it out of writes."""
+    return [Consent._make(row) for row in tx.rows(_ENDED, now=now, before=now - 3600)]
+
+
+def prune(tx: Tx, gone: list[Consent], now: float) -> None:
+    """Registrations go too: after a week unused, or 180 days after their last use."""
+    for consent in gone:
+        tx.run(_DROP_CONSENT, which=consent.code_hash)
+        tx.run(_DROP_REFRESHES, which=consent.connection)
+    tx.run(_PRUNE_CLIENTS, unused=now - 7 * 86400, idle=now - 180 * 86400)

@@ -1,0 +1,95 @@
+"""How OAuth's endpoints read parameters and write errors."""
+
+import base64
+import hashlib
+import os
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from broker.config.files import PolicyError
+from broker.config.settings import Settings
+from broker.console.wire import json_response
+from broker.core.outcome import Abort, Refusal
+from broker.core.sizes import read_body
+from broker.extensions.oauth.settings import LOOPBACK
+from broker.gate.builtin_routes import Endpoint
+from broker.gate.origins import public_url
+
+BODY_BYTES = 16 * 2**10
+_CODES = {"too_large": "invalid_request", "rate_limited": "temporarily_unavailable"}
+
+
+class OAuthError(Refusal):
+    """`code` is one of the protocol's own."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail, 401 if code == "invalid_client" else 400)
+
+
+def as_protocol(endpoint: Endpoint) -> Endpoint:
+    """Answers a refusal in the form of RFC 6749 §5.2."""
+
+    async def answer(request: Request) -> Response:
+        try:
+            return await endpoint(request)
+        except Abort as abort:
+            why = abort.outcome
+        error = {"error": _CODES.get(why.code, why.code), "error_description": why.detail}
+        response = json_response(error, why.http_status)
+        if why.http_status == 401:
+            response.headers["www-authenticate"] = 'Basic realm="oauth"'
+        if why.retry_after:
+            response.headers["retry-after"] = str(why.retry_after)
+        return response
+
+    return answer
+
+
+def base_url(settings: Settings, request: Request) -> str:
+    """The issuer. Without `url` it would be whatever Host a caller sent, so only loopback is served."""
+    url = public_url(settings, request.scope)
+    if settings.url is None and request.url.hostname not in LOOPBACK:
+        raise Refusal("invalid_request", "OAuth is served on loopback only, until `url` is set in broker.yaml.", 421)
+    return url
+
+
+def parameters(encoded: bytes) -> dict[str, str]:
+    """An empty value is an absent one, and none may come twice (RFC 6749 §3.1)."""
+    try:
+        pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=100)
+    except ValueError:
+        raise OAuthError("invalid_request", "The parameters are not UTF-8, or there are over 100.") from None
+    if len(found := dict(pairs)) < len(pairs):
+        raise OAuthError("invalid_request", "A parameter was sent twice.")
+    if not all(map(str.isprintable, found.values())):
+        raise OAuthError("invalid_request", "A parameter holds a control character.")
+    return found
+
+
+async def body_of(request: Request) -> bytes:
+    return await read_body(request.scope["headers"], request.receive, BODY_BYTES)
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def with_query(url: str, **values: str | None) -> str:
+    query = urlencode({name: value for name, value in values.items() if value is not None})
+    return url + ("&" if urlsplit(url).query else "" if url.endswith("?") else "?") + query
+
+
+def see_other(url: str) -> Response:
+    return Response(None, 303, {"location": url, "cache-control": "no-store", "referrer-policy": "no-referrer"})
+
+
+def s256(text: str) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).rstrip(b"=").decode()
+
+
+def secret_from(variable: str | None, setting: str) -> str | None:
+    if variable and not os.environ.get(variable):
+        raise PolicyError(f"{setting}.secret_env", f"the environment variable {variable} is not set")
+    return os.environ[variable] if variable else None

@@ -1,0 +1,48 @@
+"""How a selection ends without a call."""
+
+from collections.abc import Iterable
+
+from broker.core.outcome import Abort, refused, unavailable
+
+
+class SelectionError(Abort):
+    """Its `outcome` says why nothing was found or chosen."""
+
+
+class DiscoveryNotRunError(SelectionError):
+    """There is no list of tools to choose from yet."""
+
+    def __init__(self) -> None:
+        super().__init__(unavailable("discovery_not_run", "No list of tools has been discovered to choose from."))
+
+
+class UnknownToolSelectedError(SelectionError):
+    """The model named a tool that it was not offered. `name` is its own text, and so stays out of the message."""
+
+    def __init__(self, name: str, offered: Iterable[str]) -> None:
+        self.name, self.offered = name, tuple(offered)
+        detail = f"The model chose a tool that is not among the {len(self.offered)} it was offered. Nothing was called."
+        super().__init__(refused("unknown_tool_selected", detail, 422))
+
+
+class NoMatch(SelectionError):
+    def __init__(self) -> None:
+        super().__init__(refused("no_match", "No tool that you may call fits this request. Nothing was called.", 422))
+
+
+class NeedsInput(SelectionError):
+    def __init__(self, detail: str) -> None:
+        super().__init__(refused("needs_input", f"{detail} Nothing was called.", 422))
+
+
+class ProposalInvalid(SelectionError):
+    def __init__(self, tool: str, fault: str) -> None:
+        detail = f"The model's arguments do not fit {tool}: {fault} Nothing was called."
+        super().__init__(refused("proposal_invalid", detail, 422))
+
+
+class ModelFailed(SelectionError):
+    """`cause` is in our own words, since a provider's can quote the prompt or the key."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(unavailable("model_failed", f"The model {cause}. Nothing was called.", 502))

@@ -1,0 +1,94 @@
+"""The only way to a model: through the allow-list, and within the limits."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import httpx2
+
+from broker.config.files import PolicyError
+from broker.core.model import did_you_mean
+from broker.core.outcome import Abort, Refusal, unavailable
+from broker.egress import Egress
+from broker.extensions.selection.errors import ModelFailed
+from broker.extensions.selection.providers import Provider
+from broker.extensions.selection.question import Question, RoutingModel
+from broker.extensions.selection.settings import SelectionSettings
+from broker.store.vault import Vault
+
+log = logging.getLogger("broker")
+_REPLY_BYTES = 2**20
+
+
+class Models:
+    """`own` are the host's, which the settings name like any other."""
+
+    def __init__(
+        self, settings: SelectionSettings, own: Mapping[str, RoutingModel], vault: Vault, deadline: float
+    ) -> None:
+        self._settings, self._own, self._vault, self._deadline = settings, own, vault, deadline
+        self._http: httpx2.AsyncClient | None = None
+        self._busy = 0
+
+    def check(self) -> None:
+        """Raises PolicyError for a model that could not work."""
+        settings = self._settings
+        known = {*settings.models, *self._own}
+        for name in sorted(settings.named_models() - known):
+            raise PolicyError("selection", f"there is no model `{name}` under `models`{did_you_mean(name, known)}")
+        for name, spec in settings.models.items():
+            if not find_spec(spec.provider):
+                raise PolicyError("selection", f"the model `{name}` needs: pip install 'tool-broker[{spec.provider}]'")
+
+    def allowed(self, name: str, sources: Collection[str]) -> RoutingModel:
+        """The model, if it may be shown tools of all these sources."""
+        allowed = self._settings.allow.get(name)
+        if allowed is None:
+            raise Refusal("model_denied", f"The model `{name}` is not in `selection.allow`.")
+        if allowed != "all" and (hidden := sorted(set(sources).difference(allowed))):
+            detail = f"The model `{name}` may not be shown the tools of {', '.join(hidden)}. Narrow `sources`."
+            raise Refusal("model_denied", detail)
+        return _Allowed(self, name)
+
+    async def _answer(self, name: str, question: Question) -> str:
+        settings = self._settings
+        if len(question.data) > settings.prompt_chars:
+            detail = f"These tools come to over {settings.prompt_chars:,} characters, the most for a model."
+            raise Refusal("prompt_too_large", f"{detail} Narrow `sources` or `tools`.", 413)
+        if self._busy >= settings.concurrency:
+            raise Abort(unavailable("overloaded", "As many questions as the limit allows are with the models."))
+        self._busy += 1
+        try:
+            async with asyncio.timeout(self._deadline):
+                return await (self._own.get(name) or self._provider(name)).answer(question)
+        except Abort:
+            raise
+        except TimeoutError:
+            raise ModelFailed(f"`{name}` took too long") from None
+        except Exception as error:
+            # Its text could quote the prompt.
+            log.error("The model %s raised %s", name, type(error).__name__)
+            raise ModelFailed(f"`{name}` failed") from None
+        finally:
+            self._busy -= 1
+
+    def _provider(self, name: str) -> Provider:
+        # An operator wrote the address, and a local server is a usual one.
+        self._http = self._http or Egress().client(allow_private=True, timeout=self._deadline, max_bytes=_REPLY_BYTES)
+        return Provider(name, self._settings.models[name], self._http, self._vault)
+
+    async def aclose(self) -> None:
+        http, self._http = self._http, None
+        if http:
+            await http.aclose()
+
+
+@dataclass(frozen=True)
+class _Allowed:
+    models: Models
+    name: str
+
+    async def answer(self, question: Question) -> str:
+        return await self.models._answer(self.name, question)

@@ -1,0 +1,85 @@
+"""Governed tools for a host's own pydantic-ai agent. Needs the `pydantic-ai` extra."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pydantic_ai import RunContext, ToolDefinition, ToolReturn
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+from pydantic_core import SchemaValidator, core_schema
+
+from broker.extensions.selection.match import Execution, Match, Proposal
+from broker.tools.results import ToolResult
+from broker.tools.tool import CONTROLS
+
+# The gate holds the arguments to the tool's schema.
+_ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
+
+
+class Governed(Protocol):
+    """What the toolset uses of a Broker, which lies in a layer above."""
+
+    async def filter_tools(self, query: str | None, *, authorization: str | None, **narrowing: Any) -> list[Match]: ...
+
+    async def call(
+        self, name: str, arguments: Mapping[str, Any], *, authorization: str | None, expected_snapshot: str | None
+    ) -> ToolResult: ...
+
+
+def status_only(execution: Execution) -> dict[str, Any]:
+    assert execution.proposal
+    return {"status": execution.outcome.status, "code": execution.outcome.code, "tool": execution.proposal.tool}
+
+
+@dataclass
+class BrokerToolset(AbstractToolset[Any]):
+    """Offers the tools that `authorization` may call, or the best for `query`, as they are at each step of a run.
+
+    Both may be functions of the run's context. `disclose`, which may be async, gets each whole result, and the model
+    sees what it returns. The whole result is also the `metadata` of the tool's return, which no model is sent.
+    """
+
+    broker: Governed
+    authorization: str | Callable[[RunContext[Any]], str] = field(kw_only=True, repr=False)
+    query: str | Callable[[RunContext[Any]], str] | None = field(default=None, kw_only=True)
+    sources: Collection[str] | None = field(default=None, kw_only=True)
+    tools: Collection[str] | None = field(default=None, kw_only=True)
+    limit: int | None = field(default=None, kw_only=True)
+    disclose: Callable[[Execution], Any] = field(default=status_only, kw_only=True)
+
+    @property
+    def id(self) -> str | None:
+        return None
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        query = self.query(ctx) if callable(self.query) else self.query
+        narrowing = {"sources": self.sources, "tools": self.tools, "limit": self.limit}
+        found = await self.broker.filter_tools(query, authorization=self._authorization(ctx), **narrowing)
+        return {match.name: self._tool(match) for match in found}
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> ToolReturn:
+        offered = tool.tool_def.metadata or {}
+        # An approval is the host's to complete, and a fresh key would turn off the ledger's check for duplicates.
+        own = tool.tool_def.parameters_json_schema.get("properties", {})
+        arguments = {key: value for key, value in tool_args.items() if key in own or key not in CONTROLS}
+        proposal = Proposal(name, arguments, offered["snapshot"])
+        result = await self.broker.call(
+            name, arguments, authorization=self._authorization(ctx), expected_snapshot=proposal.snapshot
+        )
+        shown = self.disclose(execution := Execution.of(result, proposal))
+        return ToolReturn(await shown if inspect.isawaitable(shown) else shown, metadata=execution)
+
+    def _authorization(self, ctx: RunContext[Any]) -> str:
+        return self.authorization(ctx) if callable(self.authorization) else self.authorization
+
+    def _tool(self, match: Match) -> ToolsetTool[Any]:
+        definition = ToolDefinition(
+            name=match.name,
+            description=match.description,
+            parameters_json_schema=match.input_schema,
+            metadata={"snapshot": match.snapshot},
+        )
+        return ToolsetTool(toolset=self, tool_def=definition, max_retries=1, args_validator=_ANY_OBJECT)

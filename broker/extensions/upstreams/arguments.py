@@ -1,0 +1,53 @@
+"""Holds a request for an upstream tool to that tool's schema, whichever way it came in."""
+
+from typing import Any
+
+import pydantic_core
+
+from broker.core.accept import exact_json, is_json
+from broker.core.outcome import BadArguments
+from broker.core.reply import media_of
+from broker.core.request import PLACEHOLDER
+from broker.core.rules import RuleSpec
+from broker.extensions.upstreams.definition import Definition
+from broker.gate.ledger.intent import Intent
+from broker.openapi.errors import unknown
+
+
+def arguments_of(intent: Intent, body: bytes, tool: Definition) -> dict[str, Any]:
+    """Exactly what the body says, so that the upstream gets what a rule accepted and a person approved."""
+    if intent.query:
+        raise BadArguments("A tool takes its arguments as a JSON body, and no query.")
+    if body and not is_json(media_of(intent.content_type)):
+        raise BadArguments("Send the arguments as application/json.")
+    try:
+        arguments = pydantic_core.from_json(body or b"{}", allow_inf_nan=False)
+        exact_json(body.decode() or "{}")
+    except (ValueError, ArithmeticError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise BadArguments("The arguments must be a JSON object with no repeated key.")
+    operation = tool.signature.operation
+    fields = operation.body.fields if operation.body else None
+    if fields and fields.others is None and (strangers := arguments.keys() - fields.schemas.keys()):
+        raise BadArguments(unknown("argument", min(strangers), fields.schemas))
+    tool.check_cost(body)
+    operation.body_checker.check(arguments)
+    return arguments
+
+
+def params_of(spec: RuleSpec, arguments: dict[str, Any], tool: Definition) -> dict[str, str]:
+    """The placeholders of the rule's `check`, `terms` and `verify`, each from the argument of its name."""
+    wanted = [
+        name
+        for route in spec.reads
+        for name in PLACEHOLDER.findall(route)
+        if route == spec.check or not (spec.verify and route == spec.verify.route and name in spec.verify.params)
+    ]
+    for name in wanted:
+        # The product would vouch for an object that the tool never looks at.
+        if name not in tool.signature.arguments:
+            raise BadArguments(f"This tool's rule needs the argument `{name}`, which the tool does not take.")
+        if type(arguments.get(name)) not in (str, int):
+            raise BadArguments(f"`{name}` is required, as a string or an integer.")
+    return {name: str(arguments[name]) for name in wanted}

@@ -1,0 +1,1 @@
+"""Each module here is a subcommand of `broker`."""

@@ -1,0 +1,179 @@
+"""An MCP server over Streamable HTTP. Each call has a session of its own, so none carries state to the next."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import httpx2
+import pydantic_core
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from broker.core.reply import Reply
+from broker.core.secret import Secret
+from broker.egress import EgressError, NotSentError
+from broker.extensions.upstreams.link import Call, Fault, NotSent, Page, Rejected, credential
+from broker.extensions.upstreams.pool import Pool, fault_of
+from broker.extensions.upstreams.session import call_once, client_over, pages_of
+from broker.extensions.upstreams.settings import Upstream
+
+_GOODBYE = 1.0
+# HTTP gives these for a request that was not taken in, and MCP maps no error of a tool's to them.
+_NOT_TAKEN = (405, 406, 407, 411, 413, 414, 415, 421, 431)
+
+
+class _SessionEnded(Rejected):
+    """The server no longer has the session that it gave out."""
+
+
+class _Carrier(httpx2.AsyncBaseTransport):
+    """Carries one session's requests, and keeps what the SDK does not tell: how its last message fared."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self.error: EgressError | None = None
+        self.response: httpx2.Response | None = None
+        self.rejection: Rejected | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if request.method == "GET" and "last-event-id" not in request.headers:
+            # The stream of notifications, which the broker does not hold open.
+            return httpx2.Response(405)
+        if request.method == "DELETE":
+            with suppress(TimeoutError, EgressError):
+                async with asyncio.timeout(_GOODBYE):
+                    await self._pool.send(request)
+            return httpx2.Response(204)
+        # Only a request has an id and a method. The SDK's notifications and answers say nothing of the call.
+        ours = request.method == "POST" and request.extensions.get("mcp.message_kind") == "request"
+        try:
+            response = await self._pool.send(request, stream=True)
+            if ours and response.status_code in (400, 404):
+                response = await _buffered(response)
+        except EgressError as error:
+            if ours:
+                self.error, self.response, self.rejection = error, None, None
+            raise
+        if ours:
+            self.error, self.response, self.rejection = None, response, _rejection(request, response)
+        return httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
+
+    def fault(self, otherwise: str) -> Fault:
+        if self.error:
+            return fault_of(self.error)
+        status = self.response.status_code if self.response else 0
+        return Fault(f"answered {status}" if status >= 300 else otherwise)
+
+
+class Remote:
+    def __init__(self, spec: Upstream, pool: Pool) -> None:
+        self._spec, self._pool = spec, pool
+        self._mode = "auto"
+        """The era that the last listing found, so that a call need not probe for it."""
+
+    async def pages(self, secret: Secret | None) -> AsyncGenerator[Page]:
+        carrier = _Carrier(self._pool)
+        async with self._session(carrier, "auto", credential(self._spec, secret)) as client:
+            version = client.protocol_version
+            self._mode = version if version in MODERN_PROTOCOL_VERSIONS else "legacy"
+            try:
+                async for tools, cursor in pages_of(client):
+                    yield (tools if self._mode == "legacy" else list(filter(_has_sound_headers, tools))), cursor
+            except Fault as fault:
+                raise carrier.fault(str(fault)) from None
+
+    async def call(self, call: Call) -> Reply:
+        try:
+            return await self._call_in_new_session(call)
+        except _SessionEnded:
+            # Nothing ran, and the protocol has a client start again.
+            return await self._call_in_new_session(call)
+
+    async def _call_in_new_session(self, call: Call) -> Reply:
+        carrier, headers = _Carrier(self._pool), credential(self._spec, call.secret)
+        if self._mode in MODERN_PROTOCOL_VERSIONS:
+            headers |= mcp_param_headers(x_mcp_header_map(call.tool.input_schema), call.arguments)
+        async with self._session(carrier, self._mode, headers) as client:
+            call.confirm()
+            try:
+                reply = await call_once(client, call)
+            except Fault:
+                if isinstance(carrier.error, NotSentError):
+                    raise fault_of(carrier.error) from None
+                raise
+        if carrier.rejection:
+            raise carrier.rejection
+        response = carrier.response
+        if response is None or response.status_code in (200, 400, 404):
+            return reply
+        # The server, or a proxy before it, answered in place of the tool.
+        wait = [(b"retry-after", value) for name, value in response.headers.raw if name.lower() == b"retry-after"]
+        status = response.status_code if response.status_code >= 400 else 502
+        return Reply(status, [*reply.headers, *wait], reply.body)
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
+
+    @asynccontextmanager
+    async def _session(self, carrier: _Carrier, mode: str, headers: dict[str, str]) -> AsyncIterator[Client]:
+        http = httpx2.AsyncClient(transport=carrier, headers=headers, max_redirects=0, trust_env=False)
+        transport = streamable_http_client(
+            self._spec.address, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+        )
+        failure: Exception | None = None
+        ready = done = False
+        try:
+            async with asyncio.timeout(self._spec.timeout) as opening, AsyncExitStack() as stack:
+                client = await stack.enter_async_context(client_over(transport, mode))
+                opening.reschedule(None)
+                ready = True
+                try:
+                    yield client
+                except Exception as error:
+                    # Raised outside the SDK's task groups, which would wrap it.
+                    failure = error
+                done = True
+        except Exception:  # The boundary with the SDK, whose errors can quote the upstream.
+            if not ready:
+                raise NotSent(str(carrier.fault("did not open an MCP session"))) from None
+            if not done:
+                raise carrier.fault("gave no whole answer") from None
+        if failure:
+            raise failure
+
+
+async def _buffered(response: httpx2.Response) -> httpx2.Response:
+    """A copy whose body has been read, and can be read again."""
+    try:
+        body = await response.aread()
+    finally:
+        await response.aclose()
+    media = {"content-type": response.headers.get("content-type", "text/plain")}
+    return httpx2.Response(response.status_code, headers=media, content=body)
+
+
+def _rejection(request: httpx2.Request, response: httpx2.Response) -> Rejected | None:
+    """Only on proof that no tool saw the message. A 400 or a 404 alone is none: a tool's own error can have either."""
+    status = response.status_code
+    if status == 404 and "mcp-session-id" in request.headers:
+        return _SessionEnded("ended its session before the call")
+    if status in _NOT_TAKEN or (status in (400, 404) and _answers_no_request(response.content)):
+        return Rejected(f"answered {status}")
+    return None
+
+
+def _answers_no_request(body: bytes) -> bool:
+    """JSON-RPC gives a null id to the error for a message that was not read as a request."""
+    try:
+        message = pydantic_core.from_json(body)
+    except ValueError:
+        return False
+    return isinstance(message, dict) and "error" in message and message.get("id", "") is None
+
+
+def _has_sound_headers(listed: Any) -> bool:
+    """The stateless era has a client drop a tool that asks for an argument in a header that cannot be sent."""
+    return not (isinstance(listed, dict) and find_invalid_x_mcp_header(listed.get("inputSchema")))

@@ -1,0 +1,92 @@
+"""Lists and calls tools over the MCP SDK's client, whatever carries it."""
+
+import base64
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import pydantic_core
+from mcp import Client
+from mcp.client._transport import Transport
+from mcp.shared._middleware import MCPMessage, SendNext
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types import (
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    CallToolResult,
+    Implementation,
+    PaginatedRequestParams,
+)
+from pydantic import ValidationError
+
+from broker.core.reply import UPSTREAM_CONTENT, Reply
+from broker.core.secret import Secret
+from broker.extensions.upstreams.link import Call, Fault, Page
+
+_US = Implementation(name="tool-broker", version=version("tool-broker"))
+_NEEDS_INPUT = "The tool asked for more input, which the broker does not pass on."
+
+
+def client_over(transport: Transport, mode: str) -> Client:
+    """It offers the upstream no sampling, elicitation or roots. The SDK's own output check could fetch references."""
+    return Client(transport, mode=mode, client_info=_US, cache=None, validate_tool_results=False, middleware=[_unread])
+
+
+async def _unread(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    """Carries a page's tools past the SDK in `_meta`, since it would refuse them all for one that is malformed."""
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        return {**result, "tools": [], "_meta": {"tools": result["tools"]}}
+    return result
+
+
+async def pages_of(client: Client) -> AsyncGenerator[Page]:
+    params = None
+    while True:
+        try:
+            page = await client.session.list_tools(params=params)
+        except (MCPError, ValidationError) as error:
+            code = f" (error {error.code})" if isinstance(error, MCPError) else ""
+            raise Fault(f"gave no valid list of tools{code}") from None
+        yield (page.meta or {})["tools"], page.next_cursor
+        if not page.next_cursor:
+            return
+        params = PaginatedRequestParams(cursor=page.next_cursor)
+
+
+async def call_once(client: Client, call: Call) -> Reply:
+    """On the session, since `Client.call_tool` sends a call again when the server asks it to."""
+    try:
+        result = await client.session.call_tool(call.tool.name, call.arguments, allow_input_required=True)
+    except ConnectionClosedError:
+        raise Fault("gave no whole answer: the connection ended, or the answer was too large") from None
+    except ValidationError:
+        raise Fault("gave an answer that is not a tool's result") from None
+    except MCPError as error:
+        text = error.error.model_dump_json(exclude_none=True)
+        return _error(404 if error.code in (INVALID_PARAMS, METHOD_NOT_FOUND) else 400, text)
+    if not isinstance(result, CallToolResult):
+        return _error(400, _NEEDS_INPUT)
+    # The result's own `_meta` is left behind, since that is where the broker gives the outcome.
+    kept = {"content", "structured_content", "is_error"}
+    whole = result.model_dump(mode="json", by_alias=True, exclude_none=True, include=kept)
+    if call.secret:
+        _scrub_binary(whole["content"], call.secret)
+    return _reply(400 if result.is_error else 200, whole)
+
+
+def _error(status: int, text: str) -> Reply:
+    return _reply(status, {"content": [{"type": "text", "text": text}], "isError": True})
+
+
+def _reply(status: int, result: dict[str, Any]) -> Reply:
+    return Reply(status, [(b"content-type", UPSTREAM_CONTENT.encode())], pydantic_core.to_json(result))
+
+
+def _scrub_binary(blocks: list[dict[str, Any]], secret: Secret) -> None:
+    """Inside the base64, which scrubbing as text would break."""
+    for block in blocks:
+        holder, key = (block["resource"], "blob") if "resource" in block else (block, "data")
+        with suppress(KeyError, ValueError):
+            holder[key] = base64.b64encode(secret.scrub_bytes(base64.b64decode(holder[key]))).decode()

@@ -1,0 +1,158 @@
+"""An upstream as routes: `POST {api_root}/broker/tools/{source}/{name}` for each of its tools."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from broker.core.context import HANDLER_CONTEXT, HandlerContext
+from broker.core.ids import digest
+from broker.core.outcome import Abort, Outcome, Refusal, unavailable
+from broker.core.reply import Reply, header
+from broker.core.rules import Rule
+from broker.core.secret import Secret
+from broker.egress import Egress
+from broker.extensions.upstreams.arguments import arguments_of, params_of
+from broker.extensions.upstreams.definition import Definition
+from broker.extensions.upstreams.discovery import RETRY_AFTER, Discovery, Listing
+from broker.extensions.upstreams.hub import Hub
+from broker.extensions.upstreams.link import Call, Fault, Link, NotSent, Rejected
+from broker.extensions.upstreams.pool import Pool
+from broker.extensions.upstreams.settings import Upstream
+from broker.extensions.upstreams.verdict import verdict_of
+from broker.gate.builtin_routes import STORE_DOWN
+from broker.gate.ledger.intent import Intent
+from broker.gate.outcomes import broken
+from broker.gate.pipeline import Gate
+from broker.gate.request import AUTHORIZED, AuthorizedRequest, check_snapshot
+from broker.store.database import StoreDown
+from broker.store.vault import Vault
+
+
+@dataclass(frozen=True, slots=True)
+class _Bound:
+    tool: Definition
+    arguments: dict[str, Any]
+
+
+class Source:
+    def __init__(self, name: str, spec: Upstream, gate: Gate, vault: Vault, egress: Egress) -> None:
+        self.name, self.spec, self._settings, self._vault = name, spec, gate.settings, vault
+        self.path = f"{gate.builtin.prefix}/tools/{name}"
+        self.route = gate.builtin.add("POST", f"/tools/{name}/{{name:path}}", self._serve, "actor", bind=self._bind)
+        self._link = self._link_to(egress)
+        limit = gate.settings.limits.response_bytes
+        self.discovery = Discovery(name, self.path, spec, self._link, self._secret, gate.clock, limit)
+        # Worked out from the settings and not counted, so that replicas and restarts agree on it.
+        self._generation = digest(name, spec.address, spec.env, spec.cwd, spec.secret)[:12]
+
+    def snapshot(self, tool: Definition) -> str:
+        return f"{tool.pin.partition(':')[2]}.{self._generation}"
+
+    def route_of(self, name: str) -> str:
+        return f"POST {self.path}/{name}"
+
+    def exposes(self, path: str) -> bool:
+        return self.spec.expose == "all" or path.removeprefix(self.path + "/") in self.spec.expose
+
+    async def aclose(self) -> None:
+        await self.discovery.aclose()
+        await self._link.aclose()
+
+    def _link_to(self, egress: Egress) -> Link:
+        limits = self._settings.limits
+        if self.spec.hub:
+            return Hub(self.spec, Pool(self.spec, limits, egress))
+        # The SDK's client is slow to import.
+        from broker.extensions.upstreams.child import Child
+        from broker.extensions.upstreams.remote import Remote
+
+        if self.spec.url:
+            return Remote(self.spec, Pool(self.spec, limits, egress))
+        return Child(self.name, self.spec, limits.response_bytes)
+
+    async def _secret(self) -> Secret | None:
+        if self.spec.secret is None:
+            return None
+        try:
+            return await self._vault.inject(self.spec.secret, to=f"upstream:{self.name}", address=self.spec.address)
+        except StoreDown:
+            raise Abort(STORE_DOWN) from None
+
+    async def _bind(self, authorized: AuthorizedRequest) -> None:
+        """The gate's step: which tool the request names now, and whether its arguments fit."""
+        passage, name = authorized.passage, authorized.found.params["name"]
+        # Whoever chose or approved one definition is owed more than a list that may be a TTL old.
+        promised = passage.expected_snapshot is not None or bool(passage.approval_id)
+        try:
+            listing = await self.discovery.current(fresh=promised)
+        except Fault as fault:
+            raise Abort(self._down(fault)) from None
+        tool = self._tool(listing, name)
+        passage.route = self.route_of(name)
+        authorized.rule, authorized.snapshot = replace(authorized.rule, route=passage.route), self.snapshot(tool)
+        check_snapshot(passage.expected_snapshot, authorized.snapshot)
+        if not is_reviewed(tool, authorized.rule):
+            raise Refusal("pin_mismatch", "This tool has changed, and waits for an operator's review.", 409)
+        arguments = arguments_of(Intent.of(authorized, self._settings), passage.body, tool)
+        authorized.found.params = params_of(authorized.rule.spec, arguments, tool)
+        authorized.redactor = authorized.redactor.declaring(tool.declarations)
+        authorized.bound = _Bound(tool, arguments)
+
+    async def _serve(self, request: Request) -> Response:
+        authorized: AuthorizedRequest = request.scope[AUTHORIZED]
+        context: HandlerContext = request.scope[HANDLER_CONTEXT]
+        tool, write, secret = authorized.bound.tool, authorized.rule.write, await self._secret()
+
+        def confirm() -> None:
+            check_snapshot(authorized.snapshot, self.snapshot(self._tool(self.discovery.last, tool.name)))
+
+        try:
+            # The gate leaves a direct read to run for as long as its client waits.
+            async with asyncio.timeout(None if write else self._settings.limits.deadline):
+                reply = await self._link.call(Call(tool, authorized.bound.arguments, secret, context.run_key, confirm))
+        except NotSent as fault:
+            raise Abort(self._down(fault)) from None
+        except Rejected as fault:
+            detail = f"The upstream {self.name} {fault}, and did not run the tool."
+            raise Abort(Outcome("unavailable", "none", "upstream_rejected", 502, detail)) from None
+        except Fault as fault:
+            raise Abort(broken("upstream_lost", f"The upstream {self.name} {fault}.", 502, write=write)) from None
+        except TimeoutError:
+            raise Abort(broken("deadline", f"The upstream {self.name} is taking too long.", 504, write=write)) from None
+        if secret:
+            reply = _scrubbed(reply, secret)
+        context.verdict = await self._gone(reply, tool) or verdict_of(reply, tool, write=write)
+        media = header(reply.headers, b"content-type")
+        return Response(reply.body, context.verdict.http_status, {"content-type": media} if media else None)
+
+    async def _gone(self, reply: Reply, tool: Definition) -> Outcome | None:
+        """A tool can go within the TTL. If the upstream neither finds nor lists it, nothing ran."""
+        if reply.status == 404:
+            try:
+                with suppress(Fault):
+                    self._tool(await self.discovery.current(fresh=True), tool.name)
+            except Refusal as gone:
+                return replace(gone.outcome, effects="none")
+        return None
+
+    def _tool(self, listing: Listing, name: str) -> Definition:
+        if name not in listing.tools:
+            raise Refusal("unknown_tool", f"The upstream {self.name} offers no such tool now. Search again.", 404)
+        return listing.tools[name]
+
+    def _down(self, fault: Fault) -> Outcome:
+        detail = f"The upstream {self.name} {fault}. This call was not sent."
+        return unavailable("upstream_unavailable", detail, retry_after=RETRY_AFTER)
+
+
+def is_reviewed(tool: Definition, rule: Rule) -> bool:
+    return rule.spec.pin in (None, tool.pin)
+
+
+def _scrubbed(reply: Reply, secret: Secret) -> Reply:
+    headers = [(name, secret.scrub_bytes(value)) for name, value in reply.headers]
+    return Reply(reply.status, headers, secret.scrub_bytes(reply.body))

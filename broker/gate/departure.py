@@ -1,0 +1,63 @@
+"""Notices that a client has given up on its request, and stops the work that is waiting on its behalf."""
+
+import asyncio
+from types import TracebackType
+from typing import Self
+
+from starlette.types import Message, Receive
+
+from broker.core.outcome import Abort, refused
+
+# Listening costs a task, and most requests have ended by now.
+_LISTEN_AFTER = 0.02
+CANCELLED = refused("cancelled", "The client cancelled this call.", 499)
+
+
+class Departure:
+    """A block that is cancelled, and raises Abort, once the client has left. The request's body must have been read."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive = receive
+        self._listener: asyncio.Future[Message] | None = None
+        self._watching = True
+        self._left = False
+
+    def __enter__(self) -> Self:
+        task = asyncio.current_task()
+        assert task, "a request is served in a task"
+        self._task = task
+        self._timer = task.get_loop().call_later(_LISTEN_AFTER, self._listen)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.stop_watching()
+        if self._listener:
+            self._listener.cancel()
+        # If the server has cancelled the task as well, that cancellation goes on its way.
+        if self._left and self._task.uncancel() == 0 and kind is asyncio.CancelledError:
+            raise Abort(CANCELLED) from None
+
+    def leave(self) -> None:
+        """The client has said that it no longer wants an answer."""
+        if self._watching and not self._left:
+            self._left = True
+            self._task.cancel()
+
+    def stop_watching(self) -> None:
+        """The client has had its whole answer. A server reports that as a disconnect too."""
+        self._watching = False
+        self._timer.cancel()
+
+    async def receive(self) -> Message:
+        """For an app that listens for the disconnect itself, since a connection has only one reader."""
+        return await asyncio.shield(self._listen())
+
+    def _listen(self) -> asyncio.Future[Message]:
+        if self._listener is None:
+            self._listener = asyncio.ensure_future(self._receive())
+            self._listener.add_done_callback(self._heard)
+        return self._listener
+
+    def _heard(self, listener: asyncio.Future[Message]) -> None:
+        if not listener.cancelled() and not listener.exception() and listener.result()["type"] == "http.disconnect":
+            self.leave()

@@ -1,0 +1,126 @@
+"""A request as it is approved, recorded and recognized when it comes again."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import parse_qsl
+
+import orjson
+from starlette.types import Scope
+
+from broker.config.settings import Settings
+from broker.core.accept import exact_json, is_json
+from broker.core.ids import digest
+from broker.core.reply import header, media_of
+from broker.gate.ledger.headers import BoundHeaders
+from broker.product.forwarded import COOKIE, split_query
+from broker.product.table import RouteMatch
+
+if TYPE_CHECKING:
+    from broker.gate.request import AuthorizedRequest
+
+
+class Intent(NamedTuple):
+    """`headers` are those that something declares. Of any other that is bound, only a digest is ever stored."""
+
+    host: str
+    method: str
+    path: str
+    params: dict[str, str]
+    query: str
+    headers: dict[str, str]
+    content_type: str
+    undeclared_digests: dict[str, str] | None = None
+    """None in a record from before such headers were bound."""
+    undeclared: Mapping[str, str] = MappingProxyType({})
+    """The values behind the digests, while the request is at hand."""
+
+    @classmethod
+    def of(cls, authorized: "AuthorizedRequest", settings: Settings) -> "Intent":
+        passage, documented = authorized.passage, authorized.redactor.secrets.declared.headers
+        supplied = [name.lower() for name in passage.supplied]
+        return cls.read(
+            passage.scope, authorized.found, bool(passage.body), supplied, documented, authorized.bound_headers
+        )
+
+    @classmethod
+    def read(
+        cls,
+        scope: Scope,
+        found: RouteMatch,
+        has_body: bool,
+        supplied: Collection[str],
+        documented: Collection[str],
+        bound: BoundHeaders,
+    ) -> "Intent":
+        declared, undeclared = bound.split(scope, supplied, documented)
+        return cls(
+            host=(header(scope["headers"], b"host") or "").lower(),
+            method=scope["method"],
+            path=found.path,
+            params=found.params,
+            query=split_query(scope["query_string"].decode("latin-1"), bound.credential_keys)[1],
+            headers=declared,
+            content_type=(header(scope["headers"], b"content-type") or "") if has_body else "",
+            undeclared_digests=header_digests(undeclared),
+            undeclared=undeclared,
+        )
+
+    @classmethod
+    def load(cls, stored: str) -> "Intent":
+        return cls(**orjson.loads(stored))
+
+    def dump(self) -> str:
+        fields = self._asdict()
+        del fields["undeclared"]
+        return orjson.dumps(fields).decode()
+
+    def fingerprint(self, actor: tuple[str, str], body: bytes) -> str:
+        """The same for two spellings of one request, whichever way each came in. Undeclared headers are no part."""
+        content_type, content = self.content_type, body
+        if is_json(media := media_of(content_type)):
+            # JSON that parsers could read differently stays as its bytes.
+            with suppress(ValueError, ArithmeticError, RecursionError):
+                content_type, content = f"parsed {media}", ascii(exact_json(body.decode())).encode()
+        head = [actor, self.host, self.method, self.path, _sorted_query(self.query), self.headers]
+        return hashlib.sha256(orjson.dumps([*head, content_type]) + content).hexdigest()
+
+    def header_differences(self, stored: "Intent") -> list[str]:
+        """The headers and cookies in which this differs from a stored request, in words."""
+        names = _differing(self.headers, stored.headers)
+        if stored.undeclared_digests is not None:
+            names |= _differing(self.undeclared_digests or {}, stored.undeclared_digests)
+        return [_in_words(name) for name in sorted(names)]
+
+    def differences(self, stored: "Intent") -> str:
+        """What sets this apart from a stored request that is known not to be the same one."""
+        parts = {
+            "the host": self.host != stored.host,
+            "the method": self.method != stored.method,
+            "the path": self.path != stored.path,
+            "the query": _sorted_query(self.query) != _sorted_query(stored.query),
+        }
+        named = [part for part, differs in parts.items() if differs] + self.header_differences(stored)
+        return ", ".join(named[:8]) or "the body, or a secret value"
+
+
+def header_digests(undeclared: Mapping[str, str]) -> dict[str, str]:
+    return {name: digest(name, value)[:32] for name, value in undeclared.items()}
+
+
+def _sorted_query(query: str) -> list[tuple[str, str]]:
+    if not query:
+        return []
+    return sorted(parse_qsl(query, keep_blank_values=True, encoding="latin-1"), key=lambda pair: pair[0])
+
+
+def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> set[str]:
+    return {name for name in one.keys() | other.keys() if one.get(name) != other.get(name)}
+
+
+def _in_words(name: str) -> str:
+    if name.startswith(COOKIE):
+        return f"the cookie `{name.removeprefix(COOKIE)[:64]}`"
+    return f"the header `{name[:64]}`"

@@ -1,0 +1,167 @@
+"""What is known of an earlier write, and how one that is unknown gets settled."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from broker.config.settings import Settings
+from broker.core.actor import Actor
+from broker.core.ids import is_id
+from broker.core.outcome import Outcome, Refusal
+from broker.core.reply import GateResult, header
+from broker.core.secret import HIDDEN
+from broker.extensions.effects.store import leases, permits
+from broker.gate.audit import Audit
+from broker.gate.ledger.intent import Intent
+from broker.gate.ledger.readback import is_provable, proved, read_back
+from broker.gate.ledger.records import outcome_of, stored_reply
+from broker.gate.outcomes import unknown
+from broker.gate.subrequests import Subrequests
+from broker.store import approvals, events, operations
+from broker.store.database import Database
+from broker.store.operations import Operation
+from broker.store.sql import Tx
+from broker.store.workers import Workers
+
+log = logging.getLogger("broker")
+Prover = Callable[[Operation], Awaitable[bool | None]]
+
+_OVERDUE = unknown("deadline", "Its process has not reported.", 504)
+_INTERRUPTED = unknown("interrupted", "Its process died while it was running.", 502)
+_RULINGS = {
+    True: Outcome("verified", "completed", "ruled_done", 200, "A person found that it took effect."),
+    False: Outcome("failed", "none", "ruled_absent", 502, "A person found that it did not take effect."),
+}
+
+
+@dataclass(frozen=True)
+class Operations:
+    settings: Settings
+    database: Database
+    workers: Workers
+    audit: Audit
+    clock: Callable[[], float]
+    provers: list[Prover] = field(default_factory=list)
+    """Read-backs that need no caller. Each gives True, None, or False once the effect is absent and fenced."""
+
+    async def get(self, id: str, actor: Actor | None) -> Operation:
+        """Only the actor's own. With no actor, an operator is asking."""
+        operation = await self.database.lookup(partial(operations.get, value=id)) if is_id(id) else None
+        if operation is None or (actor and actor.key != (operation.tenant, operation.subject)):
+            raise Refusal("not_found", "There is no such operation.", 404)
+        return operation
+
+    async def wait(self, operation: Operation) -> Operation:
+        """For an operation in flight, here or in another process, until it has an outcome or the deadline passes."""
+        pause, left = 0.005, self.settings.limits.deadline
+        while (operation := await self.recovered(operation)).state == "intended" and left > 0:
+            await asyncio.sleep(pause)
+            pause, left = min(pause * 2, 0.25), left - pause
+            operation = await self.get(operation.id, None)
+        return operation
+
+    async def report(self, operation: Operation, subrequests: Subrequests) -> GateResult:
+        """Tries the read-back again, and gives what is then known."""
+        return await self.stored_answer(await self.prove(await self.recovered(operation), subrequests), subrequests)
+
+    async def stored_answer(self, operation: Operation, subrequests: Subrequests) -> GateResult:
+        """The stored reply is given only if the product shows the caller the object now."""
+        outcome, reply = outcome_of(operation), stored_reply(operation)
+        if reply is None or reply.status != operation.http_status:
+            return GateResult(outcome)
+        if 300 <= reply.status < 400:
+            location = header(reply.headers, b"location") or HIDDEN
+            # One that had a secret in it leads nowhere now.
+            outcome = replace(outcome, location=None if HIDDEN in location else location)
+            reply = reply if outcome.location else None
+        if reply is None:
+            return GateResult(outcome)
+        if not await subrequests.allows(operation.route, Intent.load(operation.request), operation.body):
+            return GateResult(outcome)
+        # The rule may hide more now than it did when this was stored.
+        return subrequests.redactor(operation.route).for_model(GateResult(outcome, reply))
+
+    async def prove(self, operation: Operation, subrequests: Subrequests | None) -> Operation:
+        """A rule's `verify` is a read as the caller, so it runs only with their `inquiry`."""
+        if operation.state == "intended" or not is_provable(outcome_of(operation)):
+            return operation
+        present = await _read_back(operation, subrequests) if subrequests else None
+        ended = operation.ended
+        for prover in self.provers:
+            if present is None and (present := await prover(operation)) is False:
+                ended = True
+        before = outcome_of(operation._replace(rerun_of=None))
+        after = proved(before, present, ended=ended)
+        return operation if after is before else await self._conclude(operation, after, "read-back")
+
+    async def rule(self, id: str, happened: bool, actor: Actor | None) -> Operation:
+        """A person's word on an unknown operation: its own caller's, or with no actor an operator's."""
+        if actor and not actor.in_person:
+            raise Refusal("non_delegable", "Only the person, signed in, can rule on an operation.")
+        operation, ruling = await self.recovered(await self.get(id, actor)), _RULINGS[happened]
+        if operation.state == "unknown":
+            operation = await self._conclude(operation, ruling, "person" if actor else "operator")
+        if operation.state != ruling.status:
+            raise Refusal("not_unknown", f"This operation is {operation.state}, and needs no ruling.", 409)
+        return operation
+
+    async def recover(self) -> None:
+        """Mark as unknown what was left running by a process that died or fell silent."""
+        unended = await self.database.read(operations.unended)
+        dead = {worker for worker in {each.worker for each in unended} if self.workers.is_dead(worker)}
+        await asyncio.gather(*(self.recovered(each, dead=each.worker in dead) for each in unended))
+        for worker in dead:
+            self.workers.forget(worker)
+
+    async def prune(self) -> None:
+        now, keep = self.clock(), self.settings.retention
+        for prune, age in (
+            (operations.prune, keep.operations),
+            (approvals.prune, keep.operations),
+            (leases.prune, keep.operations),
+            (permits.prune, keep.operations),
+            (events.prune, keep.audit),
+        ):
+            while await self.database.write(partial(prune, before=now - age)):
+                pass
+
+    async def recovered(self, operation: Operation, *, dead: bool = False) -> Operation:
+        if operation.ended or operation.state not in ("intended", "unknown"):
+            return operation
+        if dead or self.workers.is_dead(operation.worker):
+            return await self._conclude(operation._replace(ended=True), _INTERRUPTED, "recovery")
+        if operation.state == "intended" and self.clock() > operation.deadline_at:
+            return await self._conclude(operation, _OVERDUE, "recovery")
+        return operation
+
+    async def _conclude(self, seen: Operation, outcome: Outcome, by: str) -> Operation:
+        who = Actor(
+            subject=seen.subject, tenant=seen.tenant, connection=seen.connection, client=seen.client, delegated=True
+        )
+        told = replace(outcome, operation_id=seen.id)
+        event = self.audit.event(who, told, way=by, stage="settle", tool=seen.tool, route=seen.route)
+
+        def work(tx: Tx) -> tuple[bool, Operation | None]:
+            proof = None if by == "recovery" else by
+            if moved := operations.conclude(tx, seen, outcome, by=proof, now=self.clock()):
+                events.add(tx, [event])
+            return moved, operations.get(tx, seen.id)
+
+        moved, after = await self.database.write(work)
+        if moved:
+            self.audit.saved(event)
+        return after or seen
+
+
+async def _read_back(operation: Operation, subrequests: Subrequests) -> bool | None:
+    rule, intent = subrequests.rulebook.rule_of(operation.route), Intent.load(operation.request)
+    if rule is None or rule.spec.verify is None or not subrequests.can_ask_about(intent):
+        return None
+    if operation.body is None and not rule.spec.sensitive:
+        return None
+    bodies = (operation.body, operation.response_body)
+    present = await read_back(rule.spec.verify, subrequests, intent, operation.run_key, *bodies)
+    # What is looked for may be the very value that was kept out of the record.
+    return None if present is False and HIDDEN.encode() in (operation.body or b"") else present

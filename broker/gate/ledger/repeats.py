@@ -1,0 +1,93 @@
+"""Answers a write that the ledger has seen before. A call with no key is never a success unless it ran."""
+
+import secrets
+from dataclasses import replace
+
+from broker.core.outcome import Abort, Outcome, refused
+from broker.core.reply import GateResult, header
+from broker.gate.ledger.intent import Intent
+from broker.gate.ledger.ledger import Draft
+from broker.gate.ledger.operations import Operations
+from broker.gate.ledger.records import REPEATABLE_METHODS, outcome_of, stored_reply
+from broker.gate.redirects import leads_to
+from broker.gate.subrequests import Subrequests
+from broker.store.operations import Operation
+
+
+async def answer_repeat(
+    draft: Draft, earlier: Operation, operations: Operations, subrequests: Subrequests
+) -> GateResult | Draft:
+    """The call's answer, or a draft to enter again because `earlier` turns out not to stand in its way."""
+    if draft.has_key:
+        if draft.is_same_request(earlier):
+            return _replayed(draft, earlier, await operations.report(await operations.wait(earlier), subrequests))
+        if _follows_its_redirect(draft, earlier):
+            return draft.after_redirect(earlier)
+        raise Abort(_conflict(draft, earlier))
+    earlier = await operations.recovered(earlier)
+    if earlier.state != "unknown":
+        raise Abort(_possible_duplicate(draft, earlier))
+    if draft.intent.method in REPEATABLE_METHODS and earlier.ended:
+        return draft
+    earlier = await operations.prove(earlier, subrequests)
+    if earlier.effects in ("none", "not_started"):
+        return draft
+    if earlier.state != "unknown" or not draft.is_same_request(earlier):
+        raise Abort(_possible_duplicate(draft, earlier))
+    return _replayed(draft, earlier, await operations.stored_answer(earlier, subrequests))
+
+
+def _replayed(draft: Draft, earlier: Operation, answer: GateResult) -> GateResult:
+    outcome = answer.outcome
+    detail = f"{outcome.detail} This repeats {earlier.id}, so nothing ran again.".strip()
+    if outcome.status not in ("unknown", "approval_required"):
+        without = " and without approval_id" if draft.approval_id else ""
+        detail += f" To run it anew, call again with a fresh idempotency_key{without}."
+    return GateResult(replace(outcome, replayed=True, detail=detail), answer.reply)
+
+
+def _follows_its_redirect(draft: Draft, earlier: Operation) -> bool:
+    reply = stored_reply(earlier)
+    location = header(reply.headers, b"location") if reply and reply.status in (307, 308) else None
+    return location is not None and leads_to(location, Intent.load(earlier.request), draft.intent)
+
+
+def _conflict(draft: Draft, earlier: Operation) -> Outcome:
+    if draft.authorized.passage.parent:
+        detail = (
+            "This step did not run, because the tool did not make the same writes in the same order when it resumed. "
+            "To start over, call the tool again with a fresh idempotency_key and without approval_id."
+        )
+        return replace(refused("idempotency_conflict", detail, 409), operation_id=earlier.id)
+    differs = Intent.load(draft.operation.request).differences(Intent.load(earlier.request))
+    what = "key" if draft.operation.key and draft.operation.key == earlier.key else "approval"
+    without = " and without approval_id" if draft.approval_id else ""
+    detail = (
+        f"This call did not run. Its {what} was used for another request, which differs in {differs}. "
+        f"To run this one, call again with a fresh idempotency_key{without}."
+    )
+    return replace(refused("idempotency_conflict", detail, 409), operation_id=earlier.id)
+
+
+def _possible_duplicate(draft: Draft, earlier: Operation) -> Outcome:
+    first, key = outcome_of(earlier), None
+    headers = Intent.load(draft.operation.request).header_differences(Intent.load(earlier.request))
+    like = f"A request that differs only in {', '.join(headers[:8])}" if headers else "An identical request"
+    if earlier.state == "intended" and draft.intent.method == "PATCH":
+        told = "is still running. Ask get_operation what became of it; a repeat after it has ended would run again."
+    elif earlier.state == "intended":
+        told = "is still running. Wait a moment and repeat this call, or ask get_operation what became of it."
+    elif earlier.state == "unknown":
+        told = "may or may not have taken effect. Ask get_operation, or tell the person."
+    else:
+        # Each refusal has a key of its own, so that two callers who both mean another write both get one.
+        key = f"again-{secrets.token_hex(8)}"
+        happened = "took effect" if first.effects == "completed" else "may have taken effect"
+        happened += " in part" if first.code != "output_invalid" and first.status == "failed" else ""
+        told = (
+            f"was answered a short while ago with {first.http_status} ({first.status}), and {happened}. "
+            f'If you mean to do it once more, repeat this call with idempotency_key "{key}".'
+        )
+    detail = f"This call did not run. {like}, operation {earlier.id}, {told}"
+    outcome = refused("possible_duplicate", detail, 409)
+    return replace(outcome, operation_id=earlier.id, earlier=first, idempotency_key=key)

@@ -1,0 +1,1 @@
+"""Keeps credentials and secret fields from a model and from the store."""

@@ -1,0 +1,36 @@
+"""The hosts and origins from which the endpoint may be reached, as a defence against DNS rebinding."""
+
+from urllib.parse import urlsplit
+
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Scope
+
+from broker.config.settings import Settings
+from broker.gate.origins import origin_of
+
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+class AllowedHosts:
+    def __init__(self, settings: Settings) -> None:
+        hosts = [*_LOOPBACK, *(f"{host}:*" for host in _LOOPBACK)]
+        origins = list(settings.cors_origins)
+        if settings.url is None or urlsplit(settings.url).hostname in ("127.0.0.1", "localhost", "::1"):
+            origins += [f"http://{host}" for host in hosts]
+        if settings.url:
+            origins.append(origin_of(settings.url))
+            hosts += [urlsplit(settings.url).netloc, urlsplit(origins[-1]).netloc]
+        self._sdk = TransportSecurityMiddleware(TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins))
+        self._last_allowed: object = None
+
+    async def refusal(self, scope: Scope) -> Response | None:
+        """It depends only on these headers and the settings, and most requests repeat the last one's."""
+        place = [pair for pair in scope["headers"] if pair[0] in (b"host", b"origin")]
+        if place == self._last_allowed:
+            return None
+        refusal = await self._sdk.validate_request(Request(scope))
+        if refusal is None:
+            self._last_allowed = place
+        return refusal

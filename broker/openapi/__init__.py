@@ -1,0 +1,20 @@
+"""Turns an operation into flat tool arguments, and arguments into a request. No I/O."""
+
+from broker.openapi.checker import Checker
+from broker.openapi.declared import declared, from_schema
+from broker.openapi.document import Document, Summary
+from broker.openapi.errors import Unsupported
+from broker.openapi.operation import ABSENT, undocumented
+from broker.openapi.signature import Signature
+
+__all__ = [
+    "ABSENT",
+    "Checker",
+    "Document",
+    "Signature",
+    "Summary",
+    "Unsupported",
+    "declared",
+    "from_schema",
+    "undocumented",
+]

@@ -1,0 +1,182 @@
+"""What a route's OpenAPI tells the gate: which headers the route reads, and where its JSON holds secrets."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from broker.openapi.dialect import follow, look_up
+from broker.openapi.errors import Unsupported
+
+_BRANCHES = ("allOf", "anyOf", "oneOf")
+
+
+class Position:
+    """One position in a JSON value, with every schema that may describe it. With no schema, anything may be there."""
+
+    def __init__(self, root: Mapping[str, Any], schemas: Iterable[Any] = ()) -> None:
+        self._root = root
+        self._schemas = list(_with_branches(root, schemas))
+        self._fields: dict[str, Position] = {}
+
+    def field(self, name: str) -> "Position":
+        if name not in self._properties:
+            return self._other_fields
+        if name not in self._fields:
+            self._fields[name] = Position(self._root, self._properties[name])
+        return self._fields[name]
+
+    @cached_property
+    def items(self) -> "Position":
+        schemas = [schema for each in self._schemas for schema in _item_schemas(each)]
+        return Position(self._root, schemas) if schemas else UNDESCRIBED
+
+    @cached_property
+    def is_secret(self) -> bool:
+        return _marked_secret(self._root, self._schemas)
+
+    def takes(self, name: str) -> bool:
+        """Whether an object here can have this field. A schema that lists its fields is taken to mean only those."""
+        if name in self._properties:
+            return not all(each.get("readOnly") for each in self.field(name)._schemas or [{}])
+        return not self._properties or any(each.get("additionalProperties") for each in self._schemas)
+
+    @cached_property
+    def secret_names(self) -> frozenset[str]:
+        """The names of the fields that are marked secret, here or at any depth below."""
+        return frozenset(
+            name
+            for schema in self._all_below
+            for name, field in _properties(schema).items()
+            if _holds_secrets(self._root, field)
+        )
+
+    @cached_property
+    def names(self) -> frozenset[str] | None:
+        """The names of all fields at any depth, or None if some object takes fields that it does not name."""
+        if not self._schemas or any(_is_open(schema) for schema in self._all_below):
+            return None
+        return frozenset(name for schema in self._all_below for name in _properties(schema))
+
+    @cached_property
+    def _properties(self) -> dict[str, list[Any]]:
+        properties: dict[str, list[Any]] = {}
+        for schema in self._schemas:
+            for name, field in _properties(schema).items():
+                properties.setdefault(name, []).append(field)
+        return properties
+
+    @cached_property
+    def _other_fields(self) -> "Position":
+        schemas = [schema for each in self._schemas for schema in _other_field_schemas(each)]
+        return Position(self._root, schemas) if schemas else UNDESCRIBED
+
+    @cached_property
+    def _all_below(self) -> list[Mapping[str, Any]]:
+        found: dict[int, Mapping[str, Any]] = {}
+        waiting = list(self._schemas)
+        while waiting:
+            schema = waiting.pop()
+            if id(schema) not in found:
+                found[id(schema)] = schema
+                inner = [*_properties(schema).values(), *_item_schemas(schema), *_other_field_schemas(schema)]
+                waiting += _with_branches(self._root, inner)
+        return list(found.values())
+
+
+@dataclass(frozen=True)
+class Declarations:
+    """`headers` are in lower case. `secret_parameters` are the query keys and headers that are marked secret."""
+
+    headers: frozenset[str]
+    secret_parameters: frozenset[str]
+    request: Position
+    answer: Position
+
+    @classmethod
+    def read(
+        cls, root: Mapping[str, Any], operation: Mapping[str, Any], parameters: Iterable[Mapping[str, Any]]
+    ) -> "Declarations":
+        named = [(str(each.get("name")), each) for each in parameters]
+        responses = _mapping(operation.get("responses")).values()
+        return cls(
+            headers=frozenset(name.lower() for name, each in named if each.get("in") == "header"),
+            secret_parameters=frozenset(name for name, each in named if _holds_secrets(root, each.get("schema"))),
+            request=Position(root, _content_schemas(root, [operation.get("requestBody")])),
+            answer=Position(root, _content_schemas(root, responses)),
+        )
+
+    @classmethod
+    def of_schemas(cls, request: Mapping[str, Any], answer: Mapping[str, Any] | None) -> "Declarations":
+        """For a tool that is described by two JSON Schemas."""
+        return cls(frozenset(), frozenset(), Position(request, [request]), Position(answer or {}, [answer]))
+
+
+def _with_branches(root: Mapping[str, Any], schemas: Iterable[Any]) -> Iterator[Mapping[str, Any]]:
+    """Each schema, and all that it refers to or combines. One that cannot be read says nothing."""
+    seen: set[int] = set()
+    waiting = list(schemas)
+    while waiting:
+        schema = waiting.pop()
+        if not isinstance(schema, Mapping) or id(schema) in seen:
+            continue
+        seen.add(id(schema))
+        yield schema
+        if isinstance(schema.get("$ref"), str):
+            with suppress(Unsupported):
+                waiting.append(look_up(root, schema["$ref"]))
+        for keyword in _BRANCHES:
+            waiting += _list(schema.get(keyword))
+
+
+def _marked_secret(root: Mapping[str, Any], schemas: list[Mapping[str, Any]]) -> bool:
+    """A list of secrets is a secret too."""
+    items = _with_branches(root, (item for schema in schemas for item in _item_schemas(schema)))
+    return any(each.get("format") == "password" or each.get("writeOnly") is True for each in (*schemas, *items))
+
+
+def _holds_secrets(root: Mapping[str, Any], field: Any) -> bool:
+    """Whether the field is a secret, or is a map whose values are."""
+    schemas = list(_with_branches(root, [field]))
+    values = _with_branches(root, (value for schema in schemas for value in _other_field_schemas(schema)))
+    return _marked_secret(root, [*schemas, *values])
+
+
+def _is_open(schema: Mapping[str, Any]) -> bool:
+    if schema.get("additionalProperties") or schema.get("patternProperties"):
+        return True
+    described = any(keyword in schema for keyword in ("properties", "$ref", "enum", "const", *_BRANCHES))
+    return not described and "object" in str(schema.get("type", "object"))
+
+
+def _content_schemas(root: Mapping[str, Any], bodies: Iterable[Any]) -> Iterator[Any]:
+    for body in bodies:
+        with suppress(Unsupported):
+            for content in _mapping(follow(root, body).get("content")).values():
+                yield _mapping(content).get("schema")
+
+
+def _properties(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    return _mapping(schema.get("properties"))
+
+
+def _item_schemas(schema: Mapping[str, Any]) -> list[Any]:
+    return [each for each in (schema.get("items"), *_list(schema.get("prefixItems"))) if isinstance(each, Mapping)]
+
+
+def _other_field_schemas(schema: Mapping[str, Any]) -> list[Any]:
+    others = (schema.get("additionalProperties"), *_mapping(schema.get("patternProperties")).values())
+    return [each for each in others if isinstance(each, Mapping)]
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+UNDESCRIBED = Position({})
+UNDECLARED = Declarations(frozenset(), frozenset(), UNDESCRIBED, UNDESCRIBED)

@@ -1,0 +1,140 @@
+"""Rewrites the schemas of OpenAPI 3.0, 3.1 and older drafts as self-contained JSON Schema 2020-12."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from pydantic_core import to_jsonable_python
+
+from broker.openapi.errors import Unsupported
+from broker.openapi.regexes import compiles
+from broker.openapi.shapes import TYPES, Schema
+
+_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+# A keyword that is not listed, or that holds the wrong kind of value, says nothing: the product still has its say.
+_PLAIN: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(_NUMBERS, (int, float)),
+    **dict.fromkeys((*_COUNTS, "minContains", "maxContains"), (int,)),
+    **dict.fromkeys(("description", "format", "contentMediaType", "contentEncoding"), (str,)),
+    **dict.fromkeys(("uniqueItems", "readOnly"), (bool,)),
+    "enum": (list,),
+    "dependentRequired": (dict,),
+    "default": (str, int, float, bool, list, dict),
+}
+_ONE = {"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "propertyNames", "contains"}
+_ONE |= {"not", "if", "then", "else"}
+_MANY = {"allOf", "anyOf", "oneOf", "prefixItems"}
+_NAMED = {"properties", "patternProperties", "dependentSchemas"}
+KEYWORDS = {*_PLAIN, *_ONE, *_MANY, *_NAMED, "type", "required", "pattern", "const", "nullable", "title", "examples"}
+
+
+def look_up(root: Any, reference: str) -> Any:
+    """What a JSON pointer names within `root`."""
+    if reference != "#" and not reference.startswith("#/"):
+        raise Unsupported(f"`{reference}` is not a pointer into this document and is never fetched; bundle it in.")
+    node = root
+    try:
+        for step in unquote(reference).split("/")[1:]:
+            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        raise Unsupported(f"The reference `{reference}` points at nothing; define it or correct it.") from None
+    return node
+
+
+def follow(root: Any, node: Any) -> Mapping[str, Any]:
+    """The object at the end of a chain of references, under whatever was written beside them."""
+    seen = set()
+    while isinstance(node, Mapping) and isinstance(reference := node.get("$ref"), str):
+        if reference in seen:
+            raise Unsupported(f"The reference `{reference}` leads only to itself; give it a definition.")
+        seen.add(reference)
+        beside = {key: value for key, value in node.items() if key != "$ref"}
+        target = look_up(root, reference)
+        node = {**target, **beside} if isinstance(target, Mapping) else beside
+    return node if isinstance(node, Mapping) else {}
+
+
+class Dialect:
+    """Translates request schemas found in `root`, and gathers what they refer to in `definitions`."""
+
+    def __init__(self, root: Mapping[str, Any]) -> None:
+        self.definitions: dict[str, Schema] = {}
+        self._root = root
+        self._names: dict[str, str] = {}
+        self._waiting: list[str] = []
+
+    def translate(self, schema: Any) -> Schema:
+        translated = self._schema(schema)
+        while self._waiting:  # A list, since chains of references outrun Python's stack.
+            reference = self._waiting.pop()
+            self.definitions[self._names[reference]] = self._schema(look_up(self._root, reference))
+        return translated
+
+    def _schema(self, source: Any) -> Schema:
+        if not isinstance(source, Mapping):
+            return {"not": {}} if source is False else {}
+        schema: Schema = {}
+        for key, value in _modern(source).items():
+            if (translated := self._keyword(key, value)) is not None:
+                schema[key] = translated
+        if isinstance(required := source.get("required"), list):
+            schema["required"] = [name for name in dict.fromkeys(map(str, required)) if self._writable(source, name)]
+        if source.get("nullable") is True:
+            notes: Schema = {key: schema.pop(key) for key in ("description", "default", "readOnly") if key in schema}
+            return {**notes, "anyOf": [schema, {"type": ["null"]}]}
+        return schema
+
+    def _keyword(self, key: str, value: Any) -> Any:
+        if key in _PLAIN:
+            return to_jsonable_python(value) if _sound(key, value) else None
+        if key == "type":
+            return [name for name in TYPES if name in (value if isinstance(value, list) else [value])] or None
+        if key in _ONE:
+            return value if key == "additionalProperties" and isinstance(value, bool) else self._schema(value)
+        if key in _MANY and isinstance(value, list):
+            return [self._schema(each) for each in value] or None
+        if key in _NAMED and isinstance(value, Mapping):
+            if key == "patternProperties" and not all(map(compiles, value)):
+                return {"": {}}
+            return {str(name): self._schema(each) for name, each in value.items()}
+        if key == "pattern" and isinstance(value, str):
+            return value if compiles(value) else None
+        if key == "$ref" and isinstance(value, str):
+            return "#/$defs/" + self._name(value)
+        return None
+
+    def _name(self, reference: str) -> str:
+        if reference not in self._names:
+            self._names[reference] = str(len(self._names))
+            self._waiting.append(reference)
+        return self._names[reference]
+
+    def _writable(self, source: Mapping[str, Any], name: str) -> bool:
+        """A read-only field is required of answers alone."""
+        for part in (source, *source.get("allOf", ())):
+            properties = follow(self._root, part).get("properties")
+            if isinstance(properties, Mapping) and follow(self._root, properties.get(name)).get("readOnly") is True:
+                return False
+        return True
+
+
+def _sound(key: str, value: Any) -> bool:
+    if type(value) not in _PLAIN[key] or (isinstance(value, float) and not math.isfinite(value)):
+        return False
+    return not ((key in _COUNTS and value < 0) or (key == "multipleOf" and value <= 0))
+
+
+def _modern(source: Mapping[str, Any]) -> dict[str, Any]:
+    schema = dict(source)
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if schema.get(flag) is True:
+            schema[flag] = schema.pop(bound, None)
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"], schema["items"] = schema["items"], schema.get("additionalItems", True)
+    if "const" in schema:
+        schema["enum"] = [schema["const"]]
+    if "discriminator" in schema and "oneOf" in schema and "anyOf" not in schema:
+        schema["anyOf"] = schema.pop("oneOf")  # The tag picks the branch, so branches may overlap.
+    return schema

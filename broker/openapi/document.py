@@ -1,0 +1,158 @@
+"""Finds a router's pattern in an OpenAPI document, and reads no more of it than is asked for."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+from broker.core.request import PLACEHOLDER
+from broker.openapi.declarations import Declarations
+from broker.openapi.dialect import follow
+from broker.openapi.errors import Unsupported
+from broker.openapi.reader import Reader
+from broker.openapi.signature import Signature
+
+_METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
+_SUMMARY_DEPTH = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """The words of an operation. `creates` says that it documents a 201."""
+
+    operation_id: str
+    title: str
+    description: str
+    tags: tuple[str, ...]
+    creates: bool
+    parameter_names: tuple[str, ...]
+    enum_values: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    path: str
+    item: Mapping[str, Any]
+    operation: Mapping[str, Any]
+
+
+class Document:
+    """An OpenAPI 3.0 or 3.1 document, which must not change while this is in use."""
+
+    def __init__(self, openapi: Mapping[str, Any]) -> None:
+        self._root = openapi
+        self._signatures: dict[tuple[str, str, frozenset[str]], Signature] = {}
+
+    def signature(self, method: str, pattern: str, slashes: Collection[str] = ()) -> Signature | None:
+        """None if the document lacks the operation. Raises `Unsupported` if it cannot be offered."""
+        key = (method, pattern, frozenset(slashes))
+        if key not in self._signatures:
+            if (entry := self._find(method, pattern)) is None:
+                return None
+            try:
+                parameters = self._parameters(entry, pattern)
+                body = entry.operation.get("requestBody")
+                operation = Reader(self._root).operation(method, pattern, slashes, parameters, body)
+            except (AttributeError, TypeError, RecursionError) as error:
+                raise Unsupported(
+                    f"Its OpenAPI is malformed ({error}); run the document through a validator."
+                ) from error
+            self._signatures[key] = Signature.of(operation)
+        return self._signatures[key]
+
+    def summary(self, method: str, pattern: str) -> Summary | None:
+        if (entry := self._find(method, pattern)) is None:
+            return None
+        operation = entry.operation
+        words: dict[str, dict[str, None]] = {"name": {}, "value": {}}
+        with suppress(Unsupported, AttributeError, TypeError):  # `signature` is where a broken operation is named.
+            for kind, word in self._words(entry, pattern):
+                words[kind][word] = None
+        return Summary(
+            operation_id=str(operation.get("operationId") or ""),
+            title=str(operation.get("summary") or entry.item.get("summary") or ""),
+            description=str(operation.get("description") or entry.item.get("description") or ""),
+            tags=_texts(operation.get("tags")),
+            creates="201" in _texts(operation.get("responses")),
+            parameter_names=tuple(words["name"]),
+            enum_values=tuple(words["value"]),
+        )
+
+    def declarations(self, method: str, pattern: str) -> Declarations | None:
+        if (entry := self._find(method, pattern)) is None:
+            return None
+        parameters: list[Mapping[str, Any]] = []
+        with suppress(Unsupported, TypeError):  # `signature` is where a broken operation is named.
+            parameters += self._parameters(entry, pattern)
+        return Declarations.read(self._root, entry.operation, parameters)
+
+    def _find(self, method: str, pattern: str) -> _Entry | None:
+        method = method.lower()
+        return self._index.get((method, pattern)) or self._index.get((method, PLACEHOLDER.sub("{}", pattern)))
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str], _Entry]:
+        """Each operation by its path and by that path's outline; under a server's prefix, where that is free."""
+        bare: dict[tuple[str, str], _Entry] = {}
+        prefixed: dict[tuple[str, str], _Entry] = {}
+        for method, entry in self._entries():
+            servers = entry.operation.get("servers") or entry.item.get("servers") or self._root.get("servers") or ()
+            for index, prefix in ((bare, ""), *((prefixed, prefix) for prefix in _prefixes(servers))):
+                path = prefix + entry.path
+                index[method, path] = entry
+                index.setdefault((method, PLACEHOLDER.sub("{}", path)), entry)
+        return prefixed | bare
+
+    def _entries(self) -> Iterator[tuple[str, _Entry]]:
+        for path, source in (self._root.get("paths") or {}).items():
+            with suppress(Unsupported):  # A path kept in another file is as good as undocumented.
+                item = follow(self._root, source)
+                for method in _METHODS:
+                    if isinstance(item.get(method), Mapping):
+                        yield method, _Entry(path, item, item[method])
+
+    def _parameters(self, entry: _Entry, pattern: str) -> Iterator[Mapping[str, Any]]:
+        """Those in the path take the router's names, which rules use too."""
+        names = dict(zip(PLACEHOLDER.findall(entry.path), PLACEHOLDER.findall(pattern), strict=False))
+        for source in (*(entry.item.get("parameters") or ()), *(entry.operation.get("parameters") or ())):
+            parameter = follow(self._root, source)
+            if parameter.get("in") != "path":
+                yield parameter
+            elif parameter.get("name") in names:
+                yield {**parameter, "name": names[parameter["name"]]}
+
+    def _words(self, entry: _Entry, pattern: str) -> Iterator[tuple[str, str]]:
+        for parameter in self._parameters(entry, pattern):
+            yield "name", str(parameter.get("name"))
+            yield from self._schema_words(parameter.get("schema"), _SUMMARY_DEPTH, fields=False)
+        for content in follow(self._root, entry.operation.get("requestBody")).get("content", {}).values():
+            yield from self._schema_words(content.get("schema"), _SUMMARY_DEPTH, fields=True)
+
+    def _schema_words(self, source: Any, depth: int, *, fields: bool) -> Iterator[tuple[str, str]]:
+        if source is None or not depth:
+            return
+        schema = follow(self._root, source)
+        yield from (("value", value) for value in schema.get("enum", ()) if value and isinstance(value, str))
+        for name, field in schema.get("properties", {}).items() if fields else ():
+            yield "name", str(name)
+            yield from self._schema_words(field, depth - 1, fields=False)
+        for part in (schema.get("items"), *schema.get("allOf", ()), *schema.get("anyOf", ()), *schema.get("oneOf", ())):
+            yield from self._schema_words(part, depth - 1, fields=fields)
+
+
+def _texts(items: Any) -> tuple[str, ...]:
+    return tuple(map(str, items)) if isinstance(items, list | Mapping) else ()
+
+
+def _prefixes(servers: Any) -> Iterator[str]:
+    with suppress(AttributeError, TypeError, ValueError):  # A malformed server has no prefix to find a route by.
+        yield from map(_prefix, servers)
+
+
+def _prefix(server: Mapping[str, Any]) -> str:
+    variables = server.get("variables") or {}
+    url = PLACEHOLDER.sub(lambda name: str(variables.get(name[1], {}).get("default", "")), server.get("url", ""))
+    path = urlsplit(url).path.strip("/")
+    return f"/{path}" if path else ""

@@ -1,0 +1,85 @@
+"""Reads one OpenAPI operation: its parameters in every location, and the body that it is best sent."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from broker.core.request import PLACEHOLDER
+from broker.openapi.bodies import Body, body_of, kind_of
+from broker.openapi.dialect import Dialect, follow
+from broker.openapi.errors import Unsupported
+from broker.openapi.operation import Operation, is_own_header
+from broker.openapi.shapes import Shapes
+from broker.openapi.styles import HEADER_NAME, STYLES, Parameter
+
+_PREFERRED = ("json", "form", "multipart", "text", "file")
+
+
+class Reader:
+    """Reads one operation, whose references point into `root`."""
+
+    def __init__(self, root: Mapping[str, Any]) -> None:
+        self._root = root
+        self._dialect = Dialect(root)
+        self._shapes = Shapes(self._dialect.definitions)
+
+    def operation(
+        self,
+        method: str,
+        pattern: str,
+        slashes: Collection[str],
+        parameters: Iterable[Mapping[str, Any]],
+        request_body: Any,
+    ) -> Operation:
+        """Of two parameters with one name and location, the later holds."""
+        placeholders = PLACEHOLDER.findall(pattern)
+        sources: dict[tuple[str, str], Mapping[str, Any]] = {("path", name): {} for name in placeholders}
+        for source in parameters:
+            location, name = source.get("in"), source.get("name")
+            if location not in STYLES or not isinstance(name, str):
+                raise Unsupported(f"The parameter `{name}` needs a `name`, and an `in` of {', '.join(STYLES)}.")
+            if (location == "path" and name not in placeholders) or (location == "header" and is_own_header(name)):
+                continue
+            sources[location, name.lower() if location == "header" else name] = source
+        read = tuple(
+            self._parameter(location, each.get("name", name), each) for (location, name), each in sources.items()
+        )
+        return Operation(method.upper(), pattern, frozenset(slashes), self._shapes, read, self._body(request_body))
+
+    def _parameter(self, location: str, name: str, source: Mapping[str, Any]) -> Parameter:
+        style = source.get("style", STYLES[location][0])
+        if style not in STYLES[location]:
+            raise Unsupported(
+                f"`{name}` has the style `{style}`; in the {location}, use {' or '.join(STYLES[location])}."
+            )
+        if location in ("header", "cookie") and not HEADER_NAME.fullmatch(name):
+            raise Unsupported(f"`{name}` is not a legal name for a {location}; rename it.")
+        written = source.get("schema")
+        for media_type, content in (source.get("content") or {}).items():
+            written = follow(self._root, content).get("schema")
+            style = "json" if kind_of(media_type) == "json" else style
+        schema = self._dialect.translate({"type": "string"} if written is None and style != "json" else written)
+        schema["readOnly"] = False  # A parameter often borrows the schema of an answer's read-only id.
+        if isinstance(description := source.get("description"), str):
+            schema["description"] = description
+        required = location == "path" or source.get("required") is True
+        explode = source.get("explode", style == "form")
+        return Parameter(name, location, schema, required, style, explode, self._shapes.note(schema, "default"))
+
+    def _body(self, request_body: Any) -> Body | None:
+        source = follow(self._root, request_body)
+        content = source.get("content")
+        if not content:
+            return None
+        offers = sorted(content, key=lambda media_type: _PREFERRED.index(kind_of(media_type)))
+        best = self._offer(source, offers[0])
+        if best.kind == "form":  # Only multipart can carry the files of a form that is offered both ways.
+            others = (self._offer(source, each) for each in offers if kind_of(each) == "multipart")
+            return next((each for each in others if each.files), best)
+        return best
+
+    def _offer(self, source: Mapping[str, Any], media_type: str) -> Body:
+        content = follow(self._root, source["content"][media_type])
+        schema = self._dialect.translate(content.get("schema"))
+        if isinstance(description := source.get("description"), str):
+            schema.setdefault("description", description)
+        return body_of(self._shapes, media_type, schema, source.get("required") is True, content.get("encoding") or {})

@@ -1,0 +1,207 @@
+"""What a tool takes, and how that becomes one request."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from broker.core.outcome import BadArguments
+from broker.core.request import ApiRequest, fill_pattern
+from broker.openapi.arguments import Argument, arguments_of, free_name
+from broker.openapi.checker import Checker
+from broker.openapi.errors import Unsupported, unknown
+from broker.openapi.operation import ABSENT, Operation, header_key, is_own_header, request
+from broker.openapi.portable import portable
+from broker.openapi.shapes import Schema
+from broker.openapi.styles import HEADER_NAME, Pairs, Parameter, cookie_header, header, spread, urlencoded
+
+INPUT_SCHEMA_BYTES = 16_000
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """`arguments` are the caller's to give. With `gathers`, any other argument is a further field of the body."""
+
+    operation: Operation
+    arguments: Mapping[str, Argument]
+    fixed: tuple[tuple[Argument, Any], ...] = ()
+    gathers: Argument | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, operation: Operation) -> "Signature":
+        return cls(operation, arguments_of(operation))
+
+    def narrow(self, only: Sequence[str] | None, fixed: Mapping[str, Any]) -> "Signature":
+        """Offers `only` these beside the path's (None: all), and always sends `fixed`."""
+        for name in (*(only or ()), *fixed):
+            if name not in self.arguments:
+                raise Unsupported(unknown("argument", name, self.arguments))
+            if only and name in only and name in fixed:
+                raise Unsupported(f"`{name}` is both offered and fixed; keep it in one of `arguments` and `fixed`.")
+        offered = {
+            name: each
+            for name, each in self.arguments.items()
+            if name not in fixed and (only is None or name in only or each.target.location == "path")
+        }
+        self._need_none_but(offered.keys() | fixed.keys())
+        pinned = tuple((self.arguments[name], value) for name, value in fixed.items())
+        self._check_fixed(fixed, pinned)
+        return replace(
+            self, arguments=offered, fixed=self.fixed + pinned, gathers=self.gathers if only is None else None
+        )
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Signature":
+        """Offers each header under its argument's name; as `header_NAME`, if the operation uses that name."""
+        arguments = dict(self.arguments)
+        for name, wire in headers.items():
+            if is_own_header(wire) or not HEADER_NAME.fullmatch(wire):
+                raise Unsupported(f"The header `{wire}` cannot be an argument; remove `{name}` from `headers.request`.")
+            if any(_is_header(each.target, wire) for each, _ in self.fixed):
+                continue
+            schema = {"type": ["string"], "description": f"The {wire} header."}
+            argument = Argument("parameter", Parameter(wire, "header", schema, style="simple"))
+            if documented := [key for key, each in arguments.items() if _is_header(each.target, wire)]:
+                argument = arguments.pop(documented[0])
+            arguments[free_name(name, "header", arguments)] = argument
+        return replace(self, arguments=arguments)
+
+    def reserving(self, names: Collection[str]) -> "Signature":
+        """Frees `names` for the broker: a body's `approval_id` becomes `body_approval_id`."""
+        taken = {*names, *self.arguments}
+        if len(taken) == len(set(names)) + len(self.arguments):
+            return self
+        arguments = {
+            free_name(name, each.target.location, taken) if name in names else name: each
+            for name, each in self.arguments.items()
+        }
+        return replace(self, arguments=arguments)
+
+    def without(
+        self, headers: Collection[str] = (), cookies: Collection[str] = (), query: Collection[str] = ()
+    ) -> "Signature":
+        """Drops the parameters in which the product takes a credential."""
+        dropped = {"header": set(map(header_key, headers)), "cookie": cookies, "query": query}
+
+        def kept(each: Parameter) -> bool:
+            name = header_key(each.name) if each.location == "header" else each.name
+            return name not in dropped.get(each.location, ())
+
+        parameters = tuple(filter(kept, self.operation.parameters))
+        return replace(
+            self,
+            operation=replace(
+                self.operation, parameters=parameters, withheld=self.operation.withheld | {*cookies, *query}
+            ),
+            arguments={name: each for name, each in self.arguments.items() if kept(each.target)},
+            fixed=tuple(pair for pair in self.fixed if kept(pair[0].target)),
+        )
+
+    @cached_property
+    def input_schema(self) -> Schema:
+        """The schema that clients are shown. It may admit more than `build` does, never less."""
+        schemas = {name: self.operation.shown(each.target) for name, each in self.arguments.items()}
+        schema = {"type": "object", "properties": portable(self.operation.shapes, schemas, INPUT_SCHEMA_BYTES)}
+        required = {"required": self._required} if self._required else {}
+        return {**schema, **required, "additionalProperties": self.gathers is not None}
+
+    @property
+    def generic_schema(self) -> Schema:
+        """The schema of `call_api`'s `path`, `query` and `body` for this operation."""
+        return self.operation.generic_schema
+
+    def build(self, arguments: Mapping[str, Any]) -> ApiRequest:
+        """The request for a tool's arguments. Raises `BadArguments`."""
+        given = self._checker.normalized(arguments)
+        values = []
+        if not given.keys() <= self.arguments.keys():
+            others = {name: given.pop(name) for name in list(given) if name not in self.arguments}
+            if self.gathers is None:
+                raise BadArguments(" ".join(unknown("argument", name, self.arguments) for name in list(others)[:3]))
+            values.append((self.gathers, others))
+        self._checker.check(given)
+        values += [(self.arguments[name], value) for name, value in given.items()]
+        return self._write([*values, *self.fixed])
+
+    def build_at(self, path: str, query: Mapping[str, Any], body: Any, headers: Mapping[str, str]) -> ApiRequest:
+        """The request for an encoded `path`, with `query` and `body` (or `ABSENT`) in the API's own names."""
+        return self.operation.build_at(path, query, body, headers)
+
+    @cached_property
+    def _required(self) -> list[str]:
+        return [name for name, each in self.arguments.items() if each.target.required]
+
+    @cached_property
+    def _checker(self) -> Checker:
+        return self._checker_of(self.arguments, self._required)
+
+    def _checker_of(self, names: Collection[str], required: list[str]) -> Checker:
+        properties = {name: self.arguments[name].target.schema for name in names}
+        return Checker(self.operation.shapes.whole({"properties": properties, "required": required}))
+
+    def _need_none_but(self, kept: Collection[str]) -> None:
+        fields = self.operation.body.fields if self.operation.body else None
+        sends_body = any(self.arguments[name].role != "parameter" for name in kept)
+        for name, each in self.arguments.items():
+            needed = sends_body and fields and each.role == "field" and each.target.name in fields.required
+            if name not in kept and (each.target.required or needed):
+                raise Unsupported(f"`{name}` is required; add it to `arguments`, or give it a value in `fixed`.")
+
+    def _check_fixed(self, fixed: Mapping[str, Any], pinned: Sequence[tuple[Argument, Any]]) -> None:
+        if not fixed:
+            return
+        try:
+            self._checker_of(fixed, []).check(dict(fixed))
+            segments = self._parameters(pinned)[0]
+            for name in segments:
+                fill_pattern(f"{{{name}}}", segments, self.operation.slashes)
+        except BadArguments as error:
+            raise Unsupported(f"A fixed value does not fit: {error}") from None
+
+    def _write(self, values: Sequence[tuple[Argument, Any]]) -> ApiRequest:
+        operation = self.operation
+        segments, query, headers = self._parameters(values)
+        try:
+            path = fill_pattern(operation.pattern, segments, operation.slashes)
+        except UnicodeEncodeError:
+            raise BadArguments("A path argument is not valid Unicode.") from None
+        return request(operation.method, path, query, headers, operation.body, self._body(values))
+
+    def _parameters(self, values: Sequence[tuple[Argument, Any]]) -> tuple[dict[str, str], str, Pairs]:
+        segments, query, headers, cookies = {}, [], [], []
+        for argument, value in values:
+            target = argument.target
+            if target.location == "path":
+                segments[target.name] = target.text(value)
+            elif target.location == "query":
+                query.append((target, value))
+            elif target.location == "cookie":
+                cookies.append((target, value))
+            elif target.location == "header" and not target.unsaid(value):
+                headers.append(header(target.name, target.text(value)))
+        if cookies and (pairs := spread(cookies, self.operation.taken)):
+            headers.append(cookie_header(pairs))
+        return segments, urlencoded(spread(query, self.operation.taken)) if query else "", headers
+
+    def _body(self, values: Sequence[tuple[Argument, Any]]) -> Any:
+        body = self.operation.body
+        if body is None:
+            return ABSENT
+        if body.fields is None:
+            return next((value for argument, value in values if argument.role == "body"), ABSENT)
+        fields = {}
+        for argument, value in values:
+            if argument.role == "field":
+                fields[argument.target.name] = value
+            elif argument.role == "others":
+                # Else a fixed or hidden field could be set by the back door.
+                if named := value.keys() & body.fields.schemas.keys():
+                    raise BadArguments(f"`{min(named)}` cannot be given as an additional field.")
+                fields.update(value)
+        if not fields and not body.required:
+            return ABSENT
+        self.operation.body_checker.check(fields)
+        return fields
+
+
+def _is_header(parameter: Parameter, name: str) -> bool:
+    return parameter.location == "header" and header_key(parameter.name) == header_key(name)

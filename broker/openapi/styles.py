@@ -1,0 +1,166 @@
+"""Writes a value in one of OpenAPI's parameter styles, or refuses one that the style would change."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+from pydantic_core import from_json, to_json
+
+from broker.core.outcome import BadArguments
+from broker.openapi.shapes import Schema
+
+STYLES = {
+    "path": ("simple", "label", "matrix"),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+    "header": ("simple",),
+    "cookie": ("form",),
+}
+_DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+_UNRESERVED = re.compile(r"[\w.~,-]*", re.ASCII).fullmatch
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"(?! )[ -~]*(?<! )").fullmatch
+_COOKIE_BREAK = re.compile(r'[;"\\]').search
+
+Pairs = list[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """One named value on the wire. The style `json` stands for a parameter with JSON `content`."""
+
+    name: str
+    location: str
+    schema: Schema = field(default_factory=dict)
+    required: bool = False
+    style: str = "form"
+    explode: bool = True
+    default: Any = None
+
+    def unsaid(self, value: Any) -> bool:
+        """Whether leaving the parameter out says `value`: null, or an empty value that is its default."""
+        if self.required or self.style == "json":
+            return False
+        return value in (None, [], {}) and value == self.default
+
+    def pairs(self, value: Any) -> Pairs:
+        """The keys and values of a query, a form or a cookie."""
+        if self.style == "json":
+            return [(self.name, json_bytes(value).decode())]
+        if not isinstance(value, dict | list):
+            return [(self.name, self._scalar(value))]
+        if self.style == "deepObject":
+            return list(self._bracketed(self.name, value))
+        if not self.explode:
+            return [(self.name, self._joined(value, _DELIMITERS.get(self.style, ",")))]
+        self._filled(value)
+        if isinstance(value, dict):
+            return [(key, self._scalar(each)) for key, each in value.items()]
+        return [(self.name, self._scalar(each)) for each in value]
+
+    def text(self, value: Any) -> str:
+        """A path segment or a header's value."""
+        if self.style == "json":
+            return json_bytes(value).decode()
+        if self.style == "simple" and not isinstance(value, dict | list):
+            return self._scalar(value)
+        if self.style == "matrix":
+            pairs = self.pairs(value)
+            self._free_of(";", (part for pair in pairs for part in pair))
+            return "".join(f";{key}={each}" for key, each in pairs)
+        prefix = "." if self.style == "label" else ""
+        if not isinstance(value, dict | list):
+            return prefix + self._scalar(value)
+        if not self.explode:
+            return prefix + self._joined(value, ",")
+        if isinstance(value, dict):
+            self._free_of("=", value)
+            value = [f"{key}={self._scalar(each)}" for key, each in value.items()]
+        return prefix + self._joined(value, prefix or ",")
+
+    def _scalar(self, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        if value is None:
+            raise BadArguments(f"`{self.name}` cannot carry null in the {self.location}; give a value or leave it out.")
+        if isinstance(value, dict | list):
+            raise BadArguments(f"`{self.name}` cannot carry nested objects or lists in the {self.location}.")
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            value = int(value)  # To JSON Schema 7.0 is an integer; to a router, only 7 is.
+        return json_bytes(value).decode()
+
+    def _joined(self, value: dict[str, Any] | list[Any], delimiter: str) -> str:
+        self._filled(value)
+        items = [part for pair in value.items() for part in pair] if isinstance(value, dict) else value
+        texts = [self._scalar(item) for item in items]
+        self._free_of(delimiter, texts)
+        return delimiter.join(texts)
+
+    def _bracketed(self, key: str, value: Any) -> Iterator[tuple[str, str]]:
+        if not isinstance(value, dict | list):
+            yield key, self._scalar(value)
+            return
+        self._filled(value)
+        if isinstance(value, dict):
+            self._free_of("[", value)
+            self._free_of("]", value)
+        for step, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from self._bracketed(f"{key}[{step}]", each)
+
+    def _filled(self, value: dict[str, Any] | list[Any]) -> None:
+        if not value:
+            raise BadArguments(
+                f"`{self.name}` cannot carry an empty list or object in the {self.location}; leave it out."
+            )
+
+    def _free_of(self, delimiter: str, texts: Iterable[str]) -> None:
+        if any(delimiter in text for text in texts):
+            raise BadArguments(f"The parts of `{self.name}` cannot hold `{delimiter}`, which separates them.")
+
+
+def json_bytes(value: Any) -> bytes:
+    try:
+        written = to_json(value)
+        if b"NaN" in written or b"Infinity" in written:
+            from_json(written, allow_inf_nan=False)
+    except ValueError:
+        raise BadArguments("A value is not JSON: it is not finite, not valid Unicode, or nested too deeply.") from None
+    return written
+
+
+def urlencoded(pairs: Pairs) -> str:
+    try:
+        return "&".join([f"{_quoted(key)}={_quoted(value)}" for key, value in pairs])
+    except UnicodeEncodeError:
+        raise BadArguments("A value is not valid Unicode.") from None
+
+
+def header(name: str, value: str) -> tuple[str, str]:
+    if not isinstance(value, str) or not _HEADER_VALUE(value):
+        raise BadArguments(f"`{name}` is sent as a header: use printable ASCII on one line, with no space at the ends.")
+    return name.lower(), value
+
+
+def cookie_header(pairs: Pairs) -> tuple[str, str]:
+    for name, value in pairs:
+        if not HEADER_NAME.fullmatch(name) or not _HEADER_VALUE(value) or _COOKIE_BREAK(value):
+            raise BadArguments(f'`{name}` is sent as a cookie: use printable ASCII without `;`, `"` or a backslash.')
+    return "cookie", "; ".join(f"{name}={value}" for name, value in pairs)
+
+
+def spread(values: Iterable[tuple[Parameter, Any]], taken: Iterable[str]) -> Pairs:
+    """The pairs of several parameters. An exploded object may not pose as one of the `taken` names."""
+    pairs: Pairs = []
+    for parameter, value in values:
+        if parameter.unsaid(value):
+            continue
+        written = parameter.pairs(value)
+        if isinstance(value, dict) and (posing := {key for key, _ in written if key != parameter.name} & {*taken}):
+            raise BadArguments(f"`{parameter.name}` cannot hold the key `{min(posing)}`, which is another parameter.")
+        pairs += written
+    return pairs
+
+
+def _quoted(text: str) -> str:
+    return text if _UNRESERVED(text) else quote(text, safe=",")

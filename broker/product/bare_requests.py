@@ -1,0 +1,55 @@
+"""Reads that go to the bare product, past the gate: who is calling, and what its OpenAPI is."""
+
+from typing import Any
+
+from starlette.types import ASGIApp, Scope
+
+from broker.background import Background
+from broker.config.settings import Settings
+from broker.core.reply import Reply
+from broker.core.request import ApiRequest
+from broker.product.exchange import Exchange
+from broker.product.forwarded import ForwardedContext
+from broker.product.product import Product
+
+_DOCUMENT_BYTES = 64 * 2**20
+_DOCUMENT_SECONDS = 60
+
+
+class NoAnswer(Exception):
+    """The product raised, ran out of time, or said too much."""
+
+
+def request_for(route: str) -> ApiRequest:
+    path, _, query = route.removeprefix("GET ").partition("?")
+    return ApiRequest("GET", path, query)
+
+
+async def ask(app: ASGIApp, scope: Scope, background: Background, *, limit: int, deadline: float) -> Reply:
+    exchange = Exchange(app, scope, b"", background, limit=limit, fresh=True, write=False)
+    try:
+        await exchange.settle(deadline)
+    finally:
+        if not exchange.complete:
+            exchange.task.cancel()
+    reply = exchange.reply()
+    if exchange.error and (reply is None or reply.cut or reply.status >= 500):
+        raise NoAnswer(f"raised {exchange.error!r}") from exchange.error
+    if reply is None or reply.cut:
+        raise NoAnswer(f"gave no whole answer within {deadline:g} s and {limit:,} bytes")
+    return reply
+
+
+async def fetch_openapi(product: Product, settings: Settings, state: dict[str, Any], background: Background) -> None:
+    """Give the host the document that `product.openapi` names, if that is a route. It is asked for as nobody."""
+    if (route := product.openapi_route) is None:
+        return
+    forwarded = ForwardedContext.local(None, settings.url or "http://localhost", state, settings.identity.credentials)
+    scope = forwarded.scope(request_for(route))
+    try:
+        reply = await ask(product.app, scope, background, limit=_DOCUMENT_BYTES, deadline=_DOCUMENT_SECONDS)
+    except NoAnswer as error:
+        raise product.documents.fault(f"{route} {error}") from error
+    if reply.status != 200:
+        raise product.documents.fault(f"{route} answered {reply.status}; if it needs a credential, save it as a file")
+    product.describe(reply.body)

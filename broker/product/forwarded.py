@@ -1,0 +1,145 @@
+"""Writes a tool's request as an ASGI scope, with the caller's credential and address and nothing else of theirs."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, unquote, unquote_plus, urlsplit
+
+from starlette.types import Scope
+
+from broker.config.identity import Credentials
+from broker.core.outcome import BadArguments
+from broker.core.reply import header
+from broker.core.request import ApiRequest
+
+COOKIE = "cookie:"
+"""Among a request's headers each cookie stands by itself, under its name with this before it."""
+MARKER_HEADER = b"broker-dispatch"
+_MARKER = secrets.token_hex(32).encode()
+_TRACE = (b"traceparent", b"tracestate")
+_NOT_THE_TOOLS = frozenset((b"authorization", b"content-type", b"content-length", b"transfer-encoding"))
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_HEADER_VALUE = re.compile(r"[\t\x20-\x7e\xa0-\xff]*")
+
+
+def is_dispatch(request: Mapping[str, Any]) -> bool:
+    """Whether the broker made this request in-process. This is for bookkeeping, and authorizes nothing."""
+    marker = header(getattr(request, "scope", request)["headers"], MARKER_HEADER)
+    return marker is not None and hmac.compare_digest(marker.encode("latin-1"), _MARKER)
+
+
+def is_about_one_request(name: str) -> bool:
+    """A precondition or a body's encoding would spoil any other request that it was passed on to."""
+    return name.startswith(("if-", "content-")) or name in ("range", "digest")
+
+
+def split_query(query: str, keys: tuple[str, ...]) -> tuple[str, str]:
+    """The pairs of an encoded query that have one of `keys`, and the rest, each as they were written."""
+    if not keys or not query:
+        return "", query
+    pairs = [(unquote_plus(pair.partition("=")[0]) in keys, pair) for pair in query.split("&")]
+    return "&".join(pair for listed, pair in pairs if listed), "&".join(pair for listed, pair in pairs if not listed)
+
+
+def _cookies(line: bytes, names: tuple[str, ...], *, listed: bool) -> list[bytes]:
+    pairs = (pair.strip() for pair in line.split(b";"))
+    return [pair for pair in pairs if (pair.partition(b"=")[0].strip().decode("latin-1") in names) == listed]
+
+
+@dataclass(slots=True)
+class ForwardedContext:
+    """What a dispatched request keeps of the request that caused it."""
+
+    origin: Scope
+    headers: dict[bytes, bytes]
+    cookies: list[bytes]
+    query: str
+    credentials: Credentials
+    undeclared: Mapping[str, str] = field(default_factory=dict)
+    """A direct request's other headers. One may choose a workspace, so the requests made for it carry them too."""
+
+    @classmethod
+    def of(cls, scope: Scope, credentials: Credentials) -> "ForwardedContext":
+        kept = (b"host", b"authorization", *_TRACE, *credentials.header_names)
+        headers: dict[bytes, bytes] = {}
+        cookies: list[bytes] = []
+        for name, value in scope["headers"]:
+            if name in kept:
+                headers.setdefault(name, value)
+            elif name == b"cookie":
+                cookies += _cookies(value, credentials.cookies, listed=True)
+        origin = {
+            "scheme": scope.get("scheme", "http"),
+            "client": scope.get("client"),
+            "server": scope.get("server"),
+            "root_path": scope.get("root_path", ""),
+            "state": dict(scope.get("state", ())),
+        }
+        query = split_query(scope["query_string"].decode("latin-1"), credentials.query)[0]
+        return cls(origin, headers, cookies, query, credentials)
+
+    @classmethod
+    def local(
+        cls, authorization: str | None, url: str, state: dict[str, Any], credentials: Credentials
+    ) -> "ForwardedContext":
+        """Python code in this process, which has no address. It reaches the app as if at `url`."""
+        parts = urlsplit(url)
+        headers = {b"host": parts.netloc.encode()}
+        if authorization:
+            headers[b"authorization"] = _encode("Authorization", authorization)
+        origin = {"scheme": parts.scheme, "client": None, "server": None, "root_path": parts.path, "state": state}
+        return cls(origin, headers, [], "", credentials)
+
+    def scope(self, request: ApiRequest) -> Scope:
+        """A fresh scope. The tool's headers go in first, so that everything after them wins."""
+        headers = self._undeclared() if self.undeclared else {}
+        if request.headers:
+            headers.update(self._supplied(request))
+        headers.update(self.headers)
+        if self.cookies:
+            headers[b"cookie"] = b"; ".join(filter(None, [headers.get(b"cookie"), *self.cookies]))
+        headers[MARKER_HEADER] = _MARKER
+        if request.body is not None:
+            headers[b"content-type"] = _encode("Content-Type", request.content_type)
+            headers[b"content-length"] = b"%d" % len(request.body)
+        if split_query(request.query, self.credentials.query)[0]:
+            raise BadArguments("The query cannot carry a credential; the caller's own is always used.")
+        query = "&".join(filter(None, (request.query, self.query))) if self.query else request.query
+        root = self.origin["root_path"]
+        return {
+            **self.origin,
+            "type": "http",
+            "asgi": {"version": "3.0", "spec_version": "2.4"},
+            "http_version": "1.1",
+            "method": request.method,
+            "path": root + unquote(request.path),
+            "raw_path": ((quote(root) if root else "") + request.path).encode(),
+            "query_string": query.encode("latin-1"),
+            "headers": list(headers.items()),
+            "state": self.origin["state"].copy(),
+        }
+
+    def _undeclared(self) -> dict[bytes, bytes]:
+        passed_on = {name: value for name, value in self.undeclared.items() if not is_about_one_request(name)}
+        cookies = [passed_on.pop(name) for name in list(passed_on) if name.startswith(COOKIE)]
+        if cookies:
+            passed_on["cookie"] = "; ".join(cookies)
+        return {name.encode("latin-1"): value.encode("latin-1") for name, value in passed_on.items()}
+
+    def _supplied(self, request: ApiRequest) -> dict[bytes, bytes]:
+        headers = {name.lower().encode(): _encode(name, value) for name, value in request.headers}
+        # A place for a credential stays empty if the caller put none there.
+        for name in (*_NOT_THE_TOOLS, *self.credentials.header_names):
+            headers.pop(name, None)
+        if b"cookie" in headers:
+            headers[b"cookie"] = b"; ".join(_cookies(headers[b"cookie"], self.credentials.cookies, listed=False))
+        return headers
+
+
+def _encode(name: str, value: str) -> bytes:
+    if not _HEADER_NAME.fullmatch(name) or not _HEADER_VALUE.fullmatch(value):
+        raise BadArguments(f"The {name[:64]!r} header can hold only printable Latin-1 text, on one line.")
+    return value.encode("latin-1")

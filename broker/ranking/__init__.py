@@ -1,7 +1,0 @@
-"""Orders a catalogue's entries by how well they answer a query. Nothing heavy is imported until an index is built."""
-
-from broker.ranking.entry import Entry
-from broker.ranking.interface import MAX_QUERY_LENGTH, Hit, Index, Ranker
-from broker.ranking.rankers import BM25Ranker, EmbeddingRanker, HybridRanker
-
-__all__ = ["MAX_QUERY_LENGTH", "BM25Ranker", "EmbeddingRanker", "Entry", "Hit", "HybridRanker", "Index", "Ranker"]

@@ -1,0 +1,146 @@
+"""Secrets at rest: sealed under a key that the database never holds, and opened only for where they are bound."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from broker.core.outcome import Abort, BadArguments, Refusal, unavailable
+from broker.core.secret import Secret
+from broker.store import secrets
+from broker.store.database import Database
+from broker.store.secrets import Sealed
+from broker.store.sql import Tx
+
+KEY, KEY_FILE = "BROKER_VAULT_KEY", "BROKER_VAULT_KEY_FILE"
+SECRET_BYTES = 4096
+_NAME = re.compile(r"[A-Za-z0-9][\w./-]{0,199}", re.ASCII)
+_HOLDER = re.compile(r"(destination|upstream|model):\S+")
+_NONCE = 12
+
+
+class SecretUnavailable(Abort):
+    """The key or the secret is missing, or they do not fit. Nothing was sent."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(unavailable("secret_unavailable", detail, retry_after=60))
+
+
+def new_key() -> str:
+    return base64.urlsafe_b64encode(os.urandom(32)).decode()
+
+
+def keys_from(environ: Mapping[str, str]) -> list[str]:
+    """The file is read at each use, so that a new key reaches running replicas."""
+    try:
+        text = environ.get(KEY) or (Path(environ[KEY_FILE]).read_text() if environ.get(KEY_FILE) else "")
+    except (OSError, ValueError):
+        raise SecretUnavailable(f"The file that {KEY_FILE} names cannot be read.") from None
+    return text.replace(",", " ").split()
+
+
+class Vault:
+    """`keys` gives the vault keys: the first seals, and any may open. It is not called until a secret is used."""
+
+    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+        self._database, self._clock = database, clock
+        self.keys: Callable[[], Sequence[str]] = partial(keys_from, os.environ)
+
+    async def set(self, name: str, value: str, *, bound: Mapping[str, str]) -> None:
+        """Keep an inject-only secret. `bound` maps each holder, such as `upstream:NAME`, to its address."""
+        await self._database.write(partial(secrets.put, secret=self.sealed(name, value, bound=bound)))
+
+    def sealed(self, name: str, value: str, *, bound: Mapping[str, str]) -> Sealed:
+        """What `set` stores, for a caller that stores it in a transaction of its own."""
+        if not bound or not all(_HOLDER.fullmatch(to) and at for to, at in bound.items()):
+            raise BadArguments("A secret is bound to destination:NAME, upstream:NAME or model:NAME, with its address.")
+        return self._seal(name, "inject", json.dumps(dict(bound), sort_keys=True), value)
+
+    async def set_revealable(self, name: str, value: str) -> None:
+        """Keep a secret that a route may show. It can be sent to no destination."""
+        await self._database.write(partial(secrets.put, secret=self._seal(name, "reveal", "{}", value)))
+
+    async def inject(self, name: str, *, to: str, address: str) -> Secret:
+        """The secret, to be sent to `address` and nowhere else. Raises an Abort if it is not bound there."""
+        sealed = await self._database.lookup(partial(secrets.get, name=name))
+        if sealed is None:
+            raise SecretUnavailable(f"The vault has no secret `{name}`; an operator adds it with `broker secrets set`.")
+        if json.loads(sealed.bound).get(to) != address:
+            raise Refusal("destination_denied", f"The secret `{name}` is not bound to {to} at its present address.")
+        return Secret(self._open(sealed))
+
+    async def reveal(self, name: str) -> str:
+        """The text of a revealable secret. An inject-only one looks the same as none."""
+        sealed = await self._database.lookup(partial(secrets.get, name=name)) if _NAME.fullmatch(name) else None
+        if sealed is None or sealed.kind != "reveal":
+            raise Refusal("not_found", "There is no revealable secret of this name.", 404)
+        return self._open(sealed)
+
+    async def rotate(self, name: str, value: str) -> None:
+        """Give a secret a new value, and keep its kind and bindings."""
+
+        def work(tx: Tx) -> None:
+            secrets.hold(tx)
+            if (old := secrets.get(tx, name)) is None:
+                raise Refusal("not_found", f"The vault has no secret `{name}`.", 404)
+            # Opening proves that nobody changed the bindings in the database.
+            self._open(old)
+            secrets.put(tx, self._seal(name, old.kind, old.bound, value))
+
+        await self._database.write(work)
+
+    async def reseal(self) -> int:
+        """Seal every secret under the first key, after which the others can go. Returns how many there are."""
+
+        def work(tx: Tx) -> int:
+            secrets.hold(tx)
+            found = secrets.every(tx)
+            for old in found:
+                new = self._seal(old.name, old.kind, old.bound, self._open(old))
+                secrets.put(tx, new._replace(updated_at=old.updated_at))
+            return len(found)
+
+        return await self._database.write(work)
+
+    async def remove(self, name: str) -> bool:
+        return await self._database.write(partial(secrets.remove, name=name))
+
+    async def listing(self) -> list[Sealed]:
+        return await self._database.read(secrets.every)
+
+    def _seal(self, name: str, kind: str, bound: str, value: str) -> Sealed:
+        if not _NAME.fullmatch(name):
+            raise BadArguments("A secret's name has up to 200 letters, digits and the marks . _ / -.")
+        if re.search(r"[\ud800-\udfff]", value) or not 0 < len(value.encode()) <= SECRET_BYTES:
+            raise BadArguments(f"A secret has from 1 to {SECRET_BYTES:,} bytes of UTF-8 text.")
+        (key_id, cipher), nonce = next(iter(self._ciphers().items())), os.urandom(_NONCE)
+        ciphertext = nonce + cipher.encrypt(nonce, value.encode(), _context(name, kind, bound))
+        return Sealed(name, kind, bound, key_id, ciphertext, self._clock())
+
+    def _open(self, sealed: Sealed) -> str:
+        if (cipher := self._ciphers().get(sealed.key_id)) is None:
+            raise SecretUnavailable(f"The secret `{sealed.name}` was sealed under a key that this process lacks.")
+        nonce, ciphertext = sealed.ciphertext[:_NONCE], sealed.ciphertext[_NONCE:]
+        try:
+            return cipher.decrypt(nonce, ciphertext, _context(sealed.name, sealed.kind, sealed.bound)).decode()
+        except (InvalidTag, ValueError):
+            raise SecretUnavailable(f"The secret `{sealed.name}` was altered in the database; set it again.") from None
+
+    def _ciphers(self) -> dict[str, AESGCM]:
+        keys = self.keys()
+        if not keys or not all(re.fullmatch(r"[\w+/-]{43}=?", key, re.ASCII) for key in keys):
+            raise SecretUnavailable(f"The vault needs a key from `broker secrets key`, in {KEY} or {KEY_FILE}.")
+        decoded = [base64.urlsafe_b64decode(key + "=") for key in keys]
+        return {hashlib.sha256(key).hexdigest()[:12]: AESGCM(key) for key in decoded}
+
+
+def _context(name: str, kind: str, bound: str) -> bytes:
+    """Sealed with the value, so that whoever can write to the database still cannot rebind or reveal it."""
+    return json.dumps([name, kind, bound]).encode()

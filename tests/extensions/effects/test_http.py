@@ -1,0 +1,207 @@
+"""Declared HTTP effects: a package to pypiserver, a deployment, a webhook, and a kind of the host's own."""
+
+import base64
+import hashlib
+import hmac
+import json
+
+import pytest
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from uvicorn.middleware.wsgi import _WSGIMiddleware
+
+from broker import PolicyError, Refusal
+from tests.extensions.effects.conftest import FORMS, SECRET, Front
+from tests.support import serving
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+WHEEL = "acme_export-1.0-py3-none-any.whl"
+PURGE = """
+effects:
+  enabled: true
+  kinds:
+    purge:
+      arguments: {zone: "(?s).*"}
+      touches: "{zone}"
+      method: DELETE
+      path: /zones/{zone}/cache?for={account}
+      secret: header
+      secret_header: X-Key
+"""
+
+
+@pytest.fixture
+def settings():
+    return PURGE
+
+
+@pytest.fixture
+async def index(bench, tmp_path):
+    import pypiserver
+
+    def check(user, password):
+        return (user, password) == ("acme", SECRET)
+
+    (folder := tmp_path / "packages").mkdir()
+    options = {"authenticate": ["update", "list"], "auther": check, "disable_fallback": True}
+    front = Front(_WSGIMiddleware(pypiserver.app(roots=[folder], backend_arg="simple-dir", **options)))
+    front.files = lambda: {file.name: file.read_bytes() for file in folder.iterdir()}
+    async with serving(front, lifespan="off") as url:
+        await bench.name("publish", url, touches=["acme-export"])
+        yield front
+
+
+@pytest.fixture
+async def receiver():
+    async def keep(scope, receive, send):
+        request = Request(scope, receive)
+        front.got.append((request.headers, await request.body()))
+        await Response()(scope, receive, send)
+
+    front = Front(keep)
+    front.got = []
+    async with serving(front, lifespan="off") as front.url:
+        yield front
+
+
+async def publish(bench, filename=WHEEL, content=b"PK wheel"):
+    return await bench.run("publish", {"filename": filename, "artifact": await bench.upload(content)})
+
+
+@pytest.mark.parametrize("filename", [WHEEL, "acme_export-2.0rc1.tar.gz"])
+async def test_a_package_is_published_once(bench, index, filename):
+    assert (await publish(bench, filename)).outcome["status"] == "verified"
+    assert (await publish(bench, filename, b"other")).outcome["code"] == "destination_refused"
+    assert index.files() == {filename: b"PK wheel"}
+
+
+async def test_a_publish_whose_reply_is_lost_is_read_back(bench, index):
+    index.lose = "reply"
+    lost = await publish(bench)
+    assert (lost.outcome["status"], await bench.status(lost), index.writes()) == ("unknown", "verified", 1)
+
+
+async def test_another_file_of_the_same_name_proves_nothing(bench, index, clock):
+    await publish(bench)
+    index.lose = "reply"
+    lost = await publish(bench, content=b"other")
+    clock.now += 430
+    assert await bench.reconcile(lost) == "unknown"
+
+
+async def test_an_index_that_is_not_read_at_its_upload_address_proves_nothing(bench, index, clock):
+    index.lose = "reply"
+    lost = await publish(bench)
+    index.when, index.lose, index.instead = lambda scope: True, None, Response(status_code=404)
+    clock.now += 430
+    assert (await bench.reconcile(lost), list(index.files())) == ("unknown", [WHEEL])
+
+
+async def test_a_yes_that_the_read_back_contradicts_is_not_called_completed(bench, yard):
+    await bench.name("deploy", yard.url)
+    yard.front.instead = Response()
+    said = await bench.run("deploy", {"environment": "staging", "artifact": await bench.upload(b"x")})
+    assert (said.verdict[:2], yard.deployments) == (("accepted", "unknown"), {})
+
+
+@pytest.mark.parametrize(("padding", "status"), [(0, "verified"), (2**20, "accepted")])
+async def test_only_a_small_answer_is_parsed_as_json(bench, yard, padding, status):
+    await bench.name("deploy", yard.url)
+    sha256, yard.front.when = await bench.upload(b"x"), lambda scope: scope["method"] == "GET"
+    yard.front.instead = Response(json.dumps({"sha256": sha256}) + " " * padding)
+    assert (await bench.run("deploy", {"environment": "staging", "artifact": sha256})).outcome["status"] == status
+
+
+async def test_a_files_name_cannot_smuggle_another_package(bench, index):
+    names = ["other-1.0.tar.gz", "acme_export-1-evil-2.tar.gz", "acme_export-1.0/../other-1.0.tar.gz", WHEEL + "\n"]
+    codes = [(await publish(bench, name)).outcome["code"] for name in names]
+    assert (codes, index.requests) == (["destination_denied"] + ["invalid_arguments"] * 3, [])
+
+
+async def test_a_read_back_at_another_address_carries_no_secret(bench, index, receiver):
+    await bench.rename(options={"read_url": receiver.url})
+    assert (await publish(bench)).outcome["status"] == "accepted"
+    assert [headers.get("authorization") for headers, _ in receiver.got] == [None]
+
+
+async def test_a_webhook_is_signed(bench, receiver):
+    await bench.name("webhook", f"{receiver.url}/hook")
+    sent = await bench.run("webhook", {"event": "release.out", "data": {"version": [1, None]}})
+    [(headers, body)] = receiver.got
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    mac = hmac.new(SECRET.encode(), signed, hashlib.sha256).digest()
+    assert (sent.outcome["status"], headers["webhook-signature"]) == (
+        "accepted",
+        f"v1,{base64.b64encode(mac).decode()}",
+    )
+    assert json.loads(body) == {"type": "release.out", "data": {"version": [1, None]}}
+
+
+async def test_an_argument_stays_inside_its_segment(bench, receiver):
+    await bench.name("purge", f"{receiver.url}/api")
+    for zone in ["..", ".", "a/b", "../../admin", "//other.test", "a\\b", "a\r\nHost: x", "", 7]:
+        assert (await bench.run("purge", {"zone": zone})).outcome["code"] == "invalid_arguments", zone
+    assert (await bench.run("purge", {"zone": "a", "account": "b"})).outcome["code"] == "invalid_arguments"
+    for zone in ["a?b#c", "%2e%2e", "..;"]:
+        await bench.run("purge", {"zone": zone})
+    segments = [b"a%3Fb%23c", b"%252e%252e", b"..%3B"]
+    assert [each["raw_path"] for each in receiver.requests] == [b"/api/zones/%s/cache" % each for each in segments]
+    assert (receiver.requests[0]["query_string"], receiver.got[0][0]["x-key"]) == (b"for=acme", SECRET)
+
+
+async def test_each_answer_has_its_outcome_and_no_echo_is_passed_on(bench, receiver):
+    await bench.name("purge", receiver.url)
+    for status, verdict in {
+        200: ("accepted", "completed"),
+        202: ("accepted", "unknown"),
+        401: ("refused", "not_started"),
+        429: ("unavailable", "not_started"),
+        500: ("unknown", "unknown"),
+    }.items():
+        receiver.instead = PlainTextResponse(" ".join(FORMS), status, {"location": SECRET})
+        assert (await bench.run("purge", {"zone": "a"})).verdict[:2] == verdict
+
+
+async def test_neither_a_redirect_nor_a_proxy_variable_reaches_a_second_server(bench, yard, second, monkeypatch):
+    for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+        monkeypatch.setenv(name, second.url)
+    monkeypatch.setenv("no_proxy", "")
+    await bench.name("deploy", yard.url)
+    yard.front.when, yard.front.instead = lambda scope: True, RedirectResponse(second.url)
+    moved = await bench.run("deploy", {"environment": "staging", "artifact": await bench.upload(b"x")})
+    assert (moved.outcome["status"], await bench.status(moved), second.requests) == ("unknown", "unknown", [])
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://a:b@c.test",
+        "https://c.test?x",
+        "https://c.test/#x",
+        "https://c.test/a/../b",
+        "https://[1]/a",
+        "https://c.test:0",
+        "file:///x",
+        "-x",
+        "ext::sh",
+    ],
+)
+async def test_a_destinations_url_is_plain(bench, url):
+    with pytest.raises((ValueError, Refusal), match=r"URL|IPv6"):
+        await bench.name("git", url)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("path: /zones/{zone}", "path: .{zone}", "pattern"),
+        ("/zones/{zone}", "/zones/{zome}", "did you mean zone"),
+        ("{zone: ", "{account: ", "a name of its own"),
+        ("{zone: ", "{destination: a, zone: ", "a name of its own"),
+        ("secret: header", "secret: bearer", "go together"),
+    ],
+)
+async def test_a_faulty_declaration_stops_start_up(mount, notes, old, new, cause):
+    with pytest.raises(PolicyError, match=cause):
+        await mount(notes.app, settings=PURGE.replace(old, new))
