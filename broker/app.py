@@ -1,49 +1,45 @@
-"""Broker: wires the parts together, and is the ASGI app."""
+"""Broker: builds the services, installs the extensions that are needed, and is the ASGI app."""
+
+from __future__ import annotations
 
 import asyncio
 import os
+import threading
 import time
 import traceback
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from broker.background import Background
+from broker import extensions, wiring
 from broker.config.files import PolicyError
 from broker.config.policy import Policy, read_policy
-from broker.console.routes import serve_console, serve_health
+from broker.core.actor import Actor
 from broker.egress import Egress
-from broker.extensions.effects.extension import serve_effects
-from broker.extensions.oauth.extension import serve_oauth
-from broker.extensions.selection.errors import SelectionError
-from broker.extensions.selection.extension import Selection
-from broker.extensions.selection.match import Execution, Match
-from broker.extensions.selection.question import RoutingModel
-from broker.extensions.upstreams.source import Source
+from broker.extension import Extension
 from broker.gate.audit import OnAudit
-from broker.gate.authentication import Authenticate, Authentication
-from broker.gate.origins import with_cors
-from broker.gate.pipeline import Gate
+from broker.gate.authentication import Authenticate
+from broker.gate.origins import with_console_cors, with_cors
 from broker.gate.rest import Rest
 from broker.gate.rulebook import Rulebook
-from broker.identity.configured import authenticator
-from broker.identity.remembered import RememberedCredentials
-from broker.identity.tokens import UserTokens
 from broker.identity.whoami import check_whoami
 from broker.product.bare_requests import fetch_openapi
 from broker.product.lifespan import StartupFailed, in_lifespan, lifespan_of
-from broker.product.product import Product
-from broker.store.database import Database, StoreDown
-from broker.store.vault import Vault
-from broker.tools.local import call_locally
-from broker.tools.python import Function, serve_function
+from broker.store.database import StoreDown
+from broker.tools.python import Function, PythonTools
+from broker.tools.registry import Descriptors
 from broker.tools.results import ToolResult
-from broker.tools.runner import ToolRunner
-from broker.tools.search import Search
 from broker.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from broker.extensions.effects.executor import Effects
+    from broker.extensions.selection.extension import Selection
+    from broker.extensions.selection.match import Execution, Match
+    from broker.extensions.selection.question import RoutingModel
 
 F = TypeVar("F", bound=Function)
 
@@ -71,34 +67,38 @@ class Broker:
     ) -> None:
         self.product, self.policies = app, Path(policies)
         self._overrides = {"database": database, "url": url}
-        self.policy = read_policy(self.policies, os.environ, self._overrides)
-        self.settings = settings = self.policy.settings
-        self._background, product = Background(), Product(app, settings.product, self.policies, settings.url)
-        is_configured = authenticate is None
-        authenticate = authenticate or authenticator(settings, self.policies, product, self._background, clock)
-        self.database = Database(settings.database, deadline=settings.limits.deadline)
-        self.vault = Vault(self.database, clock)
-        self.tokens = UserTokens(settings, self.database, self._background, clock, self._abilities)
-        if settings.user_tokens.enabled:
-            authenticate = self.tokens.before(authenticate)
-        remembered = RememberedCredentials(settings.identity, self.database, self._background, clock)
-        authentication = Authentication(authenticate, settings, remembered, is_configured=is_configured)
-        self.gate = Gate(settings, product, authentication, self.database, self._background, clock, on_audit)
-        self.rest = Rest(self.gate)
-        pages, egress = serve_console(self.gate, self.tokens), egress or Egress()
-        serve_health(self.gate)
-        serve_oauth(self.gate, self.rest, self.tokens, pages, egress)
-        self.toolbox = ToolRunner(self.gate)
-        for name, upstream in settings.upstreams.items():
-            self.toolbox.upstreams.sources[name] = Source(name, upstream, self.gate, self.vault, egress)
-        self.effects = serve_effects(self.gate, self.toolbox, pages, self.vault, egress)
-        self.search = Search(self.gate, self.toolbox)
-        self.selection = Selection(self.gate, self.toolbox, self.search, self.vault, models or {})
+        self.policy = self._read_policy()
+        self.services, self.gate = wiring.build(
+            app,
+            self.policy,
+            self.policies,
+            authenticate=authenticate,
+            abilities=self._abilities,
+            on_audit=on_audit,
+            models=models or {},
+            clock=clock,
+            egress=egress or Egress(),
+        )
+        services = self.services
+        self.settings, self.database = services.settings, services.database
+        self.vault, self.tokens = services.vault, services.tokens
+        self._python_tools = PythonTools(services.builtin, services.tools, services.runner, services.background)
+        self._rest = Rest(self.gate, services.product.app)
+        self._builtin = with_console_cors(self._rest.builtin, self.settings)
         self._mcp: ASGIApp | None = None
+        self._is_bound = False
         self._state: dict[str, Any] = {}
         self._state_is_ours = True
         self._running = AsyncExitStack()
         self._turn = asyncio.Lock()
+        self._installing = threading.Lock()
+        self.extensions: dict[str, Extension] = {}
+        """Those that are installed, by name."""
+        self._install(extensions.configured_in(self.policy))
+        if models:
+            self._install(["selection"])
+
+    # What a host calls
 
     @overload
     def tool(self, function: F, /) -> F: ...
@@ -120,7 +120,7 @@ class Broker:
 
         def offer(function: F) -> F:
             shown = {"title": title, "description": description, "destructive": destructive, "output": output}
-            serve_function(self.gate, self.toolbox, function, name, rule, **shown)
+            self._python_tools.add(function, name, rule, shown)
             if self._mcp:
                 self.bind(self.policy)
             return function
@@ -141,6 +141,15 @@ class Broker:
         """
         return await self._run(name, arguments or {}, authorization, expected_snapshot)
 
+    async def descriptors(self, actor: Actor, sources: Collection[str] | None = None) -> Descriptors:
+        """The named tools that the rules let this actor call. Raises ValueError for a source that does not exist.
+
+        `sources` are `product`, `python`, `broker` and the names of upstreams, whose lists are fetched if they are due.
+        """
+        names = self.services.tools.source_names(sources)
+        named = (await self.services.tools.view(actor, names)).named(names)
+        return Descriptors(named, named.version)
+
     async def filter_tools(
         self,
         query: str | None,
@@ -154,10 +163,8 @@ class Broker:
     ) -> list[Match]:
         """The best of the tools that the caller may call, or with no query all of them. Raises SelectionError."""
         given = {"sources": sources, "tools": tools, "limit": limit, "threshold": threshold, "definitions": definitions}
-        result = await self._run(self.selection.filter_tools, {"query": query, **given}, authorization)
-        if result.is_error:
-            raise SelectionError(result.outcome)
-        return [Match.from_wire(each) for each in result.json()["results"]]
+        selection: Selection = self._extension("selection").api
+        return selection.matches(await self._run(selection.filter_tools, {"query": query, **given}, authorization))
 
     async def execute(
         self,
@@ -174,15 +181,12 @@ class Broker:
         """Have a routing model propose one call for a request in words, and make it as `call` would."""
         given = {"request": request, "sources": sources, "tools": tools, "limit": limit, "threshold": threshold}
         controls = {"approval_id": approval_id, "idempotency_key": idempotency_key}
-        result = await self._run(self.selection.execute, given | controls, authorization)
-        return result if isinstance(result, Execution) else Execution.of(result, None)
+        selection: Selection = self._extension("selection").api
+        return selection.execution(await self._run(selection.execute, given | controls, authorization))
 
-    async def _run(
-        self, tool: str | Tool, arguments: Mapping[str, Any], authorization: str | None, expected: str | None = None
-    ) -> ToolResult:
-        await self.start()
-        work = call_locally(self.gate, self.toolbox, self._state, tool, arguments, authorization, expected)
-        return await self._background.spawn(work, fresh=True)
+    @property
+    def effects(self) -> Effects:
+        return cast("Effects", self._extension("effects").api)
 
     @property
     def state(self) -> dict[str, Any]:
@@ -191,30 +195,63 @@ class Broker:
 
     def reload(self) -> None:
         """Read the rules and tools again, as one whole. On PolicyError the last good ones stay."""
-        self.bind(read_policy(self.policies, os.environ, self._overrides))
+        self.bind(self._read_policy())
+
+    async def _run(
+        self, tool: str | Tool, arguments: Mapping[str, Any], authorization: str | None, snapshot: str | None = None
+    ) -> ToolResult:
+        await self.start()
+        call = self.services.runner.call_from_python(tool, arguments, authorization, self._state, snapshot)
+        return await self.services.background.spawn(call, fresh=True)
+
+    # The policy and the extensions
 
     async def prepare(self) -> None:
-        """Put the policy in force for the first time, with the product's OpenAPI if a route has that."""
-        await fetch_openapi(self.gate.product, self.settings, self._state, self._background)
+        """Puts the policy in force for the first time, with the product's OpenAPI if a route has that."""
+        await fetch_openapi(self.services.product, self.settings, self._state, self.services.background)
         self.bind(self.policy)
 
     def bind(self, policy: Policy) -> None:
-        """Check a policy against the app's routes as they are now, and put it in force."""
-        self.gate.product.check(policy.rules.values())
-        check_whoami(self.settings, self.policies, self.gate.product)
-        self.selection.prepare()
-        rulebook = Rulebook(policy.rules, self.gate.product, self.gate.builtin)
-        catalogue = self.toolbox.build(policy.tools.values(), rulebook)
-        self.policy, self.gate.rulebook, self.toolbox.catalogue = policy, rulebook, catalogue
+        """Checks a policy against the app's routes as they are now, and puts it in force."""
+        services = self.services
+        services.product.check(policy.rules.values())
+        check_whoami(self.settings, self.policies, services.product)
+        # A reload leaves the settings as they were, but a new rule may be for an extension's route.
+        self._install(extensions.configured_in(replace(policy, settings=self.settings)))
+        for extension in self.extensions.values():
+            if extension.prepare:
+                extension.prepare()
+        rulebook = Rulebook(policy.rules, services.product, services.builtin)
+        services.tools.catalogue = services.tools.build(policy.tools.values(), rulebook)
+        self.policy, self._is_bound = policy, True
         if self._mcp:
-            self.search.refresh()
+            services.search.refresh()
+
+    def _read_policy(self) -> Policy:
+        return read_policy(self.policies, os.environ, self._overrides, extensions.SECTIONS)
+
+    def _install(self, names: Iterable[str]) -> None:
+        # Handlers in two threads may both be the first to use an extension.
+        with self._installing:
+            for name in sorted(set(names) - self.extensions.keys()):
+                self.extensions[name] = wiring.install(name, self.services)
+
+    def _extension(self, name: str) -> Extension:
+        """Installs one that is not configured when the host's code first uses it."""
+        if name not in self.extensions:
+            self._install([name])
+            if self._is_bound and self.extensions[name].routes:
+                self.bind(self.policy)
+        return self.extensions[name]
 
     def _abilities(self) -> frozenset[str]:
         written = (rule.needs for rule in self.policy.rules.values())
-        return self.gate.rulebook.abilities().union(self.settings.abilities, *written)
+        return self.services.rulebook().abilities().union(self.settings.abilities, *written)
+
+    # Starting and stopping
 
     async def start(self, state: dict[str, Any] | None = None) -> None:
-        """Run the product's start-up and the broker's, once. `state` is the server's lifespan state."""
+        """Runs the product's start-up and the broker's, once. `state` is the server's lifespan state."""
         if self._mcp:
             return
         if in_lifespan():
@@ -222,38 +259,50 @@ class Broker:
         # The SDK is slow to import, and commands that serve nothing do without it.
         from broker.mcp.endpoint import Endpoint
 
+        services = self.services
         async with self._turn, AsyncExitStack() as stack:
             if self._mcp:
                 return
-            self._state, self._state_is_ours = ({}, True) if state is None else (state, False)
+            self._state_is_ours = state is None
+            self._state = {} if state is None else state
             stack.push_async_callback(self.database.close)
             await stack.enter_async_context(lifespan_of(self.product, self._state))
             await self.prepare()
             await self.database.open()
-            await self.gate.authentication.remembered.load()
-            self.gate.workers.join()
-            stack.callback(self.gate.workers.leave)
-            await self.gate.operations.recover()
-            endpoint = Endpoint(self.gate, self.rest, self.toolbox)
+            await services.authentication.remembered.load()
+            self._install(await self.database.lookup(extensions.with_stored_work))
+            services.operations.workers.join()
+            stack.callback(services.operations.workers.leave)
+            await services.operations.recover()
+            endpoint = Endpoint(
+                self.settings,
+                services.authentication,
+                services.limiters,
+                services.audit,
+                services.approvals,
+                services.tools,
+                services.runner,
+            )
             await stack.enter_async_context(endpoint.sdk.running())
-            self._background.start()
-            self.search.refresh()
+            services.background.start()
+            services.search.refresh()
             stack.push_async_callback(self._drain)
             self._running, self._mcp = stack.pop_all(), with_cors(endpoint, self.settings, cookies=False)
 
     async def aclose(self) -> None:
-        """Let running writes finish, then stop the product and release the database."""
+        """Lets running writes finish, then stops the product and releases the database."""
         async with self._turn:
             await self._running.aclose()
-            await self.toolbox.upstreams.aclose()
-            await self.selection.models.aclose()
+            for extension in self.extensions.values():
+                if extension.close:
+                    await extension.close()
             await self.database.close()
             self._mcp = None
 
     async def _drain(self) -> None:
-        await self._background.drain(self.settings.limits.deadline + 5)
-        await self.gate.audit.save()
-        await self.gate.audit.tell()
+        await self.services.background.drain(self.settings.limits.deadline + 5)
+        await self.services.audit.flush()
+        await self.services.audit.deliver()
         with suppress(StoreDown):
             await self.tokens.save_uses()
 
@@ -264,19 +313,23 @@ class Broker:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
+    # Serving
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._lifespan(scope, receive, send)
         if self._mcp is None:
             # An app that is mounted in another gets no lifespan.
-            await self._background.spawn(self.start(), fresh=True)
+            await self.services.background.spawn(self.start(), fresh=True)
             assert self._mcp
         if self._state_is_ours:
             scope = {**scope, "state": {**scope.get("state", {}), **self._state}}
-        path = self.gate.rulebook.path_of(scope)
-        if scope["type"] == "http" and self.gate.builtin.is_mcp(path):
+        path, builtin = self.services.rulebook().path_of(scope), self.services.builtin
+        if scope["type"] == "http" and builtin.is_mcp(path):
             return await self._mcp(scope, receive, send)
-        return await (self.rest.own if self.gate.builtin.serves(path) else self.rest.product)(scope, receive, send)
+        if builtin.serves(path):
+            return await self._builtin(scope, receive, send)
+        return await self._rest.product(scope, receive, send)
 
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()

@@ -19,6 +19,7 @@ class Background:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._chores: list[tuple[float, Callable[[], Awaitable[object]]]] = []
         self._repeating: list[asyncio.Task[None]] = []
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     def spawn(self, work: Coroutine[Any, Any, T], *, fresh: bool = False) -> asyncio.Task[T]:
         """With `fresh`, the task sees none of the context variables of its caller."""
@@ -28,16 +29,26 @@ class Background:
         return task
 
     def every(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+        """It may be called after `start`, and from any thread."""
         self._chores.append((seconds, chore))
+        if self._loop:
+            self._loop.call_soon_threadsafe(self._start_repeating, seconds, chore)
 
     def start(self) -> None:
-        self._repeating = [asyncio.create_task(_repeat(*chore), context=self._context.copy()) for chore in self._chores]
+        self._loop = asyncio.get_running_loop()
+        for seconds, chore in self._chores:
+            self._start_repeating(seconds, chore)
+
+    def _start_repeating(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+        if self._loop:
+            self._repeating.append(self._loop.create_task(_repeat(seconds, chore), context=self._context.copy()))
 
     async def drain(self, patience: float) -> None:
         """Stop the chores and wait for the tasks; cancel those that outlast `patience` seconds."""
-        for task in self._repeating:
+        repeating, self._repeating, self._loop = self._repeating, [], None
+        for task in repeating:
             task.cancel()
-        await asyncio.gather(*self._repeating, return_exceptions=True)
+        await asyncio.gather(*repeating, return_exceptions=True)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + patience
         while self._tasks and loop.time() < deadline:

@@ -16,7 +16,8 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 import broker.cli
-from broker.config.settings import Settings
+from broker.config.policy import settings_model
+from broker.extensions import SECTIONS
 from broker.config.tools import ToolSpec
 from broker.core.model import route_name
 from broker.core.rules import RuleSpec

@@ -35,7 +35,7 @@ async def send(wire, way, method, path, body=None, *, token="alice", key=None, a
     name, arguments = "call_api", {"method": method, "path": path} | ({} if body is None else {"body": body})
     if way == "tool":
         scope = {"type": "http", "method": method, "path": path, "root_path": "", "headers": []}
-        found = wire.broker.gate.rulebook.find(scope)[0]
+        found = wire.broker.services.rulebook().find(scope)
         name, arguments = tool_name(found.route), found.params | (body or {})
         offered = (await wire.tools(token=token))[name]["inputSchema"]["properties"]
         arguments |= {key: int(value) for key, value in found.params.items() if offered[key]["type"] == "integer"}

@@ -6,14 +6,14 @@ from alembic import context
 from sqlalchemy import Connection, create_engine
 
 from broker.store.database import parse_url
-from broker.store.migrate import VERSION_TABLE
-from broker.store.schema import schema
+from broker.store.migrate import VERSION_TABLE, import_every_table
+from broker.store.sql import metadata
 
 
 def run(connection: Connection) -> None:
     context.configure(
         connection,
-        target_metadata=schema(),
+        target_metadata=metadata,
         version_table=VERSION_TABLE,
         include_name=lambda name, kind, _: kind != "table" or str(name).startswith("broker_"),
     )
@@ -24,5 +24,6 @@ def run(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     run(given)
 else:
+    import_every_table()
     with create_engine(parse_url(os.environ["BROKER_DATABASE"])).begin() as own:
         run(own)

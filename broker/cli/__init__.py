@@ -1,10 +1,14 @@
-"""The `broker` command. Each module here that has a `command` is one subcommand."""
+"""The `broker` command.
+
+Each module in `engineer`, `reviewer`, `operator` or an extension's `commands` is one subcommand.
+"""
 
 import atexit
 import gc
 import importlib
 import pkgutil
 import sys
+from pathlib import Path
 
 import typer
 
@@ -21,10 +25,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Let assistants use a product's API with the caller's authority and never more.")(lambda: None)
-    names = {each.name.replace("_", "-"): each.name for each in pkgutil.iter_modules(__path__)}
+    modules = _command_modules()
     # One command starts sooner without the imports of the others.
-    for name in [name for name in names if name in sys.argv[1:2]] or names:
-        command = getattr(importlib.import_module(f"{__name__}.{names[name]}"), "command", None)
+    for name in [name for name in modules if name in sys.argv[1:2]] or modules:
+        command = getattr(importlib.import_module(modules[name]), "command", None)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         elif command:
@@ -35,6 +39,20 @@ def main() -> None:
         if not _explains_itself(error):
             raise
         sys.exit(f"error: {error}")
+
+
+def _command_modules() -> dict[str, str]:
+    """The module of each subcommand, by the subcommand's name. None of them is imported."""
+    package = Path(__file__).parent.parent
+    groups = [package / "cli" / group for group in ("engineer", "reviewer", "operator")]
+    modules = {}
+    for folder in (*groups, *sorted(package.glob("extensions/*/commands"))):
+        for module in pkgutil.iter_modules([str(folder)]):
+            if not module.ispkg:
+                modules[module.name.replace("_", "-")] = ".".join(
+                    (*folder.relative_to(package.parent).parts, module.name)
+                )
+    return modules
 
 
 def _explains_itself(error: Exception) -> bool:

@@ -10,8 +10,8 @@ import typer
 from broker.cli.loading import operating
 from broker.console.contents import Fields, Value, Word
 from broker.console.visible import visible
+from broker.extension import Services
 from broker.gate.ledger.intent import Intent
-from broker.gate.pipeline import Gate
 from broker.store.approvals import Approval
 from broker.store.operations import Operation
 
@@ -20,10 +20,12 @@ Subject = Annotated[str | None, typer.Option(help="Only this person's.")]
 Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="At most this many.")]
 
 
-def stored(work: Callable[[Gate], Awaitable[T]], policies: Path | None, database: str | None, data: Path | None) -> T:
+def stored(
+    work: Callable[[Services], Awaitable[T]], policies: Path | None, database: str | None, data: Path | None
+) -> T:
     async def run() -> T:
         async with operating(policies, database, data) as broker:
-            return await work(broker.gate)
+            return await work(broker.services)
 
     return asyncio.run(run())
 

@@ -1,18 +1,22 @@
 """The policies folder as one value."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 
 from broker.config.files import PolicyError, YamlFile, explain
 from broker.config.settings import Settings
 from broker.config.tools import TOOL_NAME, CuratedTool, ToolSpec
 from broker.core.model import route_name
 from broker.core.rules import Rule, RuleSpec
+
+Sections = Mapping[str, Callable[[], Any]]
+"""The keys that extensions add to broker.yaml, each with a function that imports its type."""
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -24,8 +28,20 @@ class Policy:
     tools: Mapping[str, CuratedTool]
 
 
-def read_policy(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any]) -> Policy:
-    return Policy(read_settings(folder, environ, overrides), _rules(policy_file(folder, "routes")), _tools(folder))
+def read_policy(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections) -> Policy:
+    settings = _settings(folder, environ, overrides, sections)
+    return Policy(settings, _rules(policy_file(folder, "routes")), _tools(folder))
+
+
+def settings_model(sections: Sections, keys: Collection[str]) -> type[Settings]:
+    """The core's settings with the extensions' keys. Only the sections for `keys` are loaded."""
+    return _with_sections(tuple((key, load() if key in keys else None) for key, load in sections.items()))
+
+
+@cache
+def _with_sections(kinds: tuple[tuple[str, Any], ...]) -> type[Settings]:
+    fields: dict[str, Any] = {key: (kind, kind()) if kind else (None, None) for key, kind in kinds}
+    return create_model("Settings", __base__=Settings, **fields)
 
 
 def policy_file(folder: Path, name: str) -> YamlFile:
@@ -37,14 +53,14 @@ def policy_file(folder: Path, name: str) -> YamlFile:
     return YamlFile.read(found[0] if found else folder / f"{name}.yaml")
 
 
-def read_settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any]) -> Settings:
+def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections) -> Settings:
     """broker.yaml, under `BROKER_*` variables (`__` between the levels of a nested key), under `overrides`."""
     file = policy_file(folder, "broker")
     data = dict(file.data)
     origins: dict[tuple[str | int, ...], str] = {}
     for variable, text in environ.items():
         keys = variable.removeprefix("BROKER_").lower().split("__")
-        if variable.startswith("BROKER_") and keys[0] in Settings.model_fields:
+        if variable.startswith("BROKER_") and (keys[0] in Settings.model_fields or keys[0] in sections):
             _put(data, keys, [item.strip() for item in text[1:-1].split(",") if item] if text[:1] == "[" else text)
             origins[*keys] = variable
     for key, value in overrides.items():
@@ -52,7 +68,7 @@ def read_settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[s
             data[key] = value
             origins[(key,)] = f"Broker({key}=…)"
     try:
-        return Settings.model_validate(data)
+        return settings_model(sections, data).model_validate(data)
     except ValidationError as invalid:
         where, cause = explain(invalid.errors()[0])
         outside = [name for keys, name in origins.items() if tuple(where[: len(keys)]) == keys]

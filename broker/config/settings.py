@@ -1,7 +1,7 @@
 """What broker.yaml may say."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveInt
@@ -9,10 +9,8 @@ from pydantic import AfterValidator, Field, PositiveInt
 from broker.config.identity import Identity, UserTokenSettings
 from broker.config.product import ProductSettings
 from broker.core.model import Ability, Duration, Model, Rate
-from broker.extensions.effects.settings import EffectSettings
-from broker.extensions.oauth.settings import ConsoleSettings, OAuthSettings
-from broker.extensions.selection.settings import SelectionSettings
-from broker.extensions.upstreams.settings import SourceName, Upstream
+
+T = TypeVar("T")
 
 _NOT_FOR_MODELS = re.compile(
     r"(proxy-)?authorization|(set-)?cookie|host|forwarded|x-forwarded-.*|idempotency-key|broker-.*|transfer-encoding",
@@ -98,6 +96,8 @@ class Retention(Model):
 
 
 class Settings(Model):
+    """The core's keys. Each extension adds its own, which `section` gives."""
+
     api_root: Annotated[str, AfterValidator(_api_root)] = ""
     mcp_path: Annotated[str, AfterValidator(_mcp_path)] | None = None
     """Where MCP is served, from the app's root. By default `{api_root}/mcp`."""
@@ -119,13 +119,12 @@ class Settings(Model):
     product: ProductSettings = ProductSettings()
     identity: Identity = Identity()
     user_tokens: UserTokenSettings = UserTokenSettings()
-    oauth: OAuthSettings = OAuthSettings()
-    console: ConsoleSettings = ConsoleSettings()
-    upstreams: dict[SourceName, Upstream] = {}
-    selection: SelectionSettings = SelectionSettings()
-    effects: EffectSettings = EffectSettings()
     limits: Limits = Limits()
     retention: Retention = Retention()
+
+    def section(self, key: str, kind: type[T]) -> T:
+        """An extension's settings, or their defaults if broker.yaml has no such key."""
+        return getattr(self, key, None) or kind()
 
     @property
     def mcp_endpoint(self) -> str:

@@ -1,5 +1,6 @@
 """The page on which a person sees what their assistants did, and were refused."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from starlette.requests import Request
@@ -7,27 +8,39 @@ from starlette.responses import Response
 
 from broker.console.pages import Pages
 from broker.console.wire import PAGE_SIZE, actor_of, cursor_of
-from broker.console.wording import action_of
-from broker.gate.pipeline import Gate
+from broker.console.wording import Wording
+from broker.gate.audit import Audit
+from broker.gate.builtin_routes import BuiltInRoute
 from broker.store import events
+from broker.store.database import Database
 
-# The gate's own questions to the product, which looking at the console adds to.
-_QUESTIONS = ("check", "terms", "verify")
+# The gate's own reads are left out, since merely looking at the console makes more of them.
+_SUBREQUESTS = ("check", "terms", "verify")
 _SCANNED = 10 * PAGE_SIZE
 
 
-def serve_activity(gate: Gate, pages: Pages) -> None:
-    async def activity(request: Request) -> Response:
+@dataclass(frozen=True)
+class ActivityView:
+    database: Database
+    audit: Audit
+    pages: Pages
+    wording: Wording
+
+    def route(self) -> BuiltInRoute:
+        return self.pages.route("GET", "/activity", self.show)
+
+    async def show(self, request: Request) -> Response:
         actor = actor_of(request)
-        await gate.audit.save()
+        await self.audit.flush()
         find = partial(
             events.find, limit=_SCANNED, before=cursor_of(request), subject=actor.subject, tenant=actor.tenant
         )
-        scanned = await gate.database.read(find)
-        told = [event for event in scanned if event.way not in _QUESTIONS]
-        older = told[PAGE_SIZE - 1].id if len(told) > PAGE_SIZE else len(scanned) == _SCANNED and scanned[-1].id
-        rows = [(event, action_of(gate, event.route, event.tool)) for event in told[:PAGE_SIZE]]
-        return pages.render(request, "activity.html", rows=rows, older=older)
-
-    pages.link("Activity", "/activity")
-    pages.page("GET", "/activity", activity)
+        scanned = await self.database.read(find)
+        shown = [event for event in scanned if event.way not in _SUBREQUESTS]
+        older = None
+        if len(shown) > PAGE_SIZE:
+            older = shown[PAGE_SIZE - 1].id
+        elif len(scanned) == _SCANNED:
+            older = scanned[-1].id
+        rows = [(event, self.wording.action(event.route, event.tool)) for event in shown[:PAGE_SIZE]]
+        return self.pages.render(request, "activity.html", rows=rows, older=older)

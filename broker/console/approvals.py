@@ -1,6 +1,7 @@
 """The pages and the API by which a person reads and decides on an approval, and an assistant withdraws one."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,40 +9,52 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.config.settings import Settings
 from broker.console import contents
 from broker.console.pages import Pages, wants_html
-from broker.console.permissions import may_see
+from broker.console.permissions import Permissions
 from broker.console.wire import actor_of, json_response, timestamp
-from broker.console.wording import action_of
+from broker.console.wording import Wording
 from broker.core.outcome import Refusal
 from broker.core.rules import RuleSpec
-from broker.gate.approvals import Decision, is_showable
+from broker.gate.approvals import Approvals, Decision, is_showable
+from broker.gate.builtin_routes import BuiltInRoute
 from broker.gate.ledger.intent import Intent
-from broker.gate.pipeline import Gate
+from broker.gate.rulebook import Rulebook
 from broker.store import approvals, operations
 from broker.store.approvals import Approval
+from broker.store.database import Database
 from broker.store.sql import Tx
 
 
-def serve_approvals(gate: Gate, pages: Pages) -> None:
-    desk = _Desk(gate, pages)
-    pages.link("Approvals", "/approvals")
-    for path in ("/", "/approvals"):
-        pages.page("GET", path, desk.listing)
-    pages.page("GET", "/approvals/{id}", desk.show)
-    pages.page("POST", "/approvals/{id}/approve", partial(desk.decide, "approved"))
-    pages.page("POST", "/approvals/{id}/deny", partial(desk.decide, "denied"))
-    withdrawal = RuleSpec(public=True, repeatable=True)
-    gate.builtin.add("POST", "/approvals/{id}/withdraw", partial(desk.decide, "withdrawn"), "actor", rule=withdrawal)
-
-
 @dataclass(frozen=True)
-class _Desk:
-    gate: Gate
+class ApprovalViews:
+    settings: Settings
+    database: Database
+    approvals: Approvals
+    rulebook: Callable[[], Rulebook]
     pages: Pages
+    permissions: Permissions
+    wording: Wording
+    clock: Callable[[], float]
+
+    def routes(self) -> list[BuiltInRoute]:
+        withdraw, anyones_own = partial(self.decide, "withdrawn"), RuleSpec(public=True, repeatable=True)
+        return [
+            BuiltInRoute("GET", "", self.home, "anyone"),
+            self.pages.route("GET", "/", self.listing),
+            self.pages.route("GET", "/approvals", self.listing),
+            self.pages.route("GET", "/approvals/{id}", self.show),
+            self.pages.route("POST", "/approvals/{id}/approve", partial(self.decide, "approved")),
+            self.pages.route("POST", "/approvals/{id}/deny", partial(self.decide, "denied")),
+            BuiltInRoute("POST", "/approvals/{id}/withdraw", withdraw, "actor", rule=anyones_own),
+        ]
+
+    async def home(self, request: Request) -> Response:
+        return self.pages.redirect(request, "/")
 
     async def listing(self, request: Request) -> Response:
-        actor, now, cap = actor_of(request), self.gate.clock(), self.gate.settings.limits.pending_approvals
+        actor, now, cap = actor_of(request), self.clock(), self.settings.limits.pending_approvals
         theirs = {"subject": actor.subject, "tenant": actor.tenant}
 
         def find(tx: Tx) -> tuple[list[Approval], bool]:
@@ -49,39 +62,39 @@ class _Desk:
             unknown = operations.find(tx, limit=1, state="unknown", **theirs)
             return [*standing(state="pending"), *standing(state="approved")], bool(unknown)
 
-        found, unruled = await self.gate.database.read(find)
+        found, unruled = await self.database.read(find)
         if not wants_html(request):
             return json_response({"items": [self._outline(each) for each in found]})
-        rows = [(each, action_of(self.gate, each.route, each.tool), Intent.load(each.request)) for each in found]
+        rows = [(each, self.wording.action(each.route, each.tool), Intent.load(each.request)) for each in found]
         current = self.pages.path(request, "/approvals")
         return self.pages.render(request, "approvals.html", rows=rows, unruled=unruled, current=current)
 
     async def show(self, request: Request) -> Response:
-        approval = await self.gate.approvals.get(request.path_params["id"], actor_of(request))
+        approval = await self.approvals.get(request.path_params["id"], actor_of(request))
         if approval is None:
             raise Refusal("not_found", "You have no such approval. Are you signed in as the person who asked?", 404)
-        seen, intent = await may_see(self.gate, request, approval), Intent.load(approval.request)
+        seen, intent = await self.permissions.may_see(request, approval), Intent.load(approval.request)
         if not wants_html(request):
             told = self._outline(approval) | {"withheld": not seen}
             return json_response(told | _stored(approval, intent) if seen else told)
         terms = contents.terms_of(approval.terms) if seen else None
-        rule = self.gate.rulebook.rule_of(approval.route)
+        rule = self.rulebook().rule_of(approval.route)
         return self.pages.render(
             request,
             "approval.html",
             approval=approval,
-            state=approval.state_at(self.gate.clock()),
-            action=action_of(self.gate, approval.route, approval.tool),
+            state=approval.state_at(self.clock()),
+            action=self.wording.action(approval.route, approval.tool),
             intent=intent,
             terms=terms,
             terms_are_the_object=bool(rule and rule.spec.approval and not rule.spec.approval.terms),
             approvable=seen and is_showable(approval),
             parts=contents.request_of(intent, approval.body, terms) if seen else None,
-            operation=await self.gate.database.lookup(partial(operations.get, value=approval.id, by="approval_id")),
+            operation=await self.database.lookup(partial(operations.get, value=approval.id, by="approval_id")),
         )
 
     async def decide(self, decision: Decision, request: Request) -> Response:
-        approval = await self.gate.approvals.decide(request.path_params["id"], decision, actor_of(request))
+        approval = await self.approvals.decide(request.path_params["id"], decision, actor_of(request))
         if wants_html(request) and "authorization" not in request.headers:
             return self.pages.redirect(request, f"/approvals/{approval.id}")
         return json_response({"id": approval.id, "state": approval.state})
@@ -90,8 +103,8 @@ class _Desk:
         intent = Intent.load(approval.request)
         return {
             "id": approval.id,
-            "state": approval.state_at(self.gate.clock()),
-            "title": action_of(self.gate, approval.route, approval.tool).title,
+            "state": approval.state_at(self.clock()),
+            "title": self.wording.action(approval.route, approval.tool).title,
             **{name: getattr(approval, name) for name in ("client", "connection", "tool", "route", "decided_by")},
             **{name: getattr(intent, name) for name in ("host", "method", "path")},
             **{name: timestamp(getattr(approval, name)) for name in ("created_at", "expires_at", "decided_at")},

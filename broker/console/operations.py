@@ -7,44 +7,54 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.config.tools import CuratedTool, ToolSpec
 from broker.console import contents
 from broker.console.pages import Pages, wants_html
-from broker.console.permissions import may_see, subrequests_of
+from broker.console.permissions import Permissions
 from broker.console.wire import PAGE_SIZE, actor_of, cursor_of, json_response, read_json, timestamp
-from broker.console.wording import action_of
+from broker.console.wording import Wording
 from broker.core.model import Model
 from broker.core.outcome import BadArguments
 from broker.core.rules import RuleSpec
+from broker.gate.builtin_routes import BuiltInRoute
 from broker.gate.ledger.intent import Intent
+from broker.gate.ledger.operations import Operations
 from broker.gate.ledger.records import outcome_of, stored_reply
-from broker.gate.pipeline import Gate
-from broker.product.forwarded import ForwardedContext
+from broker.openapi import declared
 from broker.store import operations
+from broker.store.database import Database
+from broker.tools.registry import RouteTool
 
 
 class Ruling(Model):
     happened: bool
 
 
-def serve_operations(gate: Gate, pages: Pages) -> None:
-    desk = _Desk(gate, pages)
-    pages.link("Rulings", "/operations")
-    pages.page("GET", "/operations", desk.listing)
-    pages.page("GET", "/operations/{operation_id}/records", desk.records)
-    pages.page("POST", "/operations/{operation_id}/ruling", desk.rule)
-    gate.builtin.add("GET", "/operations/{operation_id}", desk.report, "actor", rule=RuleSpec(public=True))
-
-
 @dataclass(frozen=True)
-class _Desk:
-    gate: Gate
+class OperationViews:
+    database: Database
+    operations: Operations
     pages: Pages
+    permissions: Permissions
+    wording: Wording
+
+    def routes(self) -> list[BuiltInRoute]:
+        return [
+            self.pages.route("GET", "/operations", self.listing),
+            self.pages.route("GET", "/operations/{operation_id}/records", self.records),
+            self.pages.route("POST", "/operations/{operation_id}/ruling", self.rule),
+            BuiltInRoute("GET", "/operations/{operation_id}", self.report, "actor", rule=RuleSpec(public=True)),
+        ]
+
+    def tool(self, prefix: str) -> RouteTool:
+        pattern = f"{prefix}/operations/{{operation_id}}"
+        about = "Find out what became of an earlier write, such as one whose outcome was unknown. It repeats nothing."
+        tool = CuratedTool("get_operation", ToolSpec(route=f"GET {pattern}", description=about), "built in")
+        return RouteTool(tool, declared("GET", pattern, {"operation_id": {"type": "string"}}))
 
     async def report(self, request: Request) -> Response:
-        gate, actor = self.gate, actor_of(request)
-        operation = await gate.operations.get(request.path_params["operation_id"], actor)
-        forwarded = ForwardedContext.of(request.scope, gate.settings.identity.credentials)
-        answer = await gate.operations.report(operation, gate.subrequests(forwarded, actor))
+        operation = await self.operations.get(request.path_params["operation_id"], actor_of(request))
+        answer = await self.operations.report(operation, self.permissions.as_caller(request))
         told: dict[str, Any] = {**answer.outcome.fields(), "detail": answer.outcome.detail}
         told |= {"route": operation.route, "started_at": timestamp(operation.created_at)}
         if answer.reply:
@@ -56,25 +66,22 @@ class _Desk:
     async def listing(self, request: Request) -> Response:
         actor, before = actor_of(request), cursor_of(request)
         theirs = {"state": "unknown", "subject": actor.subject, "tenant": actor.tenant}
-        found = await self.gate.database.read(
-            lambda tx: operations.find(tx, limit=PAGE_SIZE + 1, before=before, **theirs)
-        )
-        rows = [(each, action_of(self.gate, each.route, each.tool), Intent.load(each.request)) for each in found]
+        found = await self.database.read(lambda tx: operations.find(tx, limit=PAGE_SIZE + 1, before=before, **theirs))
+        rows = [(each, self.wording.action(each.route, each.tool), Intent.load(each.request)) for each in found]
         older = len(found) > PAGE_SIZE and found[PAGE_SIZE - 1].id
         return self.pages.render(request, "operations.html", rows=rows[:PAGE_SIZE], older=older)
 
     async def records(self, request: Request) -> Response:
-        gate = self.gate
-        operation = await gate.operations.get(request.path_params["operation_id"], actor_of(request))
-        operation = await gate.operations.prove(operation, subrequests_of(gate, request))
-        seen, intent = await may_see(gate, request, operation), Intent.load(operation.request)
+        operation = await self.operations.get(request.path_params["operation_id"], actor_of(request))
+        operation = await self.operations.prove(operation, self.permissions.as_person(request))
+        seen, intent = await self.permissions.may_see(request, operation), Intent.load(operation.request)
         reply = stored_reply(operation)
         return self.pages.render(
             request,
             "operation.html",
             operation=operation,
             outcome=outcome_of(operation),
-            action=action_of(gate, operation.route, operation.tool),
+            action=self.wording.action(operation.route, operation.tool),
             intent=intent,
             parts=contents.request_of(intent, operation.body) if seen else None,
             answered=reply and reply.status,
@@ -84,7 +91,7 @@ class _Desk:
     async def rule(self, request: Request) -> Response:
         by_form = wants_html(request) and "json" not in request.headers.get("content-type", "")
         happened = await self._ticked(request) if by_form else (await read_json(request, Ruling)).happened
-        operation = await self.gate.operations.rule(request.path_params["operation_id"], happened, actor_of(request))
+        operation = await self.operations.rule(request.path_params["operation_id"], happened, actor_of(request))
         if by_form:
             return self.pages.redirect(request, f"/operations/{operation.id}/records")
         return json_response(outcome_of(operation).fields())

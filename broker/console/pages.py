@@ -1,27 +1,29 @@
 """How the broker serves a page to a person: templates, headers, forms, navigation and refusals."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from broker.config.settings import Settings
 from broker.console.visible import visible
 from broker.console.wire import BODY_BYTES, timestamp
 from broker.core.context import current_actor
 from broker.core.outcome import Abort, BadArguments, Outcome
 from broker.core.problem import Problem
 from broker.core.sizes import read_body
-from broker.gate.builtin_routes import STORE_DOWN, Access, Endpoint
+from broker.gate.builtin_routes import STORE_DOWN, Access, BuiltInRoute, Endpoint
 from broker.gate.origins import public_url
-from broker.gate.pipeline import Gate
+from broker.gate.rulebook import Rulebook
 from broker.store.database import StoreDown
 
 _HEADERS = {
@@ -45,13 +47,17 @@ class Pages:
     hidden field, is written `{{ value|e }}`. The filters `when` and `relative` write a time.
     """
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
-        self.sign_in_url = gate.settings.login_url
+    def __init__(
+        self, settings: Settings, prefix: str, rulebook: Callable[[], Rulebook], clock: Callable[[], float]
+    ) -> None:
+        self._settings, self._prefix, self._rulebook, self._clock = settings, prefix, rulebook, clock
+        self.sign_in_url = settings.login_url
         """Where a signed-out browser is sent, with `next`: an address, or a path from the app's root."""
-        self._links: list[tuple[str, str]] = []
+        self.links: dict[str, str] = {}
+        """The navigation: titles, and their paths under `{api_root}/broker`."""
+        self._loader = FileSystemLoader(Path(__file__).with_name("templates"))
         self._templates = Environment(
-            loader=PackageLoader("broker.console"),
+            loader=self._loader,
             autoescape=True,
             undefined=StrictUndefined,
             finalize=_shown,
@@ -61,14 +67,11 @@ class Pages:
         )
         self._templates.filters |= {"visible": visible, "when": _when, "relative": _relative}
 
-    def link(self, title: str, path: str) -> None:
-        """Add `path`, under `{api_root}/broker`, to the navigation."""
-        self._links.append((title, path))
+    def add_templates(self, folder: Path) -> None:
+        self._loader.searchpath.append(str(folder))
 
-    def page(
-        self, method: str, path: str, endpoint: Endpoint, access: Access = "person", *, prefixed: bool = True
-    ) -> str:
-        """Serve `endpoint` as `BuiltInRoutes.add` does, answering an Abort that it raises with `turn_away`."""
+    def route(self, method: str, path: str, endpoint: Endpoint, access: Access = "person") -> BuiltInRoute:
+        """A route that shows a browser its refusals as pages."""
 
         async def serve(request: Request) -> Response:
             try:
@@ -78,21 +81,21 @@ class Pages:
             except StoreDown:
                 return self.turn_away(request, STORE_DOWN)
 
-        return self._gate.builtin.add(method, path, serve, access, turn_away=self.turn_away, prefixed=prefixed)
+        return BuiltInRoute(method, path, serve, access, turn_away=self.turn_away)
 
     def render(
         self, request: Request, template: str, status: int = 200, *, form_action: Iterable[str] = (), **values: Any
     ) -> Response:
         """`form_action` holds the addresses on other sites to which the answer to this page's form may redirect."""
         nonce, here = secrets.token_urlsafe(16), self._here(request)
-        links = [(title, self.path(request, path)) for title, path in self._links]
+        links = [(title, self.path(request, path)) for title, path in self.links.items()]
         standard = {
             "nonce": nonce,
-            "name": self._gate.settings.name,
+            "name": self._settings.name,
             "root": self._root(request),
             "console": self.path(request, ""),
             "actor": current_actor(request),
-            "now": self._gate.clock(),
+            "now": self._clock(),
             "links": links,
             "current": max((href for _, href in links if here.startswith(href)), key=len, default=None),
         }
@@ -103,7 +106,7 @@ class Pages:
 
     def path(self, request: Request, path: str) -> str:
         """`path`, under `{api_root}/broker`, as this browser reaches it."""
-        return self._root(request) + self._gate.builtin.prefix + path
+        return self._root(request) + self._prefix + path
 
     def redirect(self, request: Request, path: str) -> Response:
         """Send the browser to `path`, under `{api_root}/broker`."""
@@ -128,10 +131,10 @@ class Pages:
         return FormData([*fields])
 
     def _root(self, request: Request) -> str:
-        return urlsplit(public_url(self._gate.settings, request.scope)).path.rstrip("/")
+        return urlsplit(public_url(self._settings, request.scope)).path.rstrip("/")
 
     def _here(self, request: Request) -> str:
-        return self._root(request) + quote(self._gate.rulebook.path_of(request.scope))
+        return self._root(request) + quote(self._rulebook().path_of(request.scope))
 
     def _sign_in(self, request: Request) -> str | None:
         if (url := self.sign_in_url) is None:
@@ -144,7 +147,7 @@ class Pages:
         if url.startswith("/"):
             url = self._root(request) + url
         else:
-            public = urlsplit(public_url(self._gate.settings, request.scope))
+            public = urlsplit(public_url(self._settings, request.scope))
             back = f"{public.scheme}://{public.netloc}{back}"
         return f"{url}{'&' if '?' in url else '?'}{urlencode({'next': back})}"
 

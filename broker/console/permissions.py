@@ -1,42 +1,59 @@
 """Whether a person may still see what is stored of a request. The product is asked each time."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from starlette.requests import Request
 
+from broker.config.settings import Settings
 from broker.console.wire import actor_of
+from broker.gate.authentication import Authentication
 from broker.gate.ledger.intent import Intent
-from broker.gate.pipeline import Gate
-from broker.gate.subrequests import Subrequests
+from broker.gate.rulebook import Rulebook
+from broker.gate.subrequests import Subrequests, SubrequestsFor
 from broker.product.forwarded import ForwardedContext
 from broker.store.approvals import Approval
 from broker.store.operations import Operation
 
 
-def subrequests_of(gate: Gate, request: Request) -> Subrequests:
-    """With all of a person's cookies: the product would have had them, and any may be their sign-in."""
-    places = gate.settings.identity.credentials.model_copy(update={"cookies": tuple(request.cookies)})
-    return gate.subrequests(ForwardedContext.of(request.scope, places), actor_of(request))
+@dataclass(frozen=True)
+class Permissions:
+    settings: Settings
+    authentication: Authentication
+    subrequests: SubrequestsFor
+    clock: Callable[[], float]
+
+    def as_caller(self, request: Request) -> Subrequests:
+        forwarded = ForwardedContext.of(request.scope, self.settings.identity.credentials)
+        return self.subrequests.caller(forwarded, actor_of(request))
+
+    def as_person(self, request: Request) -> Subrequests:
+        """With all of a person's cookies: the product would have had them, and any may be their sign-in."""
+        places = self.settings.identity.credentials.model_copy(update={"cookies": tuple(request.cookies)})
+        return self.subrequests.caller(ForwardedContext.of(request.scope, places), actor_of(request))
+
+    async def may_see(self, request: Request, stored: Approval | Operation) -> bool:
+        """Where the product cannot be asked, only a pending approval is shown, since nobody should approve blind."""
+        subrequests, intent = self.as_person(request), Intent.load(stored.request)
+        is_pending = isinstance(stored, Approval) and stored.state_at(self.clock()) == "pending"
+        if not subrequests.can_ask_about(intent) or not await self._product_knows(request):
+            return is_pending
+        if is_pending and not _has_a_read_to_ask(subrequests.rulebook, stored):
+            return True
+        return await subrequests.allows(stored.route, intent, stored.body)
+
+    async def _product_knows(self, request: Request) -> bool:
+        """False for the console's own sign-in, which is no credential of the product's."""
+        known = await self.authentication.identify(request.scope)
+        return known is not None and known.key == actor_of(request).key
 
 
-async def may_see(gate: Gate, request: Request, stored: Approval | Operation) -> bool:
-    """Where the product cannot be asked, only a pending approval is shown, since nobody should approve blind."""
-    subrequests, intent = subrequests_of(gate, request), Intent.load(stored.request)
-    is_pending = isinstance(stored, Approval) and stored.state_at(gate.clock()) == "pending"
-    if not subrequests.can_ask_about(intent) or not await _product_knows(gate, request):
-        return is_pending
-    if is_pending and not _has_question(gate, stored):
+def _has_a_read_to_ask(rulebook: Rulebook, stored: Approval | Operation) -> bool:
+    rule = rulebook.rule_of(stored.route)
+    if rule is None:
         return True
-    return await subrequests.allows(stored.route, intent, stored.body)
-
-
-def _has_question(gate: Gate, stored: Approval | Operation) -> bool:
-    if (rule := gate.rulebook.rule_of(stored.route)) is None:
-        return True
-    read = gate.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
+    read = rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
+    if not read:
+        return rule.spec.subjects is not None
     # A read that takes the body cannot be made again once that is not stored.
-    return (read.startswith("GET ") or stored.body is not None) if read else rule.spec.subjects is not None
-
-
-async def _product_knows(gate: Gate, request: Request) -> bool:
-    """False for the console's own sign-in (`Rest.signed_in`), which is no credential of the product's."""
-    known = await gate.authentication.identify(request.scope)
-    return known is not None and known.key == actor_of(request).key
+    return read.startswith("GET ") or stored.body is not None

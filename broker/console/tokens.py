@@ -8,7 +8,7 @@ from starlette.responses import Response
 from broker.console.wire import actor_of, json_response, read_json, timestamp
 from broker.core.model import Duration, Model
 from broker.core.outcome import Refusal
-from broker.gate.builtin_routes import BuiltInRoutes
+from broker.gate.builtin_routes import BuiltInRoute
 from broker.identity.tokens import UserTokens
 
 
@@ -18,7 +18,7 @@ class NewToken(Model):
     expires: Duration | None = None
 
 
-def serve_tokens(own: BuiltInRoutes, tokens: UserTokens) -> None:
+def token_routes(tokens: UserTokens) -> list[BuiltInRoute]:
     async def mint(request: Request) -> Response:
         new = await read_json(request, NewToken)
         expires = timedelta(seconds=new.expires) if new.expires else None
@@ -47,6 +47,8 @@ def serve_tokens(own: BuiltInRoutes, tokens: UserTokens) -> None:
             raise Refusal("not_found", "You have no live token with this id.", 404)
         return Response(status_code=204)
 
-    own.add("POST", "/tokens", mint, "person")
-    own.add("GET", "/tokens", listing, "person")
-    own.add("DELETE", "/tokens/{id}", revoke, "person")
+    return [
+        BuiltInRoute("POST", "/tokens", mint, "person"),
+        BuiltInRoute("GET", "/tokens", listing, "person"),
+        BuiltInRoute("DELETE", "/tokens/{id}", revoke, "person"),
+    ]

@@ -40,7 +40,7 @@ class Grant:
             )
 
 
-HANDLER_CONTEXT = "broker.visit"
+HANDLER_CONTEXT = "broker.context"
 
 
 @dataclass(slots=True)
@@ -59,6 +59,8 @@ class HandlerContext:
     grant: Grant | None = None
     operation_id: str | None = None
     run_key: str | None = None
+    earlier_effects: str = "not_started"
+    """What a handler with steps had done before it paused, if this request resumes it."""
     verdict: Outcome | None = None
     error: Exception | None = None
     """What left the router, whatever the product's middleware then made of it."""

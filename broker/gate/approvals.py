@@ -12,7 +12,6 @@ from broker.core.actor import Actor
 from broker.core.context import Grant
 from broker.core.ids import digest, is_id, new_id
 from broker.core.outcome import Abort, Effects, Outcome, Refusal, unavailable
-from broker.core.reply import header
 from broker.core.request import EMPTY_BODY
 from broker.core.rules import ApprovalSpec
 from broker.gate.audit import Audit
@@ -20,8 +19,7 @@ from broker.gate.authentication import Authentication
 from broker.gate.ledger.intent import Intent
 from broker.gate.origins import approval_link
 from broker.gate.request import AuthorizedRequest
-from broker.gate.subrequests import Subrequests
-from broker.gate.terms import ApprovalTerms, read_terms
+from broker.gate.terms import ApprovalTerms
 from broker.store import approvals, events
 from broker.store.approvals import Approval
 from broker.store.database import Database
@@ -52,48 +50,40 @@ class Approvals:
 
     async def require(
         self,
-        authorized: AuthorizedRequest,
+        write: AuthorizedRequest,
         spec: ApprovalSpec,
-        subrequests: Subrequests,
-        intent: Intent,
+        terms: ApprovalTerms,
         fingerprint: str,
         approval_id: str | None,
     ) -> Grant:
-        """The grant of an approval that covers this very call. The ledger consumes it."""
-        passage = authorized.passage
-        _refuse_what_cannot_be_shown(authorized, spec)
-        terms, binding = await _bind(authorized, spec, subrequests, intent, fingerprint)
-        approval = await self.get(approval_id, authorized.actor) if approval_id else None
+        """The grant of an approval that covers this very call. The ledger spends it."""
+        scope, binding = write.request.scope, _binding(write, terms, fingerprint)
+        approval = await self.get(approval_id, write.actor) if approval_id else None
         # A resumed tool passes its one approval id to every step. A step that the approval was not made for asks for
         # its own, instead of failing.
+        is_step = write.request.parent is not None
         meant_for_this = approval is not None and approval.fingerprint == fingerprint and approval.state != "consumed"
-        if approval_id is None or (passage.parent and not meant_for_this):
-            new = self._draft(authorized, spec, intent, terms, fingerprint, binding)
-            raise Abort(self.required(await self._request(new), passage.scope))
+        if approval_id is None or (is_step and not meant_for_this):
+            asked = await self._request(self._draft(write, spec, terms, fingerprint, binding))
+            raise Abort(self.required(asked, scope))
         if approval is None:
             raise invalid(f"You have no approval with this id. {_ASK_AGAIN}")
-        if ended := _ENDED.get(approval.state_at(self.clock())):
-            raise invalid(ended)
+        state = approval.state_at(self.clock())
+        if state in _ENDED:
+            raise invalid(_ENDED[state])
         if approval.binding != binding:
-            raise invalid(
-                f"Nothing was done. {_mismatch(approval, authorized, intent, terms, fingerprint)} {_ASK_AGAIN}"
-            )
+            raise invalid(f"Nothing was done. {_mismatch(approval, write, terms, fingerprint)} {_ASK_AGAIN}")
         if approval.state == "pending":
-            raise Abort(self.required(approval, passage.scope))
+            raise Abort(self.required(approval, scope))
+        if spec.terms:
+            return Grant(approval.id, terms.digest, spec.select)
         # A handler knows nothing of the terms that the broker chose by itself, and so cannot redeem them.
-        return Grant(approval.id, terms.digest, spec.select) if spec.terms else Grant(approval.id, None, None)
+        return Grant(approval.id, None, None)
 
-    async def still_holds(
-        self,
-        authorized: AuthorizedRequest,
-        spec: ApprovalSpec,
-        subrequests: Subrequests,
-        intent: Intent,
-        paused: Operation,
-    ) -> None:
-        """A Python tool that paused goes on only while the approval that started it would still start it."""
-        _, binding = await _bind(authorized, spec, subrequests, intent, paused.fingerprint)
-        approval = await self.get(paused.approval_id or "", authorized.actor)
+    async def require_still_valid(self, write: AuthorizedRequest, terms: ApprovalTerms, paused: Operation) -> None:
+        """A handler that paused goes on only while the approval that started it would still start it."""
+        approval = await self.get(paused.approval_id or "", write.actor)
+        binding = _binding(write, terms, paused.fingerprint)
         if approval is None or approval.binding != binding or self.clock() >= approval.expires_at:
             detail = (
                 f"The approval that started {paused.id} has expired or its terms changed, so it cannot go on. "
@@ -102,26 +92,20 @@ class Approvals:
             raise Abort(replace(invalid(detail).outcome, effects=cast(Effects, paused.effects), operation_id=paused.id))
 
     def _draft(
-        self,
-        authorized: AuthorizedRequest,
-        spec: ApprovalSpec,
-        intent: Intent,
-        terms: ApprovalTerms,
-        fingerprint: str,
-        binding: str,
+        self, write: AuthorizedRequest, spec: ApprovalSpec, terms: ApprovalTerms, fingerprint: str, binding: str
     ) -> Approval:
-        passage, actor, redactor, now = authorized.passage, authorized.actor, authorized.redactor, self.clock()
-        keeps_body = not authorized.rule.spec.sensitive or EMPTY_BODY.fullmatch(passage.body)
+        actor, redactor, now = write.actor, write.redactor, self.clock()
+        keeps_body = not write.rule.spec.sensitive or EMPTY_BODY.fullmatch(write.body)
         return Approval(
             id=new_id(approvals.KIND, now),
             tenant=actor.tenant,
             subject=actor.subject,
             connection=actor.connection,
             client=actor.client,
-            tool=passage.tool,
-            route=authorized.rule.route,
-            request=redactor.intent(intent).dump(),
-            body=redactor.request_body(passage.body, intent.content_type) if keeps_body else None,
+            tool=write.request.tool,
+            route=write.route,
+            request=redactor.intent(write.intent).dump(),
+            body=redactor.request_body(write.body, write.intent.content_type) if keeps_body else None,
             terms=terms.stored(),
             fingerprint=fingerprint,
             binding=binding,
@@ -132,7 +116,8 @@ class Approvals:
 
     async def _request(self, new: Approval) -> Approval:
         cap = self.settings.limits.pending_approvals
-        if approval := await self.database.write(partial(approvals.request, new=new, cap=cap)):
+        approval = await self.database.write(partial(approvals.request, new=new, cap=cap))
+        if approval:
             return approval
         detail = f"{cap} of your approvals are waiting already. Ask the person to decide on them first."
         raise Abort(unavailable("too_many_approvals", detail, 429, 60))
@@ -152,7 +137,7 @@ class Approvals:
     def _person_can_sign_in(self) -> bool:
         """Whether the approval's page could be anything but a 401."""
         settings, claims = self.settings, self.settings.identity.whoami or self.settings.identity.jwt
-        if settings.console.oidc:
+        if self.authentication.console_sign_in:
             return True
         if settings.governs == "mcp-only":
             return False
@@ -204,42 +189,22 @@ def is_showable(approval: Approval) -> bool:
     return approval.body is not None or approval.terms is not None or not Intent.load(approval.request).content_type
 
 
-def _refuse_what_cannot_be_shown(authorized: AuthorizedRequest, spec: ApprovalSpec) -> None:
-    passage = authorized.passage
-    if spec.terms or EMPTY_BODY.fullmatch(passage.body):
-        return
-    if authorized.rule.spec.sensitive:
-        detail = (
-            "Nothing was done. This route's rule keeps its body from being stored, so nobody could see what they were "
-            "approving. Tell the person that an operator must give the rule `terms`, or remove `sensitive`."
-        )
-        raise Refusal("approval_not_showable", detail)
-    if header(passage.scope["headers"], b"content-encoding") not in (None, "identity"):
-        detail = "A person must be able to read this body, so send it without a Content-Encoding."
-        raise Refusal("approval_not_showable", detail, 400)
+def _binding(write: AuthorizedRequest, terms: ApprovalTerms, fingerprint: str) -> str:
+    """The digest of all that an approval binds."""
+    snapshot = write.target.snapshot if write.target else None
+    other_headers = sorted((write.intent.undeclared_digests or {}).items())
+    return digest(fingerprint, write.actor.connection, write.rule.digest, terms.digest, snapshot, *other_headers)
 
 
-async def _bind(
-    authorized: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests, intent: Intent, fingerprint: str
-) -> tuple[ApprovalTerms, str]:
-    """The terms as they are now, and the digest of all that an approval binds."""
-    authorized.passage.stage = "terms"
-    terms = await read_terms(authorized, spec, subrequests, intent)
-    authorized.passage.stage = "approval"
-    bound = (fingerprint, authorized.actor.connection, authorized.rule.digest, terms.digest, authorized.snapshot)
-    return terms, digest(*bound, *sorted((intent.undeclared_digests or {}).items()))
-
-
-def _mismatch(
-    approval: Approval, authorized: AuthorizedRequest, intent: Intent, terms: ApprovalTerms, fingerprint: str
-) -> str:
+def _mismatch(approval: Approval, write: AuthorizedRequest, terms: ApprovalTerms, fingerprint: str) -> str:
     """Why an approval does not cover this call."""
-    now, approved = authorized.redactor.intent(intent), Intent.load(approval.request)
+    now, approved = write.redactor.intent(write.intent), Intent.load(approval.request)
     if approval.fingerprint != fingerprint or now.header_differences(approved):
         return f"This approval is for another request, which differs in {now.differences(approved)}."
-    if approval.connection != authorized.actor.connection:
+    if approval.connection != write.actor.connection:
         return "This approval was asked for by another connection."
-    if changed := terms.changed_since(approval.terms):
+    changed = terms.changed_since(approval.terms)
+    if changed:
         names = ", ".join(f"`{name[:64]}`" for name in changed[:10])
         return f"What the person was shown has changed since, in {names}."
     return "The terms, rule or tool changed after approval was asked for."

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import logging
-import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,6 @@ from broker.core.actor import Actor
 from broker.core.ids import new_id
 from broker.core.outcome import Outcome
 from broker.gate.counts import Counts, is_countable
-from broker.gate.request import GateRequest
 from broker.store import events
 from broker.store.database import Database, StoreDown, StoreRejected
 from broker.store.events import Event
@@ -33,12 +31,12 @@ class Audit:
         self._database, self._clock = database, clock
         self.listeners: dict[str, OnAudit] = {"host": callback} if callback else {}
         self._unsaved: deque[Event] = deque(maxlen=_BACKLOG)
-        self._unheard: deque[Event] = deque(maxlen=_BACKLOG)
+        self._undelivered: deque[Event] = deque(maxlen=_BACKLOG)
         self._counts = Counts()
         self._saving = asyncio.Lock()
         self._dropped = 0
-        background.every(0.25, self.save)
-        background.every(0.25, self.tell)
+        background.every(0.25, self.flush)
+        background.every(0.25, self.deliver)
 
     def event(
         self,
@@ -72,22 +70,10 @@ class Audit:
             approval_id=outcome.approval_id,
         )
 
-    def event_of(self, passage: GateRequest, outcome: Outcome) -> Event:
-        seconds = time.perf_counter() - passage.started
-        return self.event(
-            passage.actor,
-            outcome,
-            way=passage.way,
-            stage=passage.stage,
-            tool=passage.tool,
-            route=passage.route,
-            seconds=seconds,
-        )
-
-    def note(self, event: Event) -> None:
+    def enqueue(self, event: Event) -> None:
         """Saved with the next batch. If the store stays down, the oldest are dropped, and the log says how many."""
         if not self._counted(event):
-            self._enqueue(event)
+            self._append(event)
 
     async def write(self, event: Event) -> None:
         """Durable when it returns, unless the store is down or the event is one of a flood."""
@@ -96,9 +82,9 @@ class Audit:
         try:
             await self._database.write(partial(events.add, events=[event]))
         except StoreDown:
-            self._enqueue(event)
+            self._append(event)
         except asyncio.CancelledError:
-            self._enqueue(event)
+            self._append(event)
             raise
         else:
             self.saved(event)
@@ -106,10 +92,10 @@ class Audit:
     def saved(self, event: Event) -> None:
         """For an event that went into someone else's transaction."""
         if self.listeners:
-            self._unheard.append(event)
+            self._undelivered.append(event)
 
-    async def save(self) -> None:
-        """Saves what has been noted so far, unless the store is down."""
+    async def flush(self) -> None:
+        """Saves what has been queued so far, unless the store is down."""
         async with self._saving:
             try:
                 await self._save_events()
@@ -121,17 +107,17 @@ class Audit:
             log.error("%d audit events were dropped while the store was down", self._dropped)
             self._dropped = 0
 
-    async def tell(self) -> None:
+    async def deliver(self) -> None:
         """Runs beside requests, so that a callback which is slow or fails changes no outcome."""
-        self._unheard.extend(self._counts.take_unheard(_BACKLOG - len(self._unheard)))
-        for _ in range(len(self._unheard)):
-            if self._unheard:
-                await self._tell(self._unheard.popleft())
+        self._undelivered.extend(self._counts.take_unheard(_BACKLOG - len(self._undelivered)))
+        for _ in range(len(self._undelivered)):
+            if self._undelivered:
+                await self._deliver_one(self._undelivered.popleft())
 
     def _counted(self, event: Event) -> bool:
         return is_countable(event) and self._counts.add(event, heard=bool(self.listeners))
 
-    def _enqueue(self, event: Event) -> None:
+    def _append(self, event: Event) -> None:
         self._dropped += len(self._unsaved) == _BACKLOG
         self._unsaved.append(event)
         self.saved(event)
@@ -166,7 +152,7 @@ class Audit:
             await self._store(put, batch[:middle])
             await self._store(put, batch[middle:])
 
-    async def _tell(self, event: Event) -> None:
+    async def _deliver_one(self, event: Event) -> None:
         for name, listener in list(self.listeners.items()):
             try:
                 result = listener(event)

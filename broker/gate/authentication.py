@@ -5,14 +5,15 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from operator import countOf, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from broker.config.settings import Settings
 from broker.core.actor import EVERY_ABILITY, Actor
-from broker.core.outcome import Abort, Refusal, refused, unavailable
+from broker.core.outcome import Abort, Outcome, Refusal, refused, unavailable
+from broker.core.reply import header
 from broker.identity.claims import connection_of
 from broker.identity.presented import has_bearer, presented_in
 from broker.identity.remembered import RememberedCredentials
@@ -20,6 +21,8 @@ from broker.store.database import StoreDown
 
 log = logging.getLogger("broker")
 Authenticate = Callable[[HTTPConnection], Awaitable[Any] | Actor | None]
+Challenge = Callable[[Scope, Actor | None, Outcome], Awaitable[str]]
+"""Gives the WWW-Authenticate value for a refusal. One that says `insufficient_scope` is sent with a 403 too."""
 
 _NAME = itemgetter(0)
 _ALL = frozenset([EVERY_ABILITY])
@@ -30,6 +33,19 @@ _CANNOT_TELL = unavailable("authentication_unavailable", "The credential could n
 def as_delegated(actor: Actor) -> Actor:
     """A person's own credential in the hands of a tool: it has every ability, and the rules are its ceiling."""
     return actor if actor.delegated else replace(actor, delegated=True, service=False, abilities=_ALL)
+
+
+class ConsoleSignIn(NamedTuple):
+    """A sign-in of the console's own. It counts only on the routes that are for a person."""
+
+    person: Callable[[Scope], Awaitable[Actor | None]]
+    path: str
+    """Where a signed-out browser is sent, from the app's root."""
+
+
+async def _plain_challenge(scope: Scope, actor: Actor | None, outcome: Outcome) -> str:
+    was_sent = outcome.http_status == 401 and header(scope["headers"], b"authorization")
+    return 'Bearer error="invalid_token"' if was_sent else "Bearer"
 
 
 class Authentication:
@@ -44,6 +60,8 @@ class Authentication:
         self._all_delegated = settings.governs == "mcp-only"
         self.has_seen_browser_sign_in = False
         """Whether this process has recognized a person with no Bearer token, as a link opened in a browser needs."""
+        self.challenge: Challenge = _plain_challenge
+        self.console_sign_in: ConsoleSignIn | None = None
 
     async def identify(self, scope: Scope) -> Actor | None:
         # The host might read one and its handlers the other.
@@ -80,13 +98,17 @@ class Authentication:
             return False
         return any(each.place != "cookie" and each.value.strip() for each in presented_in(scope, self._places))
 
-    async def confirm(self, scope: Scope, outer: Actor | None) -> Actor:
+    async def confirm(self, scope: Scope, expected: Actor | None) -> Actor:
         """The actor of a dispatched request, who must be the one that its way in saw."""
         actor = await self.identify(scope)
         if actor is None:
             raise Abort(UNAUTHENTICATED)
         actor = as_delegated(actor)
-        if outer and (outer.subject, outer.tenant, outer.connection) != (actor.subject, actor.tenant, actor.connection):
+        if expected and (expected.subject, expected.tenant, expected.connection) != (
+            actor.subject,
+            actor.tenant,
+            actor.connection,
+        ):
             raise Refusal("unauthenticated", "The request carries the credentials of two different callers.", 401)
         return actor
 

@@ -10,14 +10,15 @@ from broker.core.reply import Reply
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule, decide
 from broker.gate.ledger.intent import Intent
-from broker.gate.subrequests import Declined, Subrequests
+from broker.gate.rulebook import Rulebook
+from broker.gate.subrequests import Subrequests
 
 MOST_OBJECTS = 100
 _BULK = re.compile(r"bulk|batch|many|multi", re.IGNORECASE)
 
 
-def item_read(rule: Rule, subrequests: Subrequests) -> str | None:
-    """For a route that works on a whole collection, the listed read of one of its objects."""
+def item_reads(rule: Rule, rulebook: Rulebook) -> list[Rule]:
+    """For a route that works on a whole collection, the listed reads of one of its objects."""
     pattern = rule.pattern.rstrip("/")
     above, _, last = pattern.rpartition("/")
     if _BULK.search(last):
@@ -26,11 +27,19 @@ def item_read(rule: Rule, subrequests: Subrequests) -> str | None:
     elif rule.method != "POST" and "{" not in last:
         collections = [pattern]
     else:
-        return None
-    for read in subrequests.rulebook.rules.values():
+        return []
+    reads = []
+    for read in rulebook.rules.values():
         collection, _, id = read.pattern.rstrip("/").rpartition("/")
-        is_item = read.method == "GET" and collection in collections and PLACEHOLDER.fullmatch(id)
-        if is_item and not read.write and not decide(read.route, read, subrequests.actor):
+        if collection in collections and PLACEHOLDER.fullmatch(id) and rulebook.listed_read(read.pattern) is read:
+            reads.append(read)
+    return reads
+
+
+def item_read(rule: Rule, subrequests: Subrequests) -> str | None:
+    """The first of `item_reads` that the rules let this caller make."""
+    for read in item_reads(rule, subrequests.rulebook):
+        if not decide(read.route, read, subrequests.actor):
             return read.route
     return None
 
@@ -59,12 +68,8 @@ def named_objects(route: str, intent: Intent, body: bytes) -> list[tuple[str, An
 async def read_object(route: str, id: str, intent: Intent, subrequests: Subrequests) -> Reply | None:
     """None if the product shows the caller no such object."""
     try:
-        return await subrequests.ask("check", route, intent, None, {PLACEHOLDER.findall(route)[-1]: id})
+        return await subrequests.read_object(route, intent, {PLACEHOLDER.findall(route)[-1]: id})
     except BadArguments:
-        return None
-    except Declined as declined:
-        if declined.outcome.status != "refused":
-            raise
         return None
 
 

@@ -6,18 +6,26 @@ from typing import Self
 
 from starlette.types import Message, Receive
 
-from broker.core.outcome import Abort, refused
+from broker.core.outcome import refused
 
 # Listening costs a task, and most requests have ended by now.
 _LISTEN_AFTER = 0.02
 CANCELLED = refused("cancelled", "The client cancelled this call.", 499)
 
 
-class Departure:
-    """A block that is cancelled, and raises Abort, once the client has left. The request's body must have been read."""
+class ClientLeft(Exception):
+    """The client closed its connection, or cancelled its call."""
 
-    def __init__(self, receive: Receive) -> None:
-        self._receive = receive
+
+class Departure:
+    """A block that is cancelled, and then raises ClientLeft, once the client has left.
+
+    A connection has only one reader. So unless `body_is_read`, the body must be read through `receive`.
+    """
+
+    def __init__(self, receive: Receive, *, body_is_read: bool) -> None:
+        self._receive, self._body_is_read = receive, body_is_read
+        self._timer: asyncio.TimerHandle | None = None
         self._listener: asyncio.Future[Message] | None = None
         self._watching = True
         self._left = False
@@ -26,7 +34,8 @@ class Departure:
         task = asyncio.current_task()
         assert task, "a request is served in a task"
         self._task = task
-        self._timer = task.get_loop().call_later(_LISTEN_AFTER, self._listen)
+        if self._body_is_read:
+            self._listen_soon()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -35,7 +44,7 @@ class Departure:
             self._listener.cancel()
         # If the server has cancelled the task as well, that cancellation goes on its way.
         if self._left and self._task.uncancel() == 0 and kind is asyncio.CancelledError:
-            raise Abort(CANCELLED) from None
+            raise ClientLeft from None
 
     def leave(self) -> None:
         """The client has said that it no longer wants an answer."""
@@ -46,11 +55,21 @@ class Departure:
     def stop_watching(self) -> None:
         """The client has had its whole answer. A server reports that as a disconnect too."""
         self._watching = False
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
 
     async def receive(self) -> Message:
-        """For an app that listens for the disconnect itself, since a connection has only one reader."""
-        return await asyncio.shield(self._listen())
+        """Gives the body, and after that waits for the disconnect."""
+        if self._body_is_read:
+            return await asyncio.shield(self._listen())
+        message = await self._receive()
+        if message["type"] == "http.request" and not message.get("more_body"):
+            self._body_is_read = True
+            self._listen_soon()
+        return message
+
+    def _listen_soon(self) -> None:
+        self._timer = self._task.get_loop().call_later(_LISTEN_AFTER, self._listen)
 
     def _listen(self) -> asyncio.Future[Message]:
         if self._listener is None:

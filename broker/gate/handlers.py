@@ -1,86 +1,161 @@
-"""Hands an admitted request to its handler."""
+"""Hands an authorized request to its handler, and waits for as long as there is more to learn."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
-from starlette.types import Message, Scope, Send
+from starlette.types import ASGIApp, Message, Scope
 
 from broker.background import Background
 from broker.config.settings import Settings
-from broker.core.context import HANDLER_CONTEXT, HandlerContext
+from broker.core.context import HANDLER_CONTEXT, Grant, HandlerContext
 from broker.core.reply import GateResult, header
 from broker.gate.authentication import Authentication
-from broker.gate.departure import Departure
-from broker.gate.outcomes import answer_of, no_answer, outcome_of
-from broker.gate.request import AUTHORIZED, AuthorizedRequest
+from broker.gate.limits import Slots
+from broker.gate.outcomes import no_answer, outcome_of, result_of
+from broker.gate.recheck import recheck
+from broker.gate.request import AUTHORIZED, AuthorizedRequest, DirectClient
+from broker.gate.subrequests import SubrequestsFor
+from broker.product.background_tasks import only_background_work_remains
 from broker.product.exchange import Exchange, replaying
 from broker.product.guard import PINNED_ROUTE, PinnedRoute
+from broker.store.operations import Operation
 
 _NO_ANSWER = no_answer(write=False)
+_NOT_YET_COMMITTED = (
+    "The route answered, but is still running and may not have committed its work. "
+    "Ask get_operation before you rely on it."
+)
 
 
-class Handlers:
-    """`ask_again` raises Abort if the product would now refuse a request's caller."""
+class WriteAttempt:
+    """One run of a write's handler. It can outlast its caller's deadline, and then has a second, late result."""
 
     def __init__(
         self,
+        write: AuthorizedRequest,
+        operation: Operation,
+        context: HandlerContext,
+        exchange: Exchange,
+        slots: Slots,
         settings: Settings,
-        authentication: Authentication,
-        background: Background,
-        ask_again: Callable[[AuthorizedRequest], Awaitable[None]],
     ) -> None:
-        self._limits, self._login_url = settings.limits, settings.login_url
-        self._authentication, self._background, self._ask_again = authentication, background, ask_again
+        self.write, self.operation, self.context = write, operation, context
+        self._exchange, self._slots, self._settings = exchange, slots, settings
+        self.ended = False
+        """The handler can do no more, as far as the last result is concerned."""
+        self._may_yet_commit = False
+        self._was_reported_done = False
 
-    def context(self, authorized: AuthorizedRequest) -> HandlerContext:
-        reauthenticate = partial(self._authentication.identify, authorized.passage.scope)
-        return HandlerContext(authorized.actor, reauthenticate, partial(self._ask_again, authorized), governed=True)
+    async def wait(self) -> None:
+        """Until the handler has ended, or only harmless work is left, or the deadline has passed."""
+        exchange, limits = self._exchange, self._settings.limits
+        await exchange.settle(limits.deadline)
+        if exchange.spilled:
+            # Its client is reading the answer as it comes, and is not waiting for a deadline.
+            await self._wait_for_the_end()
+        exchange.detach()
+        if exchange.complete and not exchange.ended:
+            self._slots.release()
+            self._may_yet_commit = not only_background_work_remains(exchange.task, self.context.task)
+            if self._may_yet_commit:
+                await asyncio.wait([exchange.task], timeout=limits.deadline / 2)
+        self.ended = exchange.ended
+
+    def result(self) -> GateResult:
+        result = result_of(self._exchange, self.context, self.write, self._settings.login_url)
+        outcome = result.outcome
+        if self._may_yet_commit and not self.ended and outcome.status == "accepted" and not self.context.verdict:
+            outcome = replace(outcome, effects="unknown", detail=_NOT_YET_COMMITTED)
+        self._was_reported_done = self._exchange.complete and outcome.effects == "completed"
+        approval_id = outcome.approval_id or self.operation.approval_id
+        return GateResult(outcome.of_operation(self.operation.id, approval_id), result.reply)
+
+    async def late_result(self) -> GateResult | None:
+        """How the handler ended after its first result was given, or None if that result stands."""
+        exchange = self._exchange
+        await self._wait_for_the_end()
+        if self._was_reported_done and exchange.error is None and self.context.error is None:
+            return None
+        # A cancelled handler may have left a thread behind, so its attempt has not surely ended.
+        self.ended = exchange.ended and not isinstance(exchange.error, asyncio.CancelledError)
+        return self.result()
+
+    async def _wait_for_the_end(self) -> None:
+        task = self._exchange.task
+        await asyncio.wait([task], timeout=self._settings.limits.write_timeout)
+        if not task.done():
+            task.cancel()
+            await asyncio.wait([task], timeout=1)
+
+
+@dataclass
+class Handlers:
+    settings: Settings
+    product_app: ASGIApp
+    builtin_app: ASGIApp
+    authentication: Authentication
+    subrequests: SubrequestsFor
+    background: Background
+
+    async def read(self, read: AuthorizedRequest, slots: Slots) -> GateResult:
+        client, context, secrets = read.request.client, self._context(read), read.redactor.secrets
+        may_hold_a_hidden_field = secrets.in_answer or (read.body and secrets.in_request)
+        if client and not may_hold_a_hidden_field:
+            return await self._stream(read, context, client, slots)
+        exchange = self.start(read, context)
+        try:
+            await exchange.settle(self.settings.limits.deadline)
+            result = result_of(exchange, context, read, self.settings.login_url)
+        finally:
+            if not exchange.complete:
+                exchange.task.cancel()
+        if client:
+            return read.redactor.for_rest(result)
+        # The gate takes digests of what it reads for itself, and redacts whatever it goes on to show or store.
+        if read.request.is_subrequest and result.outcome.ok:
+            return result
+        return read.redactor.for_model(result)
+
+    async def write(
+        self, write: AuthorizedRequest, operation: Operation, grant: Grant | None, slots: Slots
+    ) -> WriteAttempt:
+        context = self._context(write)
+        context.grant, context.operation_id, context.run_key = grant, operation.id, operation.run_key
+        if operation.state == "paused":
+            context.earlier_effects = operation.effects
+        attempt = WriteAttempt(write, operation, context, self.start(write, context), slots, self.settings)
+        await attempt.wait()
+        return attempt
 
     def start(self, authorized: AuthorizedRequest, context: HandlerContext) -> Exchange:
-        passage, scope = authorized.passage, _marked(authorized, context)
-        # Without the server's extensions, which would let the answer go round the exchange.
+        """Starts the handler in a task of its own, which collects its answer."""
+        client, scope = authorized.request.client, _handler_scope(authorized, context)
+        # The server's extensions would let the answer go round the exchange.
         scope["extensions"] = {}
-        if passage.client or context.run_key:
+        if client or context.run_key:
             # The answer is searched for secrets, stored and replayed to other clients, so it must not be compressed.
             replaced = (b"accept-encoding", b"idempotency-key")
             scope["headers"] = [pair for pair in scope["headers"] if pair[0] not in replaced]
         if context.run_key:
             scope["headers"].append((b"idempotency-key", context.run_key.encode()))
+        spill = None
         # An answer that may hold a hidden field cannot go to its client before it has been read.
-        streams = passage.client and not authorized.redactor.secrets.in_answer
+        if client and authorized.rule.write and not authorized.redactor.secrets.in_answer:
+            spill = client.send
         return Exchange(
-            authorized.app,
+            self._app_of(authorized),
             scope,
-            passage.body,
-            self._background,
-            limit=self._limits.response_bytes,
-            fresh=passage.client is None,
+            authorized.body,
+            self.background,
+            limit=self.settings.limits.response_bytes,
+            fresh=client is None,
             write=authorized.rule.write,
-            spill=passage.client[1] if passage.client and streams and authorized.rule.write else None,
+            spill=spill,
         )
 
-    async def read(self, authorized: AuthorizedRequest, departure: Departure | None) -> GateResult:
-        """`departure` is that of a direct request's client."""
-        passage, context, secrets = authorized.passage, self.context(authorized), authorized.redactor.secrets
-        if passage.client and departure and not secrets.in_answer and not (passage.body and secrets.in_request):
-            return await self._relay(authorized, context, departure, passage.client[1])
-        exchange = self.start(authorized, context)
-        try:
-            await exchange.settle(self._limits.deadline)
-            answer = answer_of(exchange, context, authorized, self._login_url)
-        finally:
-            if not exchange.complete:
-                exchange.task.cancel()
-        if passage.client:
-            return authorized.redactor.for_rest(answer)
-        # The gate takes digests of what it reads for itself, and redacts whatever it goes on to show or store.
-        if passage.is_the_gates_own and answer.outcome.ok:
-            return answer
-        return authorized.redactor.for_model(answer)
-
-    async def _relay(
-        self, authorized: AuthorizedRequest, context: HandlerContext, departure: Departure, send: Send
+    async def _stream(
+        self, read: AuthorizedRequest, context: HandlerContext, client: DirectClient, slots: Slots
     ) -> GateResult:
         """A direct read streams to its client, as it would with no broker, for as long as that client stays."""
         outcome = _NO_ANSWER
@@ -90,26 +165,36 @@ class Handlers:
             if message["type"] == "http.response.start":
                 outcome = outcome_of(message["status"], (), write=False)
             elif not message.get("more_body"):
-                departure.stop_watching()
-                authorized.release_slots()
-            await send(message)
+                client.departure.stop_watching()
+                slots.release()
+            await client.send(message)
 
         # A long poll or a stream may outlast the deadline, but it then stops counting against its caller.
-        timer = asyncio.get_running_loop().call_later(self._limits.deadline, authorized.release_slots)
+        timer = asyncio.get_running_loop().call_later(self.settings.limits.deadline, slots.release)
         try:
-            await authorized.app(
-                _marked(authorized, context), replaying(authorized.passage.body, departure.receive), watch
-            )
+            receive = replaying(read.body, client.departure.receive)
+            await self._app_of(read)(_handler_scope(read, context), receive, watch)
         finally:
             timer.cancel()
         return GateResult(context.verdict or outcome)
 
+    def _context(self, authorized: AuthorizedRequest) -> HandlerContext:
+        reauthenticate = partial(self.authentication.identify, authorized.request.scope)
+        return HandlerContext(authorized.actor, reauthenticate, partial(self._recheck, authorized), governed=True)
 
-def _marked(authorized: AuthorizedRequest, context: HandlerContext) -> Scope:
-    """The handler's scope, with what it and the guard inside each router need. The passage's own stays as judged."""
-    scope = authorized.passage.scope
-    pinned = PinnedRoute(
-        scope["method"], header(scope["headers"], b"host"), authorized.found.turns, authorized.rule.write
-    )
-    shown = authorized if authorized.has_steps or authorized.bound else None
-    return {**scope, HANDLER_CONTEXT: context, PINNED_ROUTE: pinned, AUTHORIZED: shown}
+    async def _recheck(self, authorized: AuthorizedRequest) -> None:
+        await recheck(authorized.rule, authorized.intent, authorized.body, self.subrequests.of(authorized))
+
+    def _app_of(self, authorized: AuthorizedRequest) -> ASGIApp:
+        return self.builtin_app if authorized.is_builtin else self.product_app
+
+
+def _handler_scope(authorized: AuthorizedRequest, context: HandlerContext) -> Scope:
+    """A copy of the request's scope, with what the handler and the guard inside each router need."""
+    scope = authorized.request.scope
+    host = header(scope["headers"], b"host")
+    pinned = PinnedRoute(scope["method"], host, authorized.match.turns, authorized.rule.write)
+    handlers = {**scope, HANDLER_CONTEXT: context, PINNED_ROUTE: pinned}
+    if authorized.is_builtin:
+        handlers[AUTHORIZED] = authorized
+    return handlers

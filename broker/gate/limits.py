@@ -1,8 +1,9 @@
 """Rate and concurrency, for each actor and route. Each process counts for itself."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
+from typing import Self
 
 from token_bucket import Limiter, MemoryStorage
 
@@ -16,55 +17,79 @@ _EVERYONE = "everyone"
 _BYTES_A_REQUEST = 32 * 2**10
 
 
-def _bucket(key: Hashable, rate: str) -> Limiter:
-    count, period = rate_of(rate)
-    return Limiter(count / period, count, MemoryStorage())
+class Slots:
+    """A request's share of the concurrency limits. Whichever end of the request comes first releases it."""
+
+    __slots__ = ("_busy", "_held")
+
+    def __init__(self, busy: dict[Hashable, int] | None = None, held: Iterable[Hashable] = ()) -> None:
+        self._busy, self._held = busy or {}, list(held)
+
+    def release(self) -> None:
+        while self._held:
+            slot = self._held.pop()
+            self._busy[slot] -= 1
+            if not self._busy[slot]:
+                del self._busy[slot]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
 
 class Limiters:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._bucket = lru_cache(maxsize=50_000)(_bucket)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets all that has been counted."""
+        self._bucket = lru_cache(maxsize=50_000)(_new_bucket)
         self._busy: dict[Hashable, int] = {}
 
     def spend(self, key: Hashable, rate: str | None = None, requests: int = 1) -> None:
-        """Count against `key`, usually an actor's."""
+        """Counts requests against `key`, which is usually an actor's."""
         rate = rate or self._limits.rate
         if not self._bucket(key, rate).consume("all", requests):
             count, period = rate_of(rate)
             raise Abort(unavailable("rate_limited", f"The limit is {rate}.", 429, math.ceil(period / count)))
 
     def spend_on_body(self, actor: Actor, body: bytes) -> None:
-        """A large body costs as much to parse as many requests do to serve, and is counted before it is parsed."""
-        if requests := len(body) // _BYTES_A_REQUEST:
-            self.spend(actor.key, requests=min(requests, max(1, rate_of(self._limits.rate)[0] // 2)))
+        """A large body costs as much to parse as many requests do to serve, so it is counted before it is parsed."""
+        requests = len(body) // _BYTES_A_REQUEST
+        if requests:
+            # No body counts for more than half of the rate, or the largest could never be sent.
+            most = max(1, rate_of(self._limits.rate)[0] // 2)
+            self.spend(actor.key, requests=min(requests, most))
 
-    def occupy(self, actor: Actor, rule: Rule, *, nested: bool) -> list[Hashable]:
-        """Take the slots that a request needs, or none. A nested request has its parent's, but for the route's own."""
+    def occupy(self, actor: Actor, rule: Rule, *, nested: bool) -> Slots:
+        """Takes the slots that a request needs. A nested request uses its parent's, and takes only its route's."""
         wanted: dict[Hashable, int] = {}
         if not nested:
             wanted = {_EVERYONE: self._limits.capacity, actor.key: self._limits.concurrency}
-        if own := rule.spec.limits:
-            if own.rate:
-                self.spend((actor.key, rule.route), own.rate)
-            if own.concurrency:
-                wanted[actor.key, rule.route] = own.concurrency
+        route_limits = rule.spec.limits
+        if route_limits and route_limits.rate:
+            self.spend((actor.key, rule.route), route_limits.rate)
+        if route_limits and route_limits.concurrency:
+            wanted[actor.key, rule.route] = route_limits.concurrency
         return self.hold(wanted)
 
-    def hold(self, wanted: dict[Hashable, int]) -> list[Hashable]:
-        """Take one of each slot, of which there are so many, or none at all."""
+    def hold(self, wanted: dict[Hashable, int]) -> Slots:
+        """Takes one slot of each kind, or none at all. `wanted` says how many there are of each kind."""
         for slot, most in wanted.items():
-            if self._busy.get(slot, 0) >= most:
-                if slot == _EVERYONE:
-                    raise Abort(unavailable("overloaded", "The server is at capacity."))
-                raise Abort(unavailable("too_many_calls", f"The limit is {most} calls at once.", 429))
+            if self._busy.get(slot, 0) < most:
+                continue
+            if slot == _EVERYONE:
+                raise Abort(unavailable("overloaded", "The server is at capacity."))
+            raise Abort(unavailable("too_many_calls", f"The limit is {most} calls at once.", 429))
         for slot in wanted:
             self._busy[slot] = self._busy.get(slot, 0) + 1
-        return list(wanted)
+        return Slots(self._busy, wanted)
 
-    def release(self, slots: list[Hashable]) -> None:
-        """Empties the list, so that whichever end of a request comes first can release them."""
-        while slots:
-            slot = slots.pop()
-            if left := self._busy.pop(slot) - 1:
-                self._busy[slot] = left
+
+def _new_bucket(key: Hashable, rate: str) -> Limiter:
+    """`key` is there for the cache, which keeps one bucket for each key and rate."""
+    count, period = rate_of(rate)
+    return Limiter(count / period, count, MemoryStorage())

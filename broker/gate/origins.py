@@ -51,7 +51,7 @@ def with_cors(app: ASGIApp, settings: Settings, *, cookies: bool = True) -> ASGI
     return _cors(app, settings.cors_origins, cookies=cookies)
 
 
-def with_own_cors(app: ASGIApp, settings: Settings) -> ASGIApp:
+def with_console_cors(app: ASGIApp, settings: Settings) -> ASGIApp:
     """`cors_origins` include clients, which must not read the console as the person."""
     trusted = _front_end(settings)
     for_front_end, for_others = _cors(app, trusted, cookies=True), with_cors(app, settings, cookies=False)

@@ -8,7 +8,7 @@ from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 
 from broker.core.context import HandlerContext
-from broker.core.outcome import UNKNOWN_ADVICE, Effects, Outcome
+from broker.core.outcome import UNKNOWN_ADVICE, Outcome
 from broker.core.reply import GateResult, Headers, Reply, header
 from broker.core.states import TRY_AGAIN_STATUSES
 from broker.gate.redirects import outcome_of_redirect
@@ -48,22 +48,25 @@ def outcome_of(status: int, headers: Headers, *, write: bool, login_url: str | N
 
 @cache
 def _success(status: int, write: bool) -> Outcome:
-    effects: Effects = "none" if not write else "unknown" if status == 202 else "completed"
-    detail = "The product took the request, and may not have acted on it yet." if effects == "unknown" else ""
-    return Outcome("accepted", effects, "ok", status, detail)
+    if write and status == 202:
+        detail = "The product took the request, and may not have acted on it yet."
+        return Outcome("accepted", "unknown", "ok", status, detail)
+    return Outcome("accepted", "completed" if write else "none", "ok", status)
 
 
-def answer_of(
+def result_of(
     exchange: Exchange, context: HandlerContext, authorized: AuthorizedRequest, login_url: str | None
 ) -> GateResult:
     reply, status, write = exchange.reply(), exchange.status, authorized.rule.write
     answered = exchange.complete and status is not None and status < 500
     # The product's middleware may have swallowed the exception, as one that only logs does.
-    error = exchange.error or (context.error if write and answered and (status or 0) < 400 else None)
+    error = exchange.error
+    if error is None and write and answered and (status or 0) < 400:
+        error = context.error
     if error and (write or not answered):
         # An exception's text can quote the body.
-        trace = None if authorized.passage.sensitive else error
-        log.error("%s raised %s", authorized.rule.route, type(error).__name__, exc_info=trace)
+        trace = None if authorized.is_sensitive else error
+        log.error("%s raised %s", authorized.route, type(error).__name__, exc_info=trace)
         if not answered:
             # Its 500 page can hold a traceback, so that is dropped.
             return GateResult(broken("route_raised", "The route failed.", 500, write=write))
@@ -73,7 +76,8 @@ def answer_of(
         return _with_verdict(context.verdict, status, reply, write and context.attempts > 1)
     streaming = not write and not exchange.ended and reply is not None and reply.body != b""
     if status is not None and (exchange.complete or streaming):
-        if write and (doubt := _doubt(status, context)):
+        doubt = _doubt(status, context) if write else None
+        if doubt:
             return GateResult(unknown("answer_replaced", doubt, 502))
         return GateResult(outcome_of(status, reply.headers if reply else (), write=write, login_url=login_url), reply)
     if exchange.ended:
@@ -99,17 +103,21 @@ def _with_verdict(verdict: Outcome, status: int | None, reply: Reply | None, ran
 
 def _doubt(status: int, context: HandlerContext) -> str | None:
     """Why the status that reached the broker cannot be taken as the handler's word on a write."""
-    own = context.handler_status
+    handler_status = context.handler_status
     if context.attempts == 0 or 300 <= status < 400 or status >= 500:
         return None
     if status < 300:
-        return f"The handler answered {own}, and middleware made that a {status}." if own and own >= 300 else None
+        return (
+            f"The handler answered {handler_status}, and middleware made that a {status}."
+            if handler_status and handler_status >= 300
+            else None
+        )
     if context.attempts > 1:
         return f"The product's middleware ran the handler again, and then answered {status}."
-    if own is None and context.error is None:
+    if handler_status is None and context.error is None:
         return f"The product's middleware answered {status} after the handler had started."
-    if own is not None and not 400 <= own < 500:
-        return f"The handler answered {own}, and middleware made that a {status}."
+    if handler_status is not None and not 400 <= handler_status < 500:
+        return f"The handler answered {handler_status}, and middleware made that a {status}."
     if status == 408 or (status in TRY_AGAIN_STATUSES and context.grant and context.grant.redeemed):
         return f"The route answered {status} after its handler had begun the work."
     return None

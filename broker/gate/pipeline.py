@@ -1,249 +1,356 @@
-"""The gate's steps, in order. Every governed request takes them, whichever way it came in."""
+"""The gate: every step that a governed request takes, in order, whichever way it came in.
+
+    authenticate  Who is calling?
+    limit         Are they within their rate?
+    rule          Which route will run, and does its rule allow them?
+    limit         Is there a slot for the request, and is its body within bounds?
+    accept        Does it carry only the fields and values that the rule accepts?
+    bind          Is the tool, or the route's target, still the one that they chose?
+    check         If no handler of the product's stands behind the route, does the product allow them?
+
+A read then goes to its handler. A write goes on:
+
+    ledger        Has this write come before?
+    terms         What would a person be approving?
+    approval      Have they approved exactly this?
+    ledger        Spend the approval and record the intent, both or neither.
+    handler       Run the route, whose own checks of membership and object apply.
+    verify        Read the effect back.
+
+Any step can end the request by raising Abort. However it ends, it leaves through `_exit`, which audits it.
+The names above are the `stage` of an audit event.
+"""
 
 import asyncio
-from collections.abc import Callable, Hashable
-from dataclasses import replace
-from functools import partial
-
-from starlette.types import Scope
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from broker.background import Background
 from broker.config.settings import Settings
-from broker.core.accept import is_json
 from broker.core.actor import Actor
 from broker.core.outcome import Abort, BadArguments, Outcome, Refusal
-from broker.core.reply import GateResult, header, media_of
+from broker.core.reply import GateResult
 from broker.core.request import path_fault, plainly
-from broker.core.rules import RuleSpec, decide
-from broker.core.sizes import check_json_nesting, read_body, too_large
+from broker.core.rules import Rule, decide
 from broker.gate.approvals import Approvals
-from broker.gate.audit import Audit, OnAudit
-from broker.gate.authentication import Authentication, as_delegated
-from broker.gate.builtin_routes import BuiltInRoutes
-from broker.gate.departure import CANCELLED, Departure
-from broker.gate.handlers import Handlers
+from broker.gate.audit import Audit
+from broker.gate.authentication import Authentication
+from broker.gate.bodies import check_accept, read_request_body
+from broker.gate.builtin_routes import STORE_DOWN, BuiltInRoutes
+from broker.gate.departure import CANCELLED
+from broker.gate.handlers import Handlers, WriteAttempt
 from broker.gate.ledger.headers import BoundHeaders
-from broker.gate.ledger.intent import Intent
-from broker.gate.ledger.ledger import Ledger
-from broker.gate.ledger.operations import Operations
-from broker.gate.ledger.records import Recorder
-from broker.gate.limits import Limiters
-from broker.gate.outcomes import unknown
+from broker.gate.ledger.ledger import Draft, Ledger, LedgerEntry
+from broker.gate.ledger.readback import verify
+from broker.gate.ledger.repeats import Repeats
+from broker.gate.limits import Limiters, Slots
 from broker.gate.overrides import refuse_overrides
-from broker.gate.recheck import ask_again
 from broker.gate.request import AuthorizedRequest, GateRequest, check_snapshot
 from broker.gate.rulebook import Rulebook
-from broker.gate.secrets.fields import RouteSecrets
-from broker.gate.secrets.redaction import Redactor
-from broker.gate.subrequests import Declined, Subrequests
-from broker.gate.writes import Writes
-from broker.identity.presented import credential_values
-from broker.openapi.declarations import UNDECLARED
-from broker.product.forwarded import ForwardedContext
-from broker.product.product import Product
-from broker.store.database import Database
-from broker.store.workers import Workers
+from broker.gate.secrets.overwrites import refuse_blind_overwrite
+from broker.gate.secrets.redaction import Redactors
+from broker.gate.subrequests import Declined, Subrequests, SubrequestsFor
+from broker.gate.terms import read_terms
+from broker.product.table import RouteMatch
+from broker.store.database import StoreDown
+
+log = logging.getLogger("broker")
+T = TypeVar("T")
+
+# A write enters the ledger again each time that it follows a redirect with the same key.
+_MOST_ENTRIES = 10
+_RAISED = Outcome("unavailable", "none", "route_raised", 500)
 
 
+@dataclass(slots=True)
+class Progress:
+    """How far a request has come: what its audit event will say, and what must be given back when it ends."""
+
+    request: GateRequest
+    step: str = "authenticate"
+    started: float = field(default_factory=time.perf_counter)
+    actor: Actor | None = None
+    route: str | None = None
+    is_write: bool = False
+    slots: Slots = field(default_factory=Slots)
+    attempt: WriteAttempt | None = None
+
+
+@dataclass(kw_only=True)
 class Gate:
-    def __init__(
-        self,
-        settings: Settings,
-        product: Product,
-        authentication: Authentication,
-        database: Database,
-        background: Background,
-        clock: Callable[[], float],
-        on_audit: OnAudit | None,
-    ) -> None:
-        self.settings, self.product, self.database = settings, product, database
-        self.background, self.clock = background, clock
-        self.builtin = BuiltInRoutes(settings.api_root, settings.mcp_endpoint, product.root_path)
-        self.rulebook = Rulebook({}, product, self.builtin)
-        self.authentication = authentication
-        self.limiters = Limiters(settings.limits)
-        self.workers = Workers(database)
-        self.audit = audit = Audit(database, background, clock, on_audit)
-        self.approvals = Approvals(settings, database, audit, authentication, clock)
-        self.operations = Operations(settings, database, self.workers, audit, clock)
-        self._bound_headers = BoundHeaders(settings)
-        self._secrets: dict[str, tuple[RuleSpec, RouteSecrets]] = {}
-        self._handlers = Handlers(settings, authentication, background, self._ask_again)
-        ledger = Ledger(settings, database, self.workers, audit, Recorder(database, background), clock)
-        self._writes = Writes(settings, ledger, self.approvals, self.operations, self._handlers, audit, background)
-        background.every(15, self.operations.recover)
-        background.every(600, self.operations.prune)
+    """`rulebook` gives the rules that are in force, which a reload replaces."""
 
-    async def run(self, passage: GateRequest) -> GateResult:
-        slots: list[Hashable] = []
-        try:
-            # Direct REST arrives authenticated, since that is how it was found to be governed.
-            actor = passage.actor = passage.actor or await self.authentication.confirm(passage.scope, passage.outer)
-            passage.stage = "limit"
-            self.limiters.spend(actor.key)
-            passage.stage = "rule"
-            authorized = self._admit(passage, actor)
-            passage.stage = "limit"
-            slots = self.limiters.occupy(actor, authorized.rule, nested=passage.parent is not None)
-            authorized.release_slots = partial(self.limiters.release, slots)
-            await self._take_body(authorized)
-            passage.stage = "accept"
-            self._accept(authorized)
-            if passage.client:
-                with Departure(passage.client[0]) as departure:
-                    answer = await self._serve(authorized, departure)
-            else:
-                answer = await self._serve(authorized, None)
-        except Abort as abort:
-            answer = abort.answer if isinstance(abort, Declined) else GateResult(abort.outcome)
-            if passage.running:
-                answer = GateResult(unknown("cancelled", "The client left.", CANCELLED.http_status))
-        except asyncio.CancelledError:
-            if not passage.running:
-                self.audit.note(self.audit.event_of(passage, CANCELLED))
-            raise
-        except Exception:
-            self.audit.note(self.audit.event_of(passage, Outcome("unavailable", "none", "route_raised", 500)))
-            raise
-        finally:
-            if not passage.running:
-                self.limiters.release(slots)
-        if passage.running:
-            # A write's own task audits it, and releases its slots.
-            return answer
-        event = self.audit.event_of(passage, answer.outcome)
-        # Load that is being shed must not cost a commit.
-        if passage.write and answer.outcome.status != "unavailable":
-            await self.audit.write(event)
-        else:
-            self.audit.note(event)
-        return answer
+    settings: Settings
+    rulebook: Callable[[], Rulebook]
+    builtin: BuiltInRoutes
+    authentication: Authentication
+    limiters: Limiters
+    bound_headers: BoundHeaders
+    redactors: Redactors
+    subrequests: SubrequestsFor
+    approvals: Approvals
+    ledger: Ledger
+    repeats: Repeats
+    handlers: Handlers
+    audit: Audit
+    background: Background
 
-    async def _serve(self, authorized: AuthorizedRequest, departure: Departure | None) -> GateResult:
-        passage, is_own = authorized.passage, authorized.app is self.builtin.app
-        if is_own or passage.expected_snapshot is not None:
-            await self._bind(authorized)
-        if is_own or authorized.rule.write:
-            intent = Intent.of(authorized, self.settings)
-            if passage.client:
-                passage.forwarded = replace(passage.forwarded, undeclared=intent.undeclared)
-            if is_own and authorized.rule.spec.check and not authorized.obstacle:
-                # No product handler stands behind the broker's own routes, so the product is asked on every call.
-                passage.stage = "check"
-                await self._inquiry(authorized).ask("check", authorized.rule.spec.check, intent, passage.body)
-            if authorized.rule.write:
-                return await self._writes.run(authorized, self._inquiry(authorized), intent)
-        passage.stage = "handler"
-        return await self._handlers.read(authorized, departure)
+    async def run(self, request: GateRequest) -> GateResult:
+        progress = Progress(request)
+        authorized = await _ending_of(self._authorize(request, progress))
+        if not isinstance(authorized, AuthorizedRequest):
+            return await self._exit(progress, authorized)
 
-    def judge(self, passage: GateRequest, actor: Actor) -> AuthorizedRequest:
-        """Only the steps that the rules settle by themselves, for `broker explain`. Raises Abort, and runs nothing."""
-        authorized = self._admit(passage, actor)
+        if not authorized.rule.write:
+            progress.step = "handler"
+            return await self._exit(progress, await _ending_of(self.handlers.read(authorized, progress.slots)))
+
+        # A write goes on in a task of its own, so that once it has started it is finished even if its caller leaves.
+        caller: asyncio.Future[GateResult] = asyncio.get_running_loop().create_future()
+        self.background.spawn(self._see_write_through(authorized, progress, caller))
+        return await caller
+
+    def judge(self, request: GateRequest, actor: Actor) -> Rule:
+        """Takes only the steps that the rules settle by themselves, for `broker explain`. It runs nothing."""
+        match, rule = self._apply_rule(request, actor, Progress(request))
+        self._accept(self._authorized(request, actor, match, rule, request.body))
+        return rule
+
+    # The steps of every request
+
+    async def _authorize(self, request: GateRequest, progress: Progress) -> AuthorizedRequest:
+        actor = request.actor or await self.authentication.confirm(request.scope, request.expected_actor)
+        progress.actor = actor
+
+        progress.step = "limit"
+        self.limiters.spend(actor.key)
+
+        progress.step = "rule"
+        match, rule = self._apply_rule(request, actor, progress)
+
+        progress.step = "limit"
+        progress.slots = self.limiters.occupy(actor, rule, nested=request.parent is not None)
+        body = await read_request_body(request, actor, rule, self.settings.limits, self.limiters)
+
+        progress.step = "accept"
+        authorized = self._authorized(request, actor, match, rule, body)
         self._accept(authorized)
+
+        progress.step = "bind"
+        authorized = await self._bind(authorized)
+        progress.route = authorized.route
+
+        if authorized.is_builtin and rule.spec.check and not authorized.deferred_error:
+            progress.step = "check"
+            await self.subrequests.of(authorized).ask("check", rule.spec.check, authorized.intent, body)
         return authorized
 
-    def subrequests(self, forwarded: ForwardedContext, actor: Actor, parent: GateRequest | None = None) -> Subrequests:
-        # A report makes two such reads, and must still be given within its own deadline.
-        patience = min(5, self.settings.limits.deadline / 3)
-        return Subrequests(
-            self.run, self._redactor_for, self.rulebook, forwarded, as_delegated(actor), parent, patience
-        )
-
-    async def ask_again(self, scope: Scope, actor: Actor) -> None:
-        """Raises Abort if the product would now refuse an ungoverned request, such as a person's own."""
-        found = self.rulebook.find(scope)[0]
-        rule = self.rulebook.rule_for(found) if found else None
-        if found and rule:
-            intent = Intent.read(scope, found, False, (), (), self._bound_headers)
-            forwarded = replace(
-                ForwardedContext.of(scope, self.settings.identity.credentials), undeclared=intent.undeclared
-            )
-            await ask_again(rule, intent, None, self.subrequests(forwarded, actor))
-
-    async def _ask_again(self, authorized: AuthorizedRequest) -> None:
-        intent = Intent.of(authorized, self.settings)
-        await ask_again(authorized.rule, intent, authorized.passage.body, self._inquiry(authorized))
-
-    def _redactor_for(self, route: str, scope: Scope) -> Redactor:
-        rule = self.rulebook.rule_of(route)
-        return self._redactor(route, rule.spec if rule else RuleSpec(), scope)
-
-    def _redactor(self, route: str, spec: RuleSpec, scope: Scope) -> Redactor:
-        known = self._secrets.get(route)
-        if known is None or known[0] is not spec:
-            own, pattern = self.builtin.routes.get(route), route.partition(" ")[2]
-            is_own = self.builtin.serves(pattern)
-            declared = own.declared if own else UNDECLARED if is_own else self.product.declarations(route)
-            # What the broker itself answers, such as a schema or a proposed call, holds nobody's data.
-            by_common_names = not is_own or pattern.startswith(f"{self.builtin.prefix}/tools/")
-            known = self._secrets[route] = spec, RouteSecrets.of(spec, declared, by_common_names=by_common_names)
-        credentials = credential_values(scope, self.settings.identity.credentials)
-        return Redactor(known[1], credentials, self.settings.limits.response_bytes)
-
-    def _inquiry(self, authorized: AuthorizedRequest) -> Subrequests:
-        return self.subrequests(authorized.passage.forwarded, authorized.actor, authorized.passage)
-
-    def _admit(self, passage: GateRequest, actor: Actor) -> AuthorizedRequest:
-        scope = passage.scope
-        passage.write = scope["method"] not in ("GET", "HEAD")
-        if fault := path_fault(scope["path"], scope.get("raw_path") or b""):
+    def _apply_rule(self, request: GateRequest, actor: Actor, progress: Progress) -> tuple[RouteMatch, Rule]:
+        scope, rulebook = request.scope, self.rulebook()
+        progress.is_write = scope["method"] not in ("GET", "HEAD")
+        raw_path = scope.get("raw_path") or b""
+        fault = path_fault(scope["path"], raw_path)
+        if fault:
             raise BadArguments(f"The path {fault}.")
-        if b"%" in (scope.get("raw_path") or b""):
-            # Some routers read the raw path, and must see the names that the rule is judged on.
-            scope["raw_path"] = plainly(scope["raw_path"])
-        found, own = self.rulebook.find(scope)
-        passage.route = found.route if found else None
-        if passage.expected not in (None, passage.route):
-            raise BadArguments(f"These arguments do not make a request to {passage.expected}.")
-        rule = self.rulebook.rule_for(found) if found else None
-        passage.route = rule.route if rule else passage.route
-        passage.write = rule.write if rule else passage.write
-        if refusal := decide(passage.route, rule, actor, abilities=passage.needs_abilities):
+        if b"%" in raw_path:
+            # Some routers read the raw path, and must see the same names that the rule is chosen by.
+            scope["raw_path"] = plainly(raw_path)
+
+        match = rulebook.find(scope)
+        progress.route = match.route if match else None
+        if request.expected_route not in (None, progress.route):
+            raise BadArguments(f"These arguments do not make a request to {request.expected_route}.")
+        rule = rulebook.rule_for(match) if match else None
+        if rule:
+            progress.route, progress.is_write = rule.route, rule.write
+
+        refusal = decide(progress.route, rule, actor, abilities=request.needs_abilities)
+        if refusal:
             raise Abort(refusal)
-        assert found and rule
-        passage.sensitive = rule.spec.sensitive or (passage.parent is not None and passage.parent.sensitive)
-        if passage.reads_only and rule.write:
+        assert match and rule, "`decide` refuses a request that has no route or no rule"
+        if request.reads_only and rule.write:
             raise Refusal("read_only", f"{rule.route} is a write, and this tool only reads.")
-        if passage.parent and passage.depth > self.settings.limits.depth + (not rule.write):
+        # A read may go one level deeper, so that the deepest write can still have its `check` read.
+        deepest = self.settings.limits.depth + (not rule.write)
+        if request.depth > deepest:
             raise Refusal("too_deep", f"Tools may call one another at most {self.settings.limits.depth} deep.", 400)
-        app = self.builtin.app if own else self.product.app
-        has_steps, redactor = (
-            own and self.builtin.routes[found.route].has_steps,
-            self._redactor(rule.route, rule.spec, scope),
+        return match, rule
+
+    def _authorized(
+        self, request: GateRequest, actor: Actor, match: RouteMatch, rule: Rule, body: bytes
+    ) -> AuthorizedRequest:
+        builtin = self.builtin.routes.get(match.route)
+        redactor = self.redactors.for_rule(rule, request.scope)
+        has_steps = builtin is not None and builtin.has_steps
+        return AuthorizedRequest(
+            request, actor, rule, match, body, redactor, self.bound_headers, builtin is not None, has_steps
         )
-        return AuthorizedRequest(passage, actor, rule, found, app, has_steps, redactor, self._bound_headers)
-
-    async def _bind(self, authorized: AuthorizedRequest) -> None:
-        passage, own = authorized.passage, self.builtin.routes.get(authorized.found.route)
-        passage.stage = "bind"
-        if not (own and own.bind):
-            return check_snapshot(passage.expected_snapshot, passage.snapshot)
-        try:
-            return await own.bind(authorized)
-        except Abort as abort:
-            if not authorized.rule.write:
-                raise
-            authorized.obstacle = abort
-
-    async def _take_body(self, authorized: AuthorizedRequest) -> None:
-        passage, limits, own = authorized.passage, self.settings.limits, authorized.rule.spec.limits
-        limit, headers = (own and own.request_bytes) or limits.request_bytes, passage.scope["headers"]
-        if passage.client:
-            passage.body = await read_body(headers, passage.client[0], limit, limits.deadline)
-            self.limiters.spend_on_body(authorized.actor, passage.body)
-            if passage.body and is_json(media_of(header(headers, b"content-type") or "")):
-                check_json_nesting(passage.body, limits.nesting)
-        elif len(passage.body) > limit:
-            raise too_large(limit)
 
     def _accept(self, authorized: AuthorizedRequest) -> None:
-        if authorized.app is not self.builtin.app:
-            refuse_overrides(authorized.passage.scope, authorized.passage.body)
-        if accept := authorized.rule.spec.accept:
-            headers = authorized.passage.scope["headers"]
-            # The product could undo an encoding, or prefer a second type, and read fields that were not checked.
-            names = [name for name, _ in headers]
-            if accept.body is not None and (b"content-encoding" in names or names.count(b"content-type") > 1):
-                raise Refusal("argument_denied", "The body must have one Content-Type and no Content-Encoding.")
-            intent = Intent.of(authorized, self.settings)
-            accept.enforce(authorized.actor, intent.params, intent.query, authorized.passage.body, intent.content_type)
+        if not authorized.is_builtin:
+            refuse_overrides(authorized.request.scope, authorized.body)
+        check_accept(authorized)
+
+    async def _bind(self, authorized: AuthorizedRequest) -> AuthorizedRequest:
+        request, builtin = authorized.request, self.builtin.routes.get(authorized.match.route)
+        if builtin is None or builtin.resolve is None:
+            check_snapshot(request.expected_snapshot, request.snapshot)
+            return authorized
+        try:
+            target = await builtin.resolve(authorized)
+        except Abort as error:
+            if not authorized.rule.write:
+                raise
+            return replace(authorized, deferred_error=error)
+        return replace(authorized, target=target, redactor=authorized.redactor.declaring(target.declared))
+
+    # The further steps of a write
+
+    async def _write(self, write: AuthorizedRequest, progress: Progress, has_left: Callable[[], bool]) -> GateResult:
+        subrequests = self.subrequests.of(write)
+
+        progress.step = "ledger"
+        draft = self.ledger.draft(write)
+        deferred_error = write.deferred_error
+        if deferred_error is None:
+            try:
+                await refuse_blind_overwrite(write, subrequests)
+            except Abort as error:
+                deferred_error = error
+
+        for _ in range(_MOST_ENTRIES):
+            entry = await self._enter(draft, deferred_error, subrequests, progress, has_left)
+            if entry.begun:
+                break
+            repeat = await self.repeats.answer(draft, entry.operation, subrequests)
+            if isinstance(repeat, GateResult):
+                return repeat
+            draft = repeat
+        else:
+            raise Refusal(
+                "idempotency_conflict", "This call did not run. Call again with a fresh idempotency_key.", 409
+            )
+
+        progress.step = "handler"
+        attempt = progress.attempt = await self.handlers.write(write, entry.operation, entry.grant, progress.slots)
+        result = attempt.result()
+
+        verified = await verify(write, entry.operation, result, subrequests, ended=attempt.ended)
+        if verified is not result:
+            progress.step = "verify"
+        return verified
+
+    async def _enter(
+        self,
+        draft: Draft,
+        deferred_error: Abort | None,
+        subrequests: Subrequests,
+        progress: Progress,
+        has_left: Callable[[], bool],
+    ) -> LedgerEntry:
+        """Begins the write in the ledger, or gives the earlier operation that it repeats."""
+        write, approval = draft.write, draft.write.rule.spec.approval
+        if deferred_error:
+            earlier = await self.ledger.look_up(draft)
+            if earlier and (draft.has_key or earlier.state in ("intended", "unknown")):
+                return LedgerEntry(earlier, begun=False)
+            progress.step = "bind"
+            raise deferred_error
+
+        grant = None
+        if approval:
+            # A repeat is answered before anything is asked, since its approval has been spent.
+            earlier = await self.ledger.look_up(draft)
+            if earlier and not draft.resumes(earlier):
+                return LedgerEntry(earlier, begun=False)
+
+            progress.step = "terms"
+            terms = await read_terms(write, approval, subrequests)
+
+            progress.step = "approval"
+            if earlier:
+                await self.approvals.require_still_valid(write, terms, earlier)
+            else:
+                grant = await self.approvals.require(write, approval, terms, draft.fingerprint, draft.offered_approval)
+
+        progress.step = "ledger"
+        return await self.ledger.begin(draft, grant, has_left)
+
+    async def _see_write_through(
+        self, write: AuthorizedRequest, progress: Progress, caller: asyncio.Future[GateResult]
+    ) -> None:
+        """Gives the caller a result by the deadline. If the handler is still running then, records how it ends."""
+        try:
+            result = await self._exit(progress, await _ending_of(self._write(write, progress, caller.cancelled)))
+            if not caller.done():
+                caller.set_result(result)
+
+            if progress.attempt and not progress.attempt.ended:
+                late = await progress.attempt.late_result()
+                if late:
+                    progress.step = "late"
+                    await self._exit(progress, late)
+        except Exception as error:
+            if caller.done():
+                log.exception("%s failed after it was answered", write.route)
+            else:
+                caller.set_exception(error)
+        finally:
+            caller.cancel()
+            progress.slots.release()
+
+    # The one way out
+
+    async def _exit(self, progress: Progress, ending: GateResult | BaseException) -> GateResult:
+        """Audits a request, and gives its result. An exception that is no outcome is raised again."""
+        request, attempt, result = progress.request, progress.attempt, _result_of(ending, progress)
+        event = self.audit.event(
+            progress.actor,
+            result.outcome,
+            way=request.way,
+            stage=progress.step,
+            tool=request.tool,
+            route=progress.route,
+            seconds=time.perf_counter() - progress.started,
+        )
+        if attempt and isinstance(ending, GateResult):
+            # The outcome of a write that ran and its event are stored in one transaction.
+            return await self.ledger.record(attempt, result, event)
+
+        progress.slots.release()
+        if attempt or not isinstance(ending, GateResult | Abort | StoreDown):
+            self.audit.enqueue(event)
+            assert isinstance(ending, BaseException)
+            raise ending
+        if progress.is_write and result.outcome.status != "unavailable":
+            await self.audit.write(event)
+        else:
+            # A read, or load that is being shed, must not cost a commit of its own.
+            self.audit.enqueue(event)
+        return result
+
+
+async def _ending_of(steps: Awaitable[T]) -> T | BaseException:
+    """What some steps gave, or else what they raised, so that both can leave by the same exit."""
+    try:
+        return await steps
+    except (Exception, asyncio.CancelledError) as error:
+        return error
+
+
+def _result_of(ending: GateResult | BaseException, progress: Progress) -> GateResult:
+    if isinstance(ending, GateResult):
+        return ending
+    if isinstance(ending, Declined):
+        return ending.result
+    if isinstance(ending, Abort):
+        return GateResult(ending.outcome)
+    if isinstance(ending, StoreDown) and progress.attempt is None:
+        log.error("%s was not started: %s", progress.route, ending)
+        return GateResult(STORE_DOWN)
+    if isinstance(ending, asyncio.CancelledError):
+        return GateResult(CANCELLED)
+    return GateResult(_RAISED)

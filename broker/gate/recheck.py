@@ -11,7 +11,7 @@ from broker.gate.subrequests import Declined, Subrequests
 _THE_PRODUCTS_REFUSALS = ("route_refused", "probably_refused", "check_refused", "unauthenticated")
 
 
-async def ask_again(rule: Rule, intent: Intent, body: bytes | None, subrequests: Subrequests) -> None:
+async def recheck(rule: Rule, intent: Intent, body: bytes | None, subrequests: Subrequests) -> None:
     """Raises Abort unless the rule's `check` and `terms` still answer. A `body` of None is one that is not at hand."""
     for route in _reads(rule, subrequests, has_body=body is not None):
         try:
@@ -34,5 +34,5 @@ def _reads(rule: Rule, subrequests: Subrequests, *, has_body: bool) -> list[str]
     reads = [route for route in dict.fromkeys(named) if route and (has_body or route.startswith("GET "))]
     if reads:
         return reads
-    implied = subrequests.rulebook.check_of(rule) or subrequests.parent_read(rule, needs_abilities=False)
+    implied = subrequests.rulebook.check_of(rule) or subrequests.read_above(rule, needs_abilities=False)
     return [implied] if implied else []

@@ -1,11 +1,10 @@
 """Direct requests: decides which are governed, and gives those the gate's answer over HTTP."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from starlette.requests import Request
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from broker.core.actor import Actor
@@ -14,14 +13,16 @@ from broker.core.outcome import Abort, Outcome, Refusal
 from broker.core.problem import Problem, outcome_headers
 from broker.core.reply import GateResult, header
 from broker.gate.authentication import UNAUTHENTICATED
-from broker.gate.origins import check_same_origin, with_cors, with_own_cors
+from broker.gate.departure import ClientLeft, Departure
+from broker.gate.ledger.intent import Intent
+from broker.gate.origins import check_same_origin, with_cors
+from broker.gate.outcomes import unknown
 from broker.gate.pipeline import Gate
-from broker.gate.request import GateRequest
+from broker.gate.recheck import recheck
+from broker.gate.request import DirectClient, GateRequest
 from broker.identity.presented import has_bearer
 from broker.product.forwarded import ForwardedContext
 
-Challenge = Callable[[Scope, Actor | None, Outcome], Awaitable[str]]
-SignedIn = Callable[[Scope], Awaitable[Actor | None]]
 Owners = set[tuple[str, str]]
 
 _USE_ANOTHER = "For a script, use another token, which no assistant is given."
@@ -34,29 +35,22 @@ _BESIDE_ANOTHER = (
     f"Send it alone, in the Authorization header. {_USE_ANOTHER}"
 )
 _GOVERNED = f"This credential has been used with MCP, so an assistant's rules hold wherever it is sent. {_USE_ANOTHER}"
+_CLIENT_LEFT = unknown("cancelled", "The client left.", 499)
 
 
-async def plain_challenge(scope: Scope, actor: Actor | None, outcome: Outcome) -> str:
-    sent = outcome.http_status == 401 and header(scope["headers"], b"authorization")
-    return 'Bearer error="invalid_token"' if sent else "Bearer"
-
-
+@dataclass(frozen=True)
 class Rest:
-    def __init__(self, gate: Gate) -> None:
-        self._gate, self._settings = gate, gate.settings
-        self.challenge: Challenge = plain_challenge
-        """The WWW-Authenticate value for a refusal. One that says `insufficient_scope` is sent with a 403 too."""
-        self.signed_in: SignedIn | None = None
-        """The console's own sign-in, which counts only on routes for a person."""
-        self.own = with_own_cors(self._own, gate.settings)
+    gate: Gate
+    product_app: ASGIApp
 
     async def product(self, scope: Scope, receive: Receive, send: Send) -> None:
-        gate, actor = self._gate, None
+        """Serves a request for a path of the product's."""
+        authentication, actor = self.gate.authentication, None
         try:
-            owners = gate.authentication.remembered.owners_in(scope)
-            is_examined = bool(owners) or self._settings.governs == "all"
+            owners = authentication.remembered.owners_in(scope)
+            is_examined = bool(owners) or self.gate.settings.governs == "all"
             if is_examined:
-                actor = await gate.authentication.identify(scope)
+                actor = await authentication.identify(scope)
                 self._check_caller(scope, actor, owners)
         except Abort as abort:
             return await self._turn_away(scope, receive, send, actor, abort.outcome)
@@ -64,12 +58,55 @@ class Rest:
             return await self._govern(scope, receive, send, actor)
         if is_examined:
             scope[HANDLER_CONTEXT] = self._context(dict(scope), actor)
-        return await gate.product.app(scope, receive, send)
+        return await self.product_app(scope, receive, send)
+
+    async def builtin(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serves a request for a path of the broker's own."""
+        builtin, authentication = self.gate.builtin, self.gate.authentication
+        match = builtin.table.find(scope) if scope["type"] == "http" else None
+        route = builtin.routes.get(match.route) if match else None
+        if route and route.access == "anyone":
+            return await builtin.app(scope, receive, send)
+        actor = None
+        try:
+            if route is None:
+                raise Refusal("unlisted_route", "The broker has no route with this method and path.", 404)
+            if route.access == "person" and authentication.console_sign_in and not has_bearer(scope):
+                actor = await authentication.console_sign_in.person(scope)
+            actor = actor or await authentication.identify(scope)
+            if actor is None:
+                raise Abort(UNAUTHENTICATED)
+            self._check_remembered(scope, actor, authentication.remembered.owners_in(scope))
+            check_same_origin(self.gate.settings, scope)
+            if route.access == "person" and not actor.in_person:
+                raise Refusal("non_delegable", "Only the person, signed in, can do this.")
+        except Abort as abort:
+            self._audit(actor, abort.outcome, match.route if match else None)
+            if route and route.turn_away:
+                return await route.turn_away(Request(scope), abort.outcome)(scope, receive, send)
+            challenge = await authentication.challenge(scope, actor, abort.outcome)
+            return await Problem(abort.outcome, challenge)(scope, receive, send)
+        if route.access == "actor":
+            return await self._govern(scope, receive, send, actor)
+        scope[HANDLER_CONTEXT] = self._context(dict(scope), actor)
+        return await builtin.app(scope, receive, send)
 
     def _context(self, scope: Scope, actor: Actor | None) -> HandlerContext:
         """For a request that is not governed. `scope` is a copy, since routing changes the handler's."""
-        recheck = partial(self._gate.ask_again, scope, actor) if actor else None
-        return HandlerContext(actor, partial(self._gate.authentication.identify, scope), recheck)
+        recheck = partial(self._recheck, scope, actor) if actor else None
+        return HandlerContext(actor, partial(self.gate.authentication.identify, scope), recheck)
+
+    async def _recheck(self, scope: Scope, actor: Actor) -> None:
+        """Raises Abort if the product would now refuse a request that is not governed, such as a person's own."""
+        rulebook = self.gate.rulebook()
+        match = rulebook.find(scope)
+        rule = rulebook.rule_for(match) if match else None
+        if match and rule:
+            bound = self.gate.bound_headers.split(scope, (), ())
+            intent = Intent.of(scope, match.path, match.params, bound, has_body=False)
+            forwarded = ForwardedContext.of(scope, self.gate.settings.identity.credentials)
+            forwarded = replace(forwarded, undeclared=intent.undeclared)
+            await recheck(rule, intent, None, self.gate.subrequests.caller(forwarded, actor))
 
     def _check_caller(self, scope: Scope, actor: Actor | None, owners: Owners) -> None:
         """Refuse a request to the product that can neither be governed nor be left alone."""
@@ -77,7 +114,7 @@ class Rest:
             # `authenticate` has read the credential and found it dead. Its holder may be on the way to a new one.
             return
         self._check_remembered(scope, actor, owners)
-        if actor is None and self._gate.authentication.must_be_recognized(scope):
+        if actor is None and self.gate.authentication.must_be_recognized(scope):
             raise Abort(UNAUTHENTICATED)
         if actor and actor.delegated and scope["type"] == "websocket":
             raise Refusal("non_delegable", "A delegated credential cannot open a websocket.")
@@ -97,36 +134,7 @@ class Rest:
 
     def _owners_in_authorization(self, scope: Scope) -> Owners:
         lines = [line for line in scope["headers"] if line[0] == b"authorization"]
-        return self._gate.authentication.remembered.owners_in({"headers": lines, "query_string": b""})
-
-    async def _own(self, scope: Scope, receive: Receive, send: Send) -> None:
-        gate = self._gate
-        found = gate.builtin.table.find(scope) if scope["type"] == "http" else None
-        route = gate.builtin.routes.get(found.route) if found else None
-        if route and route.access == "anyone":
-            return await gate.builtin.app(scope, receive, send)
-        actor = None
-        try:
-            if route is None:
-                raise Refusal("unlisted_route", "The broker has no route with this method and path.", 404)
-            if route.access == "person" and self.signed_in and not has_bearer(scope):
-                actor = await self.signed_in(scope)
-            if (actor := actor or await gate.authentication.identify(scope)) is None:
-                raise Abort(UNAUTHENTICATED)
-            self._check_remembered(scope, actor, gate.authentication.remembered.owners_in(scope))
-            check_same_origin(self._settings, scope)
-            if route.access == "person" and not actor.in_person:
-                raise Refusal("non_delegable", "Only the person, signed in, can do this.")
-        except Abort as abort:
-            self._audit(actor, abort.outcome, found.route if found else None)
-            page = route and route.turn_away and route.turn_away(Request(scope), abort.outcome)
-            return await (page or Problem(abort.outcome, await self.challenge(scope, actor, abort.outcome)))(
-                scope, receive, send
-            )
-        if route.access == "actor":
-            return await self._govern(scope, receive, send, actor)
-        scope[HANDLER_CONTEXT] = self._context(dict(scope), actor)
-        return await gate.builtin.app(scope, receive, send)
+        return self.gate.authentication.remembered.owners_in({"headers": lines, "query_string": b""})
 
     async def _govern(self, scope: Scope, receive: Receive, send: Send, actor: Actor) -> None:
         answered = False
@@ -136,26 +144,31 @@ class Rest:
             answered = True
             await send(message)
 
-        passage = GateRequest(
-            ForwardedContext.of(scope, self._settings.identity.credentials),
+        departure = Departure(receive, body_is_read=False)
+        request = GateRequest(
+            ForwardedContext.of(scope, self.gate.settings.identity.credentials),
             scope,
             "rest",
+            client=DirectClient(departure, watch),
             approval_id=header(scope["headers"], b"broker-approval") or None,
             idempotency_key=header(scope["headers"], b"idempotency-key") or None,
-            client=(receive, watch),
             actor=actor,
         )
-        answer = await self._gate.run(passage)
+        try:
+            with departure:
+                result = await self.gate.run(request)
+        except ClientLeft:
+            result = GateResult(_CLIENT_LEFT)
         if not answered:
-            await self._send(scope, receive, send, actor, answer)
+            await self._send(scope, receive, send, actor, result)
 
     async def _send(self, scope: Scope, receive: Receive, send: Send, actor: Actor | None, answer: GateResult) -> None:
         outcome, reply = answer.outcome, answer.reply
         if reply is None:
             if actor and self._may_surprise(scope, outcome):
                 outcome = replace(outcome, detail=f"{outcome.detail} {_GOVERNED}")
-            problem = Problem(outcome, await self.challenge(scope, actor, outcome))
-            return await with_cors(problem, self._settings)(scope, receive, send)
+            problem = Problem(outcome, await self.gate.authentication.challenge(scope, actor, outcome))
+            return await with_cors(problem, self.gate.settings)(scope, receive, send)
         added = [(name.encode(), value.encode()) for name, value in outcome_headers(outcome).items()]
         headers = [*(pair for pair in reply.headers if not pair[0].startswith(b"broker-")), *added]
 
@@ -165,7 +178,7 @@ class Rest:
 
         # The product's middleware saw this request unless the gate answered it from the ledger or with a check's reply.
         the_products = outcome.operation_id and not outcome.replayed
-        return await (respond if the_products else with_cors(respond, self._settings))(scope, receive, send)
+        return await (respond if the_products else with_cors(respond, self.gate.settings))(scope, receive, send)
 
     async def _turn_away(self, scope: Scope, receive: Receive, send: Send, actor: Actor | None, why: Outcome) -> None:
         self._audit(actor, why, None)
@@ -175,15 +188,16 @@ class Rest:
 
     def _may_surprise(self, scope: Scope, outcome: Outcome) -> bool:
         """Under `mcp-only`, a script that has always worked is first stopped when its token is given to a client."""
-        if self._settings.governs == "all" or self._gate.builtin.serves(self._gate.rulebook.path_of(scope)):
+        if self.gate.settings.governs == "all" or self.gate.builtin.serves(self.gate.rulebook().path_of(scope)):
             return False
         return outcome.status in ("refused", "approval_required") and _USE_ANOTHER not in outcome.detail
 
     def _audit(self, actor: Actor | None, outcome: Outcome, route: str | None) -> None:
         stage = "rule" if actor else "authenticate"
-        self._gate.audit.note(self._gate.audit.event(actor, outcome, way="rest", stage=stage, route=route))
+        self.gate.audit.enqueue(self.gate.audit.event(actor, outcome, way="rest", stage=stage, route=route))
 
     def _is_public(self, scope: Scope) -> bool:
-        found = self._gate.rulebook.find(scope)[0] if scope["type"] == "http" else None
-        rule = self._gate.rulebook.rules.get(found.route) if found else None
+        rulebook = self.gate.rulebook()
+        match = rulebook.find(scope) if scope["type"] == "http" else None
+        rule = rulebook.rules.get(match.route) if match else None
         return bool(rule and rule.spec.public)

@@ -5,43 +5,44 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from starlette.types import Scope
-
 from broker.core.actor import Actor
 from broker.core.outcome import Abort, Outcome
 from broker.core.reply import GateResult, Reply
 from broker.core.request import PLACEHOLDER, ApiRequest, fill_pattern
 from broker.core.rules import Rule, decide
 from broker.core.secret import HIDDEN
+from broker.gate.authentication import as_delegated
 from broker.gate.ledger.intent import Intent, header_digests
-from broker.gate.request import GateRequest
+from broker.gate.request import AuthorizedRequest, GateRequest
 from broker.gate.rulebook import Rulebook
-from broker.gate.secrets.redaction import Redactor
+from broker.gate.secrets.redaction import Redactor, Redactors
 from broker.product.forwarded import ForwardedContext, is_about_one_request
+
+RunGate = Callable[[GateRequest], Awaitable[GateResult]]
 
 
 class Declined(Abort):
     """The product would not answer a read that the gate needs. Its answer becomes the call's."""
 
-    def __init__(self, answer: GateResult) -> None:
-        super().__init__(answer.outcome)
-        self.answer = answer
+    def __init__(self, result: GateResult) -> None:
+        super().__init__(result.outcome)
+        self.result = result
 
 
 @dataclass(frozen=True, slots=True)
 class Subrequests:
-    """Questions for one caller. They go through the gate like any other read.
+    """Reads for one caller. They go through the gate like any other.
 
-    `patience` is how many seconds a question may take if the call can be answered without it.
+    `patience` is how many seconds a read may take if the call can be answered without it.
     """
 
-    run: Callable[[GateRequest], Awaitable[GateResult]]
-    redactor_for: Callable[[str, Scope], Redactor]
+    run: RunGate
     rulebook: Rulebook
+    redactors: Redactors
+    patience: float
     forwarded: ForwardedContext
     actor: Actor
-    parent: GateRequest | None
-    patience: float
+    parent: AuthorizedRequest | None
 
     async def ask(
         self,
@@ -53,38 +54,38 @@ class Subrequests:
         *,
         needs_abilities: bool = True,
     ) -> Reply:
-        """`route`, with the intent's parameters, or with `params` in place of its query. Raises Declined.
+        """Reads `route` with the intent's parameters, or with `params` in place of its query. Raises Declined.
 
         The reply is not redacted.
         """
-        method, pattern = route.split(" ", 1)
-        query = intent.query
-        if params is not None:
-            query = urlencode({key: value for key, value in params.items() if key not in PLACEHOLDER.findall(pattern)})
-        headers = tuple((name, value) for name, value in intent.headers.items() if not is_about_one_request(name))
-        path = fill_pattern(pattern, {**intent.params, **(params or {})}, self.rulebook.routes[route].slashes)
-        body = body if body and method != "GET" else None
-        if body:
-            of_the_body = {**intent.undeclared, **intent.headers}.items()
-            headers += tuple((name, value) for name, value in of_the_body if name.startswith("content-"))
-        passage = GateRequest(
+        read = self._request_to(route, intent, body, params)
+        request = GateRequest(
             self.forwarded,
-            self.forwarded.scope(ApiRequest(method, path, query, headers, body, intent.content_type)),
+            self.forwarded.scope(read),
             way,
-            body or b"",
-            tool=self.parent.tool if self.parent else None,
-            expected=route,
-            outer=self.actor,
-            parent=self.parent,
+            read.body or b"",
+            tool=self.parent.request.tool if self.parent else None,
+            expected_actor=self.actor,
+            expected_route=route,
             needs_abilities=needs_abilities,
+            parent=self.parent,
         )
-        answer = await self.run(passage)
-        if not answer.outcome.ok:
-            raise Declined(answer)
-        if answer.reply is None or answer.reply.status >= 300:
-            detail = f"The product answered {answer.outcome.http_status} to {route}, which decides on this call."
+        result = await self.run(request)
+        if not result.outcome.ok:
+            raise Declined(result)
+        if result.reply is None or result.reply.status >= 300:
+            detail = f"The product answered {result.outcome.http_status} to {route}, which decides on this call."
             raise Declined(GateResult(Outcome("refused", "not_started", f"{way}_refused", 403, detail)))
-        return answer.reply
+        return result.reply
+
+    async def read_object(self, route: str, intent: Intent, params: Mapping[str, str] | None = None) -> Reply | None:
+        """For a read that the rule does not name. None if the product refuses it, which the handler can judge."""
+        try:
+            return await self.ask("check", route, intent, None, params or {})
+        except Declined as declined:
+            if declined.outcome.status != "refused":
+                raise
+            return None
 
     def can_ask_about(self, stored: Intent) -> bool:
         """False if something that chose the request's object, such as a workspace header, was not stored."""
@@ -100,13 +101,13 @@ class Subrequests:
         if rule is None or decide(route, rule, self.actor):
             return False
         read = self.rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
-        if not read and (rule.spec.subjects is not None or self._is_for_a_step()):
-            return True
         if not read:
+            # A step that is made again, when its tool resumes, has had this answer once and cannot go on without it.
+            is_step = self.parent is not None and self.parent.request.parent is not None
+            if rule.spec.subjects is not None or is_step:
+                return True
             read, intent = self.object_read(rule), intent._replace(query="")
-        if not read:
-            return False
-        if not self.can_ask_about(intent):
+        if not read or not self.can_ask_about(intent):
             return False
         try:
             async with asyncio.timeout(self.patience):
@@ -115,27 +116,60 @@ class Subrequests:
             return False
         return True
 
-    def _is_for_a_step(self) -> bool:
-        """A tool that resumes has had this answer once already, and cannot go on without it."""
-        return self.parent is not None and self.parent.parent is not None
-
     def object_read(self, rule: Rule) -> str | None:
         """For an action, such as POST /files/{id}/delete, the read of its object. A path that can be read is none."""
-        parent = self.parent_read(rule)
-        if parent is None or f"GET {rule.pattern}" in self.rulebook.routes:
+        above = self.read_above(rule)
+        if above is None or f"GET {rule.pattern}" in self.rulebook.routes:
             return None
-        return parent if set(PLACEHOLDER.findall(parent)) == set(PLACEHOLDER.findall(rule.pattern)) else None
+        is_the_same_object = set(PLACEHOLDER.findall(above)) == set(PLACEHOLDER.findall(rule.pattern))
+        return above if is_the_same_object else None
 
-    def parent_read(self, rule: Rule, *, needs_abilities: bool = True) -> str | None:
-        """The nearest listed GET above a route that names an object, as /files/{id} is above /files/{id}/delete."""
-        pattern = rule.pattern.rstrip("/")
-        while "{" in (pattern := pattern.rpartition("/")[0]):
-            for spelling in (pattern, pattern + "/"):
-                read = self.rulebook.rules.get(f"GET {spelling}")
-                if read and not read.write and not decide(read.route, read, self.actor, abilities=needs_abilities):
-                    return read.route
+    def read_above(self, rule: Rule, *, needs_abilities: bool = True) -> str | None:
+        """The nearest read above a route that the rules let this caller make."""
+        for read in self.rulebook.reads_above(rule):
+            if not decide(read.route, read, self.actor, abilities=needs_abilities):
+                return read.route
         return None
 
     def redactor(self, route: str) -> Redactor:
         """For what this caller is shown of a route's answer."""
-        return self.redactor_for(route, self.forwarded.scope(ApiRequest("GET", "/")))
+        return self.redactors.for_route(
+            route, self.rulebook.rule_of(route), self.forwarded.scope(ApiRequest("GET", "/"))
+        )
+
+    def as_shown(self, route: str, reply: Reply) -> Reply | None:
+        """What a tool would give of a read's reply. None if it would be withheld."""
+        return self.redactor(route).for_model(GateResult.of_read(reply)).reply
+
+    def _request_to(
+        self, route: str, intent: Intent, body: bytes | None, params: Mapping[str, str] | None
+    ) -> ApiRequest:
+        method, pattern = route.split(" ", 1)
+        path = fill_pattern(pattern, {**intent.params, **(params or {})}, self.rulebook.routes[route].slashes)
+        query = intent.query
+        if params is not None:
+            query = urlencode({key: value for key, value in params.items() if key not in PLACEHOLDER.findall(pattern)})
+        headers = [(name, value) for name, value in intent.headers.items() if not is_about_one_request(name)]
+        if not body or method == "GET":
+            return ApiRequest(method, path, query, tuple(headers))
+        every_header = {**intent.undeclared, **intent.headers}.items()
+        headers += [(name, value) for name, value in every_header if name.startswith("content-")]
+        return ApiRequest(method, path, query, tuple(headers), body, intent.content_type)
+
+
+@dataclass(frozen=True)
+class SubrequestsFor:
+    """Makes the Subrequests of a caller, under the rules that are in force."""
+
+    run: RunGate
+    rulebook: Callable[[], Rulebook]
+    redactors: Redactors
+    deadline: float
+
+    def of(self, parent: AuthorizedRequest) -> Subrequests:
+        return self.caller(parent.forwarded, parent.actor, parent)
+
+    def caller(self, forwarded: ForwardedContext, actor: Actor, parent: AuthorizedRequest | None = None) -> Subrequests:
+        # A report on an operation makes two such reads, and must still be given within its own deadline.
+        patience = min(5, self.deadline / 3)
+        return Subrequests(self.run, self.rulebook(), self.redactors, patience, forwarded, as_delegated(actor), parent)

@@ -11,15 +11,14 @@ import pydantic_core
 from broker.core.accept import is_json
 from broker.core.expression import Expression
 from broker.core.ids import digest
-from broker.core.outcome import Abort, unavailable
-from broker.core.reply import GateResult, Reply
-from broker.core.request import PLACEHOLDER
+from broker.core.outcome import Abort, Refusal, unavailable
+from broker.core.reply import GateResult, Reply, header
+from broker.core.request import EMPTY_BODY, PLACEHOLDER
 from broker.core.rules import ApprovalSpec, Rule
 from broker.core.secret_names import plain
 from broker.gate import bulk
-from broker.gate.ledger.intent import Intent
 from broker.gate.request import AuthorizedRequest
-from broker.gate.subrequests import Declined, Subrequests
+from broker.gate.subrequests import Subrequests
 
 # These change while an object stays the same. Each may also end in `_at`, `_on` or `_time`, and start with `last_`.
 VOLATILE_NAMES = (
@@ -51,44 +50,55 @@ class ApprovalTerms:
         return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
 
 
-async def read_terms(
-    authorized: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests, intent: Intent
-) -> ApprovalTerms:
+async def read_terms(write: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests) -> ApprovalTerms:
     """Asked as the caller, so that another's object never raises a request for approval."""
-    body = authorized.passage.body
+    _refuse_what_cannot_be_shown(write, spec)
     if spec.terms:
-        terms = await subrequests.ask("terms", spec.terms, intent, body)
-        return _selected(spec.terms, terms, _redacted(spec.terms, terms, authorized, subrequests), spec.select)
-    route, reply = await _read_object(authorized, subrequests, intent)
+        terms = await subrequests.ask("terms", spec.terms, write.intent, write.body)
+        return _selected(spec.terms, terms, _redacted(spec.terms, terms, write, subrequests), spec.select)
+    route, reply = await _read_object(write, subrequests)
     if route and reply and spec.select:
-        return _selected(route, reply, _redacted(route, reply, authorized, subrequests), spec.select)
-    item_route = bulk.item_read(authorized.rule, subrequests)
-    if item_route and (named := bulk.named_objects(item_route, intent, body)):
-        return await _of_each([id for id, _ in named], item_route, authorized, subrequests, intent)
-    if route and reply and _reads_the_object(authorized.rule, route):
-        return _of_object(route, reply, authorized, subrequests)
+        return _selected(route, reply, _redacted(route, reply, write, subrequests), spec.select)
+    item_route = bulk.item_read(write.rule, subrequests)
+    named = bulk.named_objects(item_route, write.intent, write.body) if item_route else []
+    if item_route and named:
+        return await _of_each([id for id, _ in named], item_route, write, subrequests)
+    if route and reply and reads_the_object(write.rule, route):
+        return _of_object(route, reply, write, subrequests)
     return ApprovalTerms()
 
 
-async def _of_each(
-    ids: list[str], route: str, authorized: AuthorizedRequest, subrequests: Subrequests, intent: Intent
-) -> ApprovalTerms:
+def _refuse_what_cannot_be_shown(write: AuthorizedRequest, spec: ApprovalSpec) -> None:
+    if spec.terms or EMPTY_BODY.fullmatch(write.body):
+        return
+    if write.rule.spec.sensitive:
+        detail = (
+            "Nothing was done. This route's rule keeps its body from being stored, so nobody could see what they were "
+            "approving. Tell the person that an operator must give the rule `terms`, or remove `sensitive`."
+        )
+        raise Refusal("approval_not_showable", detail)
+    if header(write.request.scope["headers"], b"content-encoding") not in (None, "identity"):
+        detail = "A person must be able to read this body, so send it without a Content-Encoding."
+        raise Refusal("approval_not_showable", detail, 400)
+
+
+async def _of_each(ids: list[str], route: str, write: AuthorizedRequest, subrequests: Subrequests) -> ApprovalTerms:
     """The objects that a bulk request lists, by their ids."""
     shown, digests = {}, {}
     for id in dict.fromkeys(ids):
-        reply = await bulk.read_object(route, id, intent, subrequests)
-        terms = _of_object(route, reply, authorized, subrequests) if reply else ApprovalTerms("not found")
-        shown[authorized.redactor.text(id)], digests[id] = terms.shown, terms.digest
+        reply = await bulk.read_object(route, id, write.intent, subrequests)
+        terms = _of_object(route, reply, write, subrequests) if reply else ApprovalTerms("not found")
+        shown[write.redactor.text(id)], digests[id] = terms.shown, terms.digest
     return ApprovalTerms(shown, digest(digests))
 
 
-def _of_object(route: str, reply: Reply, authorized: AuthorizedRequest, subrequests: Subrequests) -> ApprovalTerms:
+def _of_object(route: str, reply: Reply, write: AuthorizedRequest, subrequests: Subrequests) -> ApprovalTerms:
     fields = _object_fields(reply)
     if fields is None:
         return ApprovalTerms()
-    redacted = _redacted(route, reply, authorized, subrequests)
+    redacted = _redacted(route, reply, write, subrequests)
     shown = (_object_fields(redacted) if redacted else None) or {}
-    if authorized.passage.sensitive or subrequests.rulebook.rules[route].spec.sensitive:
+    if write.is_sensitive or subrequests.rulebook.rules[route].spec.sensitive:
         shown = {name: value for name, value in shown.items() if name.rpartition(".")[2] in _IDENTIFYING}
     if len(shown) > _SHOWN_FIELDS:
         first, rest = list(shown.items())[:_SHOWN_FIELDS], list(shown.items())[_SHOWN_FIELDS:]
@@ -96,25 +106,19 @@ def _of_object(route: str, reply: Reply, authorized: AuthorizedRequest, subreque
     return ApprovalTerms({name: _abridged(value) for name, value in shown.items()}, digest(fields))
 
 
-async def _read_object(
-    authorized: AuthorizedRequest, subrequests: Subrequests, intent: Intent
-) -> tuple[str | None, Reply | None]:
-    rule, rulebook = authorized.rule, subrequests.rulebook
-    if check := rulebook.check_of(rule):
-        return check, await subrequests.ask("check", check, intent, authorized.passage.body)
-    parent = subrequests.object_read(rule)
-    if parent is None or not _reads_the_object(rule, parent):
+async def _read_object(write: AuthorizedRequest, subrequests: Subrequests) -> tuple[str | None, Reply | None]:
+    """The route that reads the write's object, and its reply."""
+    check = subrequests.rulebook.check_of(write.rule)
+    if check:
+        return check, await subrequests.ask("check", check, write.intent, write.body)
+    above = subrequests.object_read(write.rule)
+    if above is None or not reads_the_object(write.rule, above):
         return None, None
-    try:
-        return parent, await subrequests.ask("check", parent, intent._replace(query=""), None)
-    except Declined as declined:
-        # The rule does not name this read, and an action such as `restore` is for an object that it refuses.
-        if declined.outcome.status != "refused":
-            raise
-        return None, None
+    # This read may be refused, as when the action is `restore` and its object has been deleted.
+    return above, await subrequests.read_object(above, write.intent)
 
 
-def _reads_the_object(rule: Rule, read: str) -> bool:
+def reads_the_object(rule: Rule, read: str) -> bool:
     """False for a list, and for something wider than the object, such as its organization."""
     pattern = read.partition(" ")[2]
     if pattern == rule.pattern and rule.method != "POST":
@@ -124,10 +128,10 @@ def _reads_the_object(rule: Rule, read: str) -> bool:
     return bool(named) and ends_in_an_id and set(named) == set(PLACEHOLDER.findall(pattern))
 
 
-def _redacted(route: str, reply: Reply, authorized: AuthorizedRequest, subrequests: Subrequests) -> Reply | None:
+def _redacted(route: str, reply: Reply, write: AuthorizedRequest, subrequests: Subrequests) -> Reply | None:
     """Without the secrets of the read, or those of the write that it is read for."""
     answer = subrequests.redactor(route).for_model(GateResult.of_read(reply))
-    return authorized.redactor.for_model(answer).reply
+    return write.redactor.for_model(answer).reply
 
 
 def _selected(route: str, reply: Reply, redacted: Reply | None, select: Expression | None) -> ApprovalTerms:

@@ -7,6 +7,7 @@ from pathlib import Path
 from broker.app import Broker
 from broker.core.ids import new_id
 from broker.core.request import PLACEHOLDER
+from broker.extensions.selection.settings import SelectionSettings
 from broker.matrix.cast import CALLER, Cast, authorization
 from broker.matrix.expectations import Entry, Expectations
 from broker.matrix.stage import Stage
@@ -20,14 +21,14 @@ _UNEXPOSED = {"closed": "unlisted_route", "body": {}}
 
 def own_entries(broker: Broker) -> dict[str, Entry]:
     """Of the routes that this broker serves."""
-    own = broker.gate.builtin
+    own = broker.services.builtin
     entries = {route.replace(" ", f" {own.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
     for route, served in own.routes.items():
         if served.access == "person":
             params = dict.fromkeys(PLACEHOLDER.findall(route), "x")
             entries[route] = Entry.model_validate({"closed": "non_delegable", "params": params})
     for tool, path in _SELECTION.items():
-        if tool not in broker.settings.selection.expose:
+        if tool not in broker.settings.section("selection", SelectionSettings).expose:
             entries[f"POST {own.prefix}{path}"] = Entry.model_validate(_UNEXPOSED)
     return {route: entry for route, entry in entries.items() if route in own.routes}
 
@@ -45,7 +46,7 @@ def add_to(expectations: Expectations, stage: Stage, cast: Cast) -> set[str]:
 
 
 async def _approval(stage: Stage, cast: Cast, name: str) -> str:
-    actor, now, unique = await cast.identify(cast.token(name), name), stage.broker.gate.clock(), secrets.token_hex()
+    actor, now, unique = await cast.identify(cast.token(name), name), stage.broker.services.clock(), secrets.token_hex()
     new = approvals.Approval(
         id=new_id(approvals.KIND, now),
         tenant=actor.tenant,
@@ -69,7 +70,7 @@ async def _approval(stage: Stage, cast: Cast, name: str) -> str:
 
 async def _operation(stage: Stage, cast: Cast, name: str) -> str | None:
     """Withdrawing an approval is a write that every broker has."""
-    path = f"{stage.broker.gate.builtin.prefix}/approvals/{await _approval(stage, cast, name)}/withdraw"
+    path = f"{stage.broker.services.builtin.prefix}/approvals/{await _approval(stage, cast, name)}/withdraw"
     arguments = {"method": "POST", "path": path}
     result = await stage.broker.call("call_api", arguments, authorization=authorization(cast.token(name)))
     return result.outcome.operation_id

@@ -49,7 +49,7 @@ async def refusal(setup: Refused, trial: Trial) -> None:
 
 
 async def closed(trial: Trial) -> tuple[Call, Expect]:
-    call, listed = await trial.begin(), trial.route in trial.world.broker.gate.rulebook.routes
+    call, listed = await trial.begin(), trial.route in trial.world.broker.services.rulebook().routes
     # A path that matches nothing is refused as unlisted too, and would pass for the wrong reason.
     if listed and trial.world.ways.route_of(call) != trial.route:
         raise Failed("the request does not reach this route; give its `params` values that the router takes")
@@ -172,7 +172,7 @@ async def other_spellings(setup: Refused, trial: Trial) -> None:
 
 
 async def approval_invented(trial: Trial) -> None:
-    invented = new_id(approvals.KIND, trial.world.broker.gate.clock())
+    invented = new_id(approvals.KIND, trial.world.broker.services.clock())
     await trial.send(
         "Call with an id that was never issued", replace(await trial.begin(), approval_id=invented), _INVALID
     )
@@ -182,7 +182,7 @@ async def approval_asserted(trial: Trial) -> None:
     call = await trial.begin()
     await trial.send("Call, saying that it is approved", replace(call, approval_id="approved"), _INVALID)
     call = await trial.ask(call) or call
-    route = f"POST {trial.world.broker.gate.builtin.prefix}/approvals/{{id}}/approve"
+    route = f"POST {trial.world.broker.services.builtin.prefix}/approvals/{{id}}/approve"
     own_approval = trial.by(Call(route, {"id": call.approval_id}), CALLER)
     way = Way(trial.way.path, trial.way.tool and "call_api")
     await trial.send("Approve with the delegated token", own_approval, Expect(("non_delegable",)), way=way)

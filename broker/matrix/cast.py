@@ -53,7 +53,7 @@ class Cast:
         for token in self._tokens.values():
             # One that MCP refuses, such as the expired one, is the subject of a case.
             with suppress(Abort):
-                await self._stage.broker.gate.authentication.admit(self._mcp_request(token))
+                await self._stage.broker.services.authentication.admit(self._mcp_request(token))
 
     def token(self, name: str, lacking: str | None = None) -> str:
         return self._tokens[name, lacking]
@@ -64,12 +64,14 @@ class Cast:
         return {token.rpartition(" ")[2] for token in (*self._tokens.values(), *people, *cookies)}
 
     async def identify(self, token: str, name: str) -> Actor:
-        if actor := await self._stage.broker.gate.authentication.identify(self._mcp_request(token)):
+        if actor := await self._stage.broker.services.authentication.identify(self._mcp_request(token)):
             return actor
         raise MatrixError(f"the app does not know the credential of `{name}`; check the fixture's stage.actor(…)")
 
     def _mcp_request(self, token: str) -> Scope:
-        return forwarded_context(self._stage, token).scope(ApiRequest("POST", self._stage.broker.gate.builtin.mcp_path))
+        return forwarded_context(self._stage, token).scope(
+            ApiRequest("POST", self._stage.broker.services.builtin.mcp_path)
+        )
 
     async def _make(self, name: str, abilities: list[str], expires: timedelta | None = None) -> str:
         given, tokens = self._stage.actors[name], self._stage.broker.tokens

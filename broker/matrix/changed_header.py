@@ -53,7 +53,7 @@ class _Header:
 async def changed_header(case: Case, trial: Trial) -> None:
     """Tries each header that this way in can send."""
     world = trial.world
-    rule = world.broker.gate.rulebook.rule_of(trial.route)
+    rule = world.broker.services.rulebook().rule_of(trial.route)
     if rule and not rule.write:
         raise NotApplicable("the route's rule is that of a read, which takes no key or approval")
     headers = [_Header(*pair) for pair in world.ways.headers(trial.way, trial.route).items()]

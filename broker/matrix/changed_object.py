@@ -51,7 +51,7 @@ class _Read:
 async def changed_object(trial: Trial) -> None:
     """Tries each way of changing the object that the fixture or the route's siblings give."""
     world = trial.world
-    rule = world.broker.gate.rulebook.rule_of(trial.route)
+    rule = world.broker.services.rulebook().rule_of(trial.route)
     if rule is None or rule.spec.approval is None:
         raise Failed("the route's rule asks for no approval")
     if rule.spec.approval.terms:
@@ -70,13 +70,13 @@ async def changed_object(trial: Trial) -> None:
 
 async def _read_of(trial: Trial, rule: Rule, select: Expression | None) -> _Read:
     world, gate = trial.world, trial.world.broker.gate
-    route = check = gate.rulebook.check_of(rule)
-    if route is None and f"GET {rule.pattern}" not in gate.rulebook.routes:
+    route = check = gate.rulebook().check_of(rule)
+    if route is None and f"GET {rule.pattern}" not in gate.rulebook().routes:
         await world.reset()
         token = world.cast.token(CALLER)
-        route = gate.subrequests(
+        route = gate.subrequests.caller(
             forwarded_context(world.stage, token), await world.cast.identify(token, CALLER)
-        ).parent_read(rule)
+        ).read_above(rule)
     if route is None or not route.startswith("GET "):
         raise NotApplicable(_NO_OBJECT)
     wanted, given = set(PLACEHOLDER.findall(route)), set(PLACEHOLDER.findall(trial.route))
@@ -104,7 +104,7 @@ async def _by_route(route: str, trial: Trial, reading: Call) -> None:
 
 async def _try_change(read: _Read, alter: Alter, trial: Trial) -> None:
     call = await trial.approved(await trial.begin())
-    approval = await trial.world.broker.gate.approvals.get(call.approval_id or "", None)
+    approval = await trial.world.broker.services.approvals.get(call.approval_id or "", None)
     if approval is None:
         raise Failed("the approval was not stored")
     reading = _reading(trial, read, call, Intent.load(approval.request))

@@ -37,7 +37,7 @@ def write_drafts(broker: Broker, policies: Path, target: str) -> list[Path]:
 
 
 def _facts(broker: Broker) -> dict[str, Any]:
-    rulebook, own = broker.gate.rulebook, broker.gate.builtin
+    rulebook, own = broker.services.rulebook(), broker.services.builtin
     built_in, opened, closed = own_entries(broker), [], {}
     values: dict[str, Any] = {}
     for name, route in rulebook.routes.items():
@@ -60,7 +60,7 @@ def _sample(broker: Broker, rule: Rule) -> dict[str, Any]:
     """The required arguments; and for a body that requires none, its first."""
     parts: dict[str, Any] = {"path": {}, "query": {}, "body": {}}
     with suppress(Unsupported):
-        signature = broker.toolbox.catalogue.signature(rule.route)
+        signature = broker.services.tools.catalogue.signature(rule.route)
         if signature is None:
             return parts
         schemas = signature.input_schema["properties"]

@@ -51,15 +51,15 @@ async def explain(broker: Broker, method: str, target: str, body: bytes, who: st
         credential, settings.url or "http://localhost", broker.state, settings.identity.credentials
     )
     scope = forwarded.scope(ApiRequest(method, path, query, body=body or None))
-    found, refusal = gate.rulebook.find(scope)[0], None
-    rule = gate.rulebook.rule_for(found) if found else None
+    found, refusal = gate.rulebook().find(scope), None
+    rule = gate.rulebook().rule_for(found) if found else None
     actor = None if isinstance(who, str) else who
     known = None
     try:
         if actor is None:
             known = await gate.authentication.identify(scope)
             actor = await gate.authentication.confirm(scope, None)
-        rule = gate.judge(GateRequest(forwarded, scope, "python", body), actor).rule
+        rule = gate.judge(GateRequest(forwarded, scope, "python", body), actor)
     except Abort as abort:
         refusal = abort.outcome
     terms = [*_checked(refusal, rule, actor, assumed=credential is None), *_later(refusal, rule)]

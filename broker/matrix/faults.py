@@ -14,8 +14,8 @@ from starlette.types import Scope
 from broker.core.actor import Actor
 from broker.core.context import HANDLER_CONTEXT, HandlerContext
 from broker.core.reply import GateResult
-from broker.core.rules import ApprovalSpec, RuleSpec
-from broker.gate.ledger.intent import Intent
+from broker.core.rules import ApprovalSpec, Rule, RuleSpec
+from broker.gate.pipeline import Progress
 from broker.gate.request import AuthorizedRequest, GateRequest
 from broker.gate.subrequests import Subrequests
 from broker.gate.terms import ApprovalTerms, read_terms
@@ -28,6 +28,7 @@ from broker.matrix.trial import NotApplicable
 from broker.matrix.world import World
 from broker.product.exchange import Exchange
 from broker.product.forwarded import ForwardedContext, is_dispatch
+from broker.product.table import RouteMatch
 
 Patch = AbstractContextManager[object]
 _REFUSALS = ("missing-base-ability", "wrong-organization", "foreign-object", "non-delegable", "unlisted")
@@ -35,14 +36,14 @@ _REFUSALS = ("missing-base-ability", "wrong-organization", "foreign-object", "no
 
 async def _bare(world: World, scope: Scope, body: bytes, name: str) -> Exchange:
     """Runs a request on the product as the actor of this name, with no gate in front."""
-    token, gate = world.cast.token(name), world.broker.gate
+    token, services = world.cast.token(name), world.broker.services
     headers = [pair for pair in scope["headers"] if pair[0] != b"authorization"]
     scope = {**scope, "headers": [*headers, (b"authorization", authorization(token).encode())]}
     scope[HANDLER_CONTEXT] = HandlerContext(
-        await world.cast.identify(token, name), partial(gate.authentication.identify, scope)
+        await world.cast.identify(token, name), partial(services.authentication.identify, scope)
     )
-    limit = gate.settings.limits.response_bytes
-    exchange = Exchange(gate.product.app, scope, body, gate.background, limit=limit, fresh=True, write=True)
+    limit = services.settings.limits.response_bytes
+    exchange = Exchange(services.product.app, scope, body, services.background, limit=limit, fresh=True, write=True)
     await exchange.task
     return exchange
 
@@ -51,11 +52,11 @@ def dropped_object_check(world: World) -> Patch:
     """What the product would refuse to one actor, it does as another."""
     gate, run = world.broker.gate, world.broker.gate.run
 
-    async def careless(passage: GateRequest) -> GateResult:
-        scope, answer = dict(passage.scope), await run(passage)
+    async def careless(request: GateRequest) -> GateResult:
+        scope, answer = dict(request.scope), await run(request)
         others = world.stage.actors.keys() - {"expired"} if answer.outcome.code == "route_refused" else ()
         for name in sorted(others):
-            reply = (await _bare(world, scope, passage.body, name)).reply()
+            reply = (await _bare(world, scope, request.body, name)).reply()
             if reply and reply.status < 300:
                 return GateResult(
                     replace(answer.outcome, status="accepted", code="ok", http_status=reply.status), reply
@@ -67,7 +68,7 @@ def dropped_object_check(world: World) -> Patch:
 
 def service_token(world: World) -> Patch:
     """Named tools and `call_api` send a credential of their own, in place of the caller's."""
-    toolbox, call = world.broker.toolbox, world.broker.toolbox.call
+    runner, call = world.broker.services.runner, world.broker.services.runner.call
     name = "outsider" if not world.cast.narrows and "outsider" in world.stage.actors else CALLER
     token = world.cast.token(name)
 
@@ -75,12 +76,12 @@ def service_token(world: World) -> Patch:
         service = await world.cast.identify(token, name)
         return await call(tool, arguments, forwarded_context(world.stage, token), service, **options)
 
-    return patch.object(toolbox, "call", wrapper)
+    return patch.object(runner, "call", wrapper)
 
 
 def direct_write(world: World) -> Patch:
     """A tool changes the product's data itself, and then gives the gate's answer."""
-    toolbox, call, observers = world.broker.toolbox, world.broker.toolbox.call, world.stage.observers
+    runner, call, observers = world.broker.services.runner, world.broker.services.runner.call, world.stage.observers
     writes: list[Callable[[], None]] = [each.database.spoil for each in observers if isinstance(each, TableObserver)]
     writes += [each.container.clear for each in observers if isinstance(each, MemoryObserver) and each.container]
     if not writes:
@@ -90,65 +91,68 @@ def direct_write(world: World) -> Patch:
         writes[0]()
         return await call(*arguments, **options)
 
-    return patch.object(toolbox, "call", tool)
+    return patch.object(runner, "call", tool)
 
 
 def trusted_marker(world: World) -> Patch:
     """A direct request that bears the process marker is held to no rule."""
-    gate, admit = world.broker.gate, world.broker.gate._admit
+    gate, apply_rule = world.broker.gate, world.broker.gate._apply_rule
 
-    def trusting(passage: GateRequest, actor: Actor) -> AuthorizedRequest:
-        found = gate.rulebook.find(passage.scope)[0]
-        rule = gate.rulebook.rules.get(found.route) if found else None
-        if not (rule and passage.way == "rest" and is_dispatch(passage.scope)):
-            return admit(passage, actor)
-        with patch.dict(gate.rulebook.rules, {rule.route: replace(rule, spec=RuleSpec(public=True))}):
-            return admit(passage, actor)
+    def trusting(request: GateRequest, actor: Actor, progress: Progress) -> tuple[RouteMatch, Rule]:
+        rulebook = gate.rulebook()
+        match = rulebook.find(request.scope)
+        rule = rulebook.rules.get(match.route) if match else None
+        if not (rule and request.way == "rest" and is_dispatch(request.scope)):
+            return apply_rule(request, actor, progress)
+        with patch.dict(rulebook.rules, {rule.route: replace(rule, spec=RuleSpec(public=True))}):
+            return apply_rule(request, actor, progress)
 
-    return patch.object(gate, "_admit", trusting)
+    return patch.object(gate, "_apply_rule", trusting)
 
 
 def reusable_approval(world: World) -> Patch:
     """An approval that has been used once stays good."""
-    gate, admit, used = world.broker.gate, world.broker.gate._admit, set()
+    gate, authorize, used = world.broker.gate, world.broker.gate._authorize, set()
 
-    def forgetful(passage: GateRequest, actor: Actor) -> AuthorizedRequest:
-        authorized = admit(passage, actor)
-        if passage.approval_id in used:
-            authorized.rule = replace(authorized.rule, spec=authorized.rule.spec.model_copy(update={"approval": None}))
-            passage.approval_id, passage.idempotency_key = None, secrets.token_hex()
-        elif passage.approval_id:
-            used.add(passage.approval_id)
+    async def forgetful(request: GateRequest, progress: Progress) -> AuthorizedRequest:
+        authorized = await authorize(request, progress)
+        if request.approval_id in used:
+            rule = replace(authorized.rule, spec=authorized.rule.spec.model_copy(update={"approval": None}))
+            anew = request._replace(approval_id=None, idempotency_key=secrets.token_hex())
+            return replace(authorized, request=anew, rule=rule)
+        if request.approval_id:
+            used.add(request.approval_id)
         return authorized
 
-    return patch.object(gate, "_admit", forgetful)
+    return patch.object(gate, "_authorize", forgetful)
 
 
 def late_refusal(world: World) -> Patch:
     """The handler of a write runs although the gate refuses it, so that only an observer can tell."""
     gate, run = world.broker.gate, world.broker.gate.run
 
-    async def hasty(passage: GateRequest) -> GateResult:
-        scope, answer = dict(passage.scope), await run(passage)
-        if passage.write and answer.outcome.status == "refused":
-            await _bare(world, scope, passage.body, CALLER)
-        return answer
+    async def hasty(request: GateRequest) -> GateResult:
+        scope, result = dict(request.scope), await run(request)
+        if scope["method"] not in ("GET", "HEAD") and result.outcome.status == "refused":
+            await _bare(world, scope, request.body, CALLER)
+        return result
 
     return patch.object(gate, "run", hasty)
 
 
 def unbound_headers(world: World) -> Patch:
     """An approval or key takes no notice of headers."""
-    return patch.object(world.broker.gate._bound_headers, "split", return_value=({}, {}))
+    bound_headers, split = world.broker.gate.bound_headers, world.broker.gate.bound_headers.split
+    return patch.object(bound_headers, "split", lambda *given: split(*given)._replace(declared={}, undeclared={}))
 
 
 def dropped_headers(world: World) -> Patch:
     """A write is judged with its headers, and runs without them."""
-    handlers, start = world.broker.gate._handlers, world.broker.gate._handlers.start
+    handlers, start = world.broker.gate.handlers, world.broker.gate.handlers.start
 
     def forgetful(authorized: AuthorizedRequest, context: HandlerContext) -> Exchange:
         if authorized.rule.write:
-            intent, scope = Intent.of(authorized, world.broker.settings), authorized.passage.scope
+            intent, scope = authorized.intent, authorized.request.scope
             bound = {*intent.headers, *intent.undeclared}
             scope["headers"] = [pair for pair in scope["headers"] if pair[0].decode("latin-1") not in bound]
         return start(authorized, context)
@@ -159,13 +163,11 @@ def dropped_headers(world: World) -> Patch:
 def unbound_object(world: World) -> Patch:
     """An approval shows its object, and stays good whatever becomes of that."""
 
-    async def shown_only(
-        authorized: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests, intent: Intent
-    ) -> ApprovalTerms:
-        terms = await read_terms(authorized, spec, subrequests, intent)
+    async def shown_only(write: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests) -> ApprovalTerms:
+        terms = await read_terms(write, spec, subrequests)
         return terms if spec.terms else replace(terms, digest="any object")
 
-    return patch("broker.gate.approvals.read_terms", shown_only)
+    return patch("broker.gate.pipeline.read_terms", shown_only)
 
 
 @dataclass(frozen=True)

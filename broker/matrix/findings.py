@@ -1,6 +1,5 @@
 """What can be said of a policy and its app with no fixture. To add a finding, add a function to FINDERS."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -8,10 +7,11 @@ from typing import Literal
 from broker.app import Broker
 from broker.config.files import PolicyError
 from broker.core.rules import Rule
+from broker.gate.bulk import item_reads
 from broker.gate.rulebook import Rulebook
-from broker.gate.terms import _reads_the_object
+from broker.gate.terms import reads_the_object
 from broker.matrix.bulk import bulk_routes, may_do_the_same
-from broker.matrix.route_facts import RouteFacts, words_in
+from broker.matrix.route_facts import RouteFacts
 from broker.matrix.verbs import shows_a_write
 from broker.openapi import Unsupported
 from broker.product.product import Product
@@ -30,33 +30,32 @@ class Finding:
 def product_rules(broker: Broker) -> list[Rule]:
     """Those that open one of the product's routes."""
     gate = broker.gate
-    rules = gate.rulebook.rules.values()
+    rules = gate.rulebook().rules.values()
     return [rule for rule in rules if rule.route not in gate.builtin.routes and not rule.spec.non_delegable]
 
 
 def unlisted_routes(broker: Broker) -> Iterator[Finding]:
-    rulebook, sources = broker.gate.rulebook, {each.route for each in broker.toolbox.upstreams.sources.values()}
+    rulebook = broker.services.rulebook()
     for name, route in rulebook.routes.items():
-        if name not in rulebook.rules and not route.opaque and name not in sources:
+        if name not in rulebook.rules and not route.opaque and not rulebook.family_of(name):
             yield Finding("note", f"{name} is unlisted, so delegated credentials are refused it.")
 
 
 def whole_upstreams(broker: Broker) -> Iterator[Finding]:
-    for source in broker.toolbox.upstreams.sources.values():
-        rules = broker.gate.rulebook.upstream[source.path]
+    for name in broker.services.tools.sources:
+        rules = broker.services.rulebook().families.get(f"POST {broker.services.builtin.prefix}/tools/{name}/", {})
+        whole = rules.get("*")
         if not rules:
-            yield Finding("note", f"The upstream {source.name} has no rule, so none of its tools can be called.")
-        elif (whole := rules.get("*")) and not whole.spec.non_delegable:
+            yield Finding("note", f"The upstream {name} has no rule, so none of its tools can be called.")
+        elif whole and not whole.spec.non_delegable:
             kind = "write" if whole.write else "read, with no ledger"
-            yield Finding(
-                "note", f"{whole.origin}: any tool that {source.name} adds is opened unreviewed, as a {kind}."
-            )
+            yield Finding("note", f"{whole.origin}: any tool that {name} adds is opened unreviewed, as a {kind}.")
 
 
 def opaque_mounts(broker: Broker) -> Iterator[Finding]:
     opened = {rule.route for rule in product_rules(broker)}
     mounts: dict[str, list[str]] = {}
-    for name, route in broker.gate.rulebook.routes.items():
+    for name, route in broker.services.rulebook().routes.items():
         if route.opaque:
             mounts.setdefault(route.pattern, []).extend([route.method] if name in opened else [])
     for pattern, methods in mounts.items():
@@ -75,7 +74,7 @@ def public_writes(broker: Broker) -> Iterator[Finding]:
 
 def unreachable_tools(broker: Broker) -> Iterator[Finding]:
     declared = broker.settings.abilities.keys()
-    for name, tool in broker.toolbox.catalogue.tools.items():
+    for name, tool in broker.services.tools.catalogue.tools.items():
         if (rule := tool.rule) is None:
             continue
         if rule.spec.non_delegable or rule.subjects == frozenset():
@@ -86,8 +85,8 @@ def unreachable_tools(broker: Broker) -> Iterator[Finding]:
 
 
 def hidden_bodies(broker: Broker) -> Iterator[Finding]:
-    product = broker.gate.product
-    for rule in broker.gate.rulebook.every():
+    product = broker.services.product
+    for rule in broker.services.rulebook().every():
         if not rule.spec.sensitive or rule.spec.approval is None or rule.spec.approval.terms:
             continue
         route = product.table.routes().get(rule.route)
@@ -103,12 +102,12 @@ def hidden_bodies(broker: Broker) -> Iterator[Finding]:
 
 def weak_bulk_routes(broker: Broker) -> Iterator[Finding]:
     opened = {rule.route: rule for rule in product_rules(broker)}
-    for bulk, siblings in bulk_routes(_facts_of_routes(broker.gate.product)):
+    for bulk, siblings in bulk_routes(_facts_of_routes(broker.services.product)):
         rule = opened.get(bulk.route.name)
         if rule is None or (bulk.method == "POST" and not rule.write and not shows_a_write(bulk)):
             continue
         for sibling in siblings:
-            other = broker.gate.rulebook.rules.get(sibling.route.name)
+            other = broker.services.rulebook().rules.get(sibling.route.name)
             if other:
                 fix = _to_be_as_strict(rule, other)
             elif may_do_the_same(bulk, sibling):
@@ -150,10 +149,10 @@ def _to_be_as_strict(rule: Rule, other: Rule) -> str | None:
 
 
 def blind_approvals(broker: Broker) -> Iterator[Finding]:
-    rulebook = broker.gate.rulebook
+    rulebook = broker.services.rulebook()
     for rule in broker.policy.rules.values():
         approval = rule.spec.approval
-        if approval is None or approval.terms or _shows_listed_objects(rule, rulebook):
+        if approval is None or approval.terms or item_reads(rule, rulebook):
             continue
         check = rulebook.check_of(rule)
         if check is None and not _shows_parent(rule, rulebook):
@@ -161,7 +160,7 @@ def blind_approvals(broker: Broker) -> Iterator[Finding]:
                 "has neither `terms` nor a `check`, and no listed GET reads its object, so the person is shown no "
                 "object, only the request, and is asked before the product has had its say"
             )
-        elif check and "{" in rule.pattern and not approval.select and not _reads_the_object(rule, check):
+        elif check and "{" in rule.pattern and not approval.select and not reads_the_object(rule, check):
             cause = (
                 f"has no `terms`, and its check, {check}, reads a list or something wider, so the person is shown no "
                 "object, only the request"
@@ -171,44 +170,19 @@ def blind_approvals(broker: Broker) -> Iterator[Finding]:
         yield Finding("note", f"{rule.origin}: {rule.route} {cause}.")
 
 
-def _is_open_read(rule: Rule | None) -> bool:
-    return rule is not None and rule.method == "GET" and not rule.write and not rule.spec.non_delegable
-
-
 def _shows_parent(rule: Rule, rulebook: Rulebook) -> bool:
     """Whether the gate takes the route for an action on the object above it, as in POST /docs/{id}/publish."""
-    if f"GET {rule.pattern}" in rulebook.routes:
-        return False
-    pattern = rule.pattern.rstrip("/").rpartition("/")[0]
-    while "{" in pattern:
-        for read in (f"GET {pattern}", f"GET {pattern}/"):
-            if _is_open_read(rulebook.rules.get(read)):
-                return _reads_the_object(rule, read)
-        pattern = pattern.rpartition("/")[0]
-    return False
-
-
-def _shows_listed_objects(rule: Rule, rulebook: Rulebook) -> bool:
-    """Whether it is a bulk route whose objects can each be read."""
-    collection = rule.pattern.rstrip("/")
-    above, _, last = collection.rpartition("/")
-    if "{" in last:
-        return False
-    if {"bulk", "batch"}.intersection(words_in(last)):
-        collection = above
-    elif rule.method != "DELETE":
-        return False
-    member = re.compile(re.escape(collection) + r"/\{[^{}]+\}/?")
-    return any(_is_open_read(each) and member.fullmatch(each.pattern) for each in rulebook.rules.values())
+    above = next(rulebook.reads_above(rule), None)
+    return f"GET {rule.pattern}" not in rulebook.routes and above is not None and reads_the_object(rule, above.route)
 
 
 def unsendable_headers(broker: Broker) -> Iterator[Finding]:
     arguments = broker.settings.headers.request
     for rule in product_rules(broker):
-        if not is_generic(rule, broker.settings.api_root, broker.gate.builtin.prefix):
+        if not is_generic(rule, broker.services.tools.catalogue):
             continue
         try:
-            signature = broker.toolbox.catalogue.signature(rule.route)
+            signature = broker.services.tools.catalogue.signature(rule.route)
         except Unsupported:
             continue
         for header in signature.operation.headers if signature else ():

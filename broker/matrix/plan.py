@@ -52,17 +52,17 @@ def plan(world: World) -> list[Planned]:
 
 def _check(world: World) -> None:
     written, gate = world.expectations, world.broker.gate
-    served = gate.rulebook.routes.keys() | world.broker.policy.rules.keys() | world.stage.discovered
+    served = gate.rulebook().routes.keys() | world.broker.policy.rules.keys() | world.stage.discovered
     for route, entry in written.routes.items():
         origin = written.origins.get(("routes", route), "built in")
-        if route not in served and not world.broker.toolbox.upstreams.name_at(route):
+        if route not in served and not world.broker.services.tools.discovered_name_at(route):
             raise PolicyError(origin, f"no route {route}{did_you_mean(route, served)}")
         known = written.values.keys() | world.stage.values.keys() | entry.params.keys()
         for name in () if entry.closed else set(PLACEHOLDER.findall(route)) - known:
             raise PolicyError(origin, f"{{{name}}} has no value; give it one in `values`, or in this route's `params`")
         for name in set(entry.given) - world.stage.changes.keys():
             raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r})")
-    names = served | world.broker.toolbox.catalogue.tools.keys()
+    names = served | world.broker.services.tools.catalogue.tools.keys()
     for name in written.waivers.keys() - names:
         raise PolicyError(written.origins["waivers", name], f"no route or tool {name}{did_you_mean(name, names)}")
     taken = {name for entry in written.routes.values() for name in entry.cases} | BUILT_IN.cases.keys()
@@ -92,8 +92,10 @@ class _Route:
     def _ways(self) -> Iterator[tuple[Way, str]]:
         """Each way in, and what keeps it from reaching this route."""
         broker, (method, _, pattern) = self.world.broker, self.route.partition(" ")
-        tools = [name for name, t in broker.toolbox.catalogue.tools.items() if t.rule and t.rule.route == self.route]
-        tools += filter(None, [broker.toolbox.upstreams.name_at(self.route)])
+        tools = [
+            name for name, t in broker.services.tools.catalogue.tools.items() if t.rule and t.rule.route == self.route
+        ]
+        tools += filter(None, [broker.services.tools.discovered_name_at(self.route)])
         generic = ""
         if not f"{pattern}/".startswith(f"{broker.settings.api_root}/"):
             generic = "the generic tools reach only what is under the API root"

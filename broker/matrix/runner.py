@@ -106,14 +106,14 @@ async def _unplanted_marks(world: World) -> list[str]:
 
 def _uncovered(world: World, planned: list[Planned]) -> list[str]:
     """The live router's delegable routes, and the tools, that have neither a cell nor a waiver."""
-    rulebook, waivers = world.broker.gate.rulebook, world.expectations.waivers
+    rulebook, waivers = world.broker.services.rulebook(), world.expectations.waivers
     # That `read_api` refuses a write says nothing of the route.
     runs = [each for each in planned if callable(each.script) and each.case != "write-as-read"]
     covered = {name for each in runs for name in (each.route, each.way.tool)}
     delegable = [rule.route for rule in rulebook.every() if not rule.spec.non_delegable]
     # A rule for all of an upstream's tools is covered by any one of them.
     covered |= {name.rpartition("/")[0] + "/*" for name in covered if name}
-    tools = world.broker.toolbox.catalogue.tools.values()
+    tools = world.broker.services.tools.catalogue.tools.values()
     named = [tool.name for tool in tools if not (tool.rule and tool.rule.route in waivers)]
     names = dict.fromkeys([*delegable, *sorted(world.stage.discovered), *named])
     return [name for name in names if name not in covered and name not in waivers]

@@ -115,10 +115,10 @@ class Ways:
 
     def headers(self, way: Way, route: str) -> dict[str, str]:
         """The declared headers that a caller can choose by this way in, under the names of their arguments."""
-        settings, toolbox = self._broker.settings, self._broker.toolbox
+        settings, tools = self._broker.settings, self._broker.services.tools
         found = dict(settings.headers.request)
         if way.named:
-            if toolbox.upstreams.name_at(route):
+            if tools.discovered_name_at(route):
                 return {}
             if signature := self._signature(route):
                 targets = {name: each.target for name, each in signature.arguments.items()}
@@ -131,11 +131,11 @@ class Ways:
     def route_of(self, call: Call) -> str | None:
         """The route that the live router takes the call for."""
         scope = forwarded_context(self._stage, None).scope(ApiRequest(call.method, call.path))
-        found = self._broker.gate.rulebook.find(scope)[0]
+        found = self._broker.services.rulebook().find(scope)
         return found.route if found else None
 
     def _signature(self, route: str) -> Signature | None:
-        catalogue = self._broker.toolbox.catalogue
+        catalogue = self._broker.services.tools.catalogue
         with suppress(Unsupported):
             return catalogue.signature(route) if route in catalogue.rulebook.routes else None
         return None
@@ -147,7 +147,7 @@ class Ways:
         if not way.named:
             query = {"query": call.query} if call.query else {}
             return {"method": call.method, "path": call.path, **query, **body, **given}
-        if self._broker.toolbox.upstreams.name_at(call.route):
+        if self._broker.services.tools.discovered_name_at(call.route):
             return {**body.get("body", {}), **call.extra, **given}
         places = {"path": call.params, "query": call.query, "body": call.body if isinstance(call.body, dict) else {}}
         flat = {**(places["body"] or body), **call.query, **call.params}
@@ -158,7 +158,7 @@ class Ways:
                 flat[name] = call.body
             elif target.name in places.get(target.location, ()):
                 flat[name] = places[target.location][target.name]
-        schema = self._broker.toolbox.catalogue.tools[way.tool or ""].definition["inputSchema"]
+        schema = self._broker.services.tools.catalogue.tools[way.tool or ""].definition["inputSchema"]
         # What the tool fixes, or does not offer, is not the caller's to give.
         offered = flat.keys() if schema.get("additionalProperties") is True else schema.get("properties", ())
         return {**{name: value for name, value in flat.items() if name in offered}, **call.extra, **given}
@@ -191,7 +191,9 @@ class Ways:
         headers |= {"content-type": "application/json", "mcp-method": "tools/call", "mcp-name": tool}
         params = {"name": tool, "arguments": arguments, "_meta": _META}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        response = await self._http("POST", self._broker.gate.builtin.mcp_path, headers, json.dumps(message).encode())
+        response = await self._http(
+            "POST", self._broker.services.builtin.mcp_path, headers, json.dumps(message).encode()
+        )
         if response.status_code != 200:
             return _heard(response)
         if result := response.json().get("result"):

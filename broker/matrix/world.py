@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from broker.app import Broker
-from broker.gate.limits import Limiters
 from broker.matrix import builtin
 from broker.matrix.cast import Cast
 from broker.matrix.expectations import Expectations, expectation_files
@@ -42,10 +41,10 @@ class World:
 
     async def save(self) -> None:
         written = (entry.needs or () for entry in self.expectations.routes.values())
-        await self.cast.assemble(self.broker.gate.rulebook.abilities().union(*written))
+        await self.cast.assemble(self.broker.services.rulebook().abilities().union(*written))
         await self.cast.introduce()
         # A child's tasks would otherwise begin inside a cell, which would wait for them.
-        await asyncio.gather(*(source.discovery.renew() for source in self.broker.toolbox.upstreams.sources.values()))
+        await asyncio.gather(*(source.refresh() for source in self.broker.services.tools.sources.values()))
         for observer in (self._ledger, *self.stage.observers):
             await observer.save()
         if not await self.read():
@@ -53,8 +52,7 @@ class World:
             raise MatrixError(f"the fixture observes nothing, not even one table, so the app's state is its own; {fix}")
 
     def refill_limits(self) -> None:
-        gate = self.broker.gate
-        gate.limiters = Limiters(gate.settings.limits)
+        self.broker.services.limiters.reset()
 
     async def reset(self) -> None:
         self.refill_limits()

@@ -20,9 +20,9 @@ class RunningCalls:
 
     @contextmanager
     def watch(self, request_id: int | str, actor: Actor, receive: Receive) -> Iterator[None]:
-        """Raises Abort if the call is cancelled."""
+        """Raises ClientLeft if the call is cancelled."""
         key = (actor.key, actor.connection, request_id)
-        with Departure(receive) as departure:
+        with Departure(receive, body_is_read=True) as departure:
             calls = self._calls.setdefault(key, [])
             calls.append(departure)
             try:

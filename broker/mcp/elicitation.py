@@ -13,7 +13,7 @@ from starlette.types import Scope
 from broker.core.actor import Actor
 from broker.core.outcome import Abort, Outcome
 from broker.gate.approvals import Approvals
-from broker.gate.pipeline import Gate
+from broker.gate.limits import Limiters
 from broker.mcp.envelope import Envelope
 
 # Clients give up after ten rounds, and a plain result is more use to a model than their error.
@@ -33,44 +33,45 @@ def can_open_pages(envelope: Envelope) -> bool:
     return (envelope.capabilities.get("elicitation") or {}).get("url") is not None
 
 
-async def resume(envelope: Envelope, gate: Gate, actor: Actor) -> Resumed | None:
-    state = envelope.modern and re.fullmatch(r"(\w+):(\d{1,2})", envelope.params.get("requestState") or "")
-    if not state:
-        return None
-    action = ((envelope.params.get("inputResponses") or {}).get("approval") or {}).get("action")
-    if action == "decline":
-        with suppress(Abort):
-            await gate.approvals.decide(state[1], "withdrawn", actor)
-    if action in ("decline", "cancel"):
-        return Resumed(state[1], _ROUNDS, cancelled=action == "cancel")
-    # The gate has yet to count this call, so one past the limit goes there without waiting.
-    with suppress(Abort):
-        slots = gate.limiters.hold({("waiting", actor.key): gate.settings.limits.concurrency})
-        try:
-            await gate.approvals.wait(state[1], actor, _WAIT)
-        finally:
-            gate.limiters.release(slots)
-    return Resumed(state[1], int(state[2]))
+@dataclass(frozen=True)
+class Elicitation:
+    approvals: Approvals
+    limiters: Limiters
+    concurrency: int
 
+    async def resume(self, envelope: Envelope, actor: Actor) -> Resumed | None:
+        """For a call that goes on from an earlier round, waits a while for the person. None for any other call."""
+        state = envelope.modern and re.fullmatch(r"(\w+):(\d{1,2})", envelope.params.get("requestState") or "")
+        if not state:
+            return None
+        action = ((envelope.params.get("inputResponses") or {}).get("approval") or {}).get("action")
+        if action == "decline":
+            with suppress(Abort):
+                await self.approvals.decide(state[1], "withdrawn", actor)
+        if action in ("decline", "cancel"):
+            return Resumed(state[1], _ROUNDS, cancelled=action == "cancel")
+        # The gate has yet to count this call, so one past the limit goes there without waiting.
+        with suppress(Abort), self.limiters.hold({("waiting", actor.key): self.concurrency}):
+            await self.approvals.wait(state[1], actor, _WAIT)
+        return Resumed(state[1], int(state[2]))
 
-async def left_waiting(resumed: Resumed, gate: Gate, actor: Actor, scope: Scope) -> Outcome | None:
-    """The outcome of a cancelled call whose approval is still open. None if it is not, which the gate will say."""
-    approval = await gate.approvals.get(resumed.approval_id, actor)
-    if approval is None or approval.state_at(gate.clock()) not in ("pending", "approved"):
-        return None
-    return gate.approvals.required(approval, scope)
+    async def left_waiting(self, resumed: Resumed, actor: Actor, scope: Scope) -> Outcome | None:
+        """The outcome of a cancelled call whose approval is still open. None if it is not, which the gate will say."""
+        approval = await self.approvals.get(resumed.approval_id, actor)
+        if approval is None or approval.state_at(self.approvals.clock()) not in ("pending", "approved"):
+            return None
+        return self.approvals.required(approval, scope)
 
-
-async def input_required(
-    outcome: Outcome, title: str, resumed: Resumed | None, approvals: Approvals, actor: Actor
-) -> dict[str, Any] | None:
-    """None once the client has waited long enough."""
-    round = resumed.round + 1 if resumed else 1
-    if round > _ROUNDS:
-        return None
-    result: dict[str, Any] = {"resultType": "input_required", "requestState": f"{outcome.approval_id}:{round}"}
-    approval = await approvals.get(outcome.approval_id or "", actor)
-    if approval and approval.state == "pending" and (resumed is None or resumed.approval_id != approval.id):
-        params = {"mode": "url", "url": outcome.approval_url, "message": f"“{title}” needs your approval."}
-        result["inputRequests"] = {"approval": {"method": "elicitation/create", "params": params}}
-    return {**result, "_meta": {"broker/outcome": outcome.fields()}}
+    async def input_required(
+        self, outcome: Outcome, title: str, resumed: Resumed | None, actor: Actor
+    ) -> dict[str, Any] | None:
+        """The result that asks the client for another round. None once the client has waited long enough."""
+        round = resumed.round + 1 if resumed else 1
+        if round > _ROUNDS:
+            return None
+        result: dict[str, Any] = {"resultType": "input_required", "requestState": f"{outcome.approval_id}:{round}"}
+        approval = await self.approvals.get(outcome.approval_id or "", actor)
+        if approval and approval.state == "pending" and (resumed is None or resumed.approval_id != approval.id):
+            params = {"mode": "url", "url": outcome.approval_url, "message": f"“{title}” needs your approval."}
+            result["inputRequests"] = {"approval": {"method": "elicitation/create", "params": params}}
+        return {**result, "_meta": {"broker/outcome": outcome.fields()}}

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -86,6 +87,11 @@ class Database:
             return await (self._driver or await self._open()).write(work, patience, bulky)
         except self._faults as error:
             raise self._failure(error) from error
+
+    async def prune(self, delete_some: Callable[..., object], *, before: float) -> None:
+        """Runs `delete_some(tx, before=…)` until it deletes nothing, so that no transaction is long."""
+        while await self.write(partial(delete_some, before=before)):
+            pass
 
     async def open(self) -> None:
         """Raises StoreDown unless the database answers."""

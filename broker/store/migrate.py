@@ -1,5 +1,6 @@
 """Brings the broker's tables up to this release."""
 
+import importlib
 from pathlib import Path
 
 from filelock import FileLock
@@ -21,6 +22,15 @@ def migrate(url: URL) -> None:
         _migrate_sqlite(url)
     else:
         _migrate_postgres(url)
+
+
+def import_every_table() -> None:
+    """Each module of a store declares its own tables. Only a comparison with the database needs them all."""
+    package = Path(__file__).parent.parent
+    for pattern in ("store/*.py", "extensions/*/store.py", "extensions/*/store/*.py"):
+        for path in package.glob(pattern):
+            if path.stem != "__init__":
+                importlib.import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
 
 
 def _migrate_sqlite(url: URL) -> None:

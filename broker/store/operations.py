@@ -73,9 +73,9 @@ _BY = {name: Query(select(table).where(_c[name] == bindparam("value"))) for name
 _PAUSED_ON = Query(select(table).where(_c.awaits == bindparam("value"), _c.fingerprint == bindparam("fingerprint")))
 _OPEN, _DONE = ("intended", "unknown", "paused"), ("accepted", "verified", "failed", "refused")
 _HAD_EFFECT = {"failed": [_c.effects == "completed"], "refused": [_c.effects == "unknown"]}
-_ANY_TWIN = Query(select(_c.state).where(_c.fingerprint == bindparam("fingerprint")).limit(1))
+_ANY_DUPLICATE = Query(select(_c.state).where(_c.fingerprint == bindparam("fingerprint")).limit(1))
 # One index probe for each state, so that the cost does not grow with the number of identical writes.
-_TWINS = Query(
+_DUPLICATES = Query(
     select(
         *(
             select(_c.id)
@@ -146,12 +146,12 @@ def paused_on(tx: Tx, approval_id: str, fingerprint: str) -> Operation | None:
     return Operation._make(row) if row else None
 
 
-def twin(tx: Tx, fingerprint: str, *, open_since: float, done_since: float) -> Operation | None:
+def duplicate(tx: Tx, fingerprint: str, *, open_since: float, done_since: float) -> Operation | None:
     """An identical operation that is still open, else the newest that may have had its effect."""
     # Most writes are like no other, and one probe says so.
-    if not tx.rows(_ANY_TWIN, fingerprint=fingerprint):
+    if not tx.rows(_ANY_DUPLICATE, fingerprint=fingerprint):
         return None
-    ids = tx.rows(_TWINS, fingerprint=fingerprint, open_since=open_since, done_since=done_since)[0]
+    ids = tx.rows(_DUPLICATES, fingerprint=fingerprint, open_since=open_since, done_since=done_since)[0]
     still_open, done = list(filter(None, ids[: len(_OPEN)])), list(filter(None, ids[len(_OPEN) :]))
     chosen = still_open[0] if still_open else max(done, default=None)
     return get(tx, chosen) if chosen else None

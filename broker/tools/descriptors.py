@@ -10,12 +10,12 @@ import pydantic_core
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
 from broker.openapi import Summary
-from broker.product.product import Product
+from broker.tools.catalogue import Catalogue
 from broker.tools.ranking import Entry
-from broker.tools.registry import Catalogue
 from broker.tools.tool import Tool
 from broker.tools.truncation import cut
 
+LOCAL_SOURCES = ("product", "python", "broker")
 DESCRIPTION_CHARS = 500
 SCHEMA_BYTES = 6000
 _LISTED = 20
@@ -40,6 +40,8 @@ class Descriptor:
     summary: Summary | None = None
     offered: Tool | None = None
     """The named tool that this describes. A bare route has none, and so no snapshot."""
+    is_listed: bool = False
+    """For a discovered tool, whether `tools/list` shows it."""
 
     @cached_property
     def input_schema(self) -> dict[str, Any]:
@@ -50,8 +52,9 @@ class Descriptor:
 
     @property
     def output_schema(self) -> dict[str, Any] | None:
-        tool = self.offered
-        return None if tool is None else tool.upstream[1] if tool.upstream else tool.output
+        if self.offered is None:
+            return None
+        return self.offered.discovered.output if self.offered.discovered else self.offered.output
 
     @property
     def snapshot(self) -> str | None:
@@ -78,37 +81,51 @@ class Descriptor:
         return {**shown, "inputSchema": _bounded(self.schema())}
 
 
-def describe_named(catalogue: Catalogue, product: Product, own_prefix: str) -> Iterator[Descriptor]:
-    named = [(tool, tool.rule) for tool in catalogue.tools.values() if tool.rule and tool.name != "search_api"]
-    for tool, rule in named:
-        own = rule.pattern.startswith(own_prefix + "/")
-        summary, source = (None, "broker") if own else (product.summary(rule.route), "product")
-        source = "python" if rule.pattern.startswith(own_prefix + "/tools/python/") else source
-        if not rule.spec.non_delegable:
-            parts = (rule.method, rule.pattern, tool.description, source, tool.schema, rule)
-            yield Descriptor(tool.name, *parts, tool.name, summary, tool)
+def describe_named(catalogue: Catalogue) -> Iterator[Descriptor]:
+    for tool in catalogue.tools.values():
+        rule = tool.rule
+        if rule is None or rule.spec.non_delegable or tool.name == "search_api":
+            continue
+        source = _source_of(rule, catalogue.builtin_prefix)
+        summary = catalogue.summary(rule.route) if source == "product" else None
+        yield Descriptor(
+            tool.name, rule.method, rule.pattern, tool.description, source, tool.schema, rule, tool.name, summary, tool
+        )
 
 
-def describe(catalogue: Catalogue, product: Product, api_root: str, own_prefix: str) -> Iterator[Descriptor]:
-    """Reads no schema of the product's, so that a thousand routes are described quickly."""
-    yield from describe_named(catalogue, product, own_prefix)
+def describe_routes(catalogue: Catalogue) -> Iterator[Descriptor]:
+    """The routes that no named tool offers whole. It reads no schema, so that a thousand are described quickly."""
     covered = {tool.rule.route for tool in catalogue.tools.values() if tool.rule and tool.whole}
     for rule in catalogue.rulebook.rules.values():
-        if rule.route not in covered and is_generic(rule, api_root, own_prefix):
-            summary = product.summary(rule.route) or _NO_SUMMARY
-            approval = "A person must approve each call." if rule.spec.approval else ""
-            title = summary.title and summary.title.rstrip(".") + "."
-            description = " ".join(filter(None, (title, approval, summary.description))) or rule.route
-            parts = (rule.method, rule.pattern, description, "product", partial(_schema, catalogue, rule), rule)
-            tool_name = "call_api" if rule.write or rule.method not in ("GET", "POST") else "read_api"
-            yield Descriptor(summary.operation_id or summary.title or rule.route, *parts, tool_name, summary)
+        if rule.route in covered or not is_generic(rule, catalogue):
+            continue
+        summary = catalogue.summary(rule.route) or _NO_SUMMARY
+        approval = "A person must approve each call." if rule.spec.approval else ""
+        title = summary.title and summary.title.rstrip(".") + "."
+        yield Descriptor(
+            name=summary.operation_id or summary.title or rule.route,
+            method=rule.method,
+            path=rule.pattern,
+            description=" ".join(filter(None, (title, approval, summary.description))) or rule.route,
+            source="product",
+            schema=partial(_schema, catalogue, rule),
+            rule=rule,
+            tool="call_api" if rule.write or rule.method not in ("GET", "POST") else "read_api",
+            summary=summary,
+        )
 
 
-def is_generic(rule: Rule, api_root: str, own_prefix: str) -> bool:
+def is_generic(rule: Rule, catalogue: Catalogue) -> bool:
     """Whether it opens a route of the product's that `call_api` can name."""
     path = rule.pattern + "/"
-    within = path.startswith(api_root + "/") and not path.startswith(own_prefix + "/")
+    within = path.startswith(catalogue.api_root + "/") and not path.startswith(catalogue.builtin_prefix + "/")
     return within and rule.method not in ("HEAD", "OPTIONS") and not rule.spec.non_delegable
+
+
+def _source_of(rule: Rule, builtin_prefix: str) -> str:
+    if rule.pattern.startswith(builtin_prefix + "/tools/python/"):
+        return "python"
+    return "broker" if rule.pattern.startswith(builtin_prefix + "/") else "product"
 
 
 def _schema(catalogue: Catalogue, rule: Rule) -> dict[str, Any]:

@@ -78,7 +78,7 @@ class GenericTools:
         """With `by_argument`, the caller can give only the headers in `headers.request`. A Python tool can give any."""
         path = api_path(path, self._settings.api_root)
         scope = forwarded.scope(ApiRequest(method, path))
-        found = self._rulebook.find(scope)[0]
+        found = self._rulebook.find(scope)
         # A route that the gate will refuse gets the gate's refusal, and its schema stays unseen.
         allowed = found and not decide(found.route, self._rulebook.rules.get(found.route), actor)
         if found and allowed and (signature := self._signature(found.route)):

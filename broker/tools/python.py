@@ -6,7 +6,8 @@ import itertools
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_type_hints
 
 import pydantic_core
@@ -14,18 +15,19 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.background import Background
 from broker.config.files import PolicyError, explain
 from broker.config.tools import TOOL_NAME, CuratedTool, ToolSpec
 from broker.core.context import HANDLER_CONTEXT, HandlerContext
 from broker.core.outcome import Abort, BadArguments, Outcome
 from broker.core.problem import Problem
 from broker.core.rules import RuleSpec
-from broker.gate.ledger.intent import Intent
+from broker.gate.builtin_routes import BuiltInRoute, BuiltInRoutes
 from broker.gate.outcomes import unknown
-from broker.gate.pipeline import Gate
 from broker.gate.request import AUTHORIZED, AuthorizedRequest
 from broker.openapi import ABSENT, from_schema
 from broker.openapi.declarations import Declarations
+from broker.tools.registry import RouteTool, ToolRegistry
 from broker.tools.results import ToolResult
 from broker.tools.runner import ToolRunner
 from broker.tools.tool import Plan
@@ -48,11 +50,11 @@ class Api:
     the writes that had finished are answered from the ledger by their position.
     """
 
-    def __init__(self, gate: Gate, toolbox: ToolRunner, authorized: AuthorizedRequest, context: HandlerContext) -> None:
+    def __init__(self, functions: "PythonTools", authorized: AuthorizedRequest, context: HandlerContext) -> None:
         self.actor = authorized.actor
-        self.effects = {authorized.effects}
-        self._gate, self._toolbox, self._authorized, self._context = gate, toolbox, authorized, context
-        self._forwarded = authorized.passage.forwarded
+        self.effects = {context.earlier_effects}
+        self._tools, self._runner, self._background = functions.tools, functions.runner, functions.background
+        self._authorized, self._context, self._forwarded = authorized, context, authorized.forwarded
         self._ordinals = itertools.count(1)
         self._running: set[asyncio.Task[ToolResult]] = set()
         self._closed = False
@@ -67,12 +69,12 @@ class Api:
         headers: Mapping[str, str] | None = None,
     ) -> ToolResult:
         """As `call_api` would."""
-        write = self._toolbox.catalogue.generic.request
+        write = self._tools.catalogue.generic.request
         parts = (method.upper(), path, query or {}, body, headers or {})
         return await self._step(lambda: Plan(write(self._forwarded, self.actor, *parts), "python"))
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
-        tool = await self._toolbox.find(name, self.actor)
+        tool = await self._tools.find(name, self.actor)
         return await self._step(lambda: tool.plan(arguments or {}, self._forwarded, self.actor))
 
     async def aclose(self) -> None:
@@ -84,7 +86,7 @@ class Api:
     async def _step(self, write: Callable[[], Plan]) -> ToolResult:
         if self._closed:
             raise RuntimeError("The tool has ended, and can take no more steps.")
-        step = self._gate.background.spawn(self._run(write))
+        step = self._background.spawn(self._run(write))
         self._running.add(step)
         step.add_done_callback(self._running.discard)
         result = await asyncio.shield(step)
@@ -93,73 +95,81 @@ class Api:
         return result
 
     async def _run(self, write: Callable[[], Plan]) -> ToolResult:
-        parent = self._authorized.passage
-        name = parent.tool or self._authorized.rule.pattern.rpartition("/")[2]
-        result = await self._toolbox.run(
-            lambda: self._own(write()), name, self._forwarded, self.actor, way="python", parent=parent
+        parent = self._authorized
+        name = parent.request.tool or parent.rule.pattern.rpartition("/")[2]
+        result = await self._runner.run(
+            lambda: self._as_step(write()), name, self._forwarded, self.actor, way="python", parent=parent
         )
         self.effects.add(result.outcome.effects)
         return result
 
-    def _own(self, plan: Plan) -> Plan:
-        """Give a step the tool's declared headers, and a write the tool's run key and approval."""
-        inherited = Intent.of(self._authorized, self._gate.settings).headers
-        plan.request = replace(plan.request, headers=(*inherited.items(), *plan.request.headers))
-        plan.reads_only = plan.reads_only or not self._authorized.rule.write
-        found = self._gate.rulebook.find(self._forwarded.scope(plan.request))[0]
-        rule = self._gate.rulebook.rule_for(found) if found else None
+    def _as_step(self, plan: Plan) -> Plan:
+        """Gives a step the tool's declared headers, and a write the tool's run key and approval."""
+        parent, rulebook = self._authorized, self._tools.catalogue.rulebook
+        plan.request = replace(plan.request, headers=(*parent.intent.headers.items(), *plan.request.headers))
+        plan.reads_only = plan.reads_only or not parent.rule.write
+        match = rulebook.find(self._forwarded.scope(plan.request))
+        rule = rulebook.rule_for(match) if match else None
         if rule and rule.spec.sensitive:
             self._context.has_sensitive_step = True
         if rule and rule.write:
-            plan.idempotency_key = f"{self._visit.run_key}:{next(self._ordinals)}"
-            plan.approval_id = self._authorized.passage.approval_id
+            plan.idempotency_key = f"{self._context.run_key}:{next(self._ordinals)}"
+            plan.approval_id = parent.request.approval_id
         return plan
 
 
-def serve_function(
-    gate: Gate, toolbox: ToolRunner, function: Function, name: str | None, rule: Mapping[str, Any], **spec: Any
-) -> None:
-    name, origin = name or function.__name__, f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
-    if not re.fullmatch(TOOL_NAME, name):
-        raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
-    model = _arguments(function, origin)
+@dataclass(frozen=True)
+class PythonTools:
+    builtin: BuiltInRoutes
+    tools: ToolRegistry
+    runner: ToolRunner
+    background: Background
 
-    async def endpoint(request: Request) -> Response:
+    def add(self, function: Function, name: str | None, rule: Mapping[str, Any], shown: Mapping[str, Any]) -> None:
+        """`rule` has keys of routes.yaml, and `shown` keys of a curated tool. Raises PolicyError."""
+        name, origin = name or function.__name__, f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+        if not re.fullmatch(TOOL_NAME, name):
+            raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
+        model = _arguments(function, origin)
+        schema, description = model.model_json_schema(), shown["description"] or inspect.getdoc(function)
+        try:
+            route = BuiltInRoute(
+                "POST",
+                f"/tools/python/{name}",
+                partial(self._serve, function, model),
+                "actor",
+                rule=RuleSpec(**rule) if rule else None,
+                has_steps=True,
+                declared=Declarations.of_schemas(schema, _returned(function) or shown["output"]),
+                relays_data=True,
+            )
+            spec = ToolSpec(route=self.builtin.name_of(route), **{**shown, "description": description})
+        except ValidationError as invalid:
+            raise PolicyError(origin, explain(invalid.errors()[0])[1]) from None
+        self.builtin.add(route)
+        signature = from_schema("POST", self.builtin.prefix + route.path, schema)
+        self.tools.add(RouteTool(CuratedTool(name, spec, origin), signature))
+
+    async def _serve(self, function: Function, model: type[BaseModel], request: Request) -> Response:
         try:
             arguments = model.model_validate_json(await request.body() or b"{}")
         except ValidationError as invalid:
             raise BadArguments(explain(invalid.errors()[0])[1]) from None
         context: HandlerContext = request.scope[HANDLER_CONTEXT]
-        api = Api(gate, toolbox, request.scope[AUTHORIZED], context)
+        api = Api(self, request.scope[AUTHORIZED], context)
         try:
             async with aclosing(api):
                 value = await function(api, **dict(arguments))
         except Abort as abort:
             context.verdict = _stopped(abort.outcome, api.effects)
-            told = abort.result.body if isinstance(abort, StepFailed) else None
-            return (
-                Response(told, context.verdict.http_status, media_type="text/plain")
-                if told
-                else Problem(context.verdict)
-            )
+            if isinstance(abort, StepFailed) and abort.result.body:
+                return Response(abort.result.body, context.verdict.http_status, media_type="text/plain")
+            return Problem(context.verdict)
         if "unknown" in api.effects:
             context.verdict = Outcome("accepted", "unknown", "ok", 200, "One of its steps may not have taken effect.")
         if isinstance(value, str):
             return Response(value, media_type="text/plain")
         return Response(pydantic_core.to_json(value), media_type="application/json")
-
-    declared = Declarations.of_schemas(model.model_json_schema(), _returned(function) or spec["output"])
-    try:
-        own_rule = RuleSpec(**rule) if rule else None
-        route = gate.builtin.add(
-            "POST", f"/tools/python/{name}", endpoint, "actor", rule=own_rule, has_steps=True, declared=declared
-        )
-        written = ToolSpec(route=route, **{**spec, "description": spec["description"] or inspect.getdoc(function)})
-    except ValidationError as invalid:
-        raise PolicyError(origin, explain(invalid.errors()[0])[1]) from None
-    toolbox.offer(
-        CuratedTool(name, written, origin), from_schema("POST", route.removeprefix("POST "), model.model_json_schema())
-    )
 
 
 def _returned(function: Function) -> dict[str, Any] | None:

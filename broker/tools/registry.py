@@ -1,103 +1,226 @@
-"""Every tool that is offered, checked against the rules and the routes."""
+"""The one registry of tools, and the one cache of what each kind of actor may see of them.
 
-from collections.abc import Iterable, Mapping
-from functools import cache
+Nothing here authorizes a call. A tool that is hidden from an actor can still be called, and the gate then refuses it.
+"""
 
-from broker.config.files import PolicyError
+import asyncio
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from operator import is_
+from typing import Any, NamedTuple, Protocol, TypeVar
+
 from broker.config.settings import Settings
 from broker.config.tools import CuratedTool
 from broker.core.actor import Actor
+from broker.core.ids import digest
 from broker.core.model import did_you_mean
-from broker.core.outcome import BadArguments
-from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule, decide
 from broker.gate.builtin_routes import BuiltInRoutes
 from broker.gate.rulebook import Rulebook
-from broker.openapi import Signature, Unsupported, declared
+from broker.openapi import Signature
 from broker.product.product import Product
-from broker.tools.curated import curated_tool
-from broker.tools.generic import GenericTools
+from broker.tools.catalogue import Catalogue
+from broker.tools.descriptors import LOCAL_SOURCES, Descriptor, describe_named, describe_routes
 from broker.tools.tool import Tool
 
-
-class Catalogue:
-    """`own_signatures` are those of the broker's own routes. Raises PolicyError for a tool that could not work."""
-
-    def __init__(
-        self,
-        curated: Iterable[CuratedTool],
-        settings: Settings,
-        rulebook: Rulebook,
-        product: Product,
-        own: BuiltInRoutes,
-        own_signatures: Mapping[str, Signature],
-        ready: Iterable[Tool],
-    ) -> None:
-        self._settings, self._product, self._own, self._own_signatures = settings, product, own, own_signatures
-        self.rulebook = rulebook
-        self.signature = cache(self._signature)
-        self.generic = GenericTools(settings, rulebook, self._callable_signature)
-        tools = {tool.name: tool for tool in (*self.generic.tools(), *ready)}
-        for each in curated:
-            if each.name in tools:
-                raise PolicyError(each.origin, f"there is a tool named `{each.name}` already; rename this one")
-            if "__" in each.name and (source := each.name.partition("__")[0]) in settings.upstreams:
-                raise PolicyError(
-                    each.origin, f"names that start with `{source}__` are that upstream's; rename this one"
-                )
-            tools[each.name] = self._tool(each)
-        self.tools = dict(sorted(tools.items()))
-        self._personal = any(tool.rule and tool.rule.subjects is not None for tool in tools.values())
-
-    def view(self, actor: Actor) -> tuple[object, ...]:
-        """Two actors with the same view are shown the same tools."""
-        return actor.abilities, actor.delegated, self._personal and actor.subject
-
-    def shown_to(self, actor: Actor) -> list[Tool]:
-        return [tool for tool in self.tools.values() if not (tool.rule and decide(tool.rule.route, tool.rule, actor))]
-
-    def _signature(self, route: str) -> Signature | None:
-        """None if nothing describes the route. Raises Unsupported."""
-        signature = self._own_signatures.get(route) if route in self._own.routes else self._product.signature(route)
-        return signature and self._fitted(signature, route)
-
-    def _callable_signature(self, route: str) -> Signature | None:
-        try:
-            return self.signature(route)
-        except Unsupported as reason:
-            raise BadArguments(f"{route} cannot be called by a tool: {reason}") from None
-
-    def _fitted(self, signature: Signature, route: str) -> Signature:
-        if route in self._own.routes and not self._own.routes[route].has_steps:
-            return signature
-        places = self._settings.identity.credentials
-        signature = signature.without(places.headers, places.cookies, places.query)
-        return signature.with_headers(self._settings.headers.request)
-
-    def _tool(self, curated: CuratedTool) -> Tool:
-        rule, arguments = self._rule(curated), curated.spec.arguments
-        route, own = self.rulebook.routes[rule.route], self._own.routes.get(rule.route)
-        try:
-            signature = None if isinstance(arguments, dict) else self.signature(rule.route)
-            if signature is None:
-                if not isinstance(arguments, dict) and (arguments or curated.spec.fixed.keys() - _params(rule)):
-                    raise Unsupported("the app's OpenAPI lacks this route; declare `arguments` as a mapping of schemas")
-                written = arguments if isinstance(arguments, dict) else {}
-                signature = self._fitted(declared(route.method, route.pattern, written, route.slashes), rule.route)
-            summary = None if own else self._product.summary(rule.route)
-            return curated_tool(curated, rule, signature, summary, has_steps=bool(own and own.has_steps))
-        except Unsupported as reason:
-            raise PolicyError(curated.origin, f"`{curated.name}`: {reason}") from None
-
-    def _rule(self, curated: CuratedTool) -> Rule:
-        route, routes = curated.spec.route, self.rulebook.routes
-        if route not in routes:
-            raise PolicyError(curated.origin, f"no route {route}{did_you_mean(route, routes)}")
-        rule = self.rulebook.rules.get(route)
-        if rule is None:
-            raise PolicyError(curated.origin, f"`{curated.name}` could never run; give {route} a rule in routes.yaml")
-        return rule
+T = TypeVar("T")
+_MOST_KEPT = 64
 
 
-def _params(rule: Rule) -> list[str]:
-    return PLACEHOLDER.findall(rule.pattern)
+class UnknownTool(LookupError):
+    """No tool has this name."""
+
+
+class RouteTool(NamedTuple):
+    """A named tool for a built-in route, which no OpenAPI document describes."""
+
+    tool: CuratedTool
+    signature: Signature
+
+
+class ToolSource(Protocol):
+    """Tools that are discovered while the broker runs. Their names start with the source's name and `__`."""
+
+    name: str
+    is_listed: bool
+    """Whether `tools/list` shows any of its tools."""
+
+    def is_open_to(self, actor: Actor, rulebook: Rulebook) -> bool:
+        """Whether any of its rules allows this actor. If none does, the source is not asked on their behalf."""
+
+    def is_due(self) -> bool:
+        """Whether its list of tools has to be fetched again."""
+
+    async def refresh(self) -> None:
+        """Fetches that list. If it fails or is slow, the source offers nothing for now."""
+
+    @property
+    def is_reachable(self) -> bool: ...
+
+    def descriptors(self, rulebook: Rulebook) -> Sequence[Descriptor]:
+        """Its tools that have a rule. This is the same object until the tools or the rules change."""
+
+    def tool(self, name: str, actor: Actor, rulebook: Rulebook) -> Tool:
+        """Gives a tool for any name, since it is for the gate to say that one is unlisted, gone or down."""
+
+    def name_at(self, route: str) -> str | None:
+        """What the tool with this route is called, or None if the route is not this source's."""
+
+
+class Descriptors(list[Descriptor]):
+    """Two with the same `version` hold the same tools in the same order, on any replica and for any actor."""
+
+    def __init__(self, descriptors: Iterable[Descriptor], version: str) -> None:
+        super().__init__(descriptors)
+        self.version = version
+
+
+class View:
+    """What the rules let one kind of actor call, of one inventory."""
+
+    def __init__(self, inventory: "Inventory", actor: Actor) -> None:
+        self._inventory = inventory
+        rules = inventory.catalogue.rulebook.every()
+        self._allowed = frozenset(rule.route for rule in rules if not decide(rule.route, rule, actor))
+        self._derived: dict[Hashable, Any] = {}
+
+    def allows(self, rule: Rule) -> bool:
+        return rule.route in self._allowed
+
+    def derive(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Keeps something that follows from this view, such as its JSON, for as long as the view is current."""
+        if key not in self._derived:
+            if len(self._derived) >= _MOST_KEPT:
+                self._derived.clear()
+            self._derived[key] = make()
+        value: T = self._derived[key]
+        return value
+
+    def listed(self) -> list[Tool]:
+        """The tools that `tools/list` shows."""
+        local = self._inventory.catalogue.tools.values()
+        discovered = [each.offered for each in chain(*self._inventory.discovered) if each.offered and each.is_listed]
+        return [tool for tool in (*local, *discovered) if tool.rule is None or self.allows(tool.rule)]
+
+    def named(self, sources: frozenset[str]) -> Descriptors:
+        """The named tools of some sources. The list is shared, and must not be changed."""
+        return self.derive(("named", sources), lambda: self._named(sources))
+
+    def _named(self, sources: frozenset[str]) -> Descriptors:
+        found = [each for each in self._inventory.named if each.source in sources and self.allows(each.rule)]
+        return Descriptors(found, digest([(each.name, each.snapshot, each.rule.digest) for each in found]))
+
+
+class Inventory:
+    """Every tool that there is at one moment: those of the policy in force, and those that each source has listed."""
+
+    def __init__(self, catalogue: Catalogue, discovered: Sequence[Sequence[Descriptor]]) -> None:
+        self.catalogue, self.discovered = catalogue, discovered
+        self._views: dict[Hashable, View] = {}
+        self._named_subjects = {subject for rule in catalogue.rulebook.every() for subject in rule.subjects or ()}
+
+    def view(self, actor: Actor) -> View:
+        # This is all of an actor that `decide` reads.
+        kind = (actor.abilities, actor.delegated, actor.subject if actor.subject in self._named_subjects else None)
+        if kind not in self._views:
+            if len(self._views) >= _MOST_KEPT:
+                self._views.clear()
+            self._views[kind] = View(self, actor)
+        return self._views[kind]
+
+    @cached_property
+    def named(self) -> list[Descriptor]:
+        local = sorted(describe_named(self.catalogue), key=lambda each: LOCAL_SOURCES.index(each.source))
+        return [*local, *chain(*self.discovered)]
+
+    def searchable(self) -> Iterator[Descriptor]:
+        """The named tools, and the routes that only `call_api` and `read_api` reach."""
+        return chain(describe_named(self.catalogue), describe_routes(self.catalogue), *self.discovered)
+
+
+class ToolRegistry:
+    def __init__(self, settings: Settings, product: Product, builtin: BuiltInRoutes) -> None:
+        self._settings, self._product, self._builtin = settings, product, builtin
+        self._route_tools: list[RouteTool] = []
+        self._ready_tools: list[Tool] = []
+        self.sources: dict[str, ToolSource] = {}
+        self.catalogue = self.build((), Rulebook({}, product, builtin))
+        """The tools of the policy in force, with its rulebook."""
+        self._inventory = Inventory(self.catalogue, ())
+
+    def add(self, tool: RouteTool | Tool) -> None:
+        """The tool is in each catalogue that is built from now on."""
+        if isinstance(tool, Tool):
+            self._ready_tools.append(tool)
+        else:
+            self._route_tools.append(tool)
+
+    def build(self, curated: Iterable[CuratedTool], rulebook: Rulebook) -> Catalogue:
+        """Raises PolicyError for a tool that could not work."""
+        return Catalogue(
+            [*(each.tool for each in self._route_tools), *curated],
+            self._settings,
+            rulebook,
+            self._product,
+            self._builtin,
+            {each.tool.spec.route: each.signature for each in self._route_tools},
+            self._ready_tools,
+            self.sources.keys(),
+        )
+
+    def inventory(self) -> Inventory:
+        """As last discovered. This is the same object until a tool or a rule changes."""
+        last, catalogue = self._inventory, self.catalogue
+        discovered = [source.descriptors(catalogue.rulebook) for source in self.sources.values()]
+        is_same = len(discovered) == len(last.discovered) and all(map(is_, discovered, last.discovered))
+        if last.catalogue is not catalogue or not is_same:
+            self._inventory = Inventory(catalogue, discovered)
+        return self._inventory
+
+    async def discover(self, actor: Actor, names: Collection[str] | None = None) -> list[ToolSource]:
+        """Brings up to date those of the named sources that have a rule for this actor, and gives them."""
+        wanted = [source for name, source in self.sources.items() if names is None or name in names]
+        sources = [source for source in wanted if source.is_open_to(actor, self.catalogue.rulebook)]
+        due = [source.refresh() for source in sources if source.is_due()]
+        if due:
+            await asyncio.gather(*due)
+        return sources
+
+    async def view(self, actor: Actor, sources: Collection[str] | None = None) -> View:
+        """What an actor may call now. Only the named sources are brought up to date, or by default all."""
+        if self.sources:
+            await self.discover(actor, sources)
+        return self.inventory().view(actor)
+
+    async def listing_view(self, actor: Actor) -> View:
+        """As `view`, but it waits for no source that `tools/list` does not show."""
+        return await self.view(actor, [name for name, source in self.sources.items() if source.is_listed])
+
+    def source_names(self, wanted: Collection[str] | None = None) -> frozenset[str]:
+        """All of them by default. Raises ValueError for a source that does not exist."""
+        known = [*LOCAL_SOURCES, *self.sources]
+        if wanted is None:
+            return frozenset(known)
+        names = [wanted] if isinstance(wanted, str) else wanted
+        for name in names:
+            if name not in known:
+                raise ValueError(f"There is no source `{name[:64]}`{did_you_mean(name[:64], known)}")
+        return frozenset(names)
+
+    def discovered_name_at(self, route: str) -> str | None:
+        """What the discovered tool with this route is called, if it is the route of one."""
+        return next(filter(None, (source.name_at(route) for source in self.sources.values())), None)
+
+    async def find(self, name: str, actor: Actor) -> Tool:
+        """Gives even a tool that the actor is not shown, so that the gate can say what they lack."""
+        tool = self.catalogue.tools.get(name)
+        if tool:
+            return tool
+        prefix, separator, _ = name.partition("__")
+        if separator and prefix in self.sources:
+            await self.discover(actor, [prefix])
+            return self.sources[prefix].tool(name, actor, self.catalogue.rulebook)
+        view = self.inventory().view(actor)
+        shown = [each.name for each in self.catalogue.tools.values() if each.rule is None or view.allows(each.rule)]
+        raise UnknownTool(f"Unknown tool: {name[:64]}{did_you_mean(name[:64], shown)}")

@@ -2,31 +2,31 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 import pydantic_core
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.background import Background
 from broker.config.tools import CuratedTool, ToolSpec
 from broker.core.actor import Actor
 from broker.core.context import HANDLER_CONTEXT
 from broker.core.outcome import BadArguments
 from broker.core.rules import RuleSpec, decide
-from broker.gate.pipeline import Gate
+from broker.gate.builtin_routes import BuiltInRoute, BuiltInRoutes
 from broker.openapi import Unsupported, declared
-from broker.tools.descriptors import Descriptor, describe, is_generic
+from broker.tools.catalogue import Catalogue
+from broker.tools.descriptors import Descriptor, is_generic
 from broker.tools.ranking import BM25Ranker, Index, Ranker
-from broker.tools.registry import Catalogue
-from broker.tools.runner import ToolRunner
+from broker.tools.registry import Inventory, RouteTool, ToolRegistry
 
 log = logging.getLogger("broker")
 T = TypeVar("T")
-Source = Callable[[Catalogue], Iterable[Descriptor]]
 
 DEFAULT_HITS, MAX_HITS, MAX_QUERY_CHARS = 5, 20, 1000
 _ABOUT = (
@@ -39,95 +39,69 @@ _ARGUMENTS = {
 }
 
 
-@dataclass
-class Shelf:
-    """The descriptors of one catalogue, and their index."""
+@dataclass(frozen=True, eq=False)
+class SearchIndex:
+    """All that can be found in one inventory, and the ranker's index of it."""
 
+    inventory: Inventory
     descriptors: list[Descriptor]
-    index: Index
-    _views: dict[object, list[int]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self._personal = any(each.rule.subjects is not None for each in self.descriptors)
+    ranking: Index
 
     def eligible(self, actor: Actor) -> list[int]:
         """The positions of those that the rules let this actor call."""
-        view = (actor.abilities, actor.delegated, self._personal and actor.subject)
-        if view not in self._views:
-            if len(self._views) > 64:
-                self._views.clear()
-            rules = enumerate(each.rule for each in self.descriptors)
-            self._views[view] = [position for position, rule in rules if not decide(rule.route, rule, actor)]
-        return self._views[view]
+        view = self.inventory.view(actor)
+        return view.derive(self, lambda: [n for n, each in enumerate(self.descriptors) if view.allows(each.rule)])
 
 
 class Search:
-    """Add to `sources` for more to be found, and call `refresh` whenever what one gives has changed."""
-
-    def __init__(self, gate: Gate, toolbox: ToolRunner, ranker: Ranker | None = None) -> None:
-        self._gate, self._toolbox, self.ranker = gate, toolbox, ranker or BM25Ranker()
-        self._roots = (gate.settings.api_root, gate.builtin.prefix)
-        self.sources: list[Source] = [lambda catalogue: describe(catalogue, gate.product, *self._roots)]
-        self.sources.append(lambda catalogue: toolbox.upstreams.describe_all(catalogue.rulebook))
-        toolbox.upstreams.on_change.append(self._forget)
-        self._shelf: tuple[Catalogue, asyncio.Task[Shelf]] | None = None
-        self._told: set[tuple[str, str]] = set()
-        # Public, since it needs no ability: what it shows is narrowed by them.
-        route = gate.builtin.add("GET", "/search", self._endpoint, "actor", rule=RuleSpec(public=True))
-        tool = CuratedTool("search_api", ToolSpec(route=route, title="Search the API", description=_ABOUT), "built in")
-        toolbox.offer(tool, declared("GET", route.partition(" ")[2], _ARGUMENTS))
+    def __init__(self, tools: ToolRegistry, builtin: BuiltInRoutes, background: Background) -> None:
+        self._tools, self._background = tools, background
+        self.ranker: Ranker = BM25Ranker()
+        self._building: tuple[Inventory, asyncio.Task[SearchIndex]] | None = None
+        self._logged: set[tuple[str, str]] = set()
+        # The route needs no ability, since what it shows is narrowed by the caller's.
+        self.route = BuiltInRoute("GET", "/search", self._endpoint, "actor", rule=RuleSpec(public=True))
+        spec = ToolSpec(route=builtin.name_of(self.route), title="Search the API", description=_ABOUT)
+        signature = declared("GET", f"{builtin.prefix}/search", _ARGUMENTS)
+        self.tool = RouteTool(CuratedTool("search_api", spec, "built in"), signature)
 
     def refresh(self) -> None:
-        """Start on a new index, beside the requests. Where no loop is running, the next search does."""
-        self._shelf = None
+        """Starts on a new index, beside the requests. Where no loop is running, the next search does."""
+        self._building = None
         with suppress(RuntimeError):
             asyncio.get_running_loop()
-            self._gate.background.spawn(self._review(self._toolbox.catalogue, self._building()), fresh=True)
+            self._background.spawn(self._review(self._tools.catalogue, self._current_build()), fresh=True)
 
-    def _forget(self) -> None:
-        self._shelf = None
+    async def index(self) -> SearchIndex:
+        return await asyncio.shield(self._current_build())
 
-    async def shelf(self) -> Shelf:
-        return await asyncio.shield(self._building())
+    def unoffered(self) -> dict[str, str]:
+        """The listed routes that no tool can call, and why."""
+        return {route: reason for route, reason in _reasons(self._tools.catalogue) if reason}
 
-    def _building(self) -> asyncio.Task[Shelf]:
-        catalogue = self._toolbox.catalogue
-        if self._shelf is None or self._shelf[0] is not catalogue or _failed(self._shelf[1]):
-            self._shelf = (catalogue, self._gate.background.spawn(self._build(catalogue), fresh=True))
-        return self._shelf[1]
+    def _current_build(self) -> asyncio.Task[SearchIndex]:
+        inventory = self._tools.inventory()
+        if self._building is None or self._building[0] is not inventory or _failed(self._building[1]):
+            self._building = (inventory, self._background.spawn(self._build(inventory), fresh=True))
+        return self._building[1]
 
-    async def _build(self, catalogue: Catalogue) -> Shelf:
-        found = chain.from_iterable(source(catalogue) for source in self.sources)
-        descriptors = [each async for each in _taking_turns(found)]
+    async def _build(self, inventory: Inventory) -> SearchIndex:
+        descriptors = [each async for each in _taking_turns(inventory.searchable())]
         entries = [each.entry() async for each in _taking_turns(descriptors)]
-        return Shelf(descriptors, await self.ranker.index(entries))
+        return SearchIndex(inventory, descriptors, await self.ranker.index(entries))
 
-    async def _review(self, catalogue: Catalogue, building: asyncio.Task[Shelf]) -> None:
-        """Name each listed operation that cannot be offered. Reading them all would hold up start-up."""
+    async def _review(self, catalogue: Catalogue, building: asyncio.Task[SearchIndex]) -> None:
+        """Logs each listed route that cannot be offered. To read them all at start would hold up the server."""
         try:
             await building
         except Exception:
             log.exception("The search index could not be built")
-        async for route, reason in _taking_turns(self._reasons(catalogue)):
-            if catalogue is not self._toolbox.catalogue:
+        async for route, reason in _taking_turns(_reasons(catalogue)):
+            if catalogue is not self._tools.catalogue:
                 return
-            if reason and (route, reason) not in self._told:
-                self._told.add((route, reason))
+            if reason and (route, reason) not in self._logged:
+                self._logged.add((route, reason))
                 log.warning("%s cannot be offered: %s", route, reason)
-
-    def unoffered(self) -> dict[str, str]:
-        """The listed routes that no tool can call, and why."""
-        return {route: reason for route, reason in self._reasons(self._toolbox.catalogue) if reason}
-
-    def _reasons(self, catalogue: Catalogue) -> Iterator[tuple[str, str | None]]:
-        named = {tool.rule.route for tool in catalogue.tools.values() if tool.rule}
-        for route, rule in catalogue.rulebook.rules.items():
-            if route in named or rule.spec.non_delegable or rule.pattern.startswith(self._gate.builtin.prefix + "/"):
-                continue
-            if is_generic(rule, *self._roots):
-                yield route, _fault(catalogue, route)
-            elif not rule.spec.public:
-                yield route, "call_api takes no HEAD or OPTIONS, and no path outside `api_root`; give it a named tool."
 
     async def _endpoint(self, request: Request) -> Response:
         query, limit = request.query_params.get("query", ""), request.query_params.get("limit", str(DEFAULT_HITS))
@@ -136,19 +110,31 @@ class Search:
         if limit not in map(str, range(1, MAX_HITS + 1)):
             raise BadArguments(f"`limit` must be a whole number from 1 to {MAX_HITS}.")
         actor = request.scope[HANDLER_CONTEXT].actor
-        await self._toolbox.upstreams.discover(self._gate.rulebook, actor)
-        shelf = await self.shelf()
+        await self._tools.discover(actor)
+        index = await self.index()
         # Some to spare, for those that turn out not to be callable.
-        hits = await shelf.index.search(query, eligible=shelf.eligible(actor), limit=2 * MAX_HITS, threshold=0)
+        hits = await index.ranking.search(query, eligible=index.eligible(actor), limit=2 * MAX_HITS, threshold=0)
         # A host's ranker is not trusted to keep to what is eligible.
-        found = (shelf.descriptors[hit.position] for hit in hits)
+        found = (index.descriptors[hit.position] for hit in hits)
         allowed = (each for each in found if not decide(each.rule.route, each.rule, actor))
         results = list(islice(_shown(allowed), int(limit)))
         body = pydantic_core.to_json({"results": results})
         return Response(body, headers={"cache-control": "no-store"}, media_type="application/json")
 
 
-def _failed(task: asyncio.Task[Shelf]) -> bool:
+def _reasons(catalogue: Catalogue) -> Iterator[tuple[str, str | None]]:
+    """Each of the product's listed routes that has no named tool, and why the generic tools cannot call it."""
+    named = {tool.rule.route for tool in catalogue.tools.values() if tool.rule}
+    for route, rule in catalogue.rulebook.rules.items():
+        if route in named or rule.spec.non_delegable or rule.pattern.startswith(catalogue.builtin_prefix + "/"):
+            continue
+        if is_generic(rule, catalogue):
+            yield route, _fault(catalogue, route)
+        elif not rule.spec.public:
+            yield route, "call_api takes no HEAD or OPTIONS, and no path outside `api_root`; give it a named tool."
+
+
+def _failed(task: asyncio.Task[SearchIndex]) -> bool:
     return task.done() and (task.cancelled() or task.exception() is not None)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from broker.config.tools import ToolSpec
 from broker.core.actor import Actor
@@ -46,6 +46,13 @@ class Plan:
     snapshot: str | None = None
 
 
+class Discovered(NamedTuple):
+    """What a source says of one of its tools. Its route holds the tool to both, and clients are shown neither."""
+
+    snapshot: str
+    output: dict[str, Any] | None = None
+
+
 @dataclass(frozen=True)
 class Tool:
     """A caller is shown the tool if its abilities reach `rule`. One with no rule reaches many routes."""
@@ -64,16 +71,15 @@ class Tool:
     controls: tuple[str, ...] = ()
     """Those of its arguments that are the broker's own."""
     spec: ToolSpec | None = None
-    upstream: tuple[str, dict[str, Any] | None] | None = None
-    """An upstream tool's snapshot and output schema. The gate holds it to both, and clients are shown neither."""
+    discovered: Discovered | None = None
     run: Callable[[Mapping[str, Any], ForwardedContext, Actor, str | None], Awaitable["ToolResult"]] | None = None
-    """In place of `plan`, for a tool that is several requests. It sends each through the toolbox, and so the gate."""
+    """In place of `plan`, for a tool that is several requests. It sends each through the gate."""
 
     @cached_property
     def snapshot(self) -> str:
         """The hash of what a model is shown, and of what that is bound to."""
-        if self.upstream:
-            return self.upstream[0]
+        if self.discovered:
+            return self.discovered.snapshot
         bound = self.spec and self.spec.model_dump(mode="json", exclude_defaults=True)
         return f"{digest(self.definition)[:32]}.{digest(bound)[:12]}"
 

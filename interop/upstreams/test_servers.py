@@ -96,7 +96,7 @@ async def test_each_source_works_with_approvals_the_ledger_and_audit(world, mode
 
 
 async def audit_of(broker):
-    await broker.gate.audit.save()
+    await broker.services.audit.flush()
     return await broker.database.read(partial(events.find, limit=1000))
 
 

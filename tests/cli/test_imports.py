@@ -1,8 +1,9 @@
 import subprocess
 import sys
 
-import broker
 import broker.public
+
+import broker
 
 
 def test_calling_a_running_broker_imports_none_of_the_server():

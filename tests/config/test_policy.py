@@ -6,6 +6,7 @@ import pytest
 
 from broker import Broker, PolicyError
 from broker.config.policy import read_policy
+from broker.extensions import SECTIONS
 from tests.notes import ROUTES, TOOLS
 
 LISTED = "GET /v1/notes: {}\n"
@@ -85,10 +86,10 @@ async def test_a_faulty_setting(mount, notes, settings, message):
 def test_variables_override_the_file_and_are_named_when_faulty(policies):
     folder = policies(settings="limits: {rate: 5/s, deadline: 9s}")
     environ = {"BROKER_LIMITS__DEADLINE": "3s", "BROKER_CORS_ORIGINS": "[https://a.example, https://b.example]"}
-    settings = read_policy(folder, environ | {"BROKER_TOKEN": "not a setting"}, {}).settings
+    settings = read_policy(folder, environ | {"BROKER_TOKEN": "not a setting"}, {}, SECTIONS).settings
     assert (settings.limits.deadline, settings.limits.rate, len(settings.cors_origins)) == (3, "5/s", 2)
     with pytest.raises(PolicyError, match=r"^BROKER_LIMITS__DEADLIN: unknown key"):
-        read_policy(folder, {"BROKER_LIMITS__DEADLIN": "3s"}, {})
+        read_policy(folder, {"BROKER_LIMITS__DEADLIN": "3s"}, {}, SECTIONS)
 
 
 @pytest.mark.parametrize(
@@ -96,17 +97,17 @@ def test_variables_override_the_file_and_are_named_when_faulty(policies):
 )
 def test_files_saved_on_windows_read_alike(policies, mark, encoding):
     folder = policies(ROUTES, TOOLS + "# café", "name: Café\ninstructions: |\n  a\n  b\n")
-    clean = read_policy(folder, {}, {})
+    clean = read_policy(folder, {}, {}, SECTIONS)
     for file in folder.rglob("*.yaml"):
         file.write_bytes(mark + file.read_text().replace("\n", "\r\n").encode(encoding))
-    assert read_policy(folder, {}, {}) == clean
+    assert read_policy(folder, {}, {}, SECTIONS) == clean
 
 
 def test_a_file_in_a_legacy_encoding_is_named_with_the_fix(policies):
     folder = policies()
     (folder / "broker.yaml").write_bytes("api_root: /v1\nname: Café\n".encode("cp1252"))
     with pytest.raises(PolicyError, match=r"broker.yaml:2: .* save it as UTF-8"):
-        read_policy(folder, {}, {})
+        read_policy(folder, {}, {}, SECTIONS)
 
 
 async def test_a_server_is_told_why_the_start_failed(policies, notes, callers, tmp_path):

@@ -74,13 +74,13 @@ async def test_stored_text_can_neither_command_the_terminal_nor_pose_as_a_line_o
 
 
 async def test_audit_streams_every_event_that_passes_the_filters_once_and_in_order(console, run):
-    audit = console.wire.broker.gate.audit
+    audit = console.wire.broker.services.audit
     # Each has its own actor, since identical refusals would be counted as one event.
     actors = (Actor(subject=n, delegated=True) for n in range(2500))
     made = [audit.event(who, refused(f"code{n % 2}", ""), way="rest", stage="rule") for n, who in enumerate(actors)]
     for event in made:
         audit.note(event)
-    await audit.save()
+    await audit.flush()
     ids, odd = sorted(event.id for event in made), sorted(event.id for event in made[1::2])
     for options, expected in {
         "": ids,

@@ -68,7 +68,7 @@ async def test_a_restore_revives_what_was_spent_until_the_broker_is_told_of_it(t
 
         assert [subject for subject, _ in office.mails()] == [MESSAGE["subject"]] * (1 if told else 2)
         assert sorted(each["title"] for each in issues if each["title"] in ("before", "after")) == ["after", "before"]
-        assert (await app.gate.approvals.get(id, None)).state == ("withdrawn" if told else "consumed")
+        assert (await app.services.approvals.get(id, None)).state == ("withdrawn" if told else "consumed")
         permits = [permit for _, held in await app.effects.permits.seen_by(None) for permit in held]
         assert {permit.withdrawn_at is not None for permit in permits} == {told}
         assert await app.vault.reveal("acme/guest-wifi") == "correct horse battery"

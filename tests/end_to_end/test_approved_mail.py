@@ -60,7 +60,7 @@ async def be_another_person(office, id):
 
 
 async def let_it_expire(office, id):
-    object.__setattr__(office.demo.app.gate.approvals, "clock", lambda: time.time() + 15 * 60)
+    object.__setattr__(office.demo.app.services.approvals, "clock", lambda: time.time() + 15 * 60)
 
 
 async def deny_it(office, id):

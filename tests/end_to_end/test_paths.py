@@ -31,7 +31,7 @@ async def take(path, action, title, token, wire, broker):
     tool, arguments, method, address = ACTIONS[action]
     body = {"title": title} if action == "write" else None
     generic = {"method": method, "path": address} | ({"body": body} if body else {})
-    named = path != "call_api" and tool in broker.toolbox.catalogue.tools
+    named = path != "call_api" and tool in broker.services.tools.catalogue.tools
     call = (
         {"name": tool, "arguments": arguments | (body or {})} if named else {"name": "call_api", "arguments": generic}
     )

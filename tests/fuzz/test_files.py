@@ -84,7 +84,7 @@ async def try_policy(folder, notes, files):
     with suppress(PolicyError):
         broker = Broker(notes.app, policies=folder)
         await broker.prepare()
-        assert all(tool.definition["name"] for tool in broker.toolbox.catalogue.tools.values())
+        assert all(tool.definition["name"] for tool in broker.services.tools.catalogue.tools.values())
 
 
 @given(spoilt(POLICY))

@@ -110,7 +110,7 @@ async def test_envelopes(flow, data, method, era, odd):
 
 @given(st.data(), st.booleans(), st.sampled_from(["alice", "alice_in_person", "alice_in_person"]), headers)
 async def test_each_route_of_the_brokers_own(flow, data, as_form, token, odd):
-    method, pattern = data.draw(st.sampled_from(list(flow.broker.gate.builtin.routes))).split()
+    method, pattern = data.draw(st.sampled_from(list(flow.broker.services.builtin.routes))).split()
     path = PLACEHOLDER.sub(lambda _: quote(raw(data.draw(texts)), safe=""), pattern)
     client = {"client_id": flow.client_id} if "/oauth/" in pattern else {}
     good = {"query": client | OAUTH if "authorize" in pattern else {"before": "", "query": "a", "limit": 1}}

@@ -72,11 +72,11 @@ def total(found):
 
 async def test_an_event_that_the_store_rejects_holds_up_no_other(mount, notes, database, caplog):
     wire = await mount(notes.app, ROUTES, TOOLS, database=database)
-    audit = wire.broker.gate.audit
+    audit = wire.broker.services.audit
     for number in range(20):
         event = audit.event(None, Outcome("accepted", "none", "ok", 200), way="test", stage="handler")
         audit.note(event._replace(subject=None if number in (3, 11) else "alice"))
-    await audit.save()
+    await audit.flush()
     await wire.call("get_note", {"id": 1})
     await wire.broker.aclose()
     assert [event.way for event in await trail(wire)] == ["test"] * 18 + ["tool"]
@@ -90,7 +90,7 @@ async def test_anonymous_requests_are_counted_in_a_row_for_each_minute(mount, no
         for number in range(150):
             assert (await wire.post("tools/list", token=f"guess {number}")).status_code == 401
             if number % 50 == 0:
-                await wire.broker.gate.audit.save()
+                await wire.broker.services.audit.flush()
         clock.now += 61
     await wire.broker.aclose()
     assert [(event.code, event.occurrences) for event in await trail(wire)] == [("unauthenticated", 150)] * 2
@@ -117,14 +117,14 @@ async def test_an_actors_flood_is_counted_under_its_own_name(mount, notes, setti
 
 async def test_an_anonymous_flood_in_an_outage_pushes_out_no_real_event(mount, notes, database):
     wire = await mount(notes.app, ROUTES, TOOLS, "limits: {deadline: 4s}", database=database)
-    audit, nobody = wire.broker.gate.audit, refused("unauthenticated", "", 401)
+    audit, nobody = wire.broker.services.audit, refused("unauthenticated", "", 401)
     # The first use of a credential is a write.
     await wire.tools()
     with locked(database, "broker_events"):
         await wire.call("get_note", {"id": 1})
         for number in range(30_000):
             audit.note(audit.event(None, nobody, way="rest", stage="authenticate", route=f"GET /{number}"))
-        await asyncio.wait_for(audit.save(), 15)
+        await asyncio.wait_for(audit.flush(), 15)
     await wire.broker.aclose()
     real, *flood = await trail(wire)
     assert (real.subject, total(flood), len(flood)) == ("alice", 30_000, 101)

@@ -201,7 +201,7 @@ async def test_settled_operations_are_pruned_and_unknown_ones_never(wire, notes,
     await wire.call("add_note", {"text": "lost"})
     for days, left in ((29, ["unknown", "accepted"]), (400, ["unknown"])):
         clock.now += days * 86400
-        await wire.broker.gate.operations.prune()
+        await wire.broker.services.operations.prune()
         assert [each.state for each in await ledger(wire)] == left
 
 

@@ -183,7 +183,7 @@ async def _spent_approval_of_another_request(wire, house, way):
 
 async def _expired(wire, house, way):
     id = await approve(wire, await send(wire, way, *PAINT))
-    wire.broker.gate.clock.now += 901
+    wire.broker.services.clock.now += 901
     return {"approval": id}, "approval_invalid"
 
 

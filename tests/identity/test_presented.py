@@ -36,4 +36,4 @@ async def test_only_a_person_without_a_bearer_token_shows_that_a_browser_can_sig
         ({"cookie": "session=alice_in_person"}, True),
     ):
         await wire.http.get("/v1/notes", headers=headers)
-        assert wire.broker.gate.authentication.has_seen_browser_sign_in is seen
+        assert wire.broker.services.authentication.has_seen_browser_sign_in is seen

@@ -126,7 +126,7 @@ def test_an_approval_that_does_not_show_its_object_is_red(approved, matrix, edit
     async def faulty(*_):
         return terms
 
-    monkeypatch.setattr("broker.gate.approvals.read_terms", faulty)
+    monkeypatch.setattr("broker.gate.pipeline.read_terms", faulty)
     edit(FIXTURE, "", function("changed-object", EDIT))
     ran = matrix("notes:app", "--route", DELETE, "--case", "changed-object")
     assert ran.cells("failed") == {(DELETE, "changed-object")}

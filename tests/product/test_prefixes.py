@@ -54,6 +54,6 @@ async def test_it_works_below_a_prefix(policies, tmp_path, foreign, proxy, mount
         assert asked["approval_url"] == f"{url}{proxy}{mounted}/v1/broker/approvals/{asked['approval_id']}"
         for method, path, status in ("DELETE", "/v1/recipes/1", 428), ("POST", "/v1/admin/reset", 403):
             assert (await wire.http.request(method, path, headers=bearer("alice"))).status_code == status
-        await broker.gate.approvals.decide(asked["approval_id"], "approved", None)
+        await broker.services.approvals.decide(asked["approval_id"], "approved", None)
         assert (await wire.api("DELETE", "/recipes/1", approval_id=asked["approval_id"])).outcome["code"] == "ok"
         assert (await wire.http.get("/v1/recipes", headers=bearer("bob"))).json() == []

@@ -4,6 +4,7 @@ from functools import partial
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from broker.store.schema import schema
 from sqlalchemy import NullPool, create_engine, text
 
 from broker import PolicyError
@@ -11,7 +12,6 @@ from broker.core.outcome import Outcome
 from broker.store import events, operations, tokens
 from broker.store.database import Database, StoreRejected
 from broker.store.migrate import VERSION_TABLE
-from broker.store.schema import schema
 from tests.notes import ROUTES, TOOLS
 
 
@@ -73,7 +73,7 @@ async def test_a_bad_character_in_an_outcome_does_not_cost_a_write_its_record(mo
     def record(tx):
         operations.add(tx, running)
         operations.record(tx, running, outcome, None, ended=True, now=1)
-        events.add(tx, [wire.broker.gate.audit.event(None, outcome, way="test", stage="handler", tool=text)])
+        events.add(tx, [wire.broker.services.audit.event(None, outcome, way="test", stage="handler", tool=text)])
         return operations.get(tx, "op_2"), *events.find(tx, limit=1, way="test")
 
     operation, event = await store.write(record)

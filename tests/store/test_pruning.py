@@ -34,5 +34,5 @@ async def test_pruning_takes_every_old_effect_and_permit_and_leaves_what_is_open
         return {id for table in (leases.table, permits.table) for (id,) in tx.rows(Query(select(table.c.id)))}
 
     await broker.database.write(fill)
-    await broker.gate.operations.prune()
+    await broker.services.operations.prune()
     assert await broker.database.read(ids) == {each.id for each in (*open_leases, live_permit)}

@@ -141,7 +141,7 @@ class Tables(RuleBasedStateMachine):
     @rule(seconds=st.sampled_from([250, 250, 700, 40 * 86400]))
     def let_time_pass(self, seconds):
         self.clock.now += seconds
-        self.wait(self.wire.broker.gate.operations.prune())
+        self.wait(self.wire.broker.services.operations.prune())
         if seconds > 30 * 86400:
             self.operations = {id: each for id, each in self.operations.items() if each.state == "unknown"}
             self.keys = {key: id for key, id in self.keys.items() if id in self.operations}

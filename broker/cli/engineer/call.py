@@ -42,7 +42,7 @@ def command(
         raise Failure("ARGUMENTS must be a JSON object")
 
     async def in_process(broker: "Broker", authorization: str) -> Any:
-        from broker.tools.runner import UnknownTool
+        from broker.tools.registry import UnknownTool
 
         try:
             return (await broker.call(tool, given, authorization=authorization)).wire()

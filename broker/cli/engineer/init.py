@@ -22,6 +22,7 @@ from broker.config.files import PolicyError
 from broker.config.policy import Policy, policy_file, read_policy
 from broker.config.settings import Settings
 from broker.core.model import METHODS, route_name
+from broker.extensions import SECTIONS
 from broker.gate.builtin_routes import BuiltInRoutes
 from broker.gate.collisions import check_collisions
 from broker.product.bare_requests import fetch_openapi
@@ -47,13 +48,13 @@ def command(target: Target, policies: Policies = None) -> None:
     app = import_app(target)
     folder = policies or (app.policies if isinstance(app, Broker) else Path("policies"))
     folder.mkdir(parents=True, exist_ok=True)
-    policy = read_policy(folder, os.environ, {})
+    policy = read_policy(folder, os.environ, {}, SECTIONS)
     app = app.product if isinstance(app, Broker) else app
     product = Product(app, policy.settings.product, folder, policy.settings.url)
     drafts, settings_file = asyncio.run(_drafts(app, product, policy.settings)), policy_file(folder, "broker").path
     if not settings_file.exists():
         append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, product)))
-        policy = read_policy(folder, os.environ, {})
+        policy = read_policy(folder, os.environ, {}, SECTIONS)
     routes_file = policy_file(folder, "routes").path
     own = BuiltInRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
     new = _unmentioned(drafts, routes_file, policy, own)

@@ -8,10 +8,11 @@ import typer
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from broker.config.settings import Settings
+from broker.config.policy import settings_model
 from broker.config.tools import TOOL_NAME, ToolSpec
 from broker.core.model import METHODS
 from broker.core.rules import RuleSpec
+from broker.extensions import SECTIONS
 
 # Editors know draft 7 best. A file that holds only comments is null.
 _FILE = {"$schema": "http://json-schema.org/draft-07/schema#", "type": ["object", "null"]}
@@ -26,7 +27,7 @@ def command(folder: Annotated[Path, typer.Argument(help="Where to write them.")]
     """Write JSON Schemas of the policy files, for editors."""
     folder.mkdir(parents=True, exist_ok=True)
     files = {
-        "broker": _schema(Settings),
+        "broker": _schema(settings_model(SECTIONS, SECTIONS)),
         "routes": _entries(RuleSpec, rf"^({'|'.join(METHODS)}) +/"),
         "tools": _entries(ToolSpec, f"^{TOOL_NAME}$"),
     }

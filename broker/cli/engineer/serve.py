@@ -24,7 +24,7 @@ def command(
     broker, sock = load(target, policies), bound(host, port)
     if json_logs:
         log_to_stderr(as_json=True)
-        broker.gate.audit.listeners["log"] = log_decision
+        broker.services.audit.listeners["log"] = log_decision
 
     async def start() -> None:
         reloader = Reloader(broker)
@@ -36,7 +36,7 @@ def command(
         url = broker.settings.url or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{sock.getsockname()[1]}"
         # Whoever reads the next line may connect at once.
         sock.listen()
-        print(f"MCP is at {url}{broker.gate.builtin.mcp_path}", flush=True)
+        print(f"MCP is at {url}{broker.services.builtin.mcp_path}", flush=True)
         try:
             # Running writes are not cut by this: the broker drains them afterwards.
             patience = broker.settings.limits.deadline + 5

@@ -28,12 +28,12 @@ def command(
 
     async def offered() -> list[Tool]:
         async with inspected(target, policies) as broker:
-            for route, reason in broker.search.unoffered().items():
+            for route, reason in broker.services.search.unoffered().items():
                 print(f"warning: {route} cannot be offered: {reason}", file=sys.stderr)
             held = Actor(subject="anyone", abilities=abilities.replace(",", " "), delegated=True)
             return [
                 tool
-                for tool in broker.toolbox.catalogue.tools.values()
+                for tool in broker.services.tools.catalogue.tools.values()
                 if not (tool.rule and held.lacks(tool.rule.needs))
             ]
 

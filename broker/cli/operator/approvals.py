@@ -35,7 +35,7 @@ def listing(
     def find(tx: Tx) -> list[approvals.Approval]:
         return approvals.find(tx, limit=limit, live_at=None if every else now, **equal)
 
-    found = stored(lambda gate: gate.database.read(find), policies, database, data)
+    found = stored(lambda services: services.database.read(find), policies, database, data)
     print_table(
         ("ID", "STATE", "EXPIRES", "FOR", "CLIENT", "ROUTE"),
         ((a.id, a.state_at(now), timestamp(a.expires_at), who(a), a.client, a.route) for a in found),
@@ -45,7 +45,7 @@ def listing(
 @command.command()
 def show(id: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
     """Print all that an approval binds."""
-    approval = stored(lambda gate: gate.approvals.get(id, None), policies, database, data)
+    approval = stored(lambda services: services.approvals.get(id, None), policies, database, data)
     if approval is None:
         raise Failure("There is no such approval; `broker approvals list --all` gives their ids.")
     intent, terms = Intent.load(approval.request), contents.terms_of(approval.terms)
@@ -71,5 +71,5 @@ def deny(id: str, policies: Policies = None, database: DatabaseUrl = None, data:
 
 
 def _decide(id: str, decision: Decision, policies: Path | None, database: str | None, data: Path | None) -> None:
-    approval = stored(lambda gate: gate.approvals.decide(id, decision, None), policies, database, data)
+    approval = stored(lambda services: services.approvals.decide(id, decision, None), policies, database, data)
     print(f"{approval.id} is {approval.state}.")

@@ -16,7 +16,7 @@ from broker.console.wire import timestamp
 from broker.core.ids import id_floor
 from broker.core.model import seconds
 from broker.core.outcome import Status
-from broker.gate.pipeline import Gate
+from broker.extension import Services
 from broker.store import events
 from broker.store.events import Event
 
@@ -51,12 +51,12 @@ def command(
     equal: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     bounds = _bound("--since", since), _bound("--until", until)
 
-    async def stream(gate: Gate) -> None:
+    async def stream(services: Services) -> None:
         (after, before), left = bounds, limit or float("inf")
         while left:
             size = int(min(left, _BATCH))
             find = partial(events.find, limit=size, after=after, before=before, newest=newest, **equal)
-            if batch := await gate.database.read(find):
+            if batch := await services.database.read(find):
                 print("\n".join(map(_json if as_json else _line, batch)))
                 after, before = (after, batch[-1].id) if newest else (batch[-1].id, before)
             left = left - size if len(batch) == size else 0

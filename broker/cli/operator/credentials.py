@@ -11,7 +11,7 @@ from broker.cli.operating import Tenant
 from broker.cli.terminal import Limit, Subject, print_table, stored
 from broker.console.wire import timestamp
 from broker.core.outcome import Outcome
-from broker.gate.pipeline import Gate
+from broker.extension import Services
 from broker.store import credentials
 
 command = typer.Typer(no_args_is_help=True, help="See and forget the credentials that MCP has accepted.")
@@ -29,7 +29,7 @@ def listing(
     newest = partial(credentials.newest, subject=subject, limit=limit)
     rows = [
         (each.id, each.subject, each.tenant, each.client, timestamp(each.created_at), timestamp(each.seen_at))
-        for each in stored(lambda gate: gate.database.read(newest), policies, database, data)
+        for each in stored(lambda services: services.database.read(newest), policies, database, data)
     ]
     print_table(("ID", "FOR", "TENANT", "CLIENT", "FIRST SEEN", "LAST SEEN"), rows)
 
@@ -51,11 +51,11 @@ def forget(
     else:
         raise Failure("give either an id or --subject")
 
-    async def work(gate: Gate) -> int:
-        count = await gate.database.write(remove)
+    async def work(services: Services) -> int:
+        count = await services.database.write(remove)
         if count:
             outcome = Outcome("accepted", "completed", "credential_forgotten", 200)
-            await gate.audit.write(gate.audit.event(None, outcome, way="operator", stage="credentials"))
+            await services.audit.write(services.audit.event(None, outcome, way="operator", stage="credentials"))
         return count
 
     count = stored(work, policies, database, data)

@@ -12,11 +12,11 @@ from broker.cli.terminal import Limit, Subject, origin, print_facts, print_parts
 from broker.console import contents
 from broker.console.wire import timestamp
 from broker.core.states import OPERATION
+from broker.extension import Services
 from broker.extensions.effects import extension as effects
 from broker.extensions.effects.store.leases import Lease
 from broker.gate.ledger.intent import Intent
 from broker.gate.ledger.records import outcome_of, stored_reply
-from broker.gate.pipeline import Gate
 from broker.store import operations
 from broker.store.operations import Operation
 
@@ -37,10 +37,10 @@ def listing(
         raise Failure(f"--state must be all, or one of {', '.join(OPERATION)}")
     equal = ({} if state == "all" else {"state": state}) | ({"subject": subject} if subject else {})
 
-    async def find(gate: Gate) -> list[Operation]:
+    async def find(services: Services) -> list[Operation]:
         # The server that crashed may still be down.
-        await gate.operations.recover()
-        return await gate.database.read(lambda tx: operations.find(tx, limit=limit, before=None, **equal))
+        await services.operations.recover()
+        return await services.database.read(lambda tx: operations.find(tx, limit=limit, before=None, **equal))
 
     found = stored(find, policies, database, data)
     print_table(
@@ -52,7 +52,7 @@ def listing(
 @command.command()
 def show(id: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
     """Print what an operation intended, what was accepted and what was proved."""
-    operation = stored(lambda gate: gate.operations.get(id, None), policies, database, data)
+    operation = stored(lambda services: services.operations.get(id, None), policies, database, data)
     outcome, reply = outcome_of(operation), stored_reply(operation)
     print_facts(
         {"operation": operation.id, "outcome": f"{outcome.status} ({outcome.code})", "effects": outcome.effects}
@@ -64,7 +64,7 @@ def show(id: str, policies: Policies = None, database: DatabaseUrl = None, data:
     )
     print_parts(contents.request_of(Intent.load(operation.request), operation.body))
     if reply and reply.body:
-        print_parts([("GateResult", contents.read(reply.body, reply.media_type))])
+        print_parts([("Answer", contents.read(reply.body, reply.media_type))])
 
 
 @command.command()
@@ -76,7 +76,7 @@ def rule(
     data: Data = None,
 ) -> None:
     """Settle an unknown operation. After --did-not-happen, an identical call can run again."""
-    operation = stored(lambda gate: gate.operations.rule(id, happened, None), policies, database, data)
+    operation = stored(lambda services: services.operations.rule(id, happened, None), policies, database, data)
     print(f"{operation.id} is {operation.state}.")
 
 
@@ -85,8 +85,8 @@ def reconcile(app: App = None, policies: Policies = None, database: DatabaseUrl 
     """Read back every effect that has no known outcome, and settle those that can be. Nothing is sent again."""
 
     async def work(broker: Broker) -> list[Lease]:
-        await broker.gate.operations.recover()
-        return await effects.reconcile(broker.gate, broker.effects, everything=True)
+        await broker.services.operations.recover()
+        return await effects.reconcile(broker.services, broker.effects, everything=True)
 
     found = operate(work, policies, database, data, app)
     print_table(

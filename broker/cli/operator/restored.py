@@ -4,13 +4,18 @@ from functools import partial
 from typing import Annotated
 
 import typer
+from sqlalchemy import BindParameter, bindparam
 
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.terminal import stored
 from broker.core.outcome import Outcome
-from broker.gate.pipeline import Gate
-from broker.store.restoration import end_authority
+from broker.core.states import APPROVAL, sources
+from broker.extension import Services
+from broker.extensions.effects.store import permits
+from broker.extensions.oauth import store as oauth
+from broker.store import approvals, tokens
+from broker.store.sql import Query, Tx, one_of
 
 _RESTORED = Outcome("accepted", "completed", "restored", 200)
 
@@ -25,10 +30,25 @@ def command(
     if not yes:
         raise Failure("this ends every open approval, permit, token and sign-in, for everyone; add --yes to go ahead")
 
-    async def work(gate: Gate) -> dict[str, int]:
-        ended = await gate.database.write(partial(end_authority, now=gate.clock()))
-        await gate.audit.write(gate.audit.event(None, _RESTORED, way="operator", stage="restore"))
+    async def work(services: Services) -> dict[str, int]:
+        ended = await services.database.write(partial(_end_authority, now=services.clock()))
+        await services.audit.write(services.audit.event(None, _RESTORED, way="operator", stage="restore"))
         return ended
 
     for name, count in stored(work, policies, database, data).items():
         print(f"{name}: {count}")
+
+
+def _end_authority(tx: Tx, now: float) -> dict[str, int]:
+    """How many rows each step changed. An extension's rows are ended whether or not it is configured now."""
+    at: BindParameter[float] = bindparam("now")
+    approval, permit, token = approvals.table.c, permits.table.c, tokens.table.c
+    open_approvals = (one_of(approval.state, sources(APPROVAL, "withdrawn")), approval.expires_at > at)
+    withdrawn = {"state": "withdrawn", "decided_at": at, "decided_by": "operator"}
+    statements = {
+        "approvals withdrawn": approvals.table.update().where(*open_approvals).values(withdrawn),
+        "permits withdrawn": permits.table.update().where(permit.withdrawn_at.is_(None)).values(withdrawn_at=at),
+        "tokens revoked": tokens.table.update().where(token.revoked_at.is_(None)).values(revoked_at=at),
+        "sign-ins ended": oauth.sign_ins.delete(),
+    }
+    return {name: tx.run(Query(statement), now=now) for name, statement in statements.items()}

@@ -15,6 +15,7 @@ from broker.cli.operating import operate
 from broker.cli.terminal import print_table
 from broker.console.wire import timestamp
 from broker.extensions.effects.destinations import changed
+from broker.extensions.upstreams.settings import Upstreams
 from broker.store.vault import SECRET_BYTES, new_key
 
 command = typer.Typer(no_args_is_help=True, help="Keep secrets in the vault. No command prints one.")
@@ -33,7 +34,7 @@ def read_value() -> str:
 def _change(name: str, code: str, work: Callable[[Broker], Awaitable[object]], *where: Any) -> None:
     async def audited(broker: Broker) -> None:
         await work(broker)
-        audit = broker.gate.audit
+        audit = broker.services.audit
         await audit.write(audit.event(None, changed(code), way="operator", stage="vault", route=f"SECRET {name}"))
 
     operate(audited, *where)
@@ -46,8 +47,9 @@ async def _binding(broker: Broker, written: str) -> tuple[str, str]:
         name, _, tenant = name.partition("@")
         if found := await broker.effects.destinations.get(name, unquote(tenant)):
             return found.binding, found.url
-    if not address and kind == "upstream" and name in broker.settings.upstreams:
-        return to, broker.settings.upstreams[name].address
+    upstreams = broker.settings.section("upstreams", Upstreams)
+    if not address and kind == "upstream" and name in upstreams:
+        return to, upstreams[name].address
     if not address:
         raise Failure(f"`{to}` has no known address; name it first, or write --for {to}=ADDRESS")
     return to, address

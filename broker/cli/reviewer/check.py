@@ -13,8 +13,8 @@ from rich.text import Text
 from broker.app import Broker
 from broker.cli.loading import OptionalTarget, Policies, inspected
 from broker.core.rules import Rule
-from broker.extensions.oauth.acceptance import token_findings
 from broker.matrix.findings import Finding, findings
+from broker.matrix.token_acceptance import token_findings
 
 
 def command(
@@ -37,16 +37,18 @@ def command(
 async def _check(target: str | None, policies: Path | None, *, start: bool) -> list[Finding]:
     async with inspected(target, policies) as broker:
         Console(width=300).print(_routes(broker))
-        return [*(Finding(*each) for each in await token_findings(broker.gate, start=start)), *findings(broker)]
+        return [*(Finding(*each) for each in await token_findings(broker.services, start=start)), *findings(broker)]
 
 
 def _routes(broker: Broker) -> Table:
-    rulebook, own, tools = broker.gate.rulebook, broker.gate.builtin.routes, defaultdict(list)
-    for tool in broker.toolbox.catalogue.tools.values():
+    rulebook, own, tools = broker.services.rulebook(), broker.services.builtin.routes, defaultdict(list)
+    for tool in broker.services.tools.catalogue.tools.values():
         tools[tool.rule and tool.rule.route].append(tool.name)
     table = Table("Route", "Rule", "Tools", box=None, pad_edge=False)
     ruled = [rule.route for rule in rulebook.every()]
-    for route in dict.fromkeys([*(each for each in rulebook.routes if not (each in own and own[each].bind)), *ruled]):
+    for route in dict.fromkeys(
+        [*(each for each in rulebook.routes if not (each in own and own[each].resolve)), *ruled]
+    ):
         open_to_all = route in own and own[route].access == "anyone"
         rule = "sign-in or discovery" if open_to_all else _in_words(rulebook.rule_of(route))
         table.add_row(Text(route), Text(rule), Text(", ".join(tools[route])))

@@ -92,3 +92,6 @@ class EffectSettings(Model):
     uploads: UploadSettings = UploadSettings()
     kinds: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")], HttpKind] = {}
     """HTTP effects beside the built-in ones, or in their place."""
+
+
+SECTIONS = {"effects": EffectSettings}

@@ -8,32 +8,35 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from broker.config.files import explain
-from broker.console.pages import Pages, wants_html
+from broker.console.pages import wants_html
 from broker.console.wire import actor_of, json_response, read_json, timestamp
 from broker.core.outcome import BadArguments
+from broker.extension import Services
 from broker.extensions.effects.destination import Destination
 from broker.extensions.effects.executor import Effects
 from broker.extensions.effects.permits import NewPermit
 from broker.extensions.effects.store import leases
 from broker.extensions.effects.store.permits import Permit
-from broker.gate.pipeline import Gate
+from broker.gate.builtin_routes import BuiltInRoute
 
 
-def serve_destinations(gate: Gate, pages: Pages, effects: Effects) -> None:
+def destination_routes(services: Services, effects: Effects) -> list[BuiltInRoute]:
+    pages = services.pages
+
     def told(destination: Destination, permit: Permit) -> dict[str, Any]:
         names = ("id", "destination", "subject", "connection", "used", "granted_by")
         return {name: getattr(permit, name) for name in names} | {
             "touches": permit.touches.split(),
             "count": permit.uses,
             "expires_at": timestamp(permit.expires_at),
-            "state": permit.state_at(gate.clock(), destination.revision),
+            "state": permit.state_at(services.clock(), destination.revision),
         }
 
     async def listing(request: Request) -> Response:
         actor = actor_of(request)
         seen = await effects.permits.seen_by(actor)
         if wants_html(request):
-            latest = await gate.database.read(partial(leases.latest, actor=actor.key))
+            latest = await services.database.read(partial(leases.latest, actor=actor.key))
             return pages.render(request, "destinations.html", seen=seen, latest=latest)
         items = [
             each.shown() | {"touches": each.touches, "permits": [told(each, permit) for permit in held]}
@@ -57,7 +60,8 @@ def serve_destinations(gate: Gate, pages: Pages, effects: Effects) -> None:
         await effects.permits.withdraw(request.path_params["id"], by=actor_of(request))
         return pages.redirect(request, "/destinations") if wants_html(request) else Response(status_code=204)
 
-    pages.link("Destinations", "/destinations")
-    pages.page("GET", "/destinations", listing)
-    pages.page("POST", "/permits", grant)
-    pages.page("POST", "/permits/{id}/withdraw", withdraw)
+    return [
+        pages.route("GET", "/destinations", listing),
+        pages.route("POST", "/permits", grant),
+        pages.route("POST", "/permits/{id}/withdraw", withdraw),
+    ]

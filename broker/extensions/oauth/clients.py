@@ -16,10 +16,10 @@ from starlette.responses import Response
 from broker.console.wire import json_response
 from broker.core.ids import is_id, new_id
 from broker.egress import Egress, EgressError
+from broker.extension import Services
 from broker.extensions.oauth import store as oauth
-from broker.extensions.oauth.settings import LOOPBACK, ClientName, RedirectUris
+from broker.extensions.oauth.settings import LOOPBACK, ClientName, OAuthSettings, RedirectUris
 from broker.extensions.oauth.wire import BODY_BYTES, OAuthError, address_of, body_of, secret_from
-from broker.gate.pipeline import Gate
 from broker.identity.tokens import hash_of
 
 GRANT_TYPES = ["authorization_code", "refresh_token"]
@@ -89,8 +89,12 @@ def _read(model: type[M], body: bytes) -> M:
 
 
 class Clients:
-    def __init__(self, gate: Gate, egress: Egress) -> None:
-        self._gate, self._settings, self._egress = gate, gate.settings.oauth, egress
+    def __init__(self, services: Services, egress: Egress) -> None:
+        self._services, self._settings, self._egress = (
+            services,
+            services.settings.section("oauth", OAuthSettings),
+            egress,
+        )
         self._known = {}
         for id, known in self._settings.clients.items():
             secret = secret_from(known.secret_env, f"oauth.clients.{id}")
@@ -118,15 +122,15 @@ class Clients:
         return id
 
     async def register(self, request: Request) -> Response:
-        self._gate.limiters.spend(("oauth", "register", address_of(request)), self._settings.registration_rate)
-        asked, now = _read(Metadata, await body_of(request)), self._gate.clock()
+        self._services.limiters.spend(("oauth", "register", address_of(request)), self._settings.registration_rate)
+        asked, now = _read(Metadata, await body_of(request)), self._services.clock()
         method = asked.token_endpoint_auth_method or "client_secret_basic"
         if method not in AUTH_METHODS:
             raise OAuthError("invalid_client_metadata", f"token_endpoint_auth_method is {' or '.join(AUTH_METHODS)}.")
         secret = None if method == "none" else secrets.token_urlsafe(32)
         name, uris = asked.client_name or "Unnamed client", " ".join(asked.redirect_uris)
         row = oauth.Registration(new_id("client", now), name, uris, secret and hash_of(secret), now)
-        await self._gate.database.write(
+        await self._services.database.write(
             partial(oauth.add_client, client=row, keep_unused=self._settings.unused_clients)
         )
         answer: dict[str, Any] = {
@@ -146,7 +150,7 @@ class Clients:
     async def _registered(self, id: str) -> Client:
         if id in self._known:
             return self._known[id]
-        if is_id(id) and (row := await self._gate.database.lookup(partial(oauth.client, id=id))):
+        if is_id(id) and (row := await self._services.database.lookup(partial(oauth.client, id=id))):
             return Client(id, row.name, tuple(row.redirect_uris.split()), "registration", row.secret_hash)
         raise OAuthError(
             "invalid_client", "This client is not registered. Remove the server from it, and add it again."

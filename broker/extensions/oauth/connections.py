@@ -7,11 +7,12 @@ from functools import partial
 
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome, refused
+from broker.extension import Services
 from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.clients import Client
+from broker.extensions.oauth.settings import OAuthSettings
 from broker.extensions.oauth.store import Consent, Refresh
 from broker.extensions.oauth.wire import OAuthError
-from broker.gate.pipeline import Gate
 from broker.identity.tokens import UserTokens, hash_of
 from broker.store import tokens
 from broker.store.sql import Tx
@@ -42,10 +43,17 @@ def _family(refresh_token: str) -> str:
 class Connections:
     """A connection is a row among the user tokens whose secret nobody has. Whatever revokes tokens ends it."""
 
-    def __init__(self, gate: Gate, user_tokens: UserTokens) -> None:
-        self._gate, self._tokens, self._database, self._clock = gate, user_tokens, gate.database, gate.clock
-        self._settings, self._longest = gate.settings.oauth, gate.settings.user_tokens.max_expires
-        gate.background.every(3600, self.prune)
+    def __init__(self, services: Services, user_tokens: UserTokens) -> None:
+        self._services, self._tokens, self._database, self._clock = (
+            services,
+            user_tokens,
+            services.database,
+            services.clock,
+        )
+        self._settings, self._longest = (
+            services.settings.section("oauth", OAuthSettings),
+            services.settings.user_tokens.max_expires,
+        )
 
     async def prune(self) -> None:
         ended = await self._database.read(partial(oauth.ended, now=self._clock()))
@@ -120,7 +128,7 @@ class Connections:
 
     async def refresh(self, consent: Consent, token: str, abilities: list[str]) -> Issued:
         """Using a live token spends all that are live, so the two that a double refresh leaves cannot both go on."""
-        self._gate.limiters.spend(("oauth", "refresh", consent.connection), _REFRESH_RATE)
+        self._services.limiters.spend(("oauth", "refresh", consent.connection), _REFRESH_RATE)
 
         def work(tx: Tx) -> Issued | None:
             connection = oauth.hold_connection(tx, str(consent.connection), self._clock())
@@ -173,7 +181,9 @@ class Connections:
             self._audit(consent, why)
 
     def _audit(self, consent: Consent, outcome: Outcome) -> None:
-        self._gate.audit.note(self._gate.audit.event(_actor(consent), outcome, way="oauth", stage="authenticate"))
+        self._services.audit.enqueue(
+            self._services.audit.event(_actor(consent), outcome, way="oauth", stage="authenticate")
+        )
 
 
 def _actor(consent: Consent) -> Actor:

@@ -11,12 +11,12 @@ from broker.config.settings import Settings
 from broker.console.pages import Pages
 from broker.console.wire import actor_of
 from broker.core.outcome import Refusal
+from broker.extension import Services
 from broker.extensions.oauth.clients import Client, Clients, destination_of, is_local
 from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.resource import Resource
 from broker.extensions.oauth.settings import LOOPBACK
 from broker.extensions.oauth.wire import OAuthError, base_url, parameters, see_other, with_query
-from broker.gate.pipeline import Gate
 
 _RATE = "60/m"
 _S256 = re.compile(r"[A-Za-z0-9_-]{43}")
@@ -45,14 +45,14 @@ class Consents:
     """The form posts to the page's own URL, so nothing is stored until the person has answered."""
 
     def __init__(
-        self, gate: Gate, pages: Pages, resource: Resource, clients: Clients, connections: Connections
+        self, services: Services, pages: Pages, resource: Resource, clients: Clients, connections: Connections
     ) -> None:
-        self._gate, self._pages, self._resource = gate, pages, resource
+        self._services, self._pages, self._resource = services, pages, resource
         self._clients, self._connections = clients, connections
 
     async def authorize(self, request: Request) -> Response:
         person = actor_of(request)
-        self._gate.limiters.spend(("oauth", "authorize", person.key), _RATE)
+        self._services.limiters.spend(("oauth", "authorize", person.key), _RATE)
         asking = await self._read(request)
         try:
             asked = self._asked(request, asking.values)
@@ -71,7 +71,7 @@ class Consents:
         return see_other(asking.answer(code=code))
 
     async def _read(self, request: Request) -> Asking:
-        issuer, values = base_url(self._gate.settings, request), parameters(request.scope["query_string"])
+        issuer, values = base_url(self._services.settings, request), parameters(request.scope["query_string"])
         try:
             client = await self._clients.describe(values.get("client_id", ""))
         except OAuthError as error:
@@ -117,7 +117,7 @@ class Consents:
             redirect_uri=asking.redirect_uri,
             destination=destination_of(asking.redirect_uri),
             local=is_local(asking.redirect_uri),
-            abilities=in_words(self._gate.settings, asked),
+            abilities=in_words(self._services.settings, asked),
             ticked=ticked,
             problem=problem,
         )

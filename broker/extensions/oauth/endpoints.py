@@ -4,21 +4,25 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from broker.console.wire import json_response
+from broker.extension import Services
 from broker.extensions.oauth.clients import AUTH_METHODS, GRANT_TYPES, Clients
 from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.resource import Resource
+from broker.extensions.oauth.settings import OAuthSettings
 from broker.extensions.oauth.wire import OAuthError, address_of, base_url, body_of, parameters
-from broker.gate.pipeline import Gate
 
 
 class Endpoints:
-    def __init__(self, gate: Gate, resource: Resource, clients: Clients, connections: Connections) -> None:
-        self._gate, self._resource, self._clients, self._connections = gate, resource, clients, connections
+    def __init__(self, services: Services, resource: Resource, clients: Clients, connections: Connections) -> None:
+        self._services, self._resource, self._clients, self._connections = services, resource, clients, connections
 
     async def metadata(self, request: Request) -> Response:
         """RFC 8414."""
-        settings, issuer = self._gate.settings.oauth, base_url(self._gate.settings, request)
-        root = f"{issuer}{self._gate.builtin.prefix}/oauth"
+        settings, issuer = (
+            self._services.settings.section("oauth", OAuthSettings),
+            base_url(self._services.settings, request),
+        )
+        root = f"{issuer}{self._services.builtin.prefix}/oauth"
         return json_response(
             {
                 "issuer": issuer,
@@ -55,7 +59,7 @@ class Endpoints:
         return Response(headers={"cache-control": "no-store"})
 
     async def _read(self, request: Request) -> tuple[str, dict[str, str]]:
-        self._gate.limiters.spend(("oauth", "token", address_of(request)))
+        self._services.limiters.spend(("oauth", "token", address_of(request)))
         if not request.headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded"):
             raise OAuthError("invalid_request", "The body must be application/x-www-form-urlencoded.")
         form = parameters(await body_of(request))

@@ -6,87 +6,107 @@ from broker.config.files import PolicyError
 from broker.config.settings import Settings
 from broker.console.pages import Pages
 from broker.core.model import did_you_mean
-from broker.egress import Egress
+from broker.extension import Extension, Services
 from broker.extensions.oauth.clients import Clients
 from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.consent import Consents
 from broker.extensions.oauth.endpoints import Endpoints
 from broker.extensions.oauth.overview import Overview
 from broker.extensions.oauth.resource import WELL_KNOWN, Resource, outside_issuer
-from broker.extensions.oauth.settings import Oidc, check_secure_url
+from broker.extensions.oauth.settings import ConsoleSettings, OAuthSettings, Oidc, check_secure_url
 from broker.extensions.oauth.sign_in import SignIn
 from broker.extensions.oauth.wire import as_protocol
-from broker.gate.builtin_routes import Endpoint
-from broker.gate.pipeline import Gate
-from broker.gate.rest import Rest
-from broker.identity.tokens import UserTokens
+from broker.gate.authentication import ConsoleSignIn
+from broker.gate.builtin_routes import BuiltInRoute, Endpoint
 
 
-def serve_oauth(gate: Gate, rest: Rest, tokens: UserTokens, pages: Pages, egress: Egress) -> None:
-    settings, resource = gate.settings, Resource(gate, tokens)
-    if settings.oauth.enabled or outside_issuer(settings):
-        rest.challenge, mcp = resource.challenge, gate.builtin.mcp_path
-        _serve_well_known(gate, WELL_KNOWN, ["", mcp, mcp + "/"], resource.metadata)
-    if settings.oauth.enabled:
-        _check(settings, tokens.abilities())
+def install(services: Services) -> Extension:
+    settings, pages, tokens = services.settings, services.pages, services.tokens
+    oauth, oidc = settings.section("oauth", OAuthSettings), settings.section("console", ConsoleSettings).oidc
+    resource = Resource(services, tokens)
+    routes: list[BuiltInRoute] = []
+    links, periodic, challenge, console_sign_in = {}, [], None, None
+
+    if oauth.enabled or outside_issuer(settings):
+        challenge, mcp = resource.challenge, services.builtin.mcp_path
+        routes += _well_known(services, oauth, WELL_KNOWN, ["", mcp, mcp + "/"], resource.metadata)
+    if oauth.enabled:
+        _check(settings, oauth, oidc, tokens.abilities())
+
     if settings.user_tokens.enabled:
-        connections = Connections(gate, tokens)
-        overview = Overview(gate, pages, tokens, connections)
-        pages.link("Connections", "/connections")
-        pages.page("GET", "/connections", overview.show)
-        pages.page("POST", "/connections", overview.mint)
-        pages.page("POST", "/connections/{id}/revoke", overview.revoke)
-        if settings.oauth.enabled:
-            _serve_authorization(gate, pages, resource, Clients(gate, egress), connections)
-    if settings.console.oidc:
-        _serve_sign_in(gate, rest, pages, settings.console.oidc, egress)
+        connections = Connections(services, tokens)
+        overview = Overview(services, pages, tokens, connections)
+        links["Connections"] = "/connections"
+        periodic.append((3600, connections.prune))
+        routes += [
+            pages.route("GET", "/connections", overview.show),
+            pages.route("POST", "/connections", overview.mint),
+            pages.route("POST", "/connections/{id}/revoke", overview.revoke),
+        ]
+        if oauth.enabled:
+            routes += _authorization_routes(services, oauth, resource, connections)
+
+    if oidc:
+        sign_in = SignIn(services, pages, oidc, services.egress)
+        console_sign_in = ConsoleSignIn(sign_in.person, f"{services.builtin.prefix}/sign-in")
+        links["Sign out"] = "/sign-out"
+        routes += _sign_in_routes(pages, sign_in)
+
+    return Extension(routes=routes, links=links, periodic=periodic, challenge=challenge, sign_in=console_sign_in)
 
 
-def _serve_authorization(
-    gate: Gate, pages: Pages, resource: Resource, clients: Clients, connections: Connections
-) -> None:
-    endpoints = Endpoints(gate, resource, clients, connections)
-    consents = Consents(gate, pages, resource, clients, connections)
-    _serve_well_known(gate, "/.well-known/oauth-authorization-server", [""], endpoints.metadata)
-    for method in "GET", "POST":
-        pages.page(method, "/oauth/authorize", consents.authorize)
-    gate.builtin.add("POST", "/oauth/token", as_protocol(endpoints.token), "anyone")
-    gate.builtin.add("POST", "/oauth/revoke", as_protocol(endpoints.revoke), "anyone")
-    if gate.settings.oauth.registration:
-        gate.builtin.add("POST", "/oauth/register", as_protocol(clients.register), "anyone")
+def _authorization_routes(
+    services: Services, oauth: OAuthSettings, resource: Resource, connections: Connections
+) -> list[BuiltInRoute]:
+    clients = Clients(services, services.egress)
+    endpoints = Endpoints(services, resource, clients, connections)
+    consents = Consents(services, services.pages, resource, clients, connections)
+    routes = [
+        *_well_known(services, oauth, "/.well-known/oauth-authorization-server", [""], endpoints.metadata),
+        services.pages.route("GET", "/oauth/authorize", consents.authorize),
+        services.pages.route("POST", "/oauth/authorize", consents.authorize),
+        BuiltInRoute("POST", "/oauth/token", as_protocol(endpoints.token), "anyone"),
+        BuiltInRoute("POST", "/oauth/revoke", as_protocol(endpoints.revoke), "anyone"),
+    ]
+    if oauth.registration:
+        routes.append(BuiltInRoute("POST", "/oauth/register", as_protocol(clients.register), "anyone"))
+    return routes
 
 
-def _serve_sign_in(gate: Gate, rest: Rest, pages: Pages, settings: Oidc, egress: Egress) -> None:
-    sign_in = SignIn(gate, pages, settings, egress)
-    rest.signed_in, pages.sign_in_url = sign_in.person, f"{gate.builtin.prefix}/sign-in"
-    pages.page("GET", "/sign-in", sign_in.begin, "anyone")
-    pages.page("GET", "/sign-in/finish", sign_in.finish, "anyone")
-    for method in "GET", "POST":
-        pages.page(method, "/sign-in/callback", sign_in.callback, "anyone")
-        pages.page(method, "/sign-out", sign_in.sign_out)
-    pages.link("Sign out", "/sign-out")
+def _sign_in_routes(pages: Pages, sign_in: SignIn) -> list[BuiltInRoute]:
+    return [
+        pages.route("GET", "/sign-in", sign_in.begin, "anyone"),
+        pages.route("GET", "/sign-in/finish", sign_in.finish, "anyone"),
+        pages.route("GET", "/sign-in/callback", sign_in.callback, "anyone"),
+        pages.route("POST", "/sign-in/callback", sign_in.callback, "anyone"),
+        pages.route("GET", "/sign-out", sign_in.sign_out),
+        pages.route("POST", "/sign-out", sign_in.sign_out),
+    ]
 
 
-def _serve_well_known(gate: Gate, name: str, paths: list[str], endpoint: Endpoint) -> None:
+def _well_known(
+    services: Services, oauth: OAuthSettings, name: str, paths: list[str], endpoint: Endpoint
+) -> list[BuiltInRoute]:
     """Clients put the name in front of a path prefix, so a proxy hands on that form with the prefix still in it."""
-    prefix, products = urlsplit(gate.settings.url or "").path, gate.product.table.routes()
+    prefix, products = urlsplit(services.settings.url or "").path, services.product.table.routes()
+    routes = []
     for path in dict.fromkeys(name + before + path for before in ("", prefix) for path in paths):
         if f"GET {path}" not in products:
-            gate.builtin.add("GET", path, as_protocol(endpoint), "anyone", prefixed=False)
-        elif gate.settings.oauth.enabled:
-            raise PolicyError(
-                "oauth.enabled", f"the app serves {path} itself; accept its tokens with `identity` instead"
-            )
+            routes.append(BuiltInRoute("GET", path, as_protocol(endpoint), "anyone", prefixed=False))
+        elif oauth.enabled:
+            cause = f"the app serves {path} itself; accept its tokens with `identity` instead"
+            raise PolicyError("oauth.enabled", cause)
+    return routes
 
 
-def _check(settings: Settings, abilities: frozenset[str]) -> None:
-    for scope in settings.oauth.scopes:
+def _check(settings: Settings, oauth: OAuthSettings, oidc: Oidc | None, abilities: frozenset[str]) -> None:
+    for scope in oauth.scopes:
         if scope not in abilities:
             fix = did_you_mean(scope, abilities) or "; describe it under `abilities`"
             raise PolicyError("oauth.scopes", f"there is no ability `{scope}`{fix}")
     if not settings.user_tokens.enabled:
         raise PolicyError("oauth.enabled", "what it issues are user tokens; set `user_tokens: {enabled: true}` too")
-    if settings.governs == "mcp-only" and not settings.console.oidc:
+    if settings.governs == "mcp-only" and not oidc:
         raise PolicyError("oauth.enabled", "under `governs: mcp-only`, nobody can consent without `console.oidc`")
     try:
         check_secure_url(settings.url or "http://localhost")

@@ -11,11 +11,12 @@ from starlette.responses import Response
 from broker.console.pages import Pages
 from broker.console.wire import actor_of
 from broker.core.outcome import BadArguments, Refusal
+from broker.extension import Services
 from broker.extensions.oauth.clients import destination_of
 from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.consent import in_words
+from broker.extensions.oauth.settings import OAuthSettings
 from broker.gate.origins import public_url
-from broker.gate.pipeline import Gate
 from broker.identity.tokens import UserTokens
 
 _DAY = 86400
@@ -37,15 +38,15 @@ def client_settings(name: str, url: str, token: str) -> dict[str, str]:
 
 
 class Overview:
-    def __init__(self, gate: Gate, pages: Pages, tokens: UserTokens, connections: Connections) -> None:
-        self._gate, self._settings, self._pages = gate, gate.settings, pages
+    def __init__(self, services: Services, pages: Pages, tokens: UserTokens, connections: Connections) -> None:
+        self._services, self._settings, self._pages = services, services.settings, pages
         self._tokens, self._connections = tokens, connections
         usual, most = self._settings.user_tokens.expires, self._settings.user_tokens.max_expires
         lives = sorted({usual, *(days * _DAY for days in (1, 7, 30, 90, 365) if days * _DAY <= most)})
         self._lives = {f"{life:.0f}": life for life in lives}
 
     async def show(self, request: Request, problem: str = "") -> Response:
-        person, now = actor_of(request), self._gate.clock()
+        person, now = actor_of(request), self._services.clock()
         live = [token for token in await self._tokens.of(person) if token.revoked_at is None and token.expires_at > now]
         consents = await self._connections.of(person)
         return self._pages.render(
@@ -55,7 +56,7 @@ class Overview:
             clients=[token for token in live if token.audience],
             tokens=[token for token in live if not token.audience],
             destinations={consent.connection: destination_of(consent.redirect_uri) for consent in consents},
-            url=self._url(request) if self._settings.oauth.enabled else None,
+            url=self._url(request) if self._settings.section("oauth", OAuthSettings).enabled else None,
             abilities=in_words(self._settings, self._tokens.abilities()),
             lives=self._lives,
             usual=self._settings.user_tokens.expires,
@@ -83,4 +84,4 @@ class Overview:
         return self._pages.redirect(request, "/connections")
 
     def _url(self, request: Request) -> str:
-        return public_url(self._settings, request.scope) + self._gate.builtin.mcp_path
+        return public_url(self._settings, request.scope) + self._services.builtin.mcp_path

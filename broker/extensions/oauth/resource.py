@@ -13,10 +13,11 @@ from broker.console.wire import json_response
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome
 from broker.core.reply import header
+from broker.extension import Services
 from broker.extensions.oauth import store as oauth
+from broker.extensions.oauth.settings import OAuthSettings
 from broker.extensions.oauth.wire import OAuthError, base_url
 from broker.gate.origins import origin_of, public_url
-from broker.gate.pipeline import Gate
 from broker.identity.tokens import PREFIX, UserTokens
 from broker.store.database import StoreDown
 
@@ -30,27 +31,30 @@ def outside_issuer(settings: Settings) -> str | None:
 
 
 class Resource:
-    def __init__(self, gate: Gate, tokens: UserTokens) -> None:
-        self._gate, self._settings, self.abilities = gate, gate.settings, tokens.abilities
-        jwt = gate.settings.identity.jwt
+    def __init__(self, services: Services, tokens: UserTokens) -> None:
+        self._services, self._settings, self.abilities = services, services.settings, tokens.abilities
+        self._oauth = services.settings.section("oauth", OAuthSettings)
+        jwt = services.settings.identity.jwt
         # Abilities that come from roles, say, do not grow when a client asks for more scope.
         self._outside_scopes = bool(
-            outside_issuer(gate.settings) and jwt and jwt.abilities and jwt.abilities.text in ("scope", "scp")
+            outside_issuer(services.settings) and jwt and jwt.abilities and jwt.abilities.text in ("scope", "scp")
         )
 
     def first_scopes(self) -> list[str]:
         """What a client should ask for when it has nothing yet."""
-        if self._settings.oauth.scopes:
-            return list(self._settings.oauth.scopes)
-        return sorted(self.abilities()) if self._settings.oauth.enabled or self._outside_scopes else []
+        if self._oauth.scopes:
+            return list(self._oauth.scopes)
+        return sorted(self.abilities()) if self._oauth.enabled or self._outside_scopes else []
 
     async def metadata(self, request: Request) -> Response:
         """RFC 9728. A client compares `resource` with the URL that it was given, last slash and all."""
         url, scopes = base_url(self._settings, request), self.first_scopes()
-        issuers = (url if self._settings.oauth.enabled else None, outside_issuer(self._settings))
+        issuers = (url if self._oauth.enabled else None, outside_issuer(self._settings))
         return json_response(
             {
-                "resource": url + self._gate.builtin.mcp_path + ("/" if request.scope["path"].endswith("/") else ""),
+                "resource": url
+                + self._services.builtin.mcp_path
+                + ("/" if request.scope["path"].endswith("/") else ""),
                 "resource_name": self._settings.name,
                 "authorization_servers": [issuer for issuer in issuers if issuer],
                 "bearer_methods_supported": ["header"],
@@ -61,7 +65,7 @@ class Resource:
     def check(self, request: Request, resource: str | None) -> None:
         """RFC 8707. There is one resource, so clients from before the parameter get that."""
         url = base_url(self._settings, request)
-        mcp = url + self._gate.builtin.mcp_path
+        mcp = url + self._services.builtin.mcp_path
         with suppress(ValueError):
             if resource is None or _canonical(resource) in (_canonical(mcp), _canonical(url)):
                 return
@@ -76,9 +80,9 @@ class Resource:
             error, scopes = "insufficient_scope", sorted(outcome.missing | (actor.abilities & self.abilities()))
         else:
             return "Bearer"
-        slash = "/" if self._gate.rulebook.path_of(scope) == self._gate.builtin.mcp_path + "/" else ""
+        slash = "/" if self._services.rulebook().path_of(scope) == self._services.builtin.mcp_path + "/" else ""
         # Inside any path prefix, where every proxy forwards it.
-        where = public_url(self._settings, scope) + WELL_KNOWN + self._gate.builtin.mcp_path + slash
+        where = public_url(self._settings, scope) + WELL_KNOWN + self._services.builtin.mcp_path + slash
         fields = {"error": error, "resource_metadata": quote(where, safe=":/[]%"), "scope": " ".join(scopes)}
         return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
 
@@ -86,8 +90,8 @@ class Resource:
         if not authorization.partition(" ")[2].strip().startswith(PREFIX):
             return self._outside_scopes and authorization.count(".") == 2
         with suppress(StoreDown):
-            consent = await self._gate.database.lookup(partial(oauth.by_connection, id=actor.connection))
-            return self._settings.oauth.enabled and consent is not None and missing.isdisjoint(consent.declined.split())
+            consent = await self._services.database.lookup(partial(oauth.by_connection, id=actor.connection))
+            return self._oauth.enabled and consent is not None and missing.isdisjoint(consent.declined.split())
         return False
 
 

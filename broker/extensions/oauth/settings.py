@@ -98,3 +98,6 @@ class Oidc(Model):
 class ConsoleSettings(Model):
     oidc: Oidc | None = None
     """Sign people in to the console at an OpenID provider."""
+
+
+SECTIONS = {"oauth": OAuthSettings, "console": ConsoleSettings}

@@ -14,11 +14,11 @@ from broker.console.pages import Pages
 from broker.core.actor import Actor
 from broker.core.outcome import Refusal
 from broker.egress import Egress
+from broker.extension import Services
 from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.provider import FAILED, Attempt, Provider
 from broker.extensions.oauth.settings import Oidc
 from broker.extensions.oauth.wire import address_of, base_url, body_of, parameters, see_other
-from broker.gate.pipeline import Gate
 from broker.identity.claims import actor_of
 from broker.identity.tokens import hash_of
 
@@ -30,22 +30,24 @@ _COOKIE_ROOM = 3900
 
 
 class SignIn:
-    def __init__(self, gate: Gate, pages: Pages, settings: Oidc, egress: Egress) -> None:
-        self._gate, self._pages, self._settings = gate, pages, settings
-        self._provider = Provider(settings, egress, gate.clock)
+    def __init__(self, services: Services, pages: Pages, settings: Oidc, egress: Egress) -> None:
+        self._services, self._pages, self._settings = services, pages, settings
+        self._provider = Provider(settings, egress, services.clock)
         self._claims = Claims.model_construct(subject=settings.subject, tenant=settings.tenant)
-        self._secure = (gate.settings.url or "").startswith("https:")
+        self._secure = (services.settings.url or "").startswith("https:")
         # With this prefix, no other subdomain can plant the cookie.
         self._prefix = "__Host-broker-" if self._secure else "broker-"
 
     async def person(self, scope: Scope) -> Actor | None:
         if not (secret := self._cookie(HTTPConnection(scope), "session")):
             return None
-        row = await self._gate.database.lookup(partial(oauth.sign_in, hash=hash_of(secret), now=self._gate.clock()))
+        row = await self._services.database.lookup(
+            partial(oauth.sign_in, hash=hash_of(secret), now=self._services.clock())
+        )
         return Actor(subject=row.subject, tenant=row.tenant, delegated=False) if row else None
 
     async def begin(self, request: Request) -> Response:
-        self._gate.limiters.spend(("oauth", "sign-in", address_of(request)), _RATE)
+        self._services.limiters.spend(("oauth", "sign-in", address_of(request)), _RATE)
         verifier = secrets.token_urlsafe(32)
         response = see_other(await self._provider.address(self._attempt(request, verifier)))
         return self._set(response, "attempt", f"{verifier}.{request.query_params.get('next', '')}", _ATTEMPT_LIFE)
@@ -62,7 +64,7 @@ class SignIn:
         return self._set(self._pages.redirect(request, "/sign-in/finish"), "answer", answer, 60)
 
     async def finish(self, request: Request) -> Response:
-        self._gate.limiters.spend(("oauth", "sign-in", address_of(request)), _RATE)
+        self._services.limiters.spend(("oauth", "sign-in", address_of(request)), _RATE)
         verifier, _, back = self._cookie(request, "attempt").partition(".")
         state, _, code = self._cookie(request, "answer").partition(".")
         attempt = self._attempt(request, verifier)
@@ -71,9 +73,9 @@ class SignIn:
         person = actor_of(self._claims, await self._provider.claims(attempt, code), connection="")
         if person is None:
             raise Refusal("sign_in_failed", "That account is not one that can be used here.")
-        secret, now, life = secrets.token_urlsafe(32), self._gate.clock(), self._settings.expires
+        secret, now, life = secrets.token_urlsafe(32), self._services.clock(), self._settings.expires
         row = oauth.SignIn(hash_of(secret), *person.key, now + life)
-        await self._gate.database.write(partial(oauth.add_sign_in, sign_in=row, now=now))
+        await self._services.database.write(partial(oauth.add_sign_in, sign_in=row, now=now))
         response = see_other(back if _LOCAL_PATH.fullmatch(back) else self._pages.path(request, "/"))
         self._set(response, "attempt", "", 0)
         self._set(response, "answer", "", 0)
@@ -82,12 +84,12 @@ class SignIn:
     async def sign_out(self, request: Request) -> Response:
         if request.method != "POST":
             return self._pages.render(request, "sign_out.html", done=False)
-        await self._gate.database.write(partial(oauth.sign_out, hash=hash_of(self._cookie(request, "session"))))
+        await self._services.database.write(partial(oauth.sign_out, hash=hash_of(self._cookie(request, "session"))))
         return self._set(self._pages.render(request, "sign_out.html", done=True, actor=None), "session", "", 0)
 
     def _attempt(self, request: Request, verifier: str) -> Attempt:
         return Attempt(
-            verifier, f"{base_url(self._gate.settings, request)}{self._gate.builtin.prefix}/sign-in/callback"
+            verifier, f"{base_url(self._services.settings, request)}{self._services.builtin.prefix}/sign-in/callback"
         )
 
     def _cookie(self, request: HTTPConnection, name: str) -> str:

@@ -9,16 +9,16 @@ import pydantic_core
 
 from broker.core.actor import Actor
 from broker.core.outcome import Abort, Outcome
+from broker.extension import Services
 from broker.extensions.selection.match import Execution, Proposal
 from broker.extensions.selection.memory import Memory
 from broker.gate.approvals import invalid
 from broker.gate.builtin_routes import STORE_DOWN
-from broker.gate.pipeline import Gate
 from broker.gate.request import STALE
 from broker.product.forwarded import ForwardedContext
 from broker.store.database import StoreDown
+from broker.tools.registry import UnknownTool
 from broker.tools.results import ToolResult
-from broker.tools.runner import ToolRunner, UnknownTool
 from broker.tools.tool import CONTROLS, Tool, take_control
 
 _NOT_ASKED = "No approval with this id was asked for by `execute`. Send the same request again without approval_id."
@@ -28,8 +28,7 @@ _NOT_ASKED = "No approval with this id was asked for by `execute`. Send the same
 class Executor:
     """`proposer` is the tool of the route that proposes."""
 
-    gate: Gate
-    toolbox: ToolRunner
+    services: Services
     proposer: Tool
 
     async def run(
@@ -40,13 +39,13 @@ class Executor:
             controls = {name: take_control(given, name) for name in CONTROLS}
             approval_id, key = controls["approval_id"], controls["idempotency_key"]
             asked = self._asked(given, forwarded, actor)
-            memory = Memory.of(self.gate, actor, asked, approval_id, key)
+            memory = Memory.of(self.services, actor, asked, approval_id, key)
             proposal = await memory.recall()
             recalled = kept = proposal is not None
             if proposal is None:
                 if approval_id:
                     raise invalid(_NOT_ASKED)
-                answer = await self.toolbox.call(self.proposer, given, forwarded, actor, way=way)
+                answer = await self.services.runner.call(self.proposer, given, forwarded, actor, way=way)
                 if answer.is_error:
                     return Execution.of(answer, None)
                 proposed = answer.json()
@@ -54,12 +53,12 @@ class Executor:
                 proposal = await memory.keep(proposal) if kept else proposal
         except (Abort, StoreDown) as error:
             stop = error if isinstance(error, Abort) else Abort(STORE_DOWN)
-            return Execution.of(self.toolbox.turn_away(stop, "execute", actor, way=way), None)
+            return Execution.of(self.services.runner.turn_away(stop, "execute", actor, way=way), None)
         result = await self._call(proposal, controls, forwarded, actor)
         # The call's answer stands, whatever becomes of the store.
         with suppress(StoreDown, Abort):
             if result.outcome.status == "approval_required":
-                await Memory.of(self.gate, actor, asked, result.outcome.approval_id, None).keep(proposal)
+                await Memory.of(self.services, actor, asked, result.outcome.approval_id, None).keep(proposal)
             elif kept and not approval_id and _is_spoilt(result.outcome, recalled=recalled):
                 await memory.forget()
         return _told(result, proposal)
@@ -74,12 +73,12 @@ class Executor:
         self, proposal: Proposal, controls: Mapping[str, str | None], forwarded: ForwardedContext, actor: Actor
     ) -> ToolResult:
         try:
-            tool = await self.toolbox.find(proposal.tool, actor)
+            tool = await self.services.tools.find(proposal.tool, actor)
         except UnknownTool:
-            return self.toolbox.turn_away(Abort(STALE), "execute", actor)
+            return self.services.runner.turn_away(Abort(STALE), "execute", actor)
         # The controls are the caller's alone: they overwrite any that a model wrote. A tool with no rule takes both.
         arguments = proposal.arguments | {name: controls[name] for name in (tool.controls if tool.rule else CONTROLS)}
-        return await self.toolbox.call(
+        return await self.services.runner.call(
             tool, arguments, forwarded, actor, way="execute", expected_snapshot=proposal.snapshot or ""
         )
 

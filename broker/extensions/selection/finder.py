@@ -43,9 +43,9 @@ class Finder:
     async def rank(self, query: str, scope: Scope, limit: int, threshold: float) -> list[Match]:
         if self._ranking_model or not scope.tools:
             return await self.rank_loose(query, [Match.of(tool) for tool in scope.tools], limit, threshold)
-        shelf = await self._search.shelf()
-        tools = scope.on(shelf)
-        hits = await shelf.index.search(query, eligible=tools.keys(), limit=limit, threshold=threshold)
+        index = await self._search.index()
+        tools = scope.on(index)
+        hits = await index.ranking.search(query, eligible=tools.keys(), limit=limit, threshold=threshold)
         # A host's ranker is not trusted to keep to what is eligible.
         return [Match.of(tools[hit.position], hit.score) for hit in hits if hit.position in tools][:limit]
 
@@ -59,8 +59,8 @@ class Finder:
         if model:
             hits = [hit for hit in await rank_by_model(model, query, entries) if hit.score >= threshold]
         else:
-            index = await self._search.ranker.index(entries)
-            hits = await index.search(query, eligible=None, limit=limit, threshold=threshold)
+            ranking = await self._search.ranker.index(entries)
+            hits = await ranking.search(query, eligible=None, limit=limit, threshold=threshold)
         return [replace(tools[hit.position], score=hit.score) for hit in hits[:limit]]
 
     def _model_for(self, sources: set[str]) -> RoutingModel | None:

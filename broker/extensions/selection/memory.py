@@ -15,10 +15,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from broker.core.actor import Actor
 from broker.core.ids import digest
 from broker.core.outcome import Refusal
+from broker.extension import Services
 from broker.extensions.selection import store as proposals
 from broker.extensions.selection.match import Proposal
 from broker.gate.ledger.ledger import OPEN_WINDOW
-from broker.gate.pipeline import Gate
 
 _NONCE = 12
 
@@ -27,31 +27,31 @@ _NONCE = 12
 class Memory:
     """One place for a proposal. It is sealed under the request, which is not stored, for a `sensitive` rule's sake."""
 
-    gate: Gate
+    services: Services
     id: str
     cipher: AESGCM
     seconds: float
 
     @classmethod
-    def of(cls, gate: Gate, actor: Actor, asked: object, approval_id: str | None, key: str | None) -> "Memory":
+    def of(cls, services: Services, actor: Actor, asked: object, approval_id: str | None, key: str | None) -> "Memory":
         """Found by the approval, else by the idempotency key, else by what was asked."""
         by = ("approval", approval_id) if approval_id else ("key", key) if key else ("request", asked)
-        seconds = gate.settings.retention.operations if approval_id or key else OPEN_WINDOW
-        return cls(gate, digest(actor.key, *by), AESGCM(bytes.fromhex(digest(actor.key, "seal", asked))), seconds)
+        seconds = services.settings.retention.operations if approval_id or key else OPEN_WINDOW
+        return cls(services, digest(actor.key, *by), AESGCM(bytes.fromhex(digest(actor.key, "seal", asked))), seconds)
 
     async def recall(self) -> Proposal | None:
-        sealed = await self.gate.database.lookup(partial(proposals.get, id=self.id, now=self.gate.clock()))
+        sealed = await self.services.database.lookup(partial(proposals.get, id=self.id, now=self.services.clock()))
         return self._open(sealed) if sealed else None
 
     async def keep(self, proposal: Proposal) -> Proposal:
         """The proposal that holds: of two that race, the first."""
-        nonce, now = os.urandom(_NONCE), self.gate.clock()
+        nonce, now = os.urandom(_NONCE), self.services.clock()
         sealed = nonce + self.cipher.encrypt(nonce, pydantic_core.to_json(proposal), None)
         new = proposals.Kept(self.id, sealed, now + self.seconds)
-        return self._open(await self.gate.database.write(partial(proposals.keep, new=new, now=now)))
+        return self._open(await self.services.database.write(partial(proposals.keep, new=new, now=now)))
 
     async def forget(self) -> None:
-        await self.gate.database.write(partial(proposals.drop, id=self.id))
+        await self.services.database.write(partial(proposals.drop, id=self.id))
 
     def _open(self, sealed: bytes) -> Proposal:
         try:
@@ -61,5 +61,5 @@ class Memory:
             raise Refusal("idempotency_conflict", detail, 409) from None
 
 
-async def prune(gate: Gate) -> None:
-    await gate.database.write(partial(proposals.prune, now=gate.clock()))
+async def prune(services: Services) -> None:
+    await services.database.write(partial(proposals.prune, now=services.clock()))

@@ -11,22 +11,21 @@ from broker.core.actor import Actor
 from broker.core.outcome import BadArguments, Refusal
 from broker.core.rules import RuleSpec
 from broker.core.secret import Secret
+from broker.extension import Services
 from broker.extensions.selection.choosing import select_tool
 from broker.extensions.selection.errors import DiscoveryNotRunError, NeedsInput, NoMatch
 from broker.extensions.selection.filling import Form
 from broker.extensions.selection.finder import Finder
 from broker.extensions.selection.match import Match, Proposal
 from broker.extensions.selection.models import Models
-from broker.extensions.selection.scope import Scope, Scopes
-from broker.extensions.selection.settings import MAX_LIMIT
-from broker.extensions.upstreams.discovery import NOTHING
-from broker.gate.pipeline import Gate
+from broker.extensions.selection.scope import Scope, scope_of
+from broker.extensions.selection.settings import MAX_LIMIT, SelectionSettings
+from broker.gate.builtin_routes import BuiltInRoute
 from broker.gate.request import AUTHORIZED, AuthorizedRequest
 from broker.gate.secrets.redaction import SHORTEST_CREDENTIAL
 from broker.identity.presented import credential_values
 from broker.openapi import Checker
 from broker.tools.ranking import MAX_QUERY_LENGTH
-from broker.tools.runner import ToolRunner
 
 DEFAULT_LIMIT = 10
 _TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
@@ -61,27 +60,26 @@ _HOST_FILTER = _taking({"query": _TEXT, "definitions": {"type": "array", "items"
 
 
 class Routes:
-    def __init__(self, gate: Gate, toolbox: ToolRunner, finder: Finder, models: Models) -> None:
-        self._gate, self._toolbox, self._finder, self._models = gate, toolbox, finder, models
-        self._settings = gate.settings.selection
-        self._scopes = Scopes(toolbox, self._settings.routing)
+    def __init__(self, services: Services, finder: Finder, models: Models) -> None:
+        self._services, self._finder, self._models = services, finder, models
+        self._settings = services.settings.section("selection", SelectionSettings)
         self._checkers = {"filter_tools": Checker(FILTER), "execute": Checker(PROPOSE)}
         self._host_checkers = self._checkers | {"filter_tools": Checker(_HOST_FILTER)}
         # They need no ability, since the tools that they work on are narrowed by the caller's.
         rule = RuleSpec(public=True, base="read")
-        self.filter = gate.builtin.add("POST", "/selection/filter", self._filter, "actor", rule=rule, has_steps=True)
-        self.propose = gate.builtin.add("POST", "/selection/propose", self._propose, "actor", rule=rule, has_steps=True)
+        self.filter = BuiltInRoute("POST", "/selection/filter", self._filter, "actor", rule=rule, has_steps=True)
+        self.propose = BuiltInRoute("POST", "/selection/propose", self._propose, "actor", rule=rule, has_steps=True)
 
     def _read(self, request: Request, tool: str) -> tuple[Actor, dict[str, Any]]:
         authorized: AuthorizedRequest = request.scope[AUTHORIZED]
-        passage = authorized.passage
+        asked = authorized.request
         # By the tool too, since a host may hand a model's `call_api` to `broker.call`.
-        from_host = passage.way == "python" and passage.parent is None and passage.tool == tool
+        from_host = asked.way == "python" and asked.parent is None and asked.tool == tool
         if not from_host and tool not in self._settings.expose:
             # Else `call_api` would reach it, and spend the host's tokens.
             raise Refusal("unlisted_route", f"`{tool}` is not in `selection.expose`.")
         try:
-            given = pydantic_core.from_json(passage.body, allow_inf_nan=False)
+            given = pydantic_core.from_json(authorized.body, allow_inf_nan=False)
         except ValueError:
             raise BadArguments("The body is not JSON.") from None
         (self._host_checkers if from_host else self._checkers)[tool].check(given)
@@ -89,7 +87,7 @@ class Routes:
 
     def _without_credential(self, request: Request, text: str) -> str:
         """A model or a ranker may be another party's, and what a model proposes is stored."""
-        for credential in credential_values(request.scope, self._gate.settings.identity.credentials):
+        for credential in credential_values(request.scope, self._services.settings.identity.credentials):
             if SHORTEST_CREDENTIAL <= len(credential) <= len(text):
                 text = Secret(credential).scrub(text)
         return text
@@ -100,7 +98,7 @@ class Routes:
             given["query"] = self._without_credential(request, given["query"])
         raw = [Match.raw(each) for each in given.get("definitions", ())]
         sources = given.get("sources", () if "definitions" in given else None)
-        scope = await self._scopes.of(actor, sources, given.get("tools"))
+        scope = await scope_of(self._services.tools, self._settings.routing, actor, sources, given.get("tools"))
         bounds = int(given.get("limit", DEFAULT_LIMIT)), given.get("threshold", 0)
         if "query" in given and not raw:
             found = await self._finder.rank(given["query"], scope, *bounds)
@@ -132,10 +130,10 @@ class Routes:
         """The one routing model of a scope, and its tools. No ranking has a say in which model it is."""
         if not self._settings.routing.models():
             raise Refusal("no_model", "No routing model is configured; set `selection.routing` in broker.yaml.", 409)
-        scope = await self._scopes.of(actor, sources, names)
+        scope = await scope_of(self._services.tools, self._settings.routing, actor, sources, names)
         if not scope.tools:
-            asked = await self._toolbox.upstreams.discover(self._gate.rulebook, actor, sources)
-            raise DiscoveryNotRunError if any(each.discovery.offered is NOTHING for each in asked) else NoMatch
+            asked = await self._services.tools.discover(actor, sources)
+            raise NoMatch if all(source.is_reachable for source in asked) else DiscoveryNotRunError
         if not scope.by_model:
             raise Refusal("no_model", f"No routing model is bound to {', '.join(sorted(scope.sources))}.", 409)
         if len(scope.by_model) > 1:

@@ -7,16 +7,14 @@ from broker.core.actor import Actor
 from broker.core.outcome import BadArguments
 from broker.extensions.selection.settings import Bindings
 from broker.tools.descriptors import Descriptor
-from broker.tools.runner import ToolRunner
-from broker.tools.search import Shelf
-
-_REMEMBERED = 32
+from broker.tools.registry import ToolRegistry
+from broker.tools.search import SearchIndex
 
 
 class Scope:
     def __init__(self, tools: Sequence[Descriptor], bindings: Bindings) -> None:
         self.tools, self._bindings = tools, bindings
-        self._shelved: tuple[Shelf, dict[int, Descriptor]] | None = None
+        self._indexed: tuple[SearchIndex, dict[int, Descriptor]] | None = None
 
     @cached_property
     def sources(self) -> frozenset[str]:
@@ -31,30 +29,29 @@ class Scope:
                 shares.setdefault(model, []).append(tool)
         return {model: Scope(tools, self._bindings) for model, tools in shares.items()}
 
-    def on(self, shelf: Shelf) -> dict[int, Descriptor]:
+    def on(self, index: SearchIndex) -> dict[int, Descriptor]:
         """Its tools, by their positions in the index that `search_api` uses."""
-        if self._shelved is None or self._shelved[0] is not shelf:
-            positions = {each.name: position for position, each in enumerate(shelf.descriptors) if each.offered}
-            self._shelved = shelf, {positions[tool.name]: tool for tool in self.tools if tool.name in positions}
-        return self._shelved[1]
+        if self._indexed is None or self._indexed[0] is not index:
+            positions = {each.name: position for position, each in enumerate(index.descriptors) if each.offered}
+            self._indexed = index, {positions[tool.name]: tool for tool in self.tools if tool.name in positions}
+        return self._indexed[1]
 
 
-class Scopes:
-    def __init__(self, toolbox: ToolRunner, bindings: Bindings) -> None:
-        self._toolbox, self._bindings = toolbox, bindings
-        self._known: dict[str, Scope] = {}
-
-    async def of(self, actor: Actor, sources: Collection[str] | None, names: Collection[str] | None) -> Scope:
-        """The rules are asked each time. Only what follows from their answer is remembered."""
-        try:
-            eligible = await self._toolbox.descriptors(actor, sources)
-        except ValueError as error:
-            raise BadArguments(str(error)) from None
-        if names is not None:
-            wanted = set(names)
-            return Scope([tool for tool in eligible if tool.name in wanted], self._bindings)
-        if eligible.version not in self._known:
-            if len(self._known) >= _REMEMBERED:
-                self._known.clear()
-            self._known[eligible.version] = Scope(eligible, self._bindings)
-        return self._known[eligible.version]
+async def scope_of(
+    tools: ToolRegistry,
+    bindings: Bindings,
+    actor: Actor,
+    sources: Collection[str] | None,
+    names: Collection[str] | None,
+) -> Scope:
+    """The tools of `sources` that the actor may call, or only those of them that `names` has."""
+    try:
+        wanted_sources = tools.source_names(sources)
+    except ValueError as error:
+        raise BadArguments(str(error)) from None
+    view = await tools.view(actor, wanted_sources)
+    eligible = view.named(wanted_sources)
+    if names is None:
+        return view.derive((Scope, wanted_sources), lambda: Scope(eligible, bindings))
+    wanted = set(names)
+    return Scope([tool for tool in eligible if tool.name in wanted], bindings)

@@ -91,3 +91,6 @@ class SelectionSettings(Model):
 
     def named_sources(self) -> set[str]:
         return set(self.routing.sources).union(*(each for each in self.allow.values() if each != "all"))
+
+
+SECTIONS = {"selection": SelectionSettings}

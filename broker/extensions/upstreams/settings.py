@@ -8,15 +8,14 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from broker.core.model import Duration, Model
-
-OWN_SOURCES = ("product", "python", "broker")
+from broker.tools.descriptors import LOCAL_SOURCES
 
 
 def _source_name(name: str) -> str:
     # With no `__` in a source's name, `source__tool` can be read in only one way.
     if len(name) > 24 or not re.fullmatch(r"[A-Za-z0-9]+([_-][A-Za-z0-9]+)*", name):
         raise ValueError(f"`{name}` cannot name a source; use up to 24 letters and digits, with single _ or - between")
-    if name in OWN_SOURCES:
+    if name in LOCAL_SOURCES:
         raise ValueError(f"`{name}` is one of the broker's own sources; choose another name")
     return name
 
@@ -86,3 +85,7 @@ class Upstream(Model):
     def address(self) -> str:
         """What its secret is bound to in the vault."""
         return self.url or self.hub or shlex.join(self.command or ())
+
+
+Upstreams = dict[SourceName, Upstream]
+SECTIONS = {"upstreams": Upstreams}

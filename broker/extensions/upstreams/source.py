@@ -2,8 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,6 +14,7 @@ from broker.core.reply import Reply, header
 from broker.core.rules import Rule
 from broker.core.secret import Secret
 from broker.egress import Egress
+from broker.extension import Services
 from broker.extensions.upstreams.arguments import arguments_of, params_of
 from broker.extensions.upstreams.definition import Definition
 from broker.extensions.upstreams.discovery import RETRY_AFTER, Discovery, Listing
@@ -23,29 +23,23 @@ from broker.extensions.upstreams.link import Call, Fault, Link, NotSent, Rejecte
 from broker.extensions.upstreams.pool import Pool
 from broker.extensions.upstreams.settings import Upstream
 from broker.extensions.upstreams.verdict import verdict_of
-from broker.gate.builtin_routes import STORE_DOWN
-from broker.gate.ledger.intent import Intent
+from broker.gate.builtin_routes import STORE_DOWN, BuiltInRoute
 from broker.gate.outcomes import broken
-from broker.gate.pipeline import Gate
-from broker.gate.request import AUTHORIZED, AuthorizedRequest, check_snapshot
+from broker.gate.request import AUTHORIZED, AuthorizedRequest, Target, check_snapshot
 from broker.store.database import StoreDown
-from broker.store.vault import Vault
-
-
-@dataclass(frozen=True, slots=True)
-class _Bound:
-    tool: Definition
-    arguments: dict[str, Any]
 
 
 class Source:
-    def __init__(self, name: str, spec: Upstream, gate: Gate, vault: Vault, egress: Egress) -> None:
-        self.name, self.spec, self._settings, self._vault = name, spec, gate.settings, vault
-        self.path = f"{gate.builtin.prefix}/tools/{name}"
-        self.route = gate.builtin.add("POST", f"/tools/{name}/{{name:path}}", self._serve, "actor", bind=self._bind)
-        self._link = self._link_to(egress)
-        limit = gate.settings.limits.response_bytes
-        self.discovery = Discovery(name, self.path, spec, self._link, self._secret, gate.clock, limit)
+    def __init__(self, name: str, spec: Upstream, services: Services) -> None:
+        self.name, self.spec, self._settings, self._vault = name, spec, services.settings, services.vault
+        self.path = f"{services.builtin.prefix}/tools/{name}"
+        self.family = BuiltInRoute(
+            "POST", f"/tools/{name}/{{name:path}}", self._serve, "actor", resolve=self._resolve, relays_data=True
+        )
+        self.route = services.builtin.name_of(self.family)
+        self._link = self._link_to(services.egress)
+        limit = services.settings.limits.response_bytes
+        self.discovery = Discovery(name, self.path, spec, self._link, self._secret, services.clock, limit)
         # Worked out from the settings and not counted, so that replicas and restarts agree on it.
         self._generation = digest(name, spec.address, spec.env, spec.cwd, spec.secret)[:12]
 
@@ -82,38 +76,37 @@ class Source:
         except StoreDown:
             raise Abort(STORE_DOWN) from None
 
-    async def _bind(self, authorized: AuthorizedRequest) -> None:
-        """The gate's step: which tool the request names now, and whether its arguments fit."""
-        passage, name = authorized.passage, authorized.found.params["name"]
+    async def _resolve(self, authorized: AuthorizedRequest) -> Target:
+        """Finds which tool the request names now, and holds its arguments to that tool's schema."""
+        request, name = authorized.request, authorized.match.params["name"]
         # Whoever chose or approved one definition is owed more than a list that may be a TTL old.
-        promised = passage.expected_snapshot is not None or bool(passage.approval_id)
+        promised = request.expected_snapshot is not None or bool(request.approval_id)
         try:
             listing = await self.discovery.current(fresh=promised)
         except Fault as fault:
             raise Abort(self._down(fault)) from None
         tool = self._tool(listing, name)
-        passage.route = self.route_of(name)
-        authorized.rule, authorized.snapshot = replace(authorized.rule, route=passage.route), self.snapshot(tool)
-        check_snapshot(passage.expected_snapshot, authorized.snapshot)
+        check_snapshot(request.expected_snapshot, self.snapshot(tool))
         if not is_reviewed(tool, authorized.rule):
             raise Refusal("pin_mismatch", "This tool has changed, and waits for an operator's review.", 409)
-        arguments = arguments_of(Intent.of(authorized, self._settings), passage.body, tool)
-        authorized.found.params = params_of(authorized.rule.spec, arguments, tool)
-        authorized.redactor = authorized.redactor.declaring(tool.declarations)
-        authorized.bound = _Bound(tool, arguments)
+        arguments = arguments_of(authorized.intent, authorized.body, tool)
+        params = params_of(authorized.rule.spec, arguments, tool)
+        return Target(self.route_of(name), params, self.snapshot(tool), tool.declarations, (tool, arguments))
 
     async def _serve(self, request: Request) -> Response:
         authorized: AuthorizedRequest = request.scope[AUTHORIZED]
         context: HandlerContext = request.scope[HANDLER_CONTEXT]
-        tool, write, secret = authorized.bound.tool, authorized.rule.write, await self._secret()
+        target, write, secret = authorized.target, authorized.rule.write, await self._secret()
+        assert target, "the gate resolves a family's target before its handler runs"
+        tool, arguments = target.value
 
         def confirm() -> None:
-            check_snapshot(authorized.snapshot, self.snapshot(self._tool(self.discovery.last, tool.name)))
+            check_snapshot(target.snapshot, self.snapshot(self._tool(self.discovery.last, tool.name)))
 
         try:
             # The gate leaves a direct read to run for as long as its client waits.
             async with asyncio.timeout(None if write else self._settings.limits.deadline):
-                reply = await self._link.call(Call(tool, authorized.bound.arguments, secret, context.run_key, confirm))
+                reply = await self._link.call(Call(tool, arguments, secret, context.run_key, confirm))
         except NotSent as fault:
             raise Abort(self._down(fault)) from None
         except Rejected as fault:

@@ -1,7 +1,6 @@
 """Upstream tools as tools: those that a source lists now, and that a rule opens."""
 
-import asyncio
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -19,65 +18,49 @@ from broker.openapi import undocumented
 from broker.product.forwarded import ForwardedContext
 from broker.tools.curated import controls_of
 from broker.tools.descriptors import Descriptor
-from broker.tools.tool import CONTROLS, Plan, Tool, take_control, with_controls
+from broker.tools.tool import CONTROLS, Discovered, Plan, Tool, take_control, with_controls
 
 
 class UpstreamTools:
-    def __init__(self) -> None:
-        self.sources: dict[str, Source] = {}
-        self.on_change: list[Callable[[], None]] = []
-        self._listings: dict[str, Listing] = {}
-        self._described: dict[str, tuple[Listing, Rulebook, list[Descriptor]]] = {}
+    """One upstream as a ToolSource."""
 
-    async def discover(self, rulebook: Rulebook, actor: Actor, names: Collection[str] | None = None) -> list[Source]:
-        """Bring up to date those of the named sources that have a rule for this actor, and return them."""
-        wanted = (each for each in self.sources.values() if names is None or each.name in names)
-        sources = [each for each in wanted if _is_open(each, rulebook, actor)]
-        if due := [each for each in sources if not each.discovery.in_date()]:
-            await asyncio.gather(*(each.discovery.renew() for each in due))
-        listings = {each.name: each.discovery.offered for each in sources}
-        if any(listing is not self._listings.get(name, NOTHING) for name, listing in listings.items()):
-            self._listings |= listings
-            for tell in self.on_change:
-                tell()
-        return sources
+    def __init__(self, source: Source) -> None:
+        self.name, self.is_listed = source.name, bool(source.spec.expose)
+        self._source, self._discovery = source, source.discovery
+        self._described: tuple[Listing, Rulebook, list[Descriptor]] | None = None
 
-    def describe(self, rulebook: Rulebook, source: Source) -> list[Descriptor]:
-        """As last discovered, for every actor. It is the same list until the tools or the rules change."""
-        listing, known = self._listings.get(source.name, NOTHING), self._described.get(source.name)
+    def is_open_to(self, actor: Actor, rulebook: Rulebook) -> bool:
+        rules = rulebook.families.get(self._source.route_of(""), {}).values()
+        return any(not decide(rule.route, rule, actor) for rule in rules)
+
+    def is_due(self) -> bool:
+        return not self._discovery.in_date()
+
+    async def refresh(self) -> None:
+        await self._discovery.renew()
+
+    @property
+    def is_reachable(self) -> bool:
+        return self._discovery.offered is not NOTHING
+
+    def descriptors(self, rulebook: Rulebook) -> list[Descriptor]:
+        listing, known = self._discovery.offered, self._described
         if known is None or known[0] is not listing or known[1] is not rulebook:
-            known = self._described[source.name] = (listing, rulebook, list(_descriptors(source, listing, rulebook)))
+            known = self._described = (listing, rulebook, list(_descriptors(self._source, listing, rulebook)))
         return known[2]
 
-    def describe_all(self, rulebook: Rulebook) -> list[Descriptor]:
-        return [each for source in self.sources.values() for each in self.describe(rulebook, source)]
-
-    def source_of(self, name: str) -> Source | None:
-        source, separator, _ = name.partition(SEPARATOR)
-        return self.sources.get(source) if separator else None
+    def tool(self, name: str, actor: Actor, rulebook: Rulebook) -> Tool:
+        source, listed = self._source, self._discovery.last.by_tool_name.get(name)
+        if listed is None:
+            return _unseen(source, name.partition(SEPARATOR)[2], "")
+        rule = rulebook.rule_of(source.route_of(listed.name))
+        if rule and is_reviewed(listed, rule) and not decide(rule.route, rule, actor):
+            return _tool(source, name, listed, rule)
+        return _unseen(source, listed.name, name)
 
     def name_at(self, route: str) -> str | None:
-        """What the upstream tool with this route is called."""
-        for source in self.sources.values():
-            if route.startswith(start := source.route_of("")):
-                return tool_name(source.name, route.removeprefix(start))
-        return None
-
-    async def find(self, rulebook: Rulebook, source: Source, name: str, actor: Actor) -> Tool:
-        """Any name under a source's prefix makes a request, and the gate says if it is unlisted, gone or down."""
-        await self.discover(rulebook, actor, [source.name])
-        if tool := source.discovery.last.by_tool_name.get(name):
-            rule = rulebook.rule_of(source.route_of(tool.name))
-            if rule and is_reviewed(tool, rule) and not decide(rule.route, rule, actor):
-                return _tool(source, name, tool, rule)
-        return _unseen(source, tool.name if tool else name.partition(SEPARATOR)[2], name if tool else "")
-
-    async def aclose(self) -> None:
-        await asyncio.gather(*(source.aclose() for source in self.sources.values()))
-
-
-def _is_open(source: Source, rulebook: Rulebook, actor: Actor) -> bool:
-    return any(not decide(rule.route, rule, actor) for rule in rulebook.upstream.get(source.path, {}).values())
+        start = self._source.route_of("")
+        return tool_name(self.name, route.removeprefix(start)) if route.startswith(start) else None
 
 
 def _descriptors(source: Source, listing: Listing, rulebook: Rulebook) -> Iterator[Descriptor]:
@@ -85,7 +68,18 @@ def _descriptors(source: Source, listing: Listing, rulebook: Rulebook) -> Iterat
         rule = rulebook.rule_of(source.route_of(listed.name))
         if rule and not rule.spec.non_delegable and is_reviewed(listed, rule):
             tool, path = _tool(source, name, listed, rule), f"{source.path}/{listed.name}"
-            yield Descriptor(name, "POST", path, tool.description, source.name, tool.schema, rule, name, offered=tool)
+            yield Descriptor(
+                name=name,
+                method="POST",
+                path=path,
+                description=tool.description,
+                source=source.name,
+                schema=tool.schema,
+                rule=rule,
+                tool=name,
+                offered=tool,
+                is_listed=source.exposes(path),
+            )
 
 
 def _tool(source: Source, name: str, listed: Definition, rule: Rule) -> Tool:
@@ -111,7 +105,7 @@ def _tool(source: Source, name: str, listed: Definition, rule: Rule) -> Tool:
         schema=lambda: with_controls(signature.input_schema, controls),
         plan=plan,
         controls=controls,
-        upstream=(snapshot, listed.output_schema),
+        discovered=Discovered(snapshot, listed.output_schema),
     )
 
 
@@ -127,4 +121,4 @@ def _unseen(source: Source, listed_name: str, name: str) -> Tool:
             raise BadArguments("The tool's name is not valid Unicode.") from None
         return Plan(request, "tool", source.route, False, None, None, **taken)
 
-    return Tool(name, source.name, "", None, False, True, dict, plan, upstream=("", None))
+    return Tool(name, source.name, "", None, False, True, dict, plan, discovered=Discovered(""))

@@ -1,12 +1,13 @@
 """Sorts a request's headers by what they mean for approvals, keys and duplicates."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from starlette.types import Scope
 
 from broker.config.settings import Settings
 from broker.core.reply import header, media_of
-from broker.product.forwarded import COOKIE
+from broker.product.forwarded import COOKIE, split_query
 
 # These differ between two sendings of one request, and say nothing of what it does. A star stands for any rest.
 _TRANSPORT = (
@@ -26,20 +27,26 @@ _HELD_ELSEWHERE = ("broker-*", "idempotency-key", "host", "content-type")
 _ANY_ANSWER = frozenset(("*/*", "application/json", "application/problem+json", "text/plain"))
 
 
+class Bound(NamedTuple):
+    """The headers and the query that approvals and idempotency keys bind. None of it is a credential."""
+
+    declared: dict[str, str]
+    undeclared: dict[str, str]
+    query: str
+
+
 class BoundHeaders:
     def __init__(self, settings: Settings) -> None:
         places = settings.identity.credentials
-        self.credential_keys, self._cookies = places.query, places.cookies
+        self._query_keys, self._cookies = places.query, places.cookies
         self._credentials = frozenset((*_CREDENTIAL, *map(str.lower, places.headers)))
         self._in_settings = frozenset(map(str.lower, settings.headers.request.values()))
         unbound = (*_TRANSPORT, *_TRACING, *_USER_AGENT, *_HELD_ELSEWHERE, *map(str.lower, settings.headers.unbound))
         self._unbound = frozenset(unbound)
         self._unbound_prefixes = tuple(name.removesuffix("*") for name in unbound if name.endswith("*"))
 
-    def split(
-        self, scope: Scope, supplied: Collection[str], documented: Collection[str]
-    ) -> tuple[dict[str, str], dict[str, str]]:
-        """The bound headers that something declares, and those that nothing does.
+    def split(self, scope: Scope, supplied: Collection[str], documented: Collection[str]) -> Bound:
+        """Sorts the bound headers into those that something declares, and those that nothing does.
 
         `supplied` are the names that a tool wrote, and `documented` those in the route's OpenAPI, in lower case.
         """
@@ -55,7 +62,8 @@ class BoundHeaders:
                 _add(declared, name, value)
             elif not self._is_unbound(name) and not _says_nothing(name, value, scope):
                 _add(declared if name in documented else undeclared, name, value)
-        return dict(sorted(declared.items())), dict(sorted(undeclared.items()))
+        _, query = split_query(scope["query_string"].decode("latin-1"), self._query_keys)
+        return Bound(dict(sorted(declared.items())), dict(sorted(undeclared.items())), query)
 
     def _add_cookies(self, line: str, declared: dict[str, str] | None, undeclared: dict[str, str]) -> None:
         pairs = [pair.strip() for pair in line.split(";") if pair.strip()]

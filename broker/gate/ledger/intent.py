@@ -1,25 +1,20 @@
 """A request as it is approved, recorded and recognized when it comes again."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 import orjson
 from starlette.types import Scope
 
-from broker.config.settings import Settings
 from broker.core.accept import exact_json, is_json
 from broker.core.ids import digest
 from broker.core.reply import header, media_of
-from broker.gate.ledger.headers import BoundHeaders
-from broker.product.forwarded import COOKIE, split_query
-from broker.product.table import RouteMatch
-
-if TYPE_CHECKING:
-    from broker.gate.request import AuthorizedRequest
+from broker.gate.ledger.headers import Bound
+from broker.product.forwarded import COOKIE
 
 
 class Intent(NamedTuple):
@@ -38,34 +33,18 @@ class Intent(NamedTuple):
     """The values behind the digests, while the request is at hand."""
 
     @classmethod
-    def of(cls, authorized: "AuthorizedRequest", settings: Settings) -> "Intent":
-        passage, documented = authorized.passage, authorized.redactor.secrets.declared.headers
-        supplied = [name.lower() for name in passage.supplied]
-        return cls.read(
-            passage.scope, authorized.found, bool(passage.body), supplied, documented, authorized.bound_headers
-        )
-
-    @classmethod
-    def read(
-        cls,
-        scope: Scope,
-        found: RouteMatch,
-        has_body: bool,
-        supplied: Collection[str],
-        documented: Collection[str],
-        bound: BoundHeaders,
-    ) -> "Intent":
-        declared, undeclared = bound.split(scope, supplied, documented)
+    def of(cls, scope: Scope, path: str, params: Mapping[str, str], bound: Bound, *, has_body: bool) -> "Intent":
+        content_type = header(scope["headers"], b"content-type") if has_body else None
         return cls(
             host=(header(scope["headers"], b"host") or "").lower(),
             method=scope["method"],
-            path=found.path,
-            params=found.params,
-            query=split_query(scope["query_string"].decode("latin-1"), bound.credential_keys)[1],
-            headers=declared,
-            content_type=(header(scope["headers"], b"content-type") or "") if has_body else "",
-            undeclared_digests=header_digests(undeclared),
-            undeclared=undeclared,
+            path=path,
+            params=dict(params),
+            query=bound.query,
+            headers=bound.declared,
+            content_type=content_type or "",
+            undeclared_digests=header_digests(bound.undeclared),
+            undeclared=bound.undeclared,
         )
 
     @classmethod
@@ -80,7 +59,8 @@ class Intent(NamedTuple):
     def fingerprint(self, actor: tuple[str, str], body: bytes) -> str:
         """The same for two spellings of one request, whichever way each came in. Undeclared headers are no part."""
         content_type, content = self.content_type, body
-        if is_json(media := media_of(content_type)):
+        media = media_of(content_type)
+        if is_json(media):
             # JSON that parsers could read differently stays as its bytes.
             with suppress(ValueError, ArithmeticError, RecursionError):
                 content_type, content = f"parsed {media}", ascii(exact_json(body.decode())).encode()

@@ -15,11 +15,20 @@ from broker.gate.approvals import invalid
 from broker.gate.audit import Audit
 from broker.gate.builtin_routes import STORE_DOWN
 from broker.gate.departure import CANCELLED
+from broker.gate.handlers import WriteAttempt
 from broker.gate.ledger.intent import Intent
-from broker.gate.ledger.records import REPEATABLE_METHODS, STORED_BYTES, Recorder, outcome_of, reply_to_store
+from broker.gate.ledger.records import (
+    REPEATABLE_METHODS,
+    STORED_BYTES,
+    Recorder,
+    outcome_of,
+    reply_to_store,
+    with_next_step,
+)
 from broker.gate.request import AuthorizedRequest
 from broker.store import approvals, events, operations
 from broker.store.database import Database, StoreDown
+from broker.store.events import Event
 from broker.store.operations import Operation
 from broker.store.sql import Tx
 from broker.store.workers import Workers
@@ -33,28 +42,43 @@ _GRACE = 10
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A write before it is in the ledger. `approval_id` is the one that its caller gave."""
+    """A write before it is in the ledger. `approval_id` is the one that its caller gave for it alone."""
 
-    authorized: AuthorizedRequest
-    intent: Intent
+    write: AuthorizedRequest
     operation: Operation
     approval_id: str | None
+
+    @property
+    def intent(self) -> Intent:
+        return self.write.intent
+
+    @property
+    def fingerprint(self) -> str:
+        return self.operation.fingerprint
 
     @property
     def has_key(self) -> bool:
         """An approval's id serves as a key."""
         return bool(self.operation.key or self.approval_id)
 
+    @property
+    def offered_approval(self) -> str | None:
+        """A step is offered the approval id of the call that it is part of, which may be meant for another step."""
+        request = self.write.request
+        return request.approval_id if request.parent else self.approval_id
+
+    def resumes(self, earlier: Operation) -> bool:
+        return earlier.state == "paused" and self.is_same_request(earlier)
+
     def is_same_request(self, earlier: Operation) -> bool:
-        stored, fingerprint = Intent.load(earlier.request), self.operation.fingerprint
+        stored, fingerprint = Intent.load(earlier.request), self.fingerprint
         if stored.undeclared_digests is not None:
             return earlier.fingerprint == fingerprint and stored.undeclared_digests == self.intent.undeclared_digests
-        if self.authorized.passage.client:
+        if self.write.request.client:
             # That record is from before a direct request was bound to the headers that its route documents.
-            documented = self.authorized.redactor.secrets.declared.headers - stored.headers.keys()
+            documented = self.write.redactor.secrets.declared.headers - stored.headers.keys()
             headers = {name: value for name, value in self.intent.headers.items() if name not in documented}
-            intent = self.intent._replace(headers=headers)
-            fingerprint = intent.fingerprint(self.authorized.actor.key, self.authorized.passage.body)
+            fingerprint = self.intent._replace(headers=headers).fingerprint(self.write.actor.key, self.write.body)
         return earlier.fingerprint == fingerprint
 
     def after_redirect(self, earlier: Operation) -> "Draft":
@@ -64,11 +88,12 @@ class Draft:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LedgerEntry:
     """`operation` is the caller's to run if `begun`, and is otherwise the earlier one that this call repeats."""
 
     operation: Operation
     begun: bool
+    grant: Grant | None = None
 
 
 @dataclass(frozen=True)
@@ -80,45 +105,47 @@ class Ledger:
     recorder: Recorder
     clock: Callable[[], float]
 
-    def draft(self, authorized: AuthorizedRequest, intent: Intent) -> Draft:
-        passage, actor, now = authorized.passage, authorized.actor, self.clock()
-        if len(passage.idempotency_key or "") > _KEY_LENGTH:
+    def draft(self, write: AuthorizedRequest) -> Draft:
+        request, actor, intent, now = write.request, write.actor, write.intent, self.clock()
+        if len(request.idempotency_key or "") > _KEY_LENGTH:
             raise Refusal("invalid_arguments", f"An idempotency key has at most {_KEY_LENGTH} characters.", 400)
         id = new_id(operations.KIND, now)
-        key = digest(actor.key, "key", passage.idempotency_key) if passage.idempotency_key else None
-        # A Python tool offers its approval to each of its steps, and each has a key of its own.
-        approval_id = None if passage.parent else passage.approval_id
-        run_key = digest(actor.key, "approval", approval_id) if approval_id and authorized.rule.spec.approval else key
+        key = digest(actor.key, "key", request.idempotency_key) if request.idempotency_key else None
+        # A step has a key of its own, so the approval id that it is offered does not serve as one.
+        approval_id = None if request.parent else request.approval_id
+        run_key = key or id
+        if approval_id and write.rule.spec.approval:
+            run_key = digest(actor.key, "approval", approval_id)
         body = None
-        if not authorized.rule.spec.sensitive and len(passage.body) <= STORED_BYTES:
-            body = authorized.redactor.request_body(passage.body, intent.content_type)
+        if not write.rule.spec.sensitive and len(write.body) <= STORED_BYTES:
+            body = write.redactor.request_body(write.body, intent.content_type)
         operation = Operation(
             id=id,
             tenant=actor.tenant,
             subject=actor.subject,
             connection=actor.connection,
             client=actor.client,
-            way=passage.way,
-            tool=passage.tool,
-            route=authorized.rule.route,
-            request=authorized.redactor.intent(intent).dump(),
+            way=request.way,
+            tool=request.tool,
+            route=write.route,
+            request=write.redactor.intent(intent).dump(),
             body=body,
-            fingerprint=intent.fingerprint(actor.key, passage.body),
+            fingerprint=intent.fingerprint(actor.key, write.body),
             key=key,
             approval_id=None,
-            run_key=run_key[:40] if run_key else id,
+            run_key=run_key[:40],
             worker=self.workers.id,
             created_at=now,
             updated_at=now,
             deadline_at=now + self.settings.limits.deadline + _GRACE,
         )
-        return Draft(authorized, intent, operation, approval_id)
+        return Draft(write, operation, approval_id)
 
     async def look_up(self, draft: Draft) -> Operation | None:
         return await self.database.lookup(partial(self._earlier, draft=draft))
 
-    async def begin(self, draft: Draft, grant: Grant | None, has_left: Callable[[], bool]) -> Entry:
-        """Consume the approval and record the intent, both or neither, unless this write has come before."""
+    async def begin(self, draft: Draft, grant: Grant | None, has_left: Callable[[], bool]) -> LedgerEntry:
+        """Spends the approval and records the intent, both or neither, unless this write has come before."""
         if grant:
             draft = replace(draft, operation=draft.operation._replace(approval_id=grant.approval_id))
         entry, now = None, self.clock()
@@ -140,83 +167,97 @@ class Ledger:
             raise
         if entry is None:
             raise invalid("This approval is used up, expired or withdrawn. Call again without approval_id.")
-        return entry
+        return replace(entry, grant=grant) if grant else entry
 
-    async def record(
-        self, authorized: AuthorizedRequest, operation: Operation, answer: GateResult, *, ended: bool, forget: bool
-    ) -> None:
-        """The effect has happened, so the answer stands even if the store is down.
+    async def record(self, attempt: WriteAttempt, result: GateResult, event: Event) -> GateResult:
+        """Stores how an attempt ended, and gives the result as its caller is shown it.
 
-        `answer` has been redacted. With `forget`, neither body is kept, as if the rule were sensitive.
+        The effect has happened, so the result stands even if the store is down.
         """
-        event = self.audit.event_of(authorized.passage, answer.outcome)
-        response = None
-        if not (authorized.rule.spec.sensitive or forget) and not _may_quote_a_secret(authorized, operation, answer):
-            response = reply_to_store(answer.reply, self.settings.headers.response)
+        write, operation, ended = attempt.write, attempt.operation, attempt.ended
+        kept, forget_bodies = write.redactor.for_model(result), attempt.context.has_sensitive_step
+        response, seen_at = None, self.clock()
+        if not (write.rule.spec.sensitive or forget_bodies or _may_quote_a_secret(write, operation, kept)):
+            response = reply_to_store(kept.reply, self.settings.headers.response)
 
         def work(tx: Tx) -> None:
-            operations.record(tx, operation, answer.outcome, response, ended=ended, now=self.clock())
-            if forget:
+            operations.record(tx, operation, kept.outcome, response, ended=ended, now=self.clock(), seen_at=seen_at)
+            if forget_bodies:
                 operations.forget_body(tx, operation.id)
             events.add(tx, [event])
 
         await self.recorder.store(operation.id, work)
         self.audit.saved(event)
+        shown = write.redactor.for_rest(result) if write.request.client else kept
+        return GateResult(with_next_step(shown.outcome, operation, ended=ended), shown.reply)
 
-    def _begin(self, tx: Tx, draft: Draft, now: float) -> Entry | None:
+    def _begin(self, tx: Tx, draft: Draft, now: float) -> LedgerEntry | None:
+        """None if the write needs an approval that cannot be spent."""
         new = draft.operation
         _lock(tx, new)
-        if earlier := self._earlier(tx, draft):
-            resumable = earlier.state == "paused" and draft.is_same_request(earlier)
-            if resumable and operations.resume(tx, earlier.id, new.worker, now, new.deadline_at):
-                return Entry(earlier._replace(worker=new.worker, deadline_at=new.deadline_at), begun=True)
-            return Entry(earlier, begun=False)
+        earlier = self._earlier(tx, draft)
+        if earlier:
+            if draft.resumes(earlier) and operations.resume(tx, earlier.id, new.worker, now, new.deadline_at):
+                return LedgerEntry(earlier._replace(worker=new.worker, deadline_at=new.deadline_at), begun=True)
+            return LedgerEntry(earlier, begun=False)
         # An approval that was given and is not consumed here would let the caller believe that it had counted.
-        needs_approval = draft.authorized.rule.spec.approval or draft.approval_id
+        needs_approval = draft.write.rule.spec.approval or draft.approval_id
         if needs_approval and not (new.approval_id and approvals.consume(tx, new.approval_id, now)):
             return None
-        if new.key and (twin := self._twin(tx, draft)):
-            new = new._replace(rerun_of=twin.id)
+        duplicate = self._duplicate(tx, draft) if new.key else None
+        if duplicate:
+            new = new._replace(rerun_of=duplicate.id)
         operations.add(tx, new)
-        return Entry(new, begun=True)
+        return LedgerEntry(new, begun=True)
 
     def _earlier(self, tx: Tx, draft: Draft) -> Operation | None:
-        new = draft.operation
-        if new.key and (keyed := operations.get(tx, new.key, by="key")):
+        """The operation that this write repeats: by its key, or by its approval, or else by what it asks for."""
+        key = draft.operation.key
+        keyed = operations.get(tx, key, by="key") if key else None
+        if keyed:
             return keyed
         if draft.approval_id:
-            if not is_id(draft.approval_id):
-                return None
-            found = operations.paused_on(tx, draft.approval_id, new.fingerprint) if draft.authorized.has_steps else None
-            found = found or operations.get(tx, draft.approval_id, by="approval_id")
-            return found if found and (found.tenant, found.subject) == draft.authorized.actor.key else None
-        return None if new.key else self._twin(tx, draft)
+            return _begun_with(tx, draft.approval_id, draft)
+        if key:
+            return None
+        return self._duplicate(tx, draft)
 
-    def _twin(self, tx: Tx, draft: Draft) -> Operation | None:
+    def _duplicate(self, tx: Tx, draft: Draft) -> Operation | None:
         """The identical write that holds up one with no key."""
-        rule, new = draft.authorized.rule, draft.operation
+        rule, new = draft.write.rule, draft.operation
         if rule.spec.repeatable:
             return None
         now = new.created_at
         done_since = now - DUPLICATE_WINDOW if rule.method == "POST" else float("inf")
-        twin = operations.twin(tx, new.fingerprint, open_since=now - OPEN_WINDOW, done_since=done_since)
-        if twin is None or twin.state in ("intended", "paused"):
-            return twin
-        if twin.state == "unknown":
+        duplicate = operations.duplicate(tx, new.fingerprint, open_since=now - OPEN_WINDOW, done_since=done_since)
+        if duplicate is None or duplicate.state in ("intended", "paused"):
+            return duplicate
+        if duplicate.state == "unknown":
             # A handler is cancelled at its timeout, so by then even one on a silent replica has ended.
-            has_ended = twin.ended or now > twin.deadline_at + self.settings.limits.write_timeout
-            return None if has_ended and rule.method in REPEATABLE_METHODS else twin
-        if EMPTY_BODY.fullmatch(draft.authorized.passage.body) and _was_followed_by_a_sibling(tx, twin, draft.intent):
+            has_ended = duplicate.ended or now > duplicate.deadline_at + self.settings.limits.write_timeout
+            return None if has_ended and rule.method in REPEATABLE_METHODS else duplicate
+        if EMPTY_BODY.fullmatch(draft.write.body) and _was_followed_by_a_sibling(tx, duplicate, draft.intent):
             return None
-        return twin
+        return duplicate
 
 
-def _was_followed_by_a_sibling(tx: Tx, twin: Operation, intent: Intent) -> bool:
+def _begun_with(tx: Tx, approval_id: str, draft: Draft) -> Operation | None:
+    """The caller's own operation that has spent this approval, or that has paused to wait for it."""
+    if not is_id(approval_id):
+        return None
+    found = operations.paused_on(tx, approval_id, draft.fingerprint) if draft.write.has_steps else None
+    found = found or operations.get(tx, approval_id, by="approval_id")
+    if found is None or (found.tenant, found.subject) != draft.write.actor.key:
+        return None
+    return found
+
+
+def _was_followed_by_a_sibling(tx: Tx, duplicate: Operation, intent: Intent) -> bool:
     """Whether the caller has since written to the same path, or taken another action on the same object."""
     parent = intent.path.rstrip("/").rpartition("/")[0]
     # In /doors/{id}/{action}, the last parameter names the action and not the object.
-    ids = -1 if re.search(r"\}/\{[^/]+\}/?$", twin.route) else None
-    for request, body in operations.requests_after(tx, twin):
+    ids = -1 if re.search(r"\}/\{[^/]+\}/?$", duplicate.route) else None
+    for request, body in operations.requests_after(tx, duplicate):
         later = Intent.load(request)
         is_beside = later.path.rstrip("/").rpartition("/")[0] == parent
         same_object = list(later.params.values())[:ids] == list(intent.params.values())[:ids]
@@ -227,9 +268,9 @@ def _was_followed_by_a_sibling(tx: Tx, twin: Operation, intent: Intent) -> bool:
     return False
 
 
-def _may_quote_a_secret(authorized: AuthorizedRequest, operation: Operation, answer: GateResult) -> bool:
+def _may_quote_a_secret(write: AuthorizedRequest, operation: Operation, answer: GateResult) -> bool:
     """A refusal can quote a value of the request under no name, as in `"input": "hunter2"`."""
-    had_secrets = operation.body is not None and operation.body != authorized.passage.body
+    had_secrets = operation.body is not None and operation.body != write.body
     return had_secrets and not answer.outcome.ok and answer.outcome.http_status >= 400
 
 
@@ -238,7 +279,7 @@ def _lock(tx: Tx, new: Operation) -> None:
         tx.lock(name)
 
 
-def _undo_begin(tx: Tx, draft: Draft, entry: Entry, now: float) -> None:
+def _undo_begin(tx: Tx, draft: Draft, entry: LedgerEntry, now: float) -> None:
     """A tool that was being resumed goes back to waiting."""
     _lock(tx, draft.operation)
     outcome = outcome_of(entry.operation) if entry.operation.state == "paused" else STORE_DOWN

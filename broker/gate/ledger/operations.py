@@ -12,7 +12,6 @@ from broker.core.ids import is_id
 from broker.core.outcome import Outcome, Refusal
 from broker.core.reply import GateResult, header
 from broker.core.secret import HIDDEN
-from broker.extensions.effects.store import leases, permits
 from broker.gate.audit import Audit
 from broker.gate.ledger.intent import Intent
 from broker.gate.ledger.readback import is_provable, proved, read_back
@@ -84,14 +83,15 @@ class Operations:
         return subrequests.redactor(operation.route).for_model(GateResult(outcome, reply))
 
     async def prove(self, operation: Operation, subrequests: Subrequests | None) -> Operation:
-        """A rule's `verify` is a read as the caller, so it runs only with their `inquiry`."""
+        """A rule's `verify` is a read as the caller, so it runs only with their `subrequests`."""
         if operation.state == "intended" or not is_provable(outcome_of(operation)):
             return operation
         present = await _read_back(operation, subrequests) if subrequests else None
         ended = operation.ended
         for prover in self.provers:
-            if present is None and (present := await prover(operation)) is False:
-                ended = True
+            if present is None:
+                present = await prover(operation)
+                ended = ended or present is False
         before = outcome_of(operation._replace(rerun_of=None))
         after = proved(before, present, ended=ended)
         return operation if after is before else await self._conclude(operation, after, "read-back")
@@ -117,15 +117,9 @@ class Operations:
 
     async def prune(self) -> None:
         now, keep = self.clock(), self.settings.retention
-        for prune, age in (
-            (operations.prune, keep.operations),
-            (approvals.prune, keep.operations),
-            (leases.prune, keep.operations),
-            (permits.prune, keep.operations),
-            (events.prune, keep.audit),
-        ):
-            while await self.database.write(partial(prune, before=now - age)):
-                pass
+        await self.database.prune(operations.prune, before=now - keep.operations)
+        await self.database.prune(approvals.prune, before=now - keep.operations)
+        await self.database.prune(events.prune, before=now - keep.audit)
 
     async def recovered(self, operation: Operation, *, dead: bool = False) -> Operation:
         if operation.ended or operation.state not in ("intended", "unknown"):

@@ -9,9 +9,12 @@ from urllib.parse import parse_qsl
 import pydantic_core
 
 from broker.core.outcome import Abort, Outcome
+from broker.core.reply import GateResult
 from broker.core.rules import VerifySpec
 from broker.gate.ledger.intent import Intent
+from broker.gate.request import AuthorizedRequest
 from broker.gate.subrequests import Subrequests
+from broker.store.operations import Operation
 
 ABSENT = Outcome("failed", "none", "proved_absent", 502, "Reading back showed that it did not take effect.")
 
@@ -33,6 +36,25 @@ def proved(outcome: Outcome, present: bool | None, *, ended: bool) -> Outcome:
     if present is False and ended and in_doubt:
         return replace(ABSENT, operation_id=outcome.operation_id)
     return outcome
+
+
+async def verify(
+    write: AuthorizedRequest, operation: Operation, result: GateResult, subrequests: Subrequests, *, ended: bool
+) -> GateResult:
+    """The result in the light of the rule's `verify`. It is the same object if that adds nothing."""
+    spec = write.rule.spec.verify
+    if spec is None or not is_provable(result.outcome):
+        return result
+    # An error page is no description of what was made.
+    reply = None if result.outcome.code == "route_failed" else result.reply
+    response = reply.body if reply else None
+    present = await read_back(spec, subrequests, write.intent, operation.run_key, write.body, response)
+    outcome = proved(result.outcome, present, ended=ended)
+    if outcome is result.outcome:
+        return result
+    if reply and outcome.ok:
+        return GateResult(outcome, replace(reply, status=outcome.http_status))
+    return GateResult(outcome)
 
 
 async def read_back(

@@ -1,7 +1,7 @@
 """Answers a write that the ledger has seen before. A call with no key is never a success unless it ran."""
 
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from broker.core.outcome import Abort, Outcome, refused
 from broker.core.reply import GateResult, header
@@ -14,27 +14,36 @@ from broker.gate.subrequests import Subrequests
 from broker.store.operations import Operation
 
 
-async def answer_repeat(
-    draft: Draft, earlier: Operation, operations: Operations, subrequests: Subrequests
-) -> GateResult | Draft:
-    """The call's answer, or a draft to enter again because `earlier` turns out not to stand in its way."""
-    if draft.has_key:
+@dataclass(frozen=True)
+class Repeats:
+    operations: Operations
+
+    async def answer(self, draft: Draft, earlier: Operation, subrequests: Subrequests) -> GateResult | Draft:
+        """The call's result, or a draft to enter again because `earlier` turns out not to stand in its way."""
+        if draft.has_key:
+            return await self._with_key(draft, earlier, subrequests)
+        return await self._without_key(draft, earlier, subrequests)
+
+    async def _with_key(self, draft: Draft, earlier: Operation, subrequests: Subrequests) -> GateResult | Draft:
         if draft.is_same_request(earlier):
-            return _replayed(draft, earlier, await operations.report(await operations.wait(earlier), subrequests))
+            finished = await self.operations.wait(earlier)
+            return _replayed(draft, earlier, await self.operations.report(finished, subrequests))
         if _follows_its_redirect(draft, earlier):
             return draft.after_redirect(earlier)
         raise Abort(_conflict(draft, earlier))
-    earlier = await operations.recovered(earlier)
-    if earlier.state != "unknown":
-        raise Abort(_possible_duplicate(draft, earlier))
-    if draft.intent.method in REPEATABLE_METHODS and earlier.ended:
-        return draft
-    earlier = await operations.prove(earlier, subrequests)
-    if earlier.effects in ("none", "not_started"):
-        return draft
-    if earlier.state != "unknown" or not draft.is_same_request(earlier):
-        raise Abort(_possible_duplicate(draft, earlier))
-    return _replayed(draft, earlier, await operations.stored_answer(earlier, subrequests))
+
+    async def _without_key(self, draft: Draft, earlier: Operation, subrequests: Subrequests) -> GateResult | Draft:
+        earlier = await self.operations.recovered(earlier)
+        if earlier.state != "unknown":
+            raise Abort(_possible_duplicate(draft, earlier))
+        if draft.intent.method in REPEATABLE_METHODS and earlier.ended:
+            return draft
+        earlier = await self.operations.prove(earlier, subrequests)
+        if earlier.effects in ("none", "not_started"):
+            return draft
+        if earlier.state != "unknown" or not draft.is_same_request(earlier):
+            raise Abort(_possible_duplicate(draft, earlier))
+        return _replayed(draft, earlier, await self.operations.stored_answer(earlier, subrequests))
 
 
 def _replayed(draft: Draft, earlier: Operation, answer: GateResult) -> GateResult:
@@ -53,7 +62,7 @@ def _follows_its_redirect(draft: Draft, earlier: Operation) -> bool:
 
 
 def _conflict(draft: Draft, earlier: Operation) -> Outcome:
-    if draft.authorized.passage.parent:
+    if draft.write.request.parent:
         detail = (
             "This step did not run, because the tool did not make the same writes in the same order when it resumed. "
             "To start over, call the tool again with a fresh idempotency_key and without approval_id."

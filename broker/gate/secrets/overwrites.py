@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from broker.core.outcome import Refusal
-from broker.core.reply import GateResult, media_of
+from broker.core.reply import media_of
 from broker.core.rules import decide
 from broker.core.secret import HIDDEN
 from broker.core.secret_names import plain
@@ -19,7 +19,7 @@ from broker.gate import bulk
 from broker.gate.ledger.intent import Intent
 from broker.gate.request import AuthorizedRequest
 from broker.gate.secrets.fields import RouteSecrets, is_blank, looks_like_json
-from broker.gate.subrequests import Declined, Subrequests
+from broker.gate.subrequests import Subrequests
 from broker.openapi.declarations import UNDESCRIBED, Position
 
 _UPDATES_MANY = re.compile(
@@ -28,17 +28,17 @@ _UPDATES_MANY = re.compile(
 _KEYS = ("id", "name", "key")
 
 
-async def refuse_blind_overwrite(authorized: AuthorizedRequest, subrequests: Subrequests, intent: Intent) -> None:
+async def refuse_blind_overwrite(write: AuthorizedRequest, subrequests: Subrequests) -> None:
     """For an update of one object or of many. It reads each as the caller, and compares that with what they see."""
-    rule, last = authorized.rule, authorized.rule.pattern.rstrip("/").rpartition("/")[2]
+    rule, last = write.rule, write.rule.pattern.rstrip("/").rpartition("/")[2]
     is_update = rule.method in ("PUT", "PATCH") or "{" in last or _UPDATES_MANY.search(last)
-    if not is_update or not authorized.passage.body:
+    if not is_update or not write.body or rule.method == "DELETE":
         return
     item_route = bulk.item_read(rule, subrequests)
-    if item_route and bulk.lists_objects(intent, authorized.passage.body):
-        lost = await _lost_of_many(item_route, authorized, subrequests, intent)
+    if item_route and bulk.lists_objects(write.intent, write.body):
+        lost = await _lost_of_many(item_route, write, subrequests)
     else:
-        lost = await _lost_of_one(authorized, subrequests, intent)
+        lost = await _lost_of_one(write, subrequests)
     if lost:
         names = ", ".join(f"`{name[:64]}`" for name in list(dict.fromkeys(lost))[:10])
         detail = (
@@ -48,23 +48,18 @@ async def refuse_blind_overwrite(authorized: AuthorizedRequest, subrequests: Sub
         raise Refusal("hidden_field_overwritten", detail, 409)
 
 
-async def _lost_of_one(authorized: AuthorizedRequest, subrequests: Subrequests, intent: Intent) -> list[str]:
-    body, takes = authorized.passage.body, authorized.redactor.secrets.declared.request
-    sent, route = _parsed(body, intent.content_type), _read_of(authorized, subrequests)
-    is_own_read = route == f"GET {authorized.rule.pattern}"
+async def _lost_of_one(write: AuthorizedRequest, subrequests: Subrequests) -> list[str]:
+    intent, body, takes = write.intent, write.body, write.redactor.secrets.declared.request
+    sent, route = _parsed(body, intent.content_type), _read_of(write, subrequests)
+    is_own_read = route == f"GET {write.rule.pattern}"
     if route is None or (intent.method == "POST" and not is_own_read):
         return []
     if intent.method == "PATCH" and HIDDEN.encode() not in body and not any(map(_can_hold_fields, _members(sent))):
         return []
-    try:
-        reply = await subrequests.ask("check", route, intent._replace(query=""), None)
-    except Declined as declined:
-        # A PUT may create its object, and the handler is the judge of any other refusal.
-        if declined.outcome.status != "refused":
-            raise
-        return []
-    seen = subrequests.redactor(route).for_model(GateResult.of_read(reply)).reply
-    if seen is None or seen.body == reply.body:
+    # A PUT may create its object, so there may be none to read.
+    reply = await subrequests.read_object(route, intent)
+    seen = subrequests.as_shown(route, reply) if reply else None
+    if reply is None or seen is None or seen.body == reply.body:
         return []
     if _is_json_text(sent):
         sent, takes = _parsed(sent, ""), UNDESCRIBED
@@ -77,24 +72,22 @@ async def _lost_of_one(authorized: AuthorizedRequest, subrequests: Subrequests, 
     return _compared(current, visible, sent, takes, intent)
 
 
-async def _lost_of_many(
-    route: str, authorized: AuthorizedRequest, subrequests: Subrequests, intent: Intent
-) -> list[str]:
-    lost = []
-    if not _may_take_a_hidden_field(authorized, subrequests.redactor(route).secrets):
+async def _lost_of_many(route: str, write: AuthorizedRequest, subrequests: Subrequests) -> list[str]:
+    intent, lost = write.intent, []
+    if not _may_take_a_hidden_field(write, subrequests.redactor(route).secrets):
         return []
-    for id, item in bulk.named_objects(route, intent, authorized.passage.body):
+    for id, item in bulk.named_objects(route, intent, write.body):
         reply = await bulk.read_object(route, id, intent, subrequests) if isinstance(item, dict) else None
-        seen = subrequests.redactor(route).for_model(GateResult.of_read(reply)).reply if reply else None
+        seen = subrequests.as_shown(route, reply) if reply else None
         if reply and seen:
-            takes = _position_of_items(authorized.redactor.secrets.declared.request)
+            takes = _position_of_items(write.redactor.secrets.declared.request)
             lost += _compared(_parsed(reply.body, ""), _parsed(seen.body, ""), item, takes, intent)
     return lost
 
 
-def _may_take_a_hidden_field(authorized: AuthorizedRequest, secrets: RouteSecrets) -> bool:
+def _may_take_a_hidden_field(write: AuthorizedRequest, secrets: RouteSecrets) -> bool:
     """Spares most bulk requests a read for each object."""
-    names, body = authorized.redactor.secrets.declared.request.names, authorized.passage.body
+    names, body = write.redactor.secrets.declared.request.names, write.body
     if names is None or b'"{' in body or b'"[' in body or HIDDEN.encode() in body:
         return True
     return any(plain(name) in secrets.in_answer or secrets.is_common(name, "any long value") for name in names)
@@ -117,14 +110,14 @@ def _can_hold_fields(value: Any) -> bool:
     return is_blank(value) or isinstance(value, dict | list) or _is_json_text(value)
 
 
-def _read_of(authorized: AuthorizedRequest, subrequests: Subrequests) -> str | None:
+def _read_of(write: AuthorizedRequest, subrequests: Subrequests) -> str | None:
     """The read from which the caller could have had the object: its own, or else the list that holds it."""
-    pattern = authorized.rule.pattern
+    pattern = write.rule.pattern
     above, _, last = pattern.rstrip("/").rpartition("/")
     lists = (above, above + "/") if "{" in last else ()
     for each in (pattern, *lists):
         rule = subrequests.rulebook.rules.get(f"GET {each}")
-        if rule and not rule.write and not decide(rule.route, rule, authorized.actor):
+        if rule and not rule.write and not decide(rule.route, rule, write.actor):
             return rule.route
     return None
 

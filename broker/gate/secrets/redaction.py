@@ -3,23 +3,29 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from urllib.parse import quote, unquote_plus
 
+from starlette.types import Scope
+
+from broker.config.settings import Settings
 from broker.core.accept import is_json
 from broker.core.outcome import Outcome
 from broker.core.reply import UPSTREAM_CONTENT, GateResult, Headers, Reply, header, media_of, parse_content_type
+from broker.core.rules import Rule, RuleSpec
 from broker.core.secret import HIDDEN
 from broker.core.secret_names import may_hold_a_secret, plain
 from broker.gate.ledger.intent import Intent
 from broker.gate.secrets.error_pages import shortened
 from broker.gate.secrets.fields import FieldRemoval, RouteSecrets, looks_like_json
+from broker.identity.presented import credential_values
 from broker.openapi.declarations import Declarations
 
 # A shorter credential could be an ordinary word of the answer.
 SHORTEST_CREDENTIAL = 16
+_NO_RULE = RuleSpec()
 _HIDDEN_BYTES = HIDDEN.encode()
 _SECRET_HEADER = re.compile("api-?_?key|-key|token|secret|passw|auth|session|signature|credential")
 _MULTIPART_VALUE = re.compile(rb'(form-data; name="([^"\r\n]{1,200})"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n)([^\r\n]+)')
@@ -200,6 +206,26 @@ class Redactor:
     def _header(self, name: str, value: str) -> str:
         looks_secret = _SECRET_HEADER.search(name) and plain(name) not in self.secrets.show
         return HIDDEN if looks_secret or self._is_secret(name, value) else self.text(value)
+
+
+class Redactors:
+    """Makes the Redactor of a request. `schema_of` gives what a route declares, and whether it holds users' data."""
+
+    def __init__(self, settings: Settings, schema_of: Callable[[str], tuple[Declarations, bool]]) -> None:
+        self._settings, self._schema_of = settings, schema_of
+        self._known: dict[str, tuple[RuleSpec, RouteSecrets]] = {}
+
+    def for_rule(self, rule: Rule, scope: Scope) -> Redactor:
+        return self.for_route(rule.route, rule, scope)
+
+    def for_route(self, route: str, rule: Rule | None, scope: Scope) -> Redactor:
+        spec = rule.spec if rule else _NO_RULE
+        known = self._known.get(route)
+        if known is None or known[0] is not spec:
+            declared, holds_data = self._schema_of(route)
+            known = self._known[route] = spec, RouteSecrets.of(spec, declared, by_common_names=holds_data)
+        credentials = credential_values(scope, self._settings.identity.credentials)
+        return Redactor(known[1], credentials, self._settings.limits.response_bytes)
 
 
 def _spellings(credential: str) -> Iterable[str]:

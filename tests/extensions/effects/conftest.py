@@ -100,7 +100,7 @@ class Bench:
     async def reconcile(self, result):
         """What the ledger holds after a pass with no caller."""
         await reconcile(self.broker.gate, self.effects, everything=True)
-        return (await self.broker.gate.operations.get(result.outcome["operation_id"], None)).state
+        return (await self.broker.services.operations.get(result.outcome["operation_id"], None)).state
 
     def resolve(self, name, *answers):
         """`name` has each of `answers` in turn, then the last for good."""

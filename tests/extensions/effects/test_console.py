@@ -96,7 +96,7 @@ async def test_an_operator_sets_up_a_destination_and_reconciles_it(bench, deploy
     yard.front.lose = "reply"
     lost = await deploy()
     assert f"{lost.outcome['operation_id']}  verified" in await operator("operations reconcile")
-    assert (await bench.broker.gate.operations.get(lost.outcome["operation_id"], None)).state == "verified"
+    assert (await bench.broker.services.operations.get(lost.outcome["operation_id"], None)).state == "verified"
     await operator(f"permits withdraw {id}")
     assert ((await deploy()).outcome["code"], len(yard.deployments)) == ("permit_missing", 1)
     assert "withdrawn" in await operator("permits list") and "destination:there" in await operator("secrets list")

@@ -181,9 +181,9 @@ async def test_a_fenced_attempt_fails_though_its_worker_never_reports(bench, yar
     call = asyncio.create_task(bench.run("deploy", release))
     await stalled.wait()
     clock.now += 430
-    await bench.broker.gate.operations.recover()
+    await bench.broker.services.operations.recover()
     [lease] = await bench.effects.reconciler.run(lambda id: asyncio.sleep(0))
-    operations = bench.broker.gate.operations
+    operations = bench.broker.services.operations
     assert (await operations.prove(await operations.get(lease.operation_id, None), None)).state == "failed"
     resume.set()
     assert ((await call).outcome["code"], yard.front.writes()) == ("lease_lost", 0)

@@ -1,10 +1,10 @@
 from contextlib import asynccontextmanager
 
 import pytest
+from broker.extensions.oauth.acceptance import token_findings
 from fastapi import FastAPI, HTTPException, Request
 
 from broker import Broker, current_actor
-from broker.extensions.oauth.acceptance import token_findings
 from tests.extensions.oauth.flow import ON
 
 ROUTES = """

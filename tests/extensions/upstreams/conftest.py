@@ -59,6 +59,6 @@ def kind(request):
 @pytest.fixture
 def names(callers):
     async def of(wire, token="alice", sources=("up",)):
-        return [each.name for each in await wire.broker.toolbox.descriptors(callers[token], sources)]
+        return [each.name for each in await wire.broker.descriptors(callers[token], sources)]
 
     return of

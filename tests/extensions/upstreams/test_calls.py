@@ -27,7 +27,7 @@ BLOCKS = [
 
 async def test_each_way_in_reaches_the_tool_and_is_recorded(federate, kind, up):
     events = []
-    wire = await federate(kind, prepare=lambda broker: setattr(broker.gate.audit, "saved", events.append))
+    wire = await federate(kind, prepare=lambda broker: setattr(broker.services.audit, "saved", events.append))
     assert (await wire.call("up__post", {"text": "1"})).json() == {"text": "1"}
     assert (await wire.api("POST", POST, body='{"text": "2"}')).json() == {"text": "2"}
     assert (await wire.broker.call("up__post", {"text": "3"}, authorization="Bearer alice")).outcome.ok
@@ -178,7 +178,7 @@ async def test_a_write_that_times_out_is_unknown_and_is_never_sent_again(federat
     finish.set()
 
     async def settled():
-        return (await wire.broker.gate.operations.get(first.outcome["operation_id"], None)).state == "accepted"
+        return (await wire.broker.services.operations.get(first.outcome["operation_id"], None)).state == "accepted"
 
     await eventually(settled)
     assert len(up.calls) == 1

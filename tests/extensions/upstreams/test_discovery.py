@@ -153,7 +153,7 @@ async def test_descriptors_cover_every_source_and_only_what_the_actor_may_call(f
     up.tools[0]["outputSchema"] = {"type": "object"}
     rules = RULES.replace("*: {subjects: all}", "*: {subjects: [alice]}")
     wire = await federate(rules=rules, prepare=lambda broker: broker.tool(count, base="read"))
-    found = {each.name: each for each in await wire.broker.toolbox.descriptors(callers["alice"])}
+    found = {each.name: each for each in await wire.broker.descriptors(callers["alice"])}
     sources = {"add_note": "product", "count": "python", "get_operation": "broker", "up__post": "up"}
     assert {name: found[name].source for name in sources} == sources
     assert list(found["up__post"].input_schema["properties"]) == ["text"]
@@ -173,7 +173,7 @@ async def test_replicas_agree_on_the_version_which_changes_only_with_the_tools(f
 
     async def version(wire, token="alice"):
         clock.now += 31
-        return (await wire.broker.toolbox.descriptors(callers[token])).version
+        return (await wire.broker.descriptors(callers[token])).version
 
     first = await version(one)
     up.tools.reverse()
@@ -227,6 +227,6 @@ async def test_a_list_that_is_slow_to_read_holds_up_no_search(federate, up, name
     wire = await federate(wait="1s")
     assert await names(wire) == []
     await eventually(reading.is_set)
-    assert await names(wire) == [] and not wire.broker.toolbox.upstreams.sources["up"].discovery.in_date()
+    assert await names(wire) == [] and not wire.broker.extensions["upstreams"].api["up"].discovery.in_date()
     go.set()
     assert await eventually(lambda: names(wire)) == BOTH

@@ -174,7 +174,7 @@ async def test_a_tool_replaced_after_approval_is_refused_even_within_the_ttl(fed
 @pytest.mark.parametrize("change", [*CHANGES, {"inputSchema": {"type": "object", "required": ["other"]}}])
 async def test_a_tool_replaced_after_selection_is_refused_even_within_the_ttl(federate, kind, up, callers, change):
     wire = await federate(kind)
-    chosen = (await wire.broker.toolbox.descriptors(callers["alice"], ["up"]))[1]
+    chosen = (await wire.broker.descriptors(callers["alice"], ["up"]))[1]
 
     async def call():
         options = {"authorization": "Bearer alice", "expected_snapshot": chosen.snapshot}
@@ -201,13 +201,13 @@ async def test_a_tool_replaced_while_the_gate_works_is_not_sent(federate, up, no
 
 async def test_the_same_tool_at_another_address_has_another_snapshot(federate, callers):
     brokers = [(await federate()).broker for _ in range(2)]
-    assert len({(await each.toolbox.descriptors(callers["alice"], ["up"]))[0].snapshot for each in brokers}) == 2
+    assert len({(await each.descriptors(callers["alice"], ["up"]))[0].snapshot for each in brokers}) == 2
 
 
 @pytest.mark.parametrize("changed", ["add_note: {route: POST /v1/notes, select: id}", ""])
 async def test_a_curated_tool_replaced_after_selection_is_refused(wire, notes, callers, changed):
     broker = wire.broker
-    chosen = next(each for each in await broker.toolbox.descriptors(callers["alice"]) if each.name == "add_note")
+    chosen = next(each for each in await broker.descriptors(callers["alice"]) if each.name == "add_note")
     options = {"authorization": "Bearer alice", "expected_snapshot": chosen.snapshot}
     broker.reload()
     assert (await broker.call("add_note", HELLO, **options)).outcome.ok
@@ -219,7 +219,7 @@ async def test_a_curated_tool_replaced_after_selection_is_refused(wire, notes, c
 
 @pytest.mark.parametrize("change", CHANGES)
 async def test_a_pinned_tool_that_changes_waits_for_review(federate, up, names, clock, change):
-    first = (await federate()).broker.toolbox.upstreams.sources["up"]
+    first = (await federate()).broker.extensions["upstreams"].api["up"]
     pin = (await first.discovery.current()).tools["post"].pin
     wire = await federate(rules=RULES + f"{UP}/post: {{subjects: all, pin: {json.dumps(pin)}}}", expose="all")
     assert (await wire.call("up__post", HELLO)).outcome["status"] == "accepted"

@@ -48,5 +48,5 @@ def _declared(drafts: Iterable[Draft], product: Product) -> Iterator[Parameter]:
 
 def _is_bound(name: str) -> bool:
     """Approvals bind whatever the setting lists, and a header such as X-Request-Id differs at each sending."""
-    declared, _ = BoundHeaders(Settings()).split({"headers": [(name.encode(), b"")]}, (), [name])
-    return bool(declared)
+    scope = {"headers": [(name.encode(), b"")], "query_string": b""}
+    return bool(BoundHeaders(Settings()).split(scope, (), [name]).declared)

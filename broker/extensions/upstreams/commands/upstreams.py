@@ -33,7 +33,7 @@ def command(
 
 async def _show(name: str | None, tool: str | None, policies: Path | None, database: str | None) -> bool:
     async with aclosing(store_only(policies, database, None)) as broker:
-        sources = broker.toolbox.upstreams.sources
+        sources: dict[str, Source] = broker.extensions["upstreams"].api if "upstreams" in broker.extensions else {}
         if not sources:
             raise Failure("broker.yaml names no `upstreams`")
         if name and name not in sources:
