@@ -17,17 +17,18 @@ from ruamel.yaml import YAML
 
 import broker.cli
 from broker.config.policy import settings_model
-from broker.extensions import SECTIONS
 from broker.config.tools import ToolSpec
 from broker.core.model import route_name
 from broker.core.rules import RuleSpec
 from broker.core.secret_names import SECRET_ENDINGS, SECRET_NAMES
+from broker.extensions import SECTIONS
 from broker.gate.terms import VOLATILE_NAMES
 from broker.matrix.expectations import File
 from product_api.app import POLICIES
 from product_api.demo import demo
 from tests.support import Wire, in_process
 
+Settings = settings_model(SECTIONS, SECTIONS)
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)

@@ -123,7 +123,7 @@ class Ways:
             if signature := self._signature(route):
                 targets = {name: each.target for name, each in signature.arguments.items()}
                 found = {name: target.name for name, target in targets.items() if target.location == "header"}
-            offered = toolbox.catalogue.tools[way.tool or ""].definition["inputSchema"].get("properties", ())
+            offered = tools.catalogue.tools[way.tool or ""].definition["inputSchema"].get("properties", ())
             found = {argument: name for argument, name in found.items() if argument in offered}
         credentials = settings.identity.credentials.header_names
         return {argument: name for argument, name in found.items() if name.lower().encode() not in credentials}

@@ -75,7 +75,7 @@ async def test_an_event_that_the_store_rejects_holds_up_no_other(mount, notes, d
     audit = wire.broker.services.audit
     for number in range(20):
         event = audit.event(None, Outcome("accepted", "none", "ok", 200), way="test", stage="handler")
-        audit.note(event._replace(subject=None if number in (3, 11) else "alice"))
+        audit.enqueue(event._replace(subject=None if number in (3, 11) else "alice"))
     await audit.flush()
     await wire.call("get_note", {"id": 1})
     await wire.broker.aclose()
@@ -123,7 +123,7 @@ async def test_an_anonymous_flood_in_an_outage_pushes_out_no_real_event(mount, n
     with locked(database, "broker_events"):
         await wire.call("get_note", {"id": 1})
         for number in range(30_000):
-            audit.note(audit.event(None, nobody, way="rest", stage="authenticate", route=f"GET /{number}"))
+            audit.enqueue(audit.event(None, nobody, way="rest", stage="authenticate", route=f"GET /{number}"))
         await asyncio.wait_for(audit.flush(), 15)
     await wire.broker.aclose()
     real, *flood = await trail(wire)

@@ -4,14 +4,14 @@ from functools import partial
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from broker.store.schema import schema
 from sqlalchemy import NullPool, create_engine, text
 
 from broker import PolicyError
 from broker.core.outcome import Outcome
 from broker.store import events, operations, tokens
 from broker.store.database import Database, StoreRejected
-from broker.store.migrate import VERSION_TABLE
+from broker.store.migrate import VERSION_TABLE, import_every_table
+from broker.store.sql import metadata
 from tests.notes import ROUTES, TOOLS
 
 
@@ -32,10 +32,11 @@ def outside(store):
 
 
 async def test_the_migrations_make_the_tables_that_the_code_declares(store):
+    import_every_table()
     with outside(store) as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, schema()) == []
-    assert all(name.startswith("broker_") for name in schema().tables)
+        assert compare_metadata(context, metadata) == []
+    assert all(name.startswith("broker_") for name in metadata.tables)
 
 
 async def test_processes_that_start_together_migrate_once(database):

@@ -1,6 +1,7 @@
 """`search_api`, and the routes that an unknown path suggests."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from fastapi import FastAPI
@@ -105,14 +106,18 @@ async def test_search_is_a_route_like_any_other(wire):
         assert (await get("reader", **params)).status_code == 400
 
 
-async def test_the_index_follows_the_policy_and_other_sources(wire, policies):
+async def test_the_index_follows_the_policy(wire, policies):
     policies("GET /v1/invoices: {}")
     wire.broker.reload()
     assert [hit["path"] for hit in await search(wire, "invoices")] == ["/v1/invoices"]
+
+
+async def test_the_index_follows_a_source_of_tools(wire):
     rule = wire.broker.policy.rules["GET /v1/invoices"]
-    page = Descriptor("read_page", "POST", "/wiki", "Read a page.", "wiki", dict, rule, "read_page")
-    wire.broker.search.sources.append(lambda catalogue: [page])
-    wire.broker.search.refresh()
+    pages = [Descriptor("read_page", "POST", "/wiki", "Read a page.", "wiki", dict, rule, "read_page")]
+    source = SimpleNamespace(is_open_to=lambda *_: False, descriptors=lambda rulebook: pages)
+    assert await search(wire, "wiki page") == []
+    wire.broker.services.tools.sources["wiki"] = source
     assert [hit["name"] for hit in await search(wire, "wiki page")] == ["read_page"]
 
 

@@ -1,7 +1,7 @@
 from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 from pydantic_ai.models.function import FunctionModel
 
-from broker.extensions.selection.toolset import BrokerToolset
+from broker.selection.toolset import BrokerToolset
 from tests.extensions.selection.support import ALICE, READER
 from tests.support import bearer
 

@@ -17,10 +17,10 @@ from broker.cli import Failure
 from broker.cli.serving import bound
 from broker.cli.terminal import one_line
 from broker.extensions.selection.choosing import select_tool
+from broker.extensions.selection.commands.standalone import OPERATOR, standalone_broker
 from broker.extensions.selection.errors import UnknownToolSelectedError
 from broker.extensions.selection.match import Match
 from broker.extensions.selection.question import Question
-from broker.extensions.selection.standalone import OPERATOR, standalone_broker
 
 _TTL = 1
 _RULES = "POST /broker/tools/hub/*: {subjects: all, base: read}"

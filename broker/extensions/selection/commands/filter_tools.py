@@ -12,8 +12,8 @@ from broker.cli import Failure
 from broker.cli.engineer.call import App, DemoData, Token, Url, reach
 from broker.cli.loading import DEMO_DATA, Policies
 from broker.cli.terminal import print_table
+from broker.extensions.selection.commands.standalone import OPERATOR, standalone_broker
 from broker.extensions.selection.settings import MAX_LIMIT
-from broker.extensions.selection.standalone import OPERATOR, standalone_broker
 
 Sources = Annotated[list[str] | None, typer.Option("--source", help="Only this source's tools. May be repeated.")]
 Tools = Annotated[list[str] | None, typer.Option("--tool", help="Only this tool. May be repeated.")]

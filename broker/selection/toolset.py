@@ -1,30 +1,20 @@
 """Governed tools for a host's own pydantic-ai agent. Needs the `pydantic-ai` extra."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic_ai import RunContext, ToolDefinition, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 from pydantic_core import SchemaValidator, core_schema
 
+from broker.app import Broker
 from broker.extensions.selection.match import Execution, Match, Proposal
-from broker.tools.results import ToolResult
 from broker.tools.tool import CONTROLS
 
 # The gate holds the arguments to the tool's schema.
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
-
-
-class Governed(Protocol):
-    """What the toolset uses of a Broker, which lies in a layer above."""
-
-    async def filter_tools(self, query: str | None, *, authorization: str | None, **narrowing: Any) -> list[Match]: ...
-
-    async def call(
-        self, name: str, arguments: Mapping[str, Any], *, authorization: str | None, expected_snapshot: str | None
-    ) -> ToolResult: ...
 
 
 def status_only(execution: Execution) -> dict[str, Any]:
@@ -40,7 +30,7 @@ class BrokerToolset(AbstractToolset[Any]):
     sees what it returns. The whole result is also the `metadata` of the tool's return, which no model is sent.
     """
 
-    broker: Governed
+    broker: Broker
     authorization: str | Callable[[RunContext[Any]], str] = field(kw_only=True, repr=False)
     query: str | Callable[[RunContext[Any]], str] | None = field(default=None, kw_only=True)
     sources: Collection[str] | None = field(default=None, kw_only=True)
@@ -54,7 +44,7 @@ class BrokerToolset(AbstractToolset[Any]):
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         query = self.query(ctx) if callable(self.query) else self.query
-        narrowing = {"sources": self.sources, "tools": self.tools, "limit": self.limit}
+        narrowing: dict[str, Any] = {"sources": self.sources, "tools": self.tools, "limit": self.limit}
         found = await self.broker.filter_tools(query, authorization=self._authorization(ctx), **narrowing)
         return {match.name: self._tool(match) for match in found}
 
