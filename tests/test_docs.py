@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import pkgutil
 import re
 import shlex
 import shutil
@@ -87,11 +86,11 @@ def test_python_examples_import_names_that_exist(page):
 
 @each_page
 def test_commands_have_the_options_that_are_shown(page):
-    names = {each.name.replace("_", "-"): each.name for each in pkgutil.iter_modules(broker.cli.__path__)}
+    names = broker.cli.command_modules()
     for block in blocks(page, "sh"):
         for line in re.findall(r"(?:^|\| |\.venv/bin/)broker (.*)", block.replace("\\\n", " "), re.MULTILINE):
             name, *words = shlex.split(line, comments=True)
-            command = importlib.import_module(f"broker.cli.{names[name]}").command
+            command = importlib.import_module(names[name]).command
             if isinstance(command, typer.Typer):
                 parsed = typer.main.get_group(command).commands[words[0]]
             else:

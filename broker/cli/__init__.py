@@ -25,7 +25,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Let assistants use a product's API with the caller's authority and never more.")(lambda: None)
-    modules = _command_modules()
+    modules = command_modules()
     # One command starts sooner without the imports of the others.
     for name in [name for name in modules if name in sys.argv[1:2]] or modules:
         command = getattr(importlib.import_module(modules[name]), "command", None)
@@ -41,7 +41,7 @@ def main() -> None:
         sys.exit(f"error: {error}")
 
 
-def _command_modules() -> dict[str, str]:
+def command_modules() -> dict[str, str]:
     """The module of each subcommand, by the subcommand's name. None of them is imported."""
     package = Path(__file__).parent.parent
     groups = [package / "cli" / group for group in ("engineer", "reviewer", "operator")]

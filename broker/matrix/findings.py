@@ -152,7 +152,7 @@ def blind_approvals(broker: Broker) -> Iterator[Finding]:
     rulebook = broker.services.rulebook()
     for rule in broker.policy.rules.values():
         approval = rule.spec.approval
-        if approval is None or approval.terms or item_reads(rule, rulebook):
+        if approval is None or approval.terms or (rule.method != "GET" and item_reads(rule, rulebook)):
             continue
         check = rulebook.check_of(rule)
         if check is None and not _shows_parent(rule, rulebook):

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from broker import Actor
+from broker import Actor, wiring
+from broker.extension import Extension
+from broker.gate.authentication import ConsoleSignIn
 from tests.browser import PHONE, browsing, fits, press
 from tests.notes import ROUTES
 from tests.support import bearer
@@ -115,7 +117,8 @@ async def own_sign_in(scope):
     ids=["no check or terms", "terms that need a body which is not stored", "the console's own sign-in"],
 )
 async def test_where_the_product_cannot_be_asked_only_a_pending_approval_is_shown(start, routes, who):
-    console = await start(routes, prepare=lambda broker: setattr(broker.rest, "signed_in", own_sign_in))
+    signs_in = Extension(sign_in=ConsoleSignIn(own_sign_in, "/sign-in"))
+    console = await start(routes, prepare=lambda broker: wiring.add(signs_in, broker.services))
     id = await console.ask()
     assert "the shop" in (await console.open(f"/approvals/{id}", who)).words
     decided = await console.open(f"/approvals/{id}/approve", who, form={})

@@ -79,7 +79,7 @@ async def test_audit_streams_every_event_that_passes_the_filters_once_and_in_ord
     actors = (Actor(subject=n, delegated=True) for n in range(2500))
     made = [audit.event(who, refused(f"code{n % 2}", ""), way="rest", stage="rule") for n, who in enumerate(actors)]
     for event in made:
-        audit.note(event)
+        audit.enqueue(event)
     await audit.flush()
     ids, odd = sorted(event.id for event in made), sorted(event.id for event in made[1::2])
     for options, expected in {

@@ -1,8 +1,9 @@
 import pytest
 from starlette.responses import JSONResponse
 
-from broker.console.pages import Pages
+from broker import wiring
 from broker.core.outcome import Refusal, refused
+from broker.extension import Extension
 from tests.notes import ROUTES
 
 BROWSER = {"accept": "text/html,*/*;q=0.8"}
@@ -12,7 +13,7 @@ ALICE = BROWSER | {"cookie": "session=alice_in_person", "sec-fetch-site": "same-
 @pytest.fixture
 def site(mount, notes):
     def prepare(broker):
-        pages = Pages(broker.gate)
+        pages = broker.services.pages
 
         async def say(request):
             outcome, onward = refused("said", request.query_params.get("text", "")), request.query_params.getlist("to")
@@ -23,9 +24,8 @@ def site(mount, notes):
                 raise Refusal("empty", "Fill it in.", 400)
             return JSONResponse(form.getlist("a"))
 
-        pages.page("GET", "/say", say)
-        pages.page("POST", "/say", take)
-        pages.link("Say", "/say")
+        routes = [pages.route("GET", "/say", say), pages.route("POST", "/say", take)]
+        wiring.add(Extension(routes=routes, links={"Say": "/say"}), broker.services)
 
     async def start(settings=""):
         return (await mount(notes.app, ROUTES, settings=settings, prepare=prepare)).http

@@ -106,7 +106,7 @@ def try_document(document, arguments, folder):
     except PolicyError:
         return
     drafts = drafts_of(product)
-    lines = [*rule_lines(drafts), *tool_lines(drafts, set()), *settings_lines(drafts, product.documents.root())]
+    lines = [*rule_lines(drafts), *tool_lines(drafts, set()), *settings_lines(drafts, product)]
     assert YAML(typ="safe").load("\n".join(lines))["api_root"]
     for each in drafts:
         with suppress(Unsupported, BadArguments):

@@ -1,6 +1,7 @@
 """Input that once raised, or cost far more than its size. Without its bound, a case here does not end."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from fastapi import FastAPI
@@ -85,7 +86,8 @@ def test_the_malformed_trimmings_of_a_document_are_passed_over():
     operation = {"summary": "A", "tags": 1, "responses": 1, "servers": [1]}
     document = {"info": "a", "paths": {"/a": {"get": operation}}, "components": {"securitySchemes": {"a": "b"}}}
     assert Document(document).summary("GET", "/a").title == "A"
-    assert next(settings_lines([], document)) == "api_root: /"
+    product = SimpleNamespace(documents=SimpleNamespace(root=lambda: document))
+    assert next(settings_lines([], product)) == "api_root: /"
 
 
 async def test_a_long_path_is_refused_before_a_router_tries_it(mount):

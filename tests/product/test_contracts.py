@@ -124,8 +124,10 @@ async def test_an_absent_body_differs_from_each_empty_value(wire, echo, method):
     await wire.api(method, "/echo")
     for body in (None, False, 0, "", 10**30):
         await wire.api(method, "/echo", body=body)
-    assert [request.state.body for request in echo.seen] == [b"", b"null", b"false", b"0", b'""', b"1" + b"0" * 30]
-    assert [request.headers.get("content-type") for request in echo.seen] == [None] + ["application/json"] * 5
+    # Before a PUT, the gate reads the object to learn whether a hidden field would be wiped.
+    seen = [request for request in echo.seen if request.method == method]
+    assert [request.state.body for request in seen] == [b"", b"null", b"false", b"0", b'""', b"1" + b"0" * 30]
+    assert [request.headers.get("content-type") for request in seen] == [None] + ["application/json"] * 5
 
 
 async def test_a_valid_marker_authorizes_nothing(wire, echo):

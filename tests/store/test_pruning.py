@@ -12,7 +12,7 @@ DAY = 86400
 async def test_pruning_takes_every_old_effect_and_permit_and_leaves_what_is_open_or_recent(
     mount, notes, database, clock
 ):
-    broker = (await mount(notes.app, database=database)).broker
+    broker = (await mount(notes.app, settings="effects: {}", database=database)).broker
     old, now = clock.now - 40 * DAY, clock.now
 
     def lease(at, state):
@@ -34,5 +34,6 @@ async def test_pruning_takes_every_old_effect_and_permit_and_leaves_what_is_open
         return {id for table in (leases.table, permits.table) for (id,) in tx.rows(Query(select(table.c.id)))}
 
     await broker.database.write(fill)
-    await broker.services.operations.prune()
+    for _, work in broker.extensions["effects"].periodic:
+        await work()
     assert await broker.database.read(ids) == {each.id for each in (*open_leases, live_permit)}

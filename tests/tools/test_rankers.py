@@ -149,7 +149,7 @@ async def test_a_missing_extra_is_named(monkeypatch):
 
 
 def test_nothing_heavy_is_imported_before_an_index_is_built():
-    code = "import sys, broker.ranking as r; r.HybridRanker(); print(*sys.modules)"
+    code = "import sys, broker.tools.ranking as r; r.HybridRanker(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "bm25s", "onnxruntime", "huggingface_hub"} & set(loaded)
 

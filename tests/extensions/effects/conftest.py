@@ -99,7 +99,7 @@ class Bench:
 
     async def reconcile(self, result):
         """What the ledger holds after a pass with no caller."""
-        await reconcile(self.broker.gate, self.effects, everything=True)
+        await reconcile(self.broker.services, self.effects, everything=True)
         return (await self.broker.services.operations.get(result.outcome["operation_id"], None)).state
 
     def resolve(self, name, *answers):

@@ -201,7 +201,7 @@ async def test_only_exposed_tools_are_listed_and_search_finds_the_rest(federate,
 
 
 def test_the_mcp_client_is_not_imported_without_an_mcp_upstream():
-    probe = "import sys, broker.public; sys.exit('mcp.client' in sys.modules)"
+    probe = "import sys, broker.extensions.upstreams.extension; sys.exit('mcp.client' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
 
 

@@ -1,10 +1,10 @@
 from contextlib import asynccontextmanager
 
 import pytest
-from broker.extensions.oauth.acceptance import token_findings
 from fastapi import FastAPI, HTTPException, Request
 
 from broker import Broker, current_actor
+from broker.matrix.token_acceptance import token_findings
 from tests.extensions.oauth.flow import ON
 
 ROUTES = """
@@ -50,6 +50,6 @@ async def test_a_product_that_would_refuse_user_tokens_is_found_out(policies, ca
 
     broker = Broker(app, policies=policies(ROUTES, settings=settings), authenticate=callers)
     await broker.prepare()
-    findings = await token_findings(broker.gate, start="may start" in habits)
+    findings = await token_findings(broker.services, start="may start" in habits)
     assert [(level, text.partition(". ")[0]) for level, text in findings] == found
     assert done == ["start"] * ("may start" in habits)
