@@ -151,12 +151,12 @@ class Ledger:
         `answer` has been redacted. With `forget`, neither body is kept, as if the rule were sensitive.
         """
         event = self.audit.event_of(admitted.passage, answer.outcome)
-        response = None
+        response, seen_at = None, self.clock()
         if not (admitted.rule.spec.sensitive or forget) and not _may_quote_a_secret(admitted, operation, answer):
             response = reply_to_store(answer.reply, self.settings.headers.response)
 
         def work(tx: Tx) -> None:
-            operations.record(tx, operation, answer.outcome, response, ended=ended, now=self.clock())
+            operations.record(tx, operation, answer.outcome, response, ended=ended, now=self.clock(), seen_at=seen_at)
             if forget:
                 operations.forget_body(tx, operation.id)
             events.add(tx, [event])

@@ -101,10 +101,12 @@ _SETTLED = ("effects", "code", "http_status", "detail", "ended", "updated_at")
 _ANSWER = (*_SETTLED, "awaits", "response_headers", "response_body", "proved_at", "proved_by")
 # A record that was held up must not overwrite a later one: an attempt is known by its deadline, and ends only once.
 _this_attempt = _this & (_c.deadline_at == bindparam("attempt")) & ~_c.ended
+# Nor may it undo what a person or a read-back has found since, unless it knows that the write took effect.
+_not_overtaken = (_c.state != "failed") | _c.proved_at.is_(None) | (_c.proved_at < bindparam("seen_at"))
 _RECORD = {
     state: Query(
         table.update()
-        .where(_this_attempt, one_of(_c.state, sources(OPERATION, state)))
+        .where(_this_attempt, _not_overtaken, one_of(_c.state, sources(OPERATION, state)))
         .values({"state": state} | {name: bindparam(f"new_{name}") for name in _ANSWER})
         .values({"key": None, "approval_id": None} if state == "released" else {})
     )
@@ -173,15 +175,23 @@ def _settled(outcome: Outcome, ended: bool, now: float) -> dict[str, object]:
 
 
 def record(
-    tx: Tx, operation: Operation, outcome: Outcome, response: tuple[str, bytes] | None, *, ended: bool, now: float
+    tx: Tx,
+    operation: Operation,
+    outcome: Outcome,
+    response: tuple[str, bytes] | None,
+    *,
+    ended: bool,
+    now: float,
+    seen_at: float | None = None,
 ) -> bool:
-    """What the handler's own process saw. False if the operation has moved beyond that."""
+    """What the handler's own process saw, at `seen_at`. False if the operation has moved beyond that."""
     state = state_after(outcome)
     headers, body = response or (None, None)
     moved = tx.run(
         _RECORD[state],
         which=operation.id,
         attempt=operation.deadline_at,
+        seen_at=now if seen_at is None or outcome.effects == "completed" else seen_at,
         **_settled(outcome, ended, now),
         new_awaits=outcome.approval_id if state == "paused" else operation.awaits,
         new_response_headers=headers,

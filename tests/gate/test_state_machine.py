@@ -76,13 +76,10 @@ class Call:
 
 
 class Machine:
-    """Takes steps, and holds each outcome that it is told against the runs of the product's handler.
+    """Takes steps, and holds each outcome that it is told against the runs of the product's handler."""
 
-    Unless it is `strict`, nobody rules an effect absent while the handler's answer may still be waiting for the store.
-    """
-
-    def __init__(self, method, policies, folder, *, strict):
-        self.method, self.policies, self.folder, self.strict = method, policies, folder, strict
+    def __init__(self, method, policies, folder):
+        self.method, self.policies, self.folder = method, policies, folder
         self.product, self.loop = Product(), asyncio.get_running_loop()
         self.calls, self.approval, self.tasks, self.served = [], None, [], []
         self.recorded = {}
@@ -187,9 +184,6 @@ class Machine:
         """A person says what happened, of each operation for which that can no longer change."""
         for operation in list(self.operations):
             run = self.run_of(operation)
-            may_be_waiting = run and run.answered and operation not in self.fully_recorded
-            if may_be_waiting and not run.acted and not self.strict:
-                continue
             if run is None or run.acted or run.ended:
                 self.spawn(self.give_ruling(operation, happened=bool(run and run.acted)))
                 await self.internals.settle()
@@ -304,8 +298,8 @@ class Machine:
 def walk(policies, tmp_path):
     """Takes steps against a new broker, and gives what went wrong, or None."""
 
-    async def take(method, folder, data, steps, strict):
-        machine = Machine(method, folder, data, strict=strict)
+    async def take(method, folder, data, steps):
+        machine = Machine(method, folder, data)
         await machine.start()
         try:
             for step in steps:
@@ -316,11 +310,11 @@ def walk(policies, tmp_path):
         finally:
             await machine.stop()
 
-    def walked(method, rule, steps, *, strict=False):
+    def walked(method, rule, steps):
         folder = policies(f"{method} /v1/thing: {{{RULES[rule]}}}\nGET /v1/effects: {{}}", settings=SETTINGS)
         with tempfile.TemporaryDirectory(dir=tmp_path) as data, asyncio.Runner(loop_factory=ManualTimeLoop) as runner:
             (Path(data) / "data").mkdir()
-            return runner.run(take(method, folder, Path(data) / "data", steps, strict))
+            return runner.run(take(method, folder, Path(data) / "data", steps))
 
     # The broker logs a traceback for each failure of the product, which would bury the steps.
     logging.disable(logging.ERROR)
@@ -368,9 +362,8 @@ HARD_ORDERS = {
 @pytest.mark.parametrize("name", HARD_ORDERS)
 @pytest.mark.parametrize("method", ["POST", "PUT"])
 def test_outcomes_are_true_in_orders_that_a_short_search_may_miss(walk, method, name):
-    assert walk(method, "plain", HARD_ORDERS[name], strict=True) is None
+    assert walk(method, "plain", HARD_ORDERS[name]) is None
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="a record may move an operation from failed to accepted")
 def test_a_held_up_answer_does_not_undo_a_ruling(walk):
-    assert walk("POST", "plain", [post("redirects"), DOWN, LET_GO, OVERDUE, UP, ("rule",)], strict=True) is None
+    assert walk("POST", "plain", [post("redirects"), DOWN, LET_GO, OVERDUE, UP, ("rule",)]) is None
