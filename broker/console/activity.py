@@ -6,8 +6,8 @@ from functools import partial
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.console.json_api import PAGE_SIZE, actor_of, cursor_of
 from broker.console.pages import Pages
-from broker.console.wire import PAGE_SIZE, actor_of, cursor_of
 from broker.console.wording import Wording
 from broker.gate.audit import Audit
 from broker.gate.builtin_routes import BuiltInRoute

@@ -11,9 +11,9 @@ from starlette.responses import Response
 
 from broker.config.settings import Settings
 from broker.console import contents
+from broker.console.json_api import actor_of, json_response, timestamp
 from broker.console.pages import Pages, wants_html
 from broker.console.permissions import Permissions
-from broker.console.wire import actor_of, json_response, timestamp
 from broker.console.wording import Wording
 from broker.core.outcome import Refusal
 from broker.core.rules import RuleSpec

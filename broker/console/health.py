@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from broker.console.wire import json_response
+from broker.console.json_api import json_response
 from broker.core.problem import Problem
 from broker.gate.builtin_routes import STORE_DOWN, BuiltInRoute
 from broker.store.database import Database

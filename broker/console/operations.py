@@ -9,9 +9,9 @@ from starlette.responses import Response
 
 from broker.config.tools import CuratedTool, ToolSpec
 from broker.console import contents
+from broker.console.json_api import PAGE_SIZE, actor_of, cursor_of, json_response, read_json, timestamp
 from broker.console.pages import Pages, wants_html
 from broker.console.permissions import Permissions
-from broker.console.wire import PAGE_SIZE, actor_of, cursor_of, json_response, read_json, timestamp
 from broker.console.wording import Wording
 from broker.core.model import Model
 from broker.core.outcome import BadArguments

@@ -15,8 +15,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from broker.config.settings import Settings
+from broker.console.json_api import BODY_BYTES, timestamp
 from broker.console.visible import visible
-from broker.console.wire import BODY_BYTES, timestamp
 from broker.core.context import current_actor
 from broker.core.outcome import Abort, BadArguments, Outcome
 from broker.core.problem import Problem

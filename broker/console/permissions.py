@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from starlette.requests import Request
 
 from broker.config.settings import Settings
-from broker.console.wire import actor_of
+from broker.console.json_api import actor_of
 from broker.gate.authentication import Authentication
 from broker.gate.ledger.intent import Intent
 from broker.gate.rulebook import Rulebook

@@ -5,7 +5,7 @@ from datetime import timedelta
 from starlette.requests import Request
 from starlette.responses import Response
 
-from broker.console.wire import actor_of, json_response, read_json, timestamp
+from broker.console.json_api import actor_of, json_response, read_json, timestamp
 from broker.core.model import Duration, Model
 from broker.core.outcome import Refusal
 from broker.gate.builtin_routes import BuiltInRoute

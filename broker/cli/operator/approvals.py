@@ -10,7 +10,7 @@ from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.terminal import Limit, Subject, origin, print_facts, print_parts, print_table, stored, who
 from broker.console import contents
-from broker.console.wire import timestamp
+from broker.console.json_api import timestamp
 from broker.gate.approvals import Decision
 from broker.gate.ledger.intent import Intent
 from broker.store import approvals

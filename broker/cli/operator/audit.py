@@ -12,7 +12,7 @@ import typer
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.terminal import Subject, one_line, stored
-from broker.console.wire import timestamp
+from broker.console.json_api import timestamp
 from broker.core.ids import id_floor
 from broker.core.model import seconds
 from broker.core.outcome import Status

@@ -9,7 +9,7 @@ from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import Tenant
 from broker.cli.terminal import Limit, Subject, print_table, stored
-from broker.console.wire import timestamp
+from broker.console.json_api import timestamp
 from broker.core.outcome import Outcome
 from broker.extension import Services
 from broker.store import credentials

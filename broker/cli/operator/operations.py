@@ -10,7 +10,7 @@ from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import App, operate
 from broker.cli.terminal import Limit, Subject, origin, print_facts, print_parts, print_table, stored, who
 from broker.console import contents
-from broker.console.wire import timestamp
+from broker.console.json_api import timestamp
 from broker.core.states import OPERATION
 from broker.extension import Services
 from broker.extensions.effects import extension as effects

@@ -13,7 +13,7 @@ from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import operate
 from broker.cli.terminal import print_table
-from broker.console.wire import timestamp
+from broker.console.json_api import timestamp
 from broker.extensions.effects.destinations import changed
 from broker.extensions.upstreams.settings import Upstreams
 from broker.store.vault import SECRET_BYTES, new_key

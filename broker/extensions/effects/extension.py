@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from broker.config.tools import CuratedTool, ToolSpec
-from broker.console.wire import actor_of, json_response, timestamp
+from broker.console.json_api import actor_of, json_response, timestamp
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome
 from broker.core.rules import RuleSpec

@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from broker.config.files import explain
+from broker.console.json_api import actor_of, json_response, read_json, timestamp
 from broker.console.pages import wants_html
-from broker.console.wire import actor_of, json_response, read_json, timestamp
 from broker.core.outcome import BadArguments
 from broker.extension import Services
 from broker.extensions.effects.destination import Destination

@@ -13,13 +13,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
-from broker.console.wire import json_response
+from broker.console.json_api import json_response
 from broker.core.ids import is_id, new_id
 from broker.egress import Egress, EgressError
 from broker.extension import Services
 from broker.extensions.oauth import store as oauth
+from broker.extensions.oauth.protocol import BODY_BYTES, OAuthError, address_of, body_of, secret_from
 from broker.extensions.oauth.settings import LOOPBACK, ClientName, OAuthSettings, RedirectUris
-from broker.extensions.oauth.wire import BODY_BYTES, OAuthError, address_of, body_of, secret_from
 from broker.identity.tokens import hash_of
 
 GRANT_TYPES = ["authorization_code", "refresh_token"]

@@ -10,9 +10,9 @@ from broker.core.outcome import Outcome, refused
 from broker.extension import Services
 from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.clients import Client
+from broker.extensions.oauth.protocol import OAuthError
 from broker.extensions.oauth.settings import OAuthSettings
 from broker.extensions.oauth.store import Consent, Refresh
-from broker.extensions.oauth.wire import OAuthError
 from broker.identity.tokens import UserTokens, hash_of
 from broker.store import tokens
 from broker.store.sql import Tx

@@ -8,15 +8,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from broker.config.settings import Settings
+from broker.console.json_api import actor_of
 from broker.console.pages import Pages
-from broker.console.wire import actor_of
 from broker.core.outcome import Refusal
 from broker.extension import Services
 from broker.extensions.oauth.clients import Client, Clients, destination_of, is_local
 from broker.extensions.oauth.connections import Connections
+from broker.extensions.oauth.protocol import OAuthError, base_url, parameters, see_other, with_query
 from broker.extensions.oauth.resource import Resource
 from broker.extensions.oauth.settings import LOOPBACK
-from broker.extensions.oauth.wire import OAuthError, base_url, parameters, see_other, with_query
 
 _RATE = "60/m"
 _S256 = re.compile(r"[A-Za-z0-9_-]{43}")

@@ -3,13 +3,13 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from broker.console.wire import json_response
+from broker.console.json_api import json_response
 from broker.extension import Services
 from broker.extensions.oauth.clients import AUTH_METHODS, GRANT_TYPES, Clients
 from broker.extensions.oauth.connections import Connections
+from broker.extensions.oauth.protocol import OAuthError, address_of, base_url, body_of, parameters
 from broker.extensions.oauth.resource import Resource
 from broker.extensions.oauth.settings import OAuthSettings
-from broker.extensions.oauth.wire import OAuthError, address_of, base_url, body_of, parameters
 
 
 class Endpoints:

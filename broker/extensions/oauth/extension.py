@@ -12,10 +12,10 @@ from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.consent import Consents
 from broker.extensions.oauth.endpoints import Endpoints
 from broker.extensions.oauth.overview import Overview
+from broker.extensions.oauth.protocol import as_protocol
 from broker.extensions.oauth.resource import WELL_KNOWN, Resource, outside_issuer
 from broker.extensions.oauth.settings import ConsoleSettings, OAuthSettings, Oidc, check_secure_url
 from broker.extensions.oauth.sign_in import SignIn
-from broker.extensions.oauth.wire import as_protocol
 from broker.gate.authentication import ConsoleSignIn
 from broker.gate.builtin_routes import BuiltInRoute, Endpoint
 

@@ -8,8 +8,8 @@ from datetime import timedelta
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.console.json_api import actor_of
 from broker.console.pages import Pages
-from broker.console.wire import actor_of
 from broker.core.outcome import BadArguments, Refusal
 from broker.extension import Services
 from broker.extensions.oauth.clients import destination_of

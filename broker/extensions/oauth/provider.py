@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from broker.core.outcome import Abort, Refusal, unavailable
 from broker.egress import Egress, EgressError
+from broker.extensions.oauth.protocol import s256, secret_from, with_query
 from broker.extensions.oauth.settings import Oidc, SecureUrl
-from broker.extensions.oauth.wire import s256, secret_from, with_query
 from broker.identity.jwt import KeysUnavailableError, Verifier
 
 log = logging.getLogger("broker")

@@ -9,14 +9,14 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from broker.config.settings import Settings
-from broker.console.wire import json_response
+from broker.console.json_api import json_response
 from broker.core.actor import Actor
 from broker.core.outcome import Outcome
 from broker.core.reply import header
 from broker.extension import Services
 from broker.extensions.oauth import store as oauth
+from broker.extensions.oauth.protocol import OAuthError, base_url
 from broker.extensions.oauth.settings import OAuthSettings
-from broker.extensions.oauth.wire import OAuthError, base_url
 from broker.gate.origins import origin_of, public_url
 from broker.identity.tokens import PREFIX, UserTokens
 from broker.store.database import StoreDown

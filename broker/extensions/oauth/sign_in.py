@@ -16,9 +16,9 @@ from broker.core.outcome import Refusal
 from broker.egress import Egress
 from broker.extension import Services
 from broker.extensions.oauth import store as oauth
+from broker.extensions.oauth.protocol import address_of, base_url, body_of, parameters, see_other
 from broker.extensions.oauth.provider import FAILED, Attempt, Provider
 from broker.extensions.oauth.settings import Oidc
-from broker.extensions.oauth.wire import address_of, base_url, body_of, parameters, see_other
 from broker.identity.claims import actor_of
 from broker.identity.tokens import hash_of
 

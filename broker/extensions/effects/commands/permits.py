@@ -8,7 +8,7 @@ import typer
 from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import Tenant, Touches, operate, parsed
 from broker.cli.terminal import print_table
-from broker.console.wire import timestamp
+from broker.console.json_api import timestamp
 from broker.extensions.effects.permits import NewPermit
 
 command = typer.Typer(no_args_is_help=True, help="Let an actor use a destination within bounds, as the operator.")

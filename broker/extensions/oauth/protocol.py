@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from broker.config.files import PolicyError
 from broker.config.settings import Settings
-from broker.console.wire import json_response
+from broker.console.json_api import json_response
 from broker.core.outcome import Abort, Refusal
 from broker.core.sizes import read_body
 from broker.extensions.oauth.settings import LOOPBACK
