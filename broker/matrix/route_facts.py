@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from broker.openapi import Summary, Unsupported
-from broker.openapi.operation import Operation
+from broker.openapi.operation import ApiOperation
 from broker.openapi.shapes import Schema, Shapes
 from broker.product.product import Product
 from broker.product.routes import RouteInfo
@@ -136,7 +136,7 @@ class RouteFacts:
         return found
 
     @cached_property
-    def _operation(self) -> Operation | None:
+    def _operation(self) -> ApiOperation | None:
         try:
             signature = self._product.signature(self.route.name)
         except Unsupported:

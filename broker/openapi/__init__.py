@@ -2,7 +2,7 @@
 
 from broker.openapi.checker import Checker
 from broker.openapi.declared import declared, from_schema
-from broker.openapi.document import Document, Summary
+from broker.openapi.document import OpenApiDocument, Summary
 from broker.openapi.errors import Unsupported
 from broker.openapi.operation import ABSENT, undocumented
 from broker.openapi.signature import Signature
@@ -10,7 +10,7 @@ from broker.openapi.signature import Signature
 __all__ = [
     "ABSENT",
     "Checker",
-    "Document",
+    "OpenApiDocument",
     "Signature",
     "Summary",
     "Unsupported",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Literal
 
-from broker.openapi.operation import Operation
+from broker.openapi.operation import ApiOperation
 from broker.openapi.shapes import Schema
 from broker.openapi.styles import STYLES, Parameter
 
@@ -22,7 +22,7 @@ class Argument:
     target: Parameter
 
 
-def arguments_of(operation: Operation) -> dict[str, Argument]:
+def arguments_of(operation: ApiOperation) -> dict[str, Argument]:
     order = list(STYLES)
     parameters = sorted(operation.parameters, key=lambda each: order.index(each.location))
     found = [Argument("parameter", each) for each in parameters]

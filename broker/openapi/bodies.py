@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from broker.core.outcome import BadArguments
 from broker.core.reply import media_of
-from broker.openapi.shapes import Fields, Schema, Shapes, types_of
+from broker.openapi.shapes import ObjectFields, Schema, Shapes, types_of
 from broker.openapi.styles import Parameter, json_bytes, spread, urlencoded
 
 Kind = Literal["json", "form", "multipart", "text", "file"]
@@ -40,7 +40,7 @@ class Body:
     media_type: str = "application/json"
     schema: Schema = field(default_factory=dict)
     required: bool = False
-    fields: Fields | None = None
+    fields: ObjectFields | None = None
     parts: Mapping[str, Parameter] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)  # From a field's name to its usual media type.
 
@@ -136,7 +136,7 @@ def _form(shapes: Shapes, body: Body, encoding: Mapping[str, Any]) -> Body:
         style = how.get("style", "form" if name in files or "explode" in how else _usual_style(shapes, schema, how))
         explode, default = how.get("explode", style == "form"), shapes.note(schema, "default")
         parts[name] = Parameter(name, "form", schemas[name], name in fields.required, style, explode, default)
-    fields = Fields(schemas, fields.required, fields.others)
+    fields = ObjectFields(schemas, fields.required, fields.others)
     whole = {"type": ["object"], "properties": schemas, "required": sorted(fields.required)} if files else body.schema
     return Body(body.kind, body.media_type, whole, body.required, fields, parts, files)
 

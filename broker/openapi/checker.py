@@ -16,7 +16,7 @@ from broker.core.outcome import BadArguments
 from broker.openapi.complexity import is_explainable, objects_in, patterns_in
 from broker.openapi.dialect import Dialect
 from broker.openapi.errors import Unsupported, unknown
-from broker.openapi.regexes import MOST_STEPS, TooCostly, compiles, cost_of, matches, one_allowance
+from broker.openapi.regexes import MOST_STEPS, PatternTooCostly, compiles, cost_of, matches, one_allowance
 from broker.openapi.shapes import Shapes
 
 _MOST_FAULTS = 5
@@ -33,7 +33,7 @@ class Checker:
         value_patterns, key_patterns = patterns_in(self._schema)
         self._key_patterns = list(filter(compiles, key_patterns))
         self._has_patterns = bool(value_patterns or key_patterns)
-        keywords: dict[str, Any] = {"uniqueItems": _Unique, "pattern": _Pattern}
+        keywords: dict[str, Any] = {"uniqueItems": _UniqueItemsKeyword, "pattern": _PatternKeyword}
         try:
             self._validator = jsonschema_rs.validator_for(
                 self._schema, retriever=_never, validate_formats=False, keywords=keywords
@@ -44,7 +44,7 @@ class Checker:
     def fits(self, value: Any) -> bool:
         """Seeks no faults, which a recursive schema can make slow.
 
-        Raises ValueError unless `value` is JSON, and TooCostly if it cannot be matched against its patterns.
+        Raises ValueError unless `value` is JSON, and PatternTooCostly if it cannot be matched against its patterns.
         """
         if not self._has_patterns:
             return self._validator.is_valid(value)
@@ -60,12 +60,12 @@ class Checker:
             if self.fits(value):
                 return
             if is_explainable(self._schema, value):
-                with suppress(TooCostly), one_allowance():
+                with suppress(PatternTooCostly), one_allowance():
                     found = (fault for error in self._validator.iter_errors(value) for fault in self._faults(error, at))
                     raise BadArguments(" ".join(dict.fromkeys(islice(found, _MOST_FAULTS))))
         except ValueError:
             raise BadArguments("A value is not JSON: it is nested too deeply, or is not valid Unicode.") from None
-        except TooCostly:
+        except PatternTooCostly:
             cause = "holds too much text to be checked against so costly a `pattern`; send less"
             raise BadArguments(f"{_place(at)} {cause}.") from None
         raise BadArguments(f"{_place(at)} does not fit its schema, and is too large or too deep to say where.")
@@ -126,7 +126,7 @@ class Checker:
             return []
 
 
-class _Pattern:
+class _PatternKeyword:
     """The library's own `pattern` has no limit on what a match may cost."""
 
     def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
@@ -139,7 +139,7 @@ class _Pattern:
             raise ValueError(f'{json.dumps(instance[:_LONGEST], ensure_ascii=False)} does not match "{self._pattern}"')
 
 
-class _Unique:
+class _UniqueItemsKeyword:
     """The library's own `uniqueItems` takes quadratic time on large integers that lie close together."""
 
     def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:

@@ -9,8 +9,8 @@ from broker.openapi.bodies import FORM, MULTIPART, Body
 from broker.openapi.checker import Checker
 from broker.openapi.dialect import KEYWORDS, Dialect
 from broker.openapi.errors import Unsupported, unknown
-from broker.openapi.operation import Operation, is_own_header
-from broker.openapi.reader import Reader
+from broker.openapi.operation import ApiOperation, is_reserved_header
+from broker.openapi.reader import OperationReader
 from broker.openapi.shapes import Shapes
 from broker.openapi.signature import Signature
 from broker.openapi.styles import STYLES
@@ -33,7 +33,7 @@ def declared(
         parameters.append({"name": name, "required": required, "schema": _schema(name, source), **placing})
     fields = [each for each in parameters if each["in"] in _BODIES]
     others = [each for each in parameters if each["in"] not in _BODIES]
-    return Signature.of(Reader({}).operation(method, pattern, slashes, others, _request_body(fields)))
+    return Signature.of(OperationReader({}).operation(method, pattern, slashes, others, _request_body(fields)))
 
 
 def from_schema(method: str, path: str, schema: Mapping[str, Any]) -> Signature:
@@ -47,7 +47,7 @@ def from_schema(method: str, path: str, schema: Mapping[str, Any]) -> Signature:
     unnamed = {"properties": {}, "additionalProperties": True}
     fields = shapes.fields(translated) or shapes.fields(unnamed | translated)
     body = Body(schema=translated, required=True, fields=fields)
-    signature = Signature.of(Operation(method.upper(), path, frozenset(), shapes, body=body))
+    signature = Signature.of(ApiOperation(method.upper(), path, frozenset(), shapes, body=body))
     named = {name: each for name, each in signature.arguments.items() if each.role != "others"}
     gathers = next((each for each in signature.arguments.values() if each.role == "others"), None)
     return replace(signature, arguments=named, gathers=gathers)
@@ -58,7 +58,7 @@ def _check_place(name: str, place: str, placeholders: Collection[str]) -> None:
         raise Unsupported(f"`{name}`: {unknown('place', place, places)}")
     if place == "path" and name not in placeholders:
         raise Unsupported(unknown("path parameter", name, placeholders))
-    if place == "header" and is_own_header(name):
+    if place == "header" and is_reserved_header(name):
         raise Unsupported(f"The header `{name}` cannot be an argument; remove it.")
 
 

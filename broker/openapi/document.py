@@ -11,7 +11,7 @@ from broker.core.request import PLACEHOLDER
 from broker.openapi.declarations import Declarations
 from broker.openapi.dialect import follow
 from broker.openapi.errors import Unsupported
-from broker.openapi.reader import Reader
+from broker.openapi.reader import OperationReader
 from broker.openapi.signature import Signature
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
@@ -32,13 +32,13 @@ class Summary:
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _DocumentedOperation:
     path: str
     item: Mapping[str, Any]
     operation: Mapping[str, Any]
 
 
-class Document:
+class OpenApiDocument:
     """An OpenAPI 3.0 or 3.1 document, which must not change while this is in use."""
 
     def __init__(self, openapi: Mapping[str, Any]) -> None:
@@ -54,7 +54,7 @@ class Document:
             try:
                 parameters = self._parameters(entry, pattern)
                 body = entry.operation.get("requestBody")
-                operation = Reader(self._root).operation(method, pattern, slashes, parameters, body)
+                operation = OperationReader(self._root).operation(method, pattern, slashes, parameters, body)
             except (AttributeError, TypeError, RecursionError) as error:
                 raise Unsupported(
                     f"Its OpenAPI is malformed ({error}); run the document through a validator."
@@ -88,15 +88,15 @@ class Document:
             parameters += self._parameters(entry, pattern)
         return Declarations.read(self._root, entry.operation, parameters)
 
-    def _find(self, method: str, pattern: str) -> _Entry | None:
+    def _find(self, method: str, pattern: str) -> _DocumentedOperation | None:
         method = method.lower()
         return self._index.get((method, pattern)) or self._index.get((method, PLACEHOLDER.sub("{}", pattern)))
 
     @cached_property
-    def _index(self) -> dict[tuple[str, str], _Entry]:
+    def _index(self) -> dict[tuple[str, str], _DocumentedOperation]:
         """Each operation by its path and by that path's outline; under a server's prefix, where that is free."""
-        bare: dict[tuple[str, str], _Entry] = {}
-        prefixed: dict[tuple[str, str], _Entry] = {}
+        bare: dict[tuple[str, str], _DocumentedOperation] = {}
+        prefixed: dict[tuple[str, str], _DocumentedOperation] = {}
         for method, entry in self._entries():
             servers = entry.operation.get("servers") or entry.item.get("servers") or self._root.get("servers") or ()
             for index, prefix in ((bare, ""), *((prefixed, prefix) for prefix in _prefixes(servers))):
@@ -105,15 +105,15 @@ class Document:
                 index.setdefault((method, PLACEHOLDER.sub("{}", path)), entry)
         return prefixed | bare
 
-    def _entries(self) -> Iterator[tuple[str, _Entry]]:
+    def _entries(self) -> Iterator[tuple[str, _DocumentedOperation]]:
         for path, source in (self._root.get("paths") or {}).items():
             with suppress(Unsupported):  # A path kept in another file is as good as undocumented.
                 item = follow(self._root, source)
                 for method in _METHODS:
                     if isinstance(item.get(method), Mapping):
-                        yield method, _Entry(path, item, item[method])
+                        yield method, _DocumentedOperation(path, item, item[method])
 
-    def _parameters(self, entry: _Entry, pattern: str) -> Iterator[Mapping[str, Any]]:
+    def _parameters(self, entry: _DocumentedOperation, pattern: str) -> Iterator[Mapping[str, Any]]:
         """Those in the path take the router's names, which rules use too."""
         names = dict(zip(PLACEHOLDER.findall(entry.path), PLACEHOLDER.findall(pattern), strict=False))
         for source in (*(entry.item.get("parameters") or ()), *(entry.operation.get("parameters") or ())):
@@ -123,7 +123,7 @@ class Document:
             elif parameter.get("name") in names:
                 yield {**parameter, "name": names[parameter["name"]]}
 
-    def _words(self, entry: _Entry, pattern: str) -> Iterator[tuple[str, str]]:
+    def _words(self, entry: _DocumentedOperation, pattern: str) -> Iterator[tuple[str, str]]:
         for parameter in self._parameters(entry, pattern):
             yield "name", str(parameter.get("name"))
             yield from self._schema_words(parameter.get("schema"), _SUMMARY_DEPTH, fields=False)

@@ -19,7 +19,7 @@ from broker.openapi.styles import STYLES, Pairs, Parameter, header, spread, urle
 GENERIC_SCHEMA_BYTES = 4_000
 
 # These say who is calling, from where, or how the request is framed: never a caller's to choose.
-_OWN_HEADERS = re.compile(
+_RESERVED_HEADERS = re.compile(
     r"(proxy-)?authorization|cookie|idempotency-key|host|content-(type|length)|transfer-encoding"
     r"|forwarded|x-forwarded-.*|x-real-ip|x-(http-)?method(-override)?|x-(original|rewrite)-ur[il]"
     # What an authenticating proxy sets, and would overwrite if a tool's request passed through it.
@@ -41,12 +41,12 @@ def header_key(name: str) -> str:
     return name.lower().replace("_", "-")
 
 
-def is_own_header(name: str) -> bool:
-    return _OWN_HEADERS.fullmatch(header_key(name)) is not None
+def is_reserved_header(name: str) -> bool:
+    return _RESERVED_HEADERS.fullmatch(header_key(name)) is not None
 
 
 @dataclass(frozen=True)
-class Operation:
+class ApiOperation:
     """`withheld` holds the query keys and cookies in which the product takes a credential."""
 
     method: str

@@ -53,13 +53,13 @@ def portable(shapes: Shapes, schemas: dict[str, Schema], size: int, *, wrappers:
     """
     for detail in _LADDER:
         with suppress(_TooLarge):
-            written = _Writer(shapes, detail, size).each(schemas, -wrappers)
+            written = _SchemaWriter(shapes, detail, size).each(schemas, -wrappers)
             if len(to_json(written)) <= size:
                 return written
-    return _Writer(shapes, _BARE, float("inf")).each(schemas, 0)
+    return _SchemaWriter(shapes, _BARE, float("inf")).each(schemas, 0)
 
 
-class _Writer:
+class _SchemaWriter:
     def __init__(self, shapes: Shapes, detail: _Detail, room: float) -> None:
         self._shapes = shapes
         self._detail = detail

@@ -7,14 +7,14 @@ from broker.core.request import PLACEHOLDER
 from broker.openapi.bodies import Body, body_of, kind_of
 from broker.openapi.dialect import Dialect, follow
 from broker.openapi.errors import Unsupported
-from broker.openapi.operation import Operation, is_own_header
+from broker.openapi.operation import ApiOperation, is_reserved_header
 from broker.openapi.shapes import Shapes
 from broker.openapi.styles import HEADER_NAME, STYLES, Parameter
 
 _PREFERRED = ("json", "form", "multipart", "text", "file")
 
 
-class Reader:
+class OperationReader:
     """Reads one operation, whose references point into `root`."""
 
     def __init__(self, root: Mapping[str, Any]) -> None:
@@ -29,7 +29,7 @@ class Reader:
         slashes: Collection[str],
         parameters: Iterable[Mapping[str, Any]],
         request_body: Any,
-    ) -> Operation:
+    ) -> ApiOperation:
         """Of two parameters with one name and location, the later holds."""
         placeholders = PLACEHOLDER.findall(pattern)
         sources: dict[tuple[str, str], Mapping[str, Any]] = {("path", name): {} for name in placeholders}
@@ -37,13 +37,13 @@ class Reader:
             location, name = source.get("in"), source.get("name")
             if location not in STYLES or not isinstance(name, str):
                 raise Unsupported(f"The parameter `{name}` needs a `name`, and an `in` of {', '.join(STYLES)}.")
-            if (location == "path" and name not in placeholders) or (location == "header" and is_own_header(name)):
+            if (location == "path" and name not in placeholders) or (location == "header" and is_reserved_header(name)):
                 continue
             sources[location, name.lower() if location == "header" else name] = source
         read = tuple(
             self._parameter(location, each.get("name", name), each) for (location, name), each in sources.items()
         )
-        return Operation(method.upper(), pattern, frozenset(slashes), self._shapes, read, self._body(request_body))
+        return ApiOperation(method.upper(), pattern, frozenset(slashes), self._shapes, read, self._body(request_body))
 
     def _parameter(self, location: str, name: str, source: Mapping[str, Any]) -> Parameter:
         style = source.get("style", STYLES[location][0])

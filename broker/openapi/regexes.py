@@ -33,12 +33,12 @@ _TOKEN = re.compile(
 )
 
 
-class TooCostly(Exception):
+class PatternTooCostly(Exception):
     """The value could not be matched against its patterns within the limits."""
 
 
 @dataclass(slots=True)
-class _Part:
+class _Piece:
     """A piece of a pattern, as far as its cost goes."""
 
     size: int = 1
@@ -71,14 +71,14 @@ class Cost:
 @lru_cache(maxsize=1024)
 def cost_of(pattern: str) -> Cost:
     """An upper estimate, made without compiling the pattern."""
-    groups: list[list[_Part]] = [[]]
+    groups: list[list[_Piece]] = [[]]
     is_anchored = pattern.startswith("^")
     for token in _TOKEN.finditer(pattern):
         kind, parts = token.lastgroup, groups[-1]
         if kind == "open":
-            groups.append([_Part(0, form="group")])
+            groups.append([_Piece(0, form="group")])
         elif kind == "look":
-            groups.append([_Part(0, backtracks=True, form="lookaround")])
+            groups.append([_Piece(0, backtracks=True, form="lookaround")])
         elif kind == "close" and len(groups) > 1:
             groups.pop()
             groups[-1].append(_joined(parts))
@@ -87,18 +87,18 @@ def cost_of(pattern: str) -> Cost:
         else:
             is_reference = kind == "reference"
             parts.append(
-                _Part(int(kind != "anchor"), scans=is_reference, backtracks=is_reference, rescans=is_reference)
+                _Piece(int(kind != "anchor"), scans=is_reference, backtracks=is_reference, rescans=is_reference)
             )
             if token[0] == "|" and len(groups) == 1:
                 is_anchored = False
-    whole = _joined([_Part(0), *(part for parts in groups for part in parts)])
+    whole = _joined([_Piece(0), *(part for parts in groups for part in parts)])
     width = whole.size - (_fixed_size(groups[0]) if is_anchored else 0)
     # A Unicode class compiles to hundreds of states, of which few are tried on any one character.
     size = whole.size * (100 if re.search(r"\\[pP]", pattern) else 1)
     return Cost(size, width + 1, min(whole.power, 9), is_linear=not whole.backtracks, rescans=whole.rescans)
 
 
-def _fixed_size(parts: list[_Part]) -> int:
+def _fixed_size(parts: list[_Piece]) -> int:
     """After `^`, each character up to and in the first repeat has one place in the text, and is tried there alone."""
     size = 0
     for part in parts:
@@ -109,11 +109,11 @@ def _fixed_size(parts: list[_Part]) -> int:
     return size
 
 
-def _joined(parts: list[_Part]) -> _Part:
+def _joined(parts: list[_Piece]) -> _Piece:
     """A group's first part stands for its opening bracket."""
     scans = any(part.scans for part in parts)
     is_lookaround = parts[0].form == "lookaround"
-    return _Part(
+    return _Piece(
         size=sum(part.size for part in parts),
         scans=scans,
         rescans=any(part.rescans for part in parts) or (is_lookaround and scans),
@@ -123,7 +123,7 @@ def _joined(parts: list[_Part]) -> _Part:
     )
 
 
-def _repeat(part: _Part, quantifier: str, *, is_possessive: bool) -> None:
+def _repeat(part: _Piece, quantifier: str, *, is_possessive: bool) -> None:
     part.form = "repeated character" if part.form == "character" else "group"
     counts = [int(digits[:10]) for digits in re.findall(r"[0-9]+", quantifier)]
     part.size = min(part.size * max([1, *counts]), MOST_STEPS)
@@ -144,7 +144,7 @@ _allowance: ContextVar[_Allowance] = ContextVar("regex_allowance")
 
 @contextmanager
 def one_allowance() -> Iterator[None]:
-    """The matches within share a time limit. Raises TooCostly at the end if any was left undecided."""
+    """The matches within share a time limit. Raises PatternTooCostly at the end if any was left undecided."""
     allowance = _Allowance()
     token = _allowance.set(allowance)
     try:
@@ -153,21 +153,21 @@ def one_allowance() -> Iterator[None]:
         _allowance.reset(token)
         # The validator takes a keyword's error for a miss, and under `not` a miss is a pass.
         if allowance.seconds < 0:
-            raise TooCostly
+            raise PatternTooCostly
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Call it within `one_allowance`. Raises TooCostly."""
+    """Call it within `one_allowance`. Raises PatternTooCostly."""
     allowance = _allowance.get()
     if allowance.seconds < 0:
-        raise TooCostly
+        raise PatternTooCostly
     # The thread's own time, so that a busy machine refuses nothing.
     started = time.thread_time()
     found = _search(pattern, text)
     allowance.seconds -= time.thread_time() - started
     if found is None:
         allowance.seconds = -1
-        raise TooCostly
+        raise PatternTooCostly
     return found
 
 

@@ -17,7 +17,7 @@ _LONGEST_CHAIN = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Fields:
+class ObjectFields:
     """The named fields of an object. `others` is the schema of further ones, where it says that it takes any."""
 
     schemas: dict[str, Schema]
@@ -64,7 +64,7 @@ class Shapes:
         forms = (form | {"type": [name for name in types_of(form) if name != "null"]} for form in self.forms(schema))
         return {"anyOf": [form for form in forms if form["type"]] or [schema]}
 
-    def fields(self, schema: Schema) -> Fields | None:
+    def fields(self, schema: Schema) -> ObjectFields | None:
         """The writable fields of a schema that takes only objects (or null) and names their fields."""
         forms = [form for form in self.forms(schema) if types_of(form) != ["null"]]
         if not any("properties" in form for form in forms) or any(set(types_of(f)) - {"object", "null"} for f in forms):
@@ -76,7 +76,7 @@ class Shapes:
         schemas = {name: any_of(each) for name, each in choices.items() if not self.note(each[0], "readOnly")}
         required = frozenset(schemas).intersection(*(form.get("required", ()) for form in forms))
         others = [other for form in forms if (other := others_of(form)) is not None]
-        return Fields(schemas, required, any_of(others) if others else None)
+        return ObjectFields(schemas, required, any_of(others) if others else None)
 
 
 def types_of(form: Schema) -> list[str]:

@@ -10,7 +10,7 @@ from broker.core.request import ApiRequest, fill_pattern
 from broker.openapi.arguments import Argument, arguments_of, free_name
 from broker.openapi.checker import Checker
 from broker.openapi.errors import Unsupported, unknown
-from broker.openapi.operation import ABSENT, Operation, header_key, is_own_header, request
+from broker.openapi.operation import ABSENT, ApiOperation, header_key, is_reserved_header, request
 from broker.openapi.portable import portable
 from broker.openapi.shapes import Schema
 from broker.openapi.styles import HEADER_NAME, Pairs, Parameter, cookie_header, header, spread, urlencoded
@@ -22,13 +22,13 @@ INPUT_SCHEMA_BYTES = 16_000
 class Signature:
     """`arguments` are the caller's to give. With `gathers`, any other argument is a further field of the body."""
 
-    operation: Operation
+    operation: ApiOperation
     arguments: Mapping[str, Argument]
     fixed: tuple[tuple[Argument, Any], ...] = ()
     gathers: Argument | None = field(default=None, kw_only=True)
 
     @classmethod
-    def of(cls, operation: Operation) -> "Signature":
+    def of(cls, operation: ApiOperation) -> "Signature":
         return cls(operation, arguments_of(operation))
 
     def narrow(self, only: Sequence[str] | None, fixed: Mapping[str, Any]) -> "Signature":
@@ -54,7 +54,7 @@ class Signature:
         """Offers each header under its argument's name; as `header_NAME`, if the operation uses that name."""
         arguments = dict(self.arguments)
         for name, wire in headers.items():
-            if is_own_header(wire) or not HEADER_NAME.fullmatch(wire):
+            if is_reserved_header(wire) or not HEADER_NAME.fullmatch(wire):
                 raise Unsupported(f"The header `{wire}` cannot be an argument; remove `{name}` from `headers.request`.")
             if any(_is_header(each.target, wire) for each, _ in self.fixed):
                 continue

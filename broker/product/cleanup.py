@@ -39,7 +39,7 @@ def frame_only_cleans_up(frame: FrameType, line: int) -> bool:
     function = _source_of(frame.f_code)
     if function is None:
         return False
-    reader = _Reader(function, {**frame.f_builtins, **frame.f_globals, **frame.f_locals})
+    reader = _CleanupReader(function, {**frame.f_builtins, **frame.f_globals, **frame.f_locals})
     return reader.is_harmless_at(function.body, line)
 
 
@@ -62,13 +62,13 @@ def dependency_only_cleans_up(call: Any) -> bool:
     function = _source_of(inner.__code__)
     if function is None or any(isinstance(node, ast.YieldFrom) for node in ast.walk(function)):
         return False
-    reader = _Reader(function, _names_of(inner, getattr(call, "__self__", None)))
+    reader = _CleanupReader(function, _names_of(inner, getattr(call, "__self__", None)))
     lines = [node.lineno for node in ast.walk(function) if isinstance(node, ast.Yield)]
     return bool(lines) and all(reader.is_harmless_at(function.body, line) for line in lines)
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _CleanupReader:
     """`names` holds the values of those names in `function` that are known."""
 
     function: _Function

@@ -15,7 +15,7 @@ from broker.config.files import PolicyError, load_yaml
 from broker.config.policy import setting_fault
 from broker.config.product import PatternSpec
 from broker.core.model import METHODS
-from broker.openapi import Document
+from broker.openapi import OpenApiDocument
 from broker.openapi.dialect import follow
 from broker.product.declared import Declared
 from broker.product.path_types import PathType
@@ -29,9 +29,9 @@ class Documents:
     def __init__(self, product: ASGIApp, folder: Path, url: str | None, *, discover: bool) -> None:
         self._product, self._folder, self._discover = product, folder, discover
         self._public_path = urlsplit(url or "").path
-        self._configured: Document | None = None
+        self._configured: OpenApiDocument | None = None
         self._roots: dict[str, Mapping[str, Any]] = {}
-        self._apps: list[tuple[str, Callable[[], Document]]] | None = None
+        self._apps: list[tuple[str, Callable[[], OpenApiDocument]]] | None = None
 
     def fault(self, cause: str) -> PolicyError:
         return setting_fault(self._folder, f"`product.openapi`: {cause}", "product", "openapi")
@@ -49,12 +49,12 @@ class Documents:
             raise self.fault("not an OpenAPI 3 document; convert it if it is Swagger 2")
         try:
             prefix = _prefix(root, self._public_path)
-            self._configured, self._roots[""] = Document({**root, "servers": [{"url": prefix}]}), root
+            self._configured, self._roots[""] = OpenApiDocument({**root, "servers": [{"url": prefix}]}), root
             return list(_operations(root, prefix, self._public_path))
         except (AttributeError, TypeError, KeyError, ValueError):
             raise self.fault("its `paths` or `servers` are malformed; run it through a validator") from None
 
-    def about(self, pattern: str) -> Iterator[Document]:
+    def about(self, pattern: str) -> Iterator[OpenApiDocument]:
         """Each document that may describe a route, innermost first."""
         if self._configured:
             yield self._configured
@@ -68,7 +68,7 @@ class Documents:
         """The outermost app's document, once a route has been looked up in it."""
         return self._roots.get("", {})
 
-    def _found(self, app: Any, prefix: str) -> Iterator[tuple[str, Callable[[], Document]]]:
+    def _found(self, app: Any, prefix: str) -> Iterator[tuple[str, Callable[[], OpenApiDocument]]]:
         router = router_of(app)
         for entry in list_router(router).entries if router else ():
             if entry.inner is not None:
@@ -76,9 +76,9 @@ class Documents:
         if describe := next((each.openapi for each in layers(app) if callable(getattr(each, "openapi", None))), None):
             yield prefix, cache(partial(self._document, describe, prefix))
 
-    def _document(self, describe: Callable[[], Mapping[str, Any]], prefix: str) -> Document:
+    def _document(self, describe: Callable[[], Mapping[str, Any]], prefix: str) -> OpenApiDocument:
         self._roots[prefix] = _generate(describe, prefix)
-        return Document(self._roots[prefix])
+        return OpenApiDocument(self._roots[prefix])
 
 
 def _generate(describe: Callable[[], Mapping[str, Any]], prefix: str) -> Mapping[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from broker.openapi import Checker, Unsupported
 from broker.openapi.dialect import Dialect, follow
-from broker.openapi.regexes import TooCostly
+from broker.openapi.regexes import PatternTooCostly
 from broker.openapi.shapes import Schema, Shapes, types_of
 
 # These are the spellings that werkzeug's and Django's converters take. Each sends any other on to the next route.
@@ -46,7 +46,7 @@ class PathType:
                 lead = f";{self.name}="
                 return text.startswith(";") and self._value.admits(text.removeprefix(lead), lead)
             return self._value.admits(text, ",")
-        except (Unsupported, TooCostly, AttributeError, TypeError, ValueError, RecursionError):
+        except (Unsupported, PatternTooCostly, AttributeError, TypeError, ValueError, RecursionError):
             # A type that cannot be read, such as one in another file, vouches for no text.
             return False
 
@@ -66,20 +66,20 @@ class PathType:
         return {}
 
     @cached_property
-    def _value(self) -> "_Value":
+    def _value(self) -> "_PathValue":
         dialect = Dialect(self.root)
         schema = dialect.translate(self._parameter.get("schema"))
-        return _Value(schema, Shapes(dialect.definitions))
+        return _PathValue(schema, Shapes(dialect.definitions))
 
 
-class _Value:
+class _PathValue:
     """A number's range is left to the product, since no router chooses a route by it."""
 
     def __init__(self, schema: Schema, shapes: Shapes, *, is_item: bool = False) -> None:
         self._forms = shapes.forms(schema)
         self._strings = [_string_checker(form) for form in self._forms]
         self._items = [
-            _Value(form["items"], shapes, is_item=True) if "items" in form and not is_item else None
+            _PathValue(form["items"], shapes, is_item=True) if "items" in form and not is_item else None
             for form in self._forms
         ]
 

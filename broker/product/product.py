@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Scope
 from broker.config.policy import setting_fault
 from broker.config.product import ProductSettings
 from broker.core.rules import Rule
-from broker.openapi import Document, Signature, Summary, Unsupported, declared
+from broker.openapi import OpenApiDocument, Signature, Summary, Unsupported, declared
 from broker.openapi.declarations import UNDECLARED, Declarations
 from broker.product.declared import Declared, DeclaredTable, read_patterns
 from broker.product.documents import Documents
@@ -80,7 +80,7 @@ class Product:
         found = (each.declarations(*route.split(" ", 1)) for each in self._about(route))
         return next(filter(None, found), UNDECLARED)
 
-    def _about(self, route: str) -> Iterable[Document]:
+    def _about(self, route: str) -> Iterable[OpenApiDocument]:
         return self.documents.about(route.partition(" ")[2])
 
     def _signature(self, each: Declared) -> Signature:

@@ -28,7 +28,7 @@ class RouteInfo:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class RouterEntry:
     """A route as its router sees it. `matcher` answers `matches(scope)`, and `inner` is a mounted router."""
 
     matcher: Any
@@ -47,10 +47,10 @@ class Entry:
 
 
 @dataclass(slots=True)
-class Listing:
+class RouterListing:
     """`routers` are all whose route lists went into `entries`."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[RouterEntry] = field(default_factory=list)
     routers: list[Router] = field(default_factory=list)
 
 
@@ -77,8 +77,8 @@ def root_path_of(app: Any) -> str:
     )
 
 
-def list_router(router: Router) -> Listing:
-    listing = Listing(routers=[router])
+def list_router(router: Router) -> RouterListing:
+    listing = RouterListing(routers=[router])
     for route in router.routes:
         included = list(_included(route))
         listing.routers += included
@@ -104,7 +104,7 @@ def _inherits(value: object, cls: type, *methods: str) -> bool:
     return all(getattr(type(value), method) is getattr(cls, method) for method in methods)
 
 
-def _entry(route: BaseRoute, matcher: Any, top: BaseRoute, include: BaseRoute | None) -> Iterator[Entry]:
+def _entry(route: BaseRoute, matcher: Any, top: BaseRoute, include: BaseRoute | None) -> Iterator[RouterEntry]:
     if isinstance(route, WebSocketRoute):
         return
     mount = isinstance(route, Mount | Host)
@@ -112,7 +112,7 @@ def _entry(route: BaseRoute, matcher: Any, top: BaseRoute, include: BaseRoute | 
     slashes = frozenset(name for name, converter in converters.items() if converter.regex == ".*")
     pattern = "/{path}" if isinstance(route, Host) else getattr(matcher, "path_format", None)
     stock = type(route).matches.__module__ in ("starlette.routing", "fastapi.routing") and not isinstance(route, Host)
-    yield Entry(
+    yield RouterEntry(
         matcher=matcher,
         top=top,
         # A route that has no pattern still takes its turn, and no rule can name it.

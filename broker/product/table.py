@@ -10,7 +10,7 @@ from starlette.types import Scope
 
 from broker.core.request import MAX_PATH_CHARS
 from broker.product.guard import Turn, guard, route_path
-from broker.product.routes import Entry, RouteInfo, list_router, root_path_of
+from broker.product.routes import RouteInfo, RouterEntry, list_router, root_path_of
 
 
 @dataclass(slots=True)
@@ -28,13 +28,13 @@ class RouteMatch:
 
 
 @dataclass(slots=True)
-class _Node:
-    children: dict[str, "_Node"] = field(default_factory=dict)
+class _SegmentNode:
+    children: dict[str, "_SegmentNode"] = field(default_factory=dict)
     here: list[int] = field(default_factory=list)
     below: list[int] = field(default_factory=list)
 
 
-class _Index:
+class _RouterIndex:
     """One router's entries. The tree only narrows who is asked; each route's own `matches` decides."""
 
     def __init__(self, router: Router, routers: list[Router], root_path: str = "") -> None:
@@ -43,11 +43,11 @@ class _Index:
         routers += listing.routers
         self.router, self.entries, self.root_path = router, listing.entries, root_path
         self.inner = {
-            position: _Index(entry.inner, routers, root_path_of(entry.matcher.app))
+            position: _RouterIndex(entry.inner, routers, root_path_of(entry.matcher.app))
             for position, entry in enumerate(self.entries)
             if entry.inner is not None
         }
-        self.tree = _Node()
+        self.tree = _SegmentNode()
         for position, entry in enumerate(self.entries):
             self._add(position, entry.segments or ["**"])
 
@@ -57,7 +57,7 @@ class _Index:
             if segment == "**":
                 node.below.append(position)
                 return
-            node = node.children.setdefault(segment, _Node())
+            node = node.children.setdefault(segment, _SegmentNode())
         node.here.append(position)
 
     def _candidates(self, path: str) -> list[int]:
@@ -77,7 +77,7 @@ class _Index:
             positions += node.below
         return sorted(positions)
 
-    def _matches(self, scope: Scope, path: str) -> Iterator[tuple[int, Entry, Scope]]:
+    def _matches(self, scope: Scope, path: str) -> Iterator[tuple[int, RouterEntry, Scope]]:
         for position in self._candidates(path):
             entry = self.entries[position]
             if entry.backtracking and not entry.backtracking.is_quick(path):
@@ -131,7 +131,7 @@ class RouteTable:
         if [router.routes for router in self._routers] == self._lists:
             return
         routers: list[Router] = []
-        self._index = _Index(self._router, routers, self._root_path)
+        self._index = _RouterIndex(self._router, routers, self._root_path)
         listed = list(self._index.routes(""))
         self._routes = {route.name: route for route in listed}
         self._ambiguous = frozenset(name for name, count in Counter(r.name for r in listed).items() if count > 1)

@@ -10,7 +10,7 @@ from broker import PolicyError
 from broker.cli.engineer.drafts.settings import settings_lines
 from broker.config.files import YamlFile
 from broker.core.outcome import BadArguments
-from broker.openapi import Document
+from broker.openapi import OpenApiDocument
 from broker.product.product import Product
 from tests.openapi.support import fields, parameter, ref, signature
 from tests.product.test_declared import Foreign
@@ -85,7 +85,7 @@ def test_yaml_takes_aliases_and_the_escapes_of_json(tmp_path):
 def test_the_malformed_trimmings_of_a_document_are_passed_over():
     operation = {"summary": "A", "tags": 1, "responses": 1, "servers": [1]}
     document = {"info": "a", "paths": {"/a": {"get": operation}}, "components": {"securitySchemes": {"a": "b"}}}
-    assert Document(document).summary("GET", "/a").title == "A"
+    assert OpenApiDocument(document).summary("GET", "/a").title == "A"
     product = SimpleNamespace(documents=SimpleNamespace(root=lambda: document))
     assert next(settings_lines([], product)) == "api_root: /"
 

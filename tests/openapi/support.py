@@ -5,7 +5,7 @@ import re
 import httpx2
 import jsonschema_rs
 
-from broker.openapi import Document
+from broker.openapi import OpenApiDocument
 
 PORTABLE = {"type", "description", "default", "enum", "anyOf", "properties", "required", "additionalProperties"}
 PORTABLE |= {"items", "minItems", "maxItems", "uniqueItems", "format", "pattern", "minLength", "maxLength"}
@@ -18,7 +18,7 @@ def signature(*parameters, body=None, media="application/json", path="/things", 
         content = {"schema": body, "encoding": request_body.pop("encoding", {})}
         operation["requestBody"] = {"required": True, "content": {media: content}, **request_body}
     document = {"paths": {path: {"post": operation}}, "components": {"schemas": schemas or {}}}
-    return Document(document).signature("POST", path)
+    return OpenApiDocument(document).signature("POST", path)
 
 
 def parameter(name, location="query", schema=None, **more):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from broker.core.outcome import BadArguments
-from broker.openapi import Document, Summary, Unsupported
+from broker.openapi import OpenApiDocument, Summary, Unsupported
 from tests.openapi.support import assert_clients_load, fields, parameter, ref, signature
 
 DOCUMENT = {
@@ -34,7 +34,7 @@ DOCUMENT = {
 
 @pytest.mark.parametrize("prefix", ["", "/v1"])
 def test_an_operation_is_found_under_the_routers_names_and_the_servers_prefix(prefix):
-    document = Document(DOCUMENT)
+    document = OpenApiDocument(DOCUMENT)
     tool = document.signature("PUT", prefix + "/files/{name}", ["name"])
     assert tool is document.signature("PUT", prefix + "/files/{name}", ["name"])
     request = tool.build({"name": "a/b", "mode": "add", "kind": "text"})
@@ -46,11 +46,15 @@ def test_an_operation_is_found_under_the_routers_names_and_the_servers_prefix(pr
 
 @pytest.mark.parametrize(("method", "pattern"), [("GET", "/files/{id}"), ("PUT", "/v2/files/{id}"), ("PUT", "/files")])
 def test_an_operation_that_is_not_documented_is_none(method, pattern):
-    assert Document(DOCUMENT).signature(method, pattern) is Document(DOCUMENT).summary(method, pattern) is None
+    assert (
+        OpenApiDocument(DOCUMENT).signature(method, pattern)
+        is OpenApiDocument(DOCUMENT).summary(method, pattern)
+        is None
+    )
 
 
 def test_a_summary_holds_the_words_of_an_operation():
-    assert Document(DOCUMENT).summary("PUT", "/files/{id}") == Summary(
+    assert OpenApiDocument(DOCUMENT).summary("PUT", "/files/{id}") == Summary(
         "putFile", "Store a file", "", ("files",), True, ("id", "mode", "kind"), ("add", "text")
     )
 

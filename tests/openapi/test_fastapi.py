@@ -9,7 +9,7 @@ from fastapi import Body, Cookie, FastAPI, Form, Header, Query, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from broker.core.outcome import BadArguments
-from broker.openapi import Document
+from broker.openapi import OpenApiDocument
 from tests.openapi.support import assert_clients_load, send
 
 
@@ -106,7 +106,7 @@ async def search(
     return [labels, state, x_trace, theme]
 
 
-document = Document(app.openapi())
+document = OpenApiDocument(app.openapi())
 TREE = {"title": "a", "children": [{"title": "b", "children": [{"title": "c"}]}]}
 TEXT = {"filename": "é.txt", "text": "\r\n"}
 PNG = {"filename": "a.png", "base64": "AP8=", "media_type": "image/png"}

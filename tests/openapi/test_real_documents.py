@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from broker.openapi import ABSENT, Document
+from broker.openapi import ABSENT, OpenApiDocument
 from tests.openapi.support import assert_clients_load, send
 
 TEXTS = ["a b&c=d+é", "100%25?#x", "x"]
@@ -210,7 +210,7 @@ def unnested(operation):
 @pytest.mark.parametrize("api", ["github", "stripe"])
 def test_every_operation_has_schemas_that_clients_load(api, request):
     root = request.getfixturevalue(api)
-    document = Document(root)
+    document = OpenApiDocument(root)
     found = [document.signature(method, path) for method, path, _ in operations(root)]
     assert len(found) > 400
     for signature in found:
@@ -224,7 +224,7 @@ def test_every_operation_has_schemas_that_clients_load(api, request):
 
 
 async def test_githubs_operations_receive_what_was_sent(github, subtests):
-    document = Document(github)
+    document = OpenApiDocument(github)
     for method, path, operation in operations(github):
         with subtests.test(f"{method} {path}"):
             signature = document.signature(method, path)
@@ -240,7 +240,7 @@ async def test_githubs_operations_receive_what_was_sent(github, subtests):
 
 
 async def test_stripes_operations_receive_what_was_sent(stripe, subtests):
-    document = Document(stripe)
+    document = OpenApiDocument(stripe)
     read_back = 0
     for method, path, operation in operations(stripe):
         if content_of(operation)[0] == "multipart/form-data":
@@ -261,7 +261,7 @@ async def test_stripes_operations_receive_what_was_sent(stripe, subtests):
 
 
 async def test_stripes_file_upload_arrives_whole(stripe):
-    signature = Document(stripe).signature("POST", "/v1/files")
+    signature = OpenApiDocument(stripe).signature("POST", "/v1/files")
     body = {"file": {"filename": "a.png", "base64": "AP8="}, "purpose": "pci_document"}
     call = {"path": {}, "query": {}, "body": body | {"file_link_data": {"create": True}}}
     async with (await echoed(signature, "/v1/files", call)).form() as form:

@@ -17,7 +17,7 @@ from broker.extensions.selection.match import Match
 from broker.extensions.selection.question import RoutingModel, ask, list_of, listed, one_of, record
 from broker.openapi import Checker
 from broker.openapi.dialect import Dialect
-from broker.openapi.shapes import Fields, Shapes
+from broker.openapi.shapes import ObjectFields, Shapes
 
 _MOST_UNNAMED = 100
 _FORM = (
@@ -48,7 +48,7 @@ class Form:
         dialect = Dialect(tool.input_schema)
         schema = dialect.translate(tool.input_schema)
         self._shapes = Shapes(dialect.definitions)
-        self._fields = self._shapes.fields(schema) or Fields({}, frozenset(schema.get("required", ())), {})
+        self._fields = self._shapes.fields(schema) or ObjectFields({}, frozenset(schema.get("required", ())), {})
 
     async def fill(self, repairs: int, *, write: bool) -> dict[str, Any]:
         fields, arguments = self._fields, {}

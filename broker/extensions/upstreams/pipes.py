@@ -9,9 +9,10 @@ from contextlib import asynccontextmanager, suppress
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
-from mcp.client._transport import TransportStreams
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
+
+_Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
 
 _GRACE = 1.0
 
@@ -25,7 +26,7 @@ async def child_transport(
     limit: int,
     ended: Callable[[], None],
     said: Callable[[str], None],
-) -> AsyncIterator[TransportStreams]:
+) -> AsyncIterator[_Streams]:
     """`ended` is called when the child can answer no more. `said` is given each line of its stderr."""
     process = await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, limit=limit, start_new_session=True

@@ -8,8 +8,7 @@ from typing import Any
 
 import pydantic_core
 from mcp import Client
-from mcp.client._transport import Transport
-from mcp.shared._middleware import MCPMessage, SendNext
+from mcp.client import MCPMessage, SendNext, Transport
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import (
     INVALID_PARAMS,

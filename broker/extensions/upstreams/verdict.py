@@ -8,7 +8,7 @@ from broker.core.reply import UPSTREAM_CONTENT, Reply, header
 from broker.extensions.upstreams.bounds import is_affordable
 from broker.extensions.upstreams.definition import Definition
 from broker.gate.outcomes import outcome_of
-from broker.openapi.regexes import TooCostly
+from broker.openapi.regexes import PatternTooCostly
 
 # An outcome's words, or an escape that could spell them.
 _LIKE_AN_OUTCOME = re.compile(
@@ -58,7 +58,7 @@ def _output_fault(reply: Reply, tool: Definition) -> str | None:
             value = value["structuredContent"]
         # Without the checker's words, which would quote the answer in a detail that passes for the broker's own.
         return None if tool.output.fits(value) else "It does not fit the output schema."
-    except TooCostly:
+    except PatternTooCostly:
         return _TOO_COSTLY
     except ValueError:
         return "It is not JSON."
