@@ -1,3 +1,5 @@
+import asyncio
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -61,6 +63,32 @@ async def test_words_are_found_in_any_field_form_or_script(query, best):
 @pytest.mark.parametrize("query", ["the of and", "?!", "zebra", "कुत्ता"])
 async def test_a_query_that_shares_no_word_finds_nothing(query):
     assert await search(BM25Ranker(), query) == []
+
+
+@pytest.mark.parametrize(
+    "query", ['"lamp', "lamp*", "-lamp", "^lamp", "NOT lamp", "lamp AND", "(lamp", "{lamp}:", "lamp＂", "lamp'; --\0"]
+)
+async def test_a_query_is_text_and_never_search_syntax(query):
+    assert await search(BM25Ranker(), query) == await search(BM25Ranker(), "lamp") != []
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+async def test_a_word_scores_well_in_the_smallest_catalogues(size):
+    hits = await search(BM25Ranker(), "close an issue", CATALOGUE[1 : 1 + size], threshold=0.5)
+    assert [hit.position for hit in hits] == [0]
+
+
+async def test_one_index_serves_many_threads_at_once():
+    index = await BM25Ranker().index(CATALOGUE)
+    queries = ["issue", "lamp", "weather"] * 20
+    alone = [await index.search(query, eligible=None) for query in queries]
+    searches = [asyncio.to_thread(asyncio.run, index.search(query, eligible=None)) for query in queries]
+    assert await asyncio.gather(*searches) == alone
+
+
+async def test_the_longest_query_is_searched():
+    query = " ".join(f"w{number}" for number in range(MAX_QUERY_LENGTH))[: MAX_QUERY_LENGTH - 8] + " weather"
+    assert "get_forecast" in names(await search(BM25Ranker(), query))
 
 
 async def test_a_name_counts_for_more_than_a_description_and_that_for_more_than_a_parameter():
@@ -148,8 +176,29 @@ async def test_a_missing_extra_is_named(monkeypatch):
         await HybridRanker().index(CATALOGUE)
 
 
-def test_nothing_heavy_is_imported_before_an_index_is_built():
-    code = "import sys, broker.tools.ranking as r; r.HybridRanker(); print(*sys.modules)"
+async def test_an_sqlite_without_fts5_is_named(monkeypatch):
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
+
+    class WithoutFts5:
+        close = connection.close
+
+        def execute(self, statement):
+            return connection.execute(statement.replace("fts5", "absent"))
+
+    monkeypatch.setattr(sqlite3, "connect", lambda *_, **__: WithoutFts5())
+    with pytest.raises(RuntimeError, match="use a Python whose SQLite was built with FTS5"):
+        await BM25Ranker().index(CATALOGUE)
+
+
+def test_nothing_heavy_is_imported_until_embeddings_are_used():
+    code = """
+import asyncio, sys
+from broker.tools.ranking import BM25Ranker, Entry, HybridRanker
+HybridRanker()
+index = asyncio.run(BM25Ranker().index([Entry("close")]))
+assert asyncio.run(index.search("close", eligible=None))
+print(*sys.modules)
+"""
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "bm25s", "onnxruntime", "huggingface_hub"} & set(loaded)
 

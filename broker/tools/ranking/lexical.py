@@ -1,83 +1,134 @@
-"""BM25 over weighted fields."""
+"""Ranks entries by the words that they share with a query, using BM25 in SQLite's FTS5."""
 
-import logging
+import asyncio
+import json
 import math
-from collections import defaultdict
+import sqlite3
+import weakref
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import count, pairwise
+from itertools import pairwise
 
-import bm25s
-import numpy as np
-from bm25s.stopwords import STOPWORDS_EN_PLUS
-from Stemmer import Stemmer
+from broker.tools.ranking.interface import Entry
+from broker.tools.ranking.scores import ScoredIndex
+from broker.tools.ranking.words import STOP_WORDS, runs, words
 
-from broker.tools.ranking.entry import Entry
-from broker.tools.ranking.scores import Positions, ScoredIndex, Scores
-from broker.tools.ranking.words import runs, words
-
-logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it sets itself to DEBUG, whatever the host chose
-
-# These four tell tools apart: turn_off, scale_up, log_out.
-_STOP_WORDS = frozenset(STOPWORDS_EN_PLUS) - {"off", "up", "down", "out"}
-_NAME, _DESCRIPTION, _LABEL, _PARAMETER = 6, 3, 2, 1
-_K1 = 1.5 * _DESCRIPTION  # the usual saturation, taking one word of a description as the unit
-_PREFIX = 5
 _MAX_FIELD_LENGTH = 2000
+_PREFIX_LENGTH = 5
 
-_Analysis = tuple[list[str], list[str]]  # of one run of letters: its stems in order, and its terms
+# The text is split into words before it reaches FTS5, whose tokenizer then only stems them.
+_CREATE = f"""
+    CREATE VIRTUAL TABLE entries USING fts5(
+        name, description, labels, parameters,
+        content = '', prefix = {_PREFIX_LENGTH}, tokenize = "porter ascii tokenchars '_'"
+    )
+"""
+# Rows go in and come out as one JSON value. Otherwise the thread would wait for Python's global lock after every row.
+_INSERT = """
+    INSERT INTO entries (rowid, name, description, labels, parameters)
+    SELECT key, json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]'),
+        json_extract(value, '$[3]')
+    FROM json_each(:rows)
+"""
+# The numbers are the weights of the four columns. The plus sign keeps SQLite from searching once for each position.
+_SEARCH = """
+    SELECT json_group_array(json_array(position, score)) FROM (
+        SELECT rowid AS position, -bm25(entries, 3.0, 1.5, 1.0, 0.75) AS score
+        FROM entries
+        WHERE entries MATCH :expression AND +rowid IN (SELECT value FROM json_each(:positions))
+        ORDER BY score DESC, position
+        LIMIT :limit
+    )
+"""
 
 
 class LexicalIndex(ScoredIndex):
     def __init__(self, entries: Sequence[Entry]) -> None:
         super().__init__(len(entries))
-        self._stem = Stemmer("english").stemWord
-        analyse = cache(self._analyse)
-        # Numbered as they come, which the library would do more slowly, with every term of every document held.
-        ids: defaultdict[str, int] = defaultdict(count().__next__)
-        documents = [list(map(ids.__getitem__, _document(entry, analyse))) for entry in entries]
-        self._bm25 = bm25s.BM25(k1=_K1) if ids else None
-        if self._bm25:
-            self._bm25.index((documents, dict(ids)), show_progress=False)
-        self._rarest = math.log(1 + max(self.size - 0.5, 0) / 1.5)
+        # Searches take turns on one thread, so they never use the connection together or fill the loop's own pool.
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="broker-search")
+        self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, self._connection.close).atexit = False
+        try:
+            self._connection.execute(_CREATE)
+        except sqlite3.OperationalError as error:
+            raise RuntimeError(
+                f"searching tools needs SQLite's FTS5 extension, which this Python's SQLite {sqlite3.sqlite_version}"
+                f" lacks ({error}); use a Python whose SQLite was built with FTS5"
+            ) from error
+        split = cache(words)
+        rows = [_columns(entry, split) for entry in entries]
+        # FTS5 gives no weight to a word that is in half of the rows, which is common in a small catalogue.
+        # These empty rows keep every word under half.
+        rows += [[]] * (self.size + 1)
+        self._connection.execute(_INSERT, {"rows": json.dumps(rows)})
+        # This is about what an entry scores for one word that no other entry has. FTS5 scales by 2.2 (k1 + 1).
+        self._rare_word_score = 2.2 * math.log(1 + len(rows) / 1.5)
 
-    async def score(self, query: str, positions: Positions) -> Scores:
-        terms = _terms(query, self._analyse) or _stop_words(query)
-        if not (self._bm25 and terms):
-            return np.zeros(positions.size, np.float32)
-        scores: Scores = self._bm25.get_scores(list(dict.fromkeys(terms)))[positions]
-        # Dividing by the best alone would give a poor best hit full marks, and make a threshold useless.
-        return scores / np.float32(scores.max() + self._rarest)
+    async def score(self, query: str, positions: Sequence[int], limit: int) -> dict[int, float]:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._score, query, positions, limit)
 
-    def _analyse(self, run: str) -> _Analysis:
-        parts = words(run)
-        stems = [self._stem(word) for word in parts if word not in _STOP_WORDS]
-        alone = [*stems, self._stem(run.casefold())] if len(parts) > 1 else stems  # so that github finds GitHub
-        # A stem's start joins what an English stemmer leaves apart: config and configuration, or foreign endings.
-        return stems, [*alone, *(stem[:_PREFIX] + "*" for stem in alone)]
-
-
-def _terms(text: str, analyse: Callable[[str], _Analysis]) -> list[str]:
-    """The terms of each word, and each pair of neighbours, so that a phrase beats the same words far apart."""
-    analyses = [analyse(run) for run in runs(text)]
-    pairs = pairwise(stem for stems, _ in analyses for stem in stems)
-    return [*(term for _, terms in analyses for term in terms), *map(" ".join, pairs)]
+    def _score(self, query: str, positions: Sequence[int], limit: int) -> dict[int, float]:
+        phrases = _phrases(query)
+        if not phrases:
+            return {}
+        parameters = {"expression": " OR ".join(phrases), "positions": json.dumps(positions), "limit": limit}
+        [(found,)] = self._connection.execute(_SEARCH, parameters)
+        scores = dict(json.loads(found))
+        # Dividing by the best score alone would give a poor best hit full marks, and make a threshold useless.
+        scale = max(scores.values(), default=0) + self._rare_word_score
+        return {position: score / scale for position, score in scores.items()}
 
 
-def _document(entry: Entry, analyse: Callable[[str], _Analysis]) -> list[str]:
-    document = _stop_words(entry.name[:_MAX_FIELD_LENGTH])
-    for texts, weight in (
-        ([entry.name], _NAME),
-        ([entry.description], _DESCRIPTION),
-        (entry.tags, _LABEL),
-        (entry.values, _LABEL),
-        (entry.parameters, _PARAMETER),
-        (entry.notes, _PARAMETER),
-    ):
-        document += _terms(" ".join(texts)[:_MAX_FIELD_LENGTH], analyse) * weight
-    return document
+def _columns(entry: Entry, split: Callable[[str], list[str]]) -> list[str]:
+    """Returns the text of each column in the entry's row."""
+
+    def terms(*fields: Sequence[str]) -> list[str]:
+        found = []
+        for field in fields:
+            plain, compound = _terms(" ".join(field)[:_MAX_FIELD_LENGTH], split)
+            found += plain + compound
+        return found
+
+    name = terms([entry.name]) + _stop_words(entry.name[:_MAX_FIELD_LENGTH])
+    description = terms([entry.description])
+    labels = terms(entry.tags, entry.values)
+    parameters = terms(entry.parameters, entry.notes)
+    return [" ".join(column) for column in (name, description, labels, parameters)]
+
+
+def _phrases(query: str) -> list[str]:
+    """Returns the FTS5 phrases to look for. Each is quoted and no term holds a quote, so a query is never syntax."""
+    plain, compound = _terms(query, words)
+    terms = plain + compound
+    if not terms:
+        return [f'"{word}"' for word in dict.fromkeys(_stop_words(query))]
+    phrases = [f'"{term}"' for term in dict.fromkeys(terms)]
+    # A word's start matches what an English stemmer leaves apart, such as config and configuration, or foreign endings.
+    # A shorter word is its own start, so that every word counts twice when it matches in full.
+    for start in dict.fromkeys(term[:_PREFIX_LENGTH] for term in terms):
+        if len(start) == _PREFIX_LENGTH:
+            phrases.append(f'"{start}"*')
+        else:
+            phrases.append(f'"{start}"')
+    # Pairs of neighbours let a phrase beat the same words far apart.
+    phrases += [f'"{first} {second}"' for first, second in dict.fromkeys(pairwise(plain))]
+    return phrases
+
+
+def _terms(text: str, split: Callable[[str], list[str]]) -> tuple[list[str], list[str]]:
+    """Returns the words in order, without stop words, and also each compound whole, so that github finds GitHub."""
+    plain = []
+    compound = []
+    for run in runs(text):
+        parts = split(run)
+        plain += parts
+        if len(parts) > 1:
+            compound.append(run.casefold())
+    return [word for word in plain if word not in STOP_WORDS], compound
 
 
 def _stop_words(text: str) -> list[str]:
-    """Kept for names, and matched by a query that has no other word: "who am I" finds `who_am_i`."""
-    return [f"({word})" for run in runs(text) for word in words(run) if word in _STOP_WORDS]
+    """Marks the stop words. Names keep them for a query that has no other word, so "who am I" finds `who_am_i`."""
+    return [f"_{word}_" for run in runs(text) for word in words(run) if word in STOP_WORDS]

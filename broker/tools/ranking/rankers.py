@@ -1,4 +1,4 @@
-"""The built-in rankers. Each imports its libraries and builds its index off the event loop."""
+"""The built-in rankers. Each builds its index in a thread, so that the event loop stays free."""
 
 import asyncio
 import threading
@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from broker.tools.ranking.entry import Entry
-from broker.tools.ranking.interface import Index
+from broker.tools.ranking.interface import Entry, Index
+from broker.tools.ranking.lexical import LexicalIndex
 
 if TYPE_CHECKING:
-    from broker.tools.ranking.scores import ScoredIndex
-    from broker.tools.ranking.semantic import Model
+    from broker.tools.ranking.semantic import EmbeddingModel, SemanticIndex
 
 
 class _ThreadedRanker(ABC):
@@ -20,20 +19,18 @@ class _ThreadedRanker(ABC):
         return await asyncio.to_thread(self._build, tuple(entries))
 
     @abstractmethod
-    def _build(self, entries: Sequence[Entry]) -> "ScoredIndex": ...
+    def _build(self, entries: Sequence[Entry]) -> Index: ...
 
 
 class BM25Ranker(_ThreadedRanker):
-    """The default: by shared words. A best hit of 0.5 shares about one rare word with the query."""
+    """Ranks by shared words, and is the default. A best hit of 0.5 shares about one rare word with the query."""
 
-    def _build(self, entries: Sequence[Entry]) -> "ScoredIndex":
-        from broker.tools.ranking.lexical import LexicalIndex
-
+    def _build(self, entries: Sequence[Entry]) -> Index:
         return LexicalIndex(entries)
 
 
 class EmbeddingRanker(_ThreadedRanker):
-    """By meaning; the score is the cosine. Needs the `embeddings` extra.
+    """Ranks by meaning, and scores by cosine similarity. Needs the `embeddings` extra.
 
     `model` is a folder, or a name on Hugging Face, that holds `tokenizer.json` and the mean-pooled ONNX `weights`.
     """
@@ -41,27 +38,32 @@ class EmbeddingRanker(_ThreadedRanker):
     def __init__(
         self, model: str | Path = "Xenova/all-MiniLM-L6-v2", *, weights: str = "onnx/model_quantized.onnx"
     ) -> None:
-        self._source = model, weights
-        self._model: Model | None = None
+        self._source = model
+        self._weights = weights
+        self._model: EmbeddingModel | None = None
         self._loading = threading.Lock()
 
-    def _build(self, entries: Sequence[Entry]) -> "ScoredIndex":
+    def _build(self, entries: Sequence[Entry]) -> "SemanticIndex":
+        # The libraries are large and optional, so they are imported only when an index is built.
         try:
-            from broker.tools.ranking.semantic import Model, SemanticIndex
+            from broker.tools.ranking.semantic import EmbeddingModel, SemanticIndex
         except ModuleNotFoundError as error:
             raise ModuleNotFoundError("ranking by embeddings needs: pip install 'tool-broker[embeddings]'") from error
         with self._loading:
-            self._model = self._model or Model(*self._source)
+            if self._model is None:
+                self._model = EmbeddingModel(self._source, self._weights)
         return SemanticIndex(entries, self._model)
 
 
 class HybridRanker(_ThreadedRanker):
-    """By words and meaning together. Needs the `embeddings` extra."""
+    """Ranks by words and meaning together. Needs the `embeddings` extra."""
 
     def __init__(self, embeddings: EmbeddingRanker | None = None) -> None:
         self._embeddings = embeddings or EmbeddingRanker()
 
-    def _build(self, entries: Sequence[Entry]) -> "ScoredIndex":
-        from broker.tools.ranking.scores import FusedIndex
+    def _build(self, entries: Sequence[Entry]) -> Index:
+        # The semantic index is built first, because that names the extra if it is missing.
+        semantic = self._embeddings._build(entries)
+        from broker.tools.ranking.semantic import HybridIndex
 
-        return FusedIndex([BM25Ranker()._build(entries), self._embeddings._build(entries)], weights=[0.4, 0.6])
+        return HybridIndex(LexicalIndex(entries), semantic)
