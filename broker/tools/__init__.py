@@ -1,1 +1,1 @@
-"""The catalogue of tools, and their results. A tool writes a request; it decides nothing."""
+"""The tools and their results. A tool only builds a request, and the gate decides whether that request runs."""

@@ -20,10 +20,14 @@ from broker.tools.tool import Tool
 
 
 class Catalogue:
-    """`builtin_signatures` are those of the broker's own routes. Raises PolicyError for a tool that could not work."""
+    """Builds each tool once, and raises PolicyError for a tool that could not work.
+
+    `builtin_signatures` describe the built-in routes. `ready` holds the tools that an extension has built itself.
+    """
 
     def __init__(
         self,
+        *,
         curated: Iterable[CuratedTool],
         settings: Settings,
         rulebook: Rulebook,
@@ -33,13 +37,13 @@ class Catalogue:
         ready: Iterable[Tool],
         source_names: Collection[str],
     ) -> None:
-        self._settings, self._product, self._builtin, self._builtin_signatures = (
-            settings,
-            product,
-            builtin,
-            builtin_signatures,
-        )
-        self.rulebook, self.api_root, self.builtin_prefix = rulebook, settings.api_root, builtin.prefix
+        self._settings = settings
+        self._product = product
+        self._builtin = builtin
+        self._builtin_signatures = builtin_signatures
+        self.rulebook = rulebook
+        self.api_root = settings.api_root
+        self.builtin_prefix = builtin.prefix
         self.summary = product.summary
         self.signature = cache(self._signature)
         self.generic = GenericTools(settings, rulebook, self._callable_signature)
@@ -56,11 +60,14 @@ class Catalogue:
         self.tools = dict(sorted(tools.items()))
 
     def _signature(self, route: str) -> Signature | None:
-        """None if nothing describes the route. Raises Unsupported."""
-        signature = (
-            self._builtin_signatures.get(route) if route in self._builtin.routes else self._product.signature(route)
-        )
-        return signature and self._fitted(signature, route)
+        """Returns None if nothing describes the route. Raises Unsupported if a tool could not call it."""
+        if route in self._builtin.routes:
+            signature = self._builtin_signatures.get(route)
+        else:
+            signature = self._product.signature(route)
+        if signature is None:
+            return None
+        return self._apply_header_settings(signature, route)
 
     def _callable_signature(self, route: str) -> Signature | None:
         try:
@@ -68,37 +75,45 @@ class Catalogue:
         except Unsupported as reason:
             raise BadArguments(f"{route} cannot be called by a tool: {reason}") from None
 
-    def _fitted(self, signature: Signature, route: str) -> Signature:
+    def _apply_header_settings(self, signature: Signature, route: str) -> Signature:
+        """Removes the arguments that would carry a credential, and adds those of `headers.request`."""
         if route in self._builtin.routes and not self._builtin.routes[route].has_steps:
             return signature
-        places = self._settings.identity.credentials
-        signature = signature.without(places.headers, places.cookies, places.query)
+        credentials = self._settings.identity.credentials
+        signature = signature.without(credentials.headers, credentials.cookies, credentials.query)
         return signature.with_headers(self._settings.headers.request)
 
     def _tool(self, curated: CuratedTool) -> Tool:
-        rule, arguments = self._rule(curated), curated.spec.arguments
-        route, builtin = self.rulebook.routes[rule.route], self._builtin.routes.get(rule.route)
+        rule = self._rule(curated)
+        builtin = self._builtin.routes.get(rule.route)
         try:
-            signature = None if isinstance(arguments, dict) else self.signature(rule.route)
-            if signature is None:
-                if not isinstance(arguments, dict) and (arguments or curated.spec.fixed.keys() - _params(rule)):
-                    raise Unsupported("the app's OpenAPI lacks this route; declare `arguments` as a mapping of schemas")
-                written = arguments if isinstance(arguments, dict) else {}
-                signature = self._fitted(declared(route.method, route.pattern, written, route.slashes), rule.route)
-            summary = None if builtin else self._product.summary(rule.route)
-            return curated_tool(curated, rule, signature, summary, has_steps=bool(builtin and builtin.has_steps))
+            signature = self._signature_of_tool(curated, rule)
+            if builtin:
+                return curated_tool(curated, rule, signature, summary=None, has_steps=builtin.has_steps)
+            return curated_tool(curated, rule, signature, summary=self._product.summary(rule.route), has_steps=False)
         except Unsupported as reason:
             raise PolicyError(curated.origin, f"`{curated.name}`: {reason}") from None
 
+    def _signature_of_tool(self, curated: CuratedTool, rule: Rule) -> Signature:
+        """Uses the schemas that the tool declares, or else the route's OpenAPI, or else the path's parameters alone."""
+        arguments = curated.spec.arguments
+        if not isinstance(arguments, dict):
+            signature = self.signature(rule.route)
+            if signature is not None:
+                return signature
+            fixed_outside_path = curated.spec.fixed.keys() - PLACEHOLDER.findall(rule.pattern)
+            if arguments or fixed_outside_path:
+                raise Unsupported("the app's OpenAPI lacks this route; declare `arguments` as a mapping of schemas")
+            arguments = {}
+        route = self.rulebook.routes[rule.route]
+        return self._apply_header_settings(declared(route.method, route.pattern, arguments, route.slashes), rule.route)
+
     def _rule(self, curated: CuratedTool) -> Rule:
-        route, routes = curated.spec.route, self.rulebook.routes
+        route = curated.spec.route
+        routes = self.rulebook.routes
         if route not in routes:
             raise PolicyError(curated.origin, f"no route {route}{did_you_mean(route, routes)}")
         rule = self.rulebook.rules.get(route)
         if rule is None:
             raise PolicyError(curated.origin, f"`{curated.name}` could never run; give {route} a rule in routes.yaml")
         return rule
-
-
-def _params(rule: Rule) -> list[str]:
-    return PLACEHOLDER.findall(rule.pattern)

@@ -1,4 +1,4 @@
-"""A named tool for one route."""
+"""Builds a named tool for one route."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,40 +10,71 @@ from broker.openapi import Checker, Signature, Summary
 from broker.product.forwarded import ForwardedContext
 from broker.tools.tool import CONTROLS, Plan, Tool, take_control, with_controls
 
+APPROVAL_NOTE = "A person must approve each call."
+# Some clients cut a description at 2 KB, and the approval note has to fit within that.
+MAX_DESCRIPTION_CHARS = 1900
+
 
 def controls_of(rule: Rule, *, has_steps: bool) -> tuple[str, ...]:
+    """Every write takes an idempotency key. It also takes an approval id if it, or one of its steps, may need one."""
     if not rule.write:
         return ()
-    return tuple(CONTROLS) if rule.spec.approval or has_steps else ("idempotency_key",)
+    if rule.spec.approval or has_steps:
+        return tuple(CONTROLS)
+    return ("idempotency_key",)
+
+
+def with_approval_note(description: str, rule: Rule) -> str:
+    if rule.spec.approval:
+        return f"{description} {APPROVAL_NOTE}"
+    return description
 
 
 def curated_tool(
     curated: CuratedTool, rule: Rule, signature: Signature, summary: Summary | None, *, has_steps: bool
 ) -> Tool:
-    spec, controls = curated.spec, controls_of(rule, has_steps=has_steps)
+    spec = curated.spec
+    controls = controls_of(rule, has_steps=has_steps)
     signature = signature.reserving(controls)
-    signature = signature.narrow(spec.arguments if isinstance(spec.arguments, tuple) else None, spec.fixed)
+    offered_arguments = spec.arguments if isinstance(spec.arguments, tuple) else None
+    signature = signature.narrow(offered_arguments, spec.fixed)
     output = Checker(spec.output) if spec.output else None
 
     def plan(arguments: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor) -> Plan:
         given = dict(arguments)
         taken = {name: take_control(given, name) for name in controls}
-        # The hint that clients act on stays true whatever the route turns out to be.
-        return Plan(signature.build(given), "tool", rule.route, not rule.write, spec.select, output, **taken)
+        return Plan(
+            request=signature.build(given),
+            way="tool",
+            expected_route=rule.route,
+            # Clients act on the read-only hint, so the gate enforces it whichever route the request matches.
+            reads_only=not rule.write,
+            select=spec.select,
+            output=output,
+            **taken,
+        )
 
-    description = spec.description or (summary and (summary.description or summary.title)) or rule.route
-    only_adds = rule.method == "POST" and not rule.spec.approval and summary is not None and summary.creates
+    description = spec.description
+    if not description and summary:
+        description = summary.description or summary.title
+    description = description or rule.route
+
+    destructive = spec.destructive
+    if destructive is None:
+        only_adds = rule.method == "POST" and not rule.spec.approval and summary is not None and summary.creates
+        destructive = not only_adds
+
     return Tool(
         name=curated.name,
         title=spec.title or curated.name.replace("_", " ").replace("-", " ").capitalize(),
-        description=description[:1900] + (" A person must approve each call." if rule.spec.approval else ""),
+        description=with_approval_note(description[:MAX_DESCRIPTION_CHARS], rule),
         rule=rule,
         read_only=not rule.write,
-        destructive=rule.write and (not only_adds if spec.destructive is None else spec.destructive),
+        destructive=rule.write and destructive,
         schema=lambda: with_controls(signature.input_schema, controls),
         plan=plan,
         output=spec.output,
         controls=controls,
         spec=spec,
-        whole=not (isinstance(spec.arguments, tuple) or spec.fixed or spec.select),
+        covers_route=offered_arguments is None and not spec.fixed and not spec.select,
     )

@@ -1,4 +1,4 @@
-"""What can be searched for: each named tool, and each listed route that the generic tools reach."""
+"""Describes what a search can find: each named tool, and each listed route that the generic tools can call."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
 from broker.openapi import Summary
 from broker.tools.catalogue import Catalogue
+from broker.tools.curated import APPROVAL_NOTE
 from broker.tools.ranking import Entry
 from broker.tools.tool import Tool
 from broker.tools.truncation import cut
@@ -18,15 +19,16 @@ from broker.tools.truncation import cut
 LOCAL_SOURCES = ("product", "python", "broker")
 DESCRIPTION_CHARS = 500
 SCHEMA_BYTES = 6000
-_LISTED = 20
+_MAX_RANKED_NAMES = 20
 _NO_SUMMARY = Summary("", "", "", (), False, (), ())
 
 
 @dataclass(frozen=True)
 class Descriptor:
-    """`name` is what it is ranked under, and `tool` is the tool to call. `schema` may raise Unsupported.
+    """One named tool or route. It is ranked under `name`, and `tool` is the name of the tool that calls it.
 
-    Only those whom `rule` admits ever see it. Without a `summary`, the words to rank come from the schema.
+    Only an actor whom `rule` allows ever sees it. Without a `summary`, the words to rank come from the schema.
+    Calling `schema` may raise Unsupported.
     """
 
     name: str
@@ -38,47 +40,65 @@ class Descriptor:
     rule: Rule
     tool: str
     summary: Summary | None = None
-    offered: Tool | None = None
-    """The named tool that this describes. A bare route has none, and so no snapshot."""
+    named_tool: Tool | None = None
+    """The tool that this describes. A route that only the generic tools call has none, and so has no snapshot."""
     is_listed: bool = False
     """For a discovered tool, whether `tools/list` shows it."""
 
     @cached_property
     def input_schema(self) -> dict[str, Any]:
-        """The tool's own arguments, without `approval_id` and `idempotency_key`, which `schema` has."""
-        schema, controls = self.schema(), self.offered.controls if self.offered else ()
-        own = {name: each for name, each in schema.get("properties", {}).items() if name not in controls}
-        return {**schema, "properties": own}
+        """The tool's schema without the controls, `approval_id` and `idempotency_key`."""
+        schema = self.schema()
+        controls = self.named_tool.controls if self.named_tool else ()
+        properties = {name: each for name, each in schema.get("properties", {}).items() if name not in controls}
+        return {**schema, "properties": properties}
 
     @property
     def output_schema(self) -> dict[str, Any] | None:
-        if self.offered is None:
+        if self.named_tool is None:
             return None
-        return self.offered.discovered.output if self.offered.discovered else self.offered.output
+        if self.named_tool.discovered:
+            return self.named_tool.discovered.output
+        return self.named_tool.output
 
     @property
     def snapshot(self) -> str | None:
-        return self.offered.snapshot if self.offered else None
+        return self.named_tool.snapshot if self.named_tool else None
 
     def entry(self) -> Entry:
-        words, tags = self.summary, (self.method, PLACEHOLDER.sub("", self.path), self.source)
-        if words is None:
+        """The words by which a ranker knows this tool or route."""
+        summary = self.summary
+        tags = (self.method, PLACEHOLDER.sub("", self.path), self.source)
+        if summary is None:
             return Entry.of(self.name, self.description, self.input_schema, tags=tags)
-        name, description = self.name, self.description
+        name = self.name
+        description = self.description
         if self.name != self.tool:
-            # In a document the title says most, and what follows the first paragraph is mostly the same everywhere.
-            name, description = words.title or self.name, words.description.partition("\n\n")[0][:300]
-        listed = (words.parameter_names[:_LISTED], words.enum_values[:_LISTED])
-        return Entry(name, description, *listed, tags=(*tags, words.operation_id, *words.tags))
+            # In an OpenAPI document the title says most about a route. The text after the first paragraph of a
+            # description tends to be the same for every route.
+            name = summary.title or self.name
+            description = summary.description.partition("\n\n")[0][:300]
+        return Entry(
+            name=name,
+            description=description,
+            parameters=summary.parameter_names[:_MAX_RANKED_NAMES],
+            values=summary.enum_values[:_MAX_RANKED_NAMES],
+            tags=(*tags, summary.operation_id, *summary.tags),
+        )
 
     @cached_property
-    def hit(self) -> dict[str, Any]:
-        """As `search_api` gives it."""
+    def search_result(self) -> dict[str, Any]:
+        """The entry for this tool or route in the answer of `search_api`."""
         description = self.description
         if len(description) > DESCRIPTION_CHARS:
             description = cut(description, DESCRIPTION_CHARS - 1)[0].rstrip() + "…"
-        shown = {"name": self.tool, "method": self.method, "path": self.path, "description": description}
-        return {**shown, "inputSchema": _bounded(self.schema())}
+        return {
+            "name": self.tool,
+            "method": self.method,
+            "path": self.path,
+            "description": description,
+            "inputSchema": _bounded(self.schema()),
+        }
 
 
 def describe_named(catalogue: Catalogue) -> Iterator[Descriptor]:
@@ -89,34 +109,49 @@ def describe_named(catalogue: Catalogue) -> Iterator[Descriptor]:
         source = _source_of(rule, catalogue.builtin_prefix)
         summary = catalogue.summary(rule.route) if source == "product" else None
         yield Descriptor(
-            tool.name, rule.method, rule.pattern, tool.description, source, tool.schema, rule, tool.name, summary, tool
+            name=tool.name,
+            method=rule.method,
+            path=rule.pattern,
+            description=tool.description,
+            source=source,
+            schema=tool.schema,
+            rule=rule,
+            tool=tool.name,
+            summary=summary,
+            named_tool=tool,
         )
 
 
 def describe_routes(catalogue: Catalogue) -> Iterator[Descriptor]:
-    """The routes that no named tool offers whole. It reads no schema, so that a thousand are described quickly."""
-    covered = {tool.rule.route for tool in catalogue.tools.values() if tool.rule and tool.whole}
+    """Describes the routes that no named tool covers. It reads no schema, so that it is quick for a thousand routes."""
+    covered = {tool.rule.route for tool in catalogue.tools.values() if tool.rule and tool.covers_route}
     for rule in catalogue.rulebook.rules.values():
         if rule.route in covered or not is_generic(rule, catalogue):
             continue
         summary = catalogue.summary(rule.route) or _NO_SUMMARY
-        approval = "A person must approve each call." if rule.spec.approval else ""
-        title = summary.title and summary.title.rstrip(".") + "."
+        sentences = []
+        if summary.title:
+            sentences.append(summary.title.rstrip(".") + ".")
+        if rule.spec.approval:
+            sentences.append(APPROVAL_NOTE)
+        if summary.description:
+            sentences.append(summary.description)
+        is_readable = not rule.write and rule.method in ("GET", "POST")
         yield Descriptor(
             name=summary.operation_id or summary.title or rule.route,
             method=rule.method,
             path=rule.pattern,
-            description=" ".join(filter(None, (title, approval, summary.description))) or rule.route,
+            description=" ".join(sentences) or rule.route,
             source="product",
             schema=partial(_schema, catalogue, rule),
             rule=rule,
-            tool="call_api" if rule.write or rule.method not in ("GET", "POST") else "read_api",
+            tool="read_api" if is_readable else "call_api",
             summary=summary,
         )
 
 
 def is_generic(rule: Rule, catalogue: Catalogue) -> bool:
-    """Whether it opens a route of the product's that `call_api` can name."""
+    """Whether the rule opens one of the product's routes that `call_api` can call."""
     path = rule.pattern + "/"
     within = path.startswith(catalogue.api_root + "/") and not path.startswith(catalogue.builtin_prefix + "/")
     return within and rule.method not in ("HEAD", "OPTIONS") and not rule.spec.non_delegable
@@ -125,35 +160,56 @@ def is_generic(rule: Rule, catalogue: Catalogue) -> bool:
 def _source_of(rule: Rule, builtin_prefix: str) -> str:
     if rule.pattern.startswith(builtin_prefix + "/tools/python/"):
         return "python"
-    return "broker" if rule.pattern.startswith(builtin_prefix + "/") else "product"
+    if rule.pattern.startswith(builtin_prefix + "/"):
+        return "broker"
+    return "product"
 
 
 def _schema(catalogue: Catalogue, rule: Rule) -> dict[str, Any]:
-    if signature := catalogue.signature(rule.route):
+    """The arguments with which a generic tool calls the rule's route."""
+    signature = catalogue.signature(rule.route)
+    if signature:
         schema = signature.generic_schema
     else:
-        free: dict[str, Any] = {"query": {"type": "object"}} | ({} if rule.method == "GET" else {"body": {}})
-        schema = {"properties": {"path": {"type": "string", "description": rule.pattern}, **free}, "required": ["path"]}
+        schema = {
+            "properties": {"path": {"type": "string", "description": rule.pattern}, "query": {"type": "object"}},
+            "required": ["path"],
+        }
+        if rule.method != "GET":
+            schema["properties"]["body"] = {}
     properties = {"method": {"type": "string", "enum": [rule.method]}, **schema["properties"]}
     return {"type": "object", "properties": properties, "required": ["method", *schema["required"]]}
 
 
 def _bounded(schema: dict[str, Any]) -> dict[str, Any]:
-    """One that is too large keeps its arguments' names, the required first, and as much about each as fits."""
+    """Shortens a large schema. It keeps the arguments' names, required ones first, and then the details that fit."""
     if _size(schema) <= SCHEMA_BYTES:
         return schema
-    required, full = schema.get("required", []), schema.get("properties", {})
+    required = schema.get("required", [])
+    full = schema.get("properties", {})
     kept: dict[str, Any] = {}
     room = SCHEMA_BYTES - 200
     for name in sorted(full, key=lambda name: name not in required):
-        outline = {"type": full[name]["type"]} if isinstance(full[name], dict) and "type" in full[name] else {}
-        if (size := _size({name: outline}) + (name in required) * (_size(name) + 1)) <= room:
-            kept[name], room = outline, room - size
+        outline = {}
+        if isinstance(full[name], dict) and "type" in full[name]:
+            outline["type"] = full[name]["type"]
+        size = _size({name: outline})
+        if name in required:
+            size += _size(name) + 1
+        if size <= room:
+            kept[name] = outline
+            room -= size
     for name in kept:
-        if (size := _size(full[name]) - _size(kept[name])) <= room:
-            kept[name], room = full[name], room - size
-    outlined = {"properties": kept, "required": [name for name in kept if name in required]}
-    return {"type": "object", "description": "Shortened: some arguments or their details are left out.", **outlined}
+        growth = _size(full[name]) - _size(kept[name])
+        if growth <= room:
+            kept[name] = full[name]
+            room -= growth
+    return {
+        "type": "object",
+        "description": "Shortened: some arguments or their details are left out.",
+        "properties": kept,
+        "required": [name for name in kept if name in required],
+    }
 
 
 def _size(value: Any) -> int:

@@ -1,4 +1,4 @@
-"""Which of the headers that a route declares the generic tools can send, and the setting that would let them."""
+"""Works out which of a route's headers the generic tools can send, and which setting would let them send the rest."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -10,10 +10,10 @@ from broker.openapi.operation import header_key
 from broker.tools.ranking.words import runs, words
 from broker.tools.tool import CONTROLS
 
-_OWN_ARGUMENTS = ("method", "path", "query", "body", "select", *CONTROLS)
+_GENERIC_ARGUMENTS = ("method", "path", "query", "body", "select", *CONTROLS)
 # The broker handles these itself, and OpenAPI says to ignore a parameter that is named Accept.
-_BROKERS = re.compile(r"accept|accept-encoding|traceparent|tracestate|(broker|mcp)-.*")
-# Whoever chooses one of these chooses who is calling, or with what rights.
+_HANDLED_BY_BROKER = re.compile(r"accept|accept-encoding|traceparent|tracestate|(broker|mcp)-.*")
+# A header with one of these words in its name may say who is calling, or with what rights.
 _CREDENTIAL_WORDS = re.compile(
     r"(key|auth|authentication|authorization|authenticated|bearer|pass|pin|sig|t?otp|mfa|sid|user|userid|username|uid"
     r"|email|login|subject|actor|caller|principal|identity|role|scope|permission|group|admin|superuser|sudo|as"
@@ -25,12 +25,14 @@ _CREDENTIAL_PARTS = re.compile(
 
 
 def is_brokers(header: str) -> bool:
-    return _BROKERS.fullmatch(header_key(header)) is not None
+    """Whether the broker handles this header itself, so that no tool needs an argument for it."""
+    return _HANDLED_BY_BROKER.fullmatch(header_key(header)) is not None
 
 
 def is_credential_like(header: str) -> bool:
-    said = (word for run in runs(header) for word in words(run))
-    return any(map(_CREDENTIAL_WORDS.fullmatch, said)) or _CREDENTIAL_PARTS.search(plain(header)) is not None
+    if any(_CREDENTIAL_WORDS.fullmatch(word) for run in runs(header) for word in words(run)):
+        return True
+    return _CREDENTIAL_PARTS.search(plain(header)) is not None
 
 
 def can_be_listed(header: str) -> bool:
@@ -48,13 +50,13 @@ def argument_of(header: str, arguments: Mapping[str, str]) -> str | None:
 
 
 def new_argument(header: str, taken: Collection[str]) -> str:
-    """`workspace` for X-Workspace, and `header_path` for X-Path, since the generic tools have a `path`."""
+    """Names a header's argument: `workspace` for X-Workspace, but `header_path` for X-Path, since `path` is taken."""
     wanted = re.sub(r"[^a-z0-9]+", "_", header_key(header).removeprefix("x-"))
-    return free_name(wanted, "header", {*_OWN_ARGUMENTS, *taken})
+    return free_name(wanted, "header", {*_GENERIC_ARGUMENTS, *taken})
 
 
 def setting_for(header: str, arguments: Mapping[str, str]) -> str:
-    """What to change so that the header can be sent, as a clause."""
+    """Returns a clause for a message, which says what to change so that the header can be sent."""
     as_credential = f"list {header} under `identity.credentials.headers` in broker.yaml if it says who is calling"
     if not can_be_listed(header):
         return f"{as_credential}, or else rename it in the product"

@@ -1,4 +1,4 @@
-"""A Python function as a tool: a route of its own, whose steps go through the gate as its caller."""
+"""Makes a Python function into a tool. It becomes a route, and its steps go through the gate as its caller."""
 
 import asyncio
 import inspect
@@ -44,7 +44,7 @@ class StepFailed(Abort):
 
 
 class Api:
-    """The product, as the tool's caller may use it. A step that does not succeed raises StepFailed.
+    """Lets a Python tool call the product as the tool's caller. A step that does not succeed raises StepFailed.
 
     Make the same writes in the same order each time: after an approval the function runs again from its start, and
     the writes that had finished are answered from the ledger by their position.
@@ -53,8 +53,12 @@ class Api:
     def __init__(self, functions: "PythonTools", authorized: AuthorizedRequest, context: HandlerContext) -> None:
         self.actor = authorized.actor
         self.effects = {context.earlier_effects}
-        self._tools, self._runner, self._background = functions.tools, functions.runner, functions.background
-        self._authorized, self._context, self._forwarded = authorized, context, authorized.forwarded
+        self._tools = functions.tools
+        self._runner = functions.runner
+        self._background = functions.background
+        self._authorized = authorized
+        self._context = context
+        self._forwarded = authorized.forwarded
         self._ordinals = itertools.count(1)
         self._running: set[asyncio.Task[ToolResult]] = set()
         self._closed = False
@@ -68,25 +72,33 @@ class Api:
         body: Any = ABSENT,
         headers: Mapping[str, str] | None = None,
     ) -> ToolResult:
-        """As `call_api` would."""
-        write = self._tools.catalogue.generic.request
-        parts = (method.upper(), path, query or {}, body, headers or {})
-        return await self._step(lambda: Plan(write(self._forwarded, self.actor, *parts), "python"))
+        """Calls a listed route by its method and path, as `call_api` does."""
+        generic = self._tools.catalogue.generic
+        method = method.upper()
+
+        def make_plan() -> Plan:
+            request = generic.request(
+                self._forwarded, self.actor, method, path, query=query or {}, body=body, headers=headers or {}
+            )
+            return Plan(request=request, way="python")
+
+        return await self._step(make_plan)
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
+        """Calls a tool by its name. Raises UnknownTool if no tool has that name."""
         tool = await self._tools.find(name, self.actor)
         return await self._step(lambda: tool.plan(arguments or {}, self._forwarded, self.actor))
 
     async def aclose(self) -> None:
-        """Wait for the steps that the function left running, as `gather` and a timeout do, and start no more."""
+        """Starts no more steps, and waits for any that the function left running, as `gather` or a timeout can."""
         self._closed = True
         if self._running:
             await asyncio.wait(self._running)
 
-    async def _step(self, write: Callable[[], Plan]) -> ToolResult:
+    async def _step(self, make_plan: Callable[[], Plan]) -> ToolResult:
         if self._closed:
             raise RuntimeError("The tool has ended, and can take no more steps.")
-        step = self._background.spawn(self._run(write))
+        step = self._background.spawn(self._run(make_plan))
         self._running.add(step)
         step.add_done_callback(self._running.discard)
         result = await asyncio.shield(step)
@@ -94,18 +106,19 @@ class Api:
             raise StepFailed(result)
         return result
 
-    async def _run(self, write: Callable[[], Plan]) -> ToolResult:
+    async def _run(self, make_plan: Callable[[], Plan]) -> ToolResult:
         parent = self._authorized
         name = parent.request.tool or parent.rule.pattern.rpartition("/")[2]
         result = await self._runner.run(
-            lambda: self._as_step(write()), name, self._forwarded, self.actor, way="python", parent=parent
+            lambda: self._as_step(make_plan()), name, self._forwarded, self.actor, way="python", parent=parent
         )
         self.effects.add(result.outcome.effects)
         return result
 
     def _as_step(self, plan: Plan) -> Plan:
-        """Gives a step the tool's declared headers, and a write the tool's run key and approval."""
-        parent, rulebook = self._authorized, self._tools.catalogue.rulebook
+        """Adds the tool's declared headers to a step. A write also gets the tool's run key and approval id."""
+        parent = self._authorized
+        rulebook = self._tools.catalogue.rulebook
         plan.request = replace(plan.request, headers=(*parent.intent.headers.items(), *plan.request.headers))
         plan.reads_only = plan.reads_only or not parent.rule.write
         match = rulebook.find(self._forwarded.scope(plan.request))
@@ -120,18 +133,22 @@ class Api:
 
 @dataclass(frozen=True)
 class PythonTools:
+    """Registers each Python tool as a built-in route with a named tool, and serves that route."""
+
     builtin: BuiltInRoutes
     tools: ToolRegistry
     runner: ToolRunner
     background: Background
 
     def add(self, function: Function, name: str | None, rule: Mapping[str, Any], shown: Mapping[str, Any]) -> None:
-        """`rule` has keys of routes.yaml, and `shown` keys of a curated tool. Raises PolicyError."""
-        name, origin = name or function.__name__, f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+        """`rule` has the keys of a rule, and `shown` has the keys of a curated tool. Raises PolicyError."""
+        name = name or function.__name__
+        origin = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
         if not re.fullmatch(TOOL_NAME, name):
             raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
-        model = _arguments(function, origin)
-        schema, description = model.model_json_schema(), shown["description"] or inspect.getdoc(function)
+        model = _arguments_model(function, origin)
+        schema = model.model_json_schema()
+        description = shown["description"] or inspect.getdoc(function)
         try:
             route = BuiltInRoute(
                 "POST",
@@ -140,7 +157,7 @@ class PythonTools:
                 "actor",
                 rule=RuleSpec(**rule) if rule else None,
                 has_steps=True,
-                declared=Declarations.of_schemas(schema, _returned(function) or shown["output"]),
+                declared=Declarations.of_schemas(schema, _output_schema(function) or shown["output"]),
                 relays_data=True,
             )
             spec = ToolSpec(route=self.builtin.name_of(route), **{**shown, "description": description})
@@ -161,7 +178,7 @@ class PythonTools:
             async with aclosing(api):
                 value = await function(api, **dict(arguments))
         except Abort as abort:
-            context.verdict = _stopped(abort.outcome, api.effects)
+            context.verdict = _outcome_after_failed_step(abort.outcome, api.effects)
             if isinstance(abort, StepFailed) and abort.result.body:
                 return Response(abort.result.body, context.verdict.http_status, media_type="text/plain")
             return Problem(context.verdict)
@@ -172,18 +189,19 @@ class PythonTools:
         return Response(pydantic_core.to_json(value), media_type="application/json")
 
 
-def _returned(function: Function) -> dict[str, Any] | None:
-    """The schema of what the function says that it returns, if that has fields."""
+def _output_schema(function: Function) -> dict[str, Any] | None:
+    """The schema of the function's return type, or None if that type has no fields."""
     try:
-        schema = TypeAdapter(get_type_hints(function, include_extras=True).get("return", Any)).json_schema(
-            mode="serialization"
-        )
+        return_type = get_type_hints(function, include_extras=True).get("return", Any)
+        schema = TypeAdapter(return_type).json_schema(mode="serialization")
     except PydanticUserError:
         return None
-    return schema if "properties" in schema or "$defs" in schema else None
+    if "properties" in schema or "$defs" in schema:
+        return schema
+    return None
 
 
-def _stopped(outcome: Outcome, effects: set[str]) -> Outcome:
+def _outcome_after_failed_step(outcome: Outcome, effects: set[str]) -> Outcome:
     """The tool's outcome, given the step that ended it and the effects of all its steps."""
     outcome = replace(outcome, replayed=None)
     if "unknown" in effects and outcome.status != "approval_required":
@@ -196,7 +214,8 @@ def _stopped(outcome: Outcome, effects: set[str]) -> Outcome:
     return replace(outcome, status="failed", effects="completed", detail=detail)
 
 
-def _arguments(function: Function, origin: str) -> type[BaseModel]:
+def _arguments_model(function: Function, origin: str) -> type[BaseModel]:
+    """Builds a model of the function's parameters, apart from the first, which takes the Api."""
     parameters = list(inspect.signature(function).parameters.values())
     if not inspect.iscoroutinefunction(function) or not parameters:
         raise PolicyError(origin, "a tool is an `async def` whose first parameter takes the broker's Api")
@@ -205,5 +224,7 @@ def _arguments(function: Function, origin: str) -> type[BaseModel]:
     for each in parameters[1:]:
         if each.name not in hints or each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
             raise PolicyError(origin, f"`{each.name}` must be a named parameter with a type, which gives its schema")
-        fields[each.name] = (hints[each.name], ... if each.default is each.empty else each.default)
+        # Pydantic takes `...` to mean that a field is required.
+        default = ... if each.default is each.empty else each.default
+        fields[each.name] = (hints[each.name], default)
     return create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)

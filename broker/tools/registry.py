@@ -25,7 +25,7 @@ from broker.tools.descriptors import LOCAL_SOURCES, Descriptor, describe_named, 
 from broker.tools.tool import Tool
 
 T = TypeVar("T")
-_MOST_KEPT = 64
+_MAX_CACHED = 64
 
 
 class UnknownTool(LookupError):
@@ -53,23 +53,23 @@ class ToolSource(Protocol):
         """Whether its list of tools has to be fetched again."""
 
     async def refresh(self) -> None:
-        """Fetches that list. If it fails or is slow, the source offers nothing for now."""
+        """Fetches the list of tools. If the fetch fails or is slow, the source offers nothing for now."""
 
     @property
     def is_reachable(self) -> bool: ...
 
     def descriptors(self, rulebook: Rulebook) -> Sequence[Descriptor]:
-        """Its tools that have a rule. This is the same object until the tools or the rules change."""
+        """Describes the tools that have a rule. It returns the same object until the tools or the rules change."""
 
     def tool(self, name: str, actor: Actor, rulebook: Rulebook) -> Tool:
-        """Gives a tool for any name, since it is for the gate to say that one is unlisted, gone or down."""
+        """Returns a tool for any name, so that the gate is what reports a tool as unlisted, gone or down."""
 
     def name_at(self, route: str) -> str | None:
         """What the tool with this route is called, or None if the route is not this source's."""
 
 
 class Descriptors(list[Descriptor]):
-    """Two with the same `version` hold the same tools in the same order, on any replica and for any actor."""
+    """Two lists with the same `version` hold the same tools in the same order, on any replica and for any actor."""
 
     def __init__(self, descriptors: Iterable[Descriptor], version: str) -> None:
         super().__init__(descriptors)
@@ -77,7 +77,7 @@ class Descriptors(list[Descriptor]):
 
 
 class View:
-    """What the rules let one kind of actor call, of one inventory."""
+    """The part of an inventory that the rules let one kind of actor call."""
 
     def __init__(self, inventory: "Inventory", actor: Actor) -> None:
         self._inventory = inventory
@@ -89,9 +89,9 @@ class View:
         return rule.route in self._allowed
 
     def derive(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Keeps something that follows from this view, such as its JSON, for as long as the view is current."""
+        """Caches a value that is computed from this view, such as its JSON, for as long as the view is current."""
         if key not in self._derived:
-            if len(self._derived) >= _MOST_KEPT:
+            if len(self._derived) >= _MAX_CACHED:
                 self._derived.clear()
             self._derived[key] = make()
         value: T = self._derived[key]
@@ -100,11 +100,13 @@ class View:
     def listed(self) -> list[Tool]:
         """The tools that `tools/list` shows."""
         local = self._inventory.catalogue.tools.values()
-        discovered = [each.offered for each in chain(*self._inventory.discovered) if each.offered and each.is_listed]
+        discovered = [
+            each.named_tool for each in chain(*self._inventory.discovered) if each.named_tool and each.is_listed
+        ]
         return [tool for tool in (*local, *discovered) if tool.rule is None or self.allows(tool.rule)]
 
     def named(self, sources: frozenset[str]) -> Descriptors:
-        """The named tools of some sources. The list is shared, and must not be changed."""
+        """The named tools of the given sources. Callers share the list, so they must not change it."""
         return self.derive(("named", sources), lambda: self._named(sources))
 
     def _named(self, sources: frozenset[str]) -> Descriptors:
@@ -116,15 +118,17 @@ class Inventory:
     """Every tool that there is at one moment: those of the policy in force, and those that each source has listed."""
 
     def __init__(self, catalogue: Catalogue, discovered: Sequence[Sequence[Descriptor]]) -> None:
-        self.catalogue, self.discovered = catalogue, discovered
+        self.catalogue = catalogue
+        self.discovered = discovered
         self._views: dict[Hashable, View] = {}
         self._named_subjects = {subject for rule in catalogue.rulebook.every() for subject in rule.subjects or ()}
 
     def view(self, actor: Actor) -> View:
-        # This is all of an actor that `decide` reads.
-        kind = (actor.abilities, actor.delegated, actor.subject if actor.subject in self._named_subjects else None)
+        # Actors share a view when they agree in everything that `decide` reads.
+        subject = actor.subject if actor.subject in self._named_subjects else None
+        kind = (actor.abilities, actor.delegated, subject)
         if kind not in self._views:
-            if len(self._views) >= _MOST_KEPT:
+            if len(self._views) >= _MAX_CACHED:
                 self._views.clear()
             self._views[kind] = View(self, actor)
         return self._views[kind]
@@ -140,8 +144,12 @@ class Inventory:
 
 
 class ToolRegistry:
+    """Holds the tools of the policy in force, and the sources from which more tools are discovered."""
+
     def __init__(self, settings: Settings, product: Product, builtin: BuiltInRoutes) -> None:
-        self._settings, self._product, self._builtin = settings, product, builtin
+        self._settings = settings
+        self._product = product
+        self._builtin = builtin
         self._route_tools: list[RouteTool] = []
         self._ready_tools: list[Tool] = []
         self.sources: dict[str, ToolSource] = {}
@@ -150,28 +158,29 @@ class ToolRegistry:
         self._inventory = Inventory(self.catalogue, ())
 
     def add(self, tool: RouteTool | Tool) -> None:
-        """The tool is in each catalogue that is built from now on."""
+        """Adds the tool to each catalogue that is built from now on."""
         if isinstance(tool, Tool):
             self._ready_tools.append(tool)
         else:
             self._route_tools.append(tool)
 
     def build(self, curated: Iterable[CuratedTool], rulebook: Rulebook) -> Catalogue:
-        """Raises PolicyError for a tool that could not work."""
+        """Builds the catalogue of a policy. Raises PolicyError for a tool that could not work."""
         return Catalogue(
-            [*(each.tool for each in self._route_tools), *curated],
-            self._settings,
-            rulebook,
-            self._product,
-            self._builtin,
-            {each.tool.spec.route: each.signature for each in self._route_tools},
-            self._ready_tools,
-            self.sources.keys(),
+            curated=[*(each.tool for each in self._route_tools), *curated],
+            settings=self._settings,
+            rulebook=rulebook,
+            product=self._product,
+            builtin=self._builtin,
+            builtin_signatures={each.tool.spec.route: each.signature for each in self._route_tools},
+            ready=self._ready_tools,
+            source_names=self.sources.keys(),
         )
 
     def inventory(self) -> Inventory:
-        """As last discovered. This is the same object until a tool or a rule changes."""
-        last, catalogue = self._inventory, self.catalogue
+        """Returns the tools as they were last discovered. It is the same object until a tool or a rule changes."""
+        last = self._inventory
+        catalogue = self.catalogue
         discovered = [source.descriptors(catalogue.rulebook) for source in self.sources.values()]
         is_same = len(discovered) == len(last.discovered) and all(map(is_, discovered, last.discovered))
         if last.catalogue is not catalogue or not is_same:
@@ -179,7 +188,7 @@ class ToolRegistry:
         return self._inventory
 
     async def discover(self, actor: Actor, names: Collection[str] | None = None) -> list[ToolSource]:
-        """Brings up to date those of the named sources that have a rule for this actor, and gives them."""
+        """Refreshes each of the named sources that has a rule for this actor, and returns those sources."""
         wanted = [source for name, source in self.sources.items() if names is None or name in names]
         sources = [source for source in wanted if source.is_open_to(actor, self.catalogue.rulebook)]
         due = [source.refresh() for source in sources if source.is_due()]
@@ -194,11 +203,11 @@ class ToolRegistry:
         return self.inventory().view(actor)
 
     async def listing_view(self, actor: Actor) -> View:
-        """As `view`, but it waits for no source that `tools/list` does not show."""
+        """Works like `view`, but does not wait for a source that `tools/list` does not show."""
         return await self.view(actor, [name for name, source in self.sources.items() if source.is_listed])
 
     def source_names(self, wanted: Collection[str] | None = None) -> frozenset[str]:
-        """All of them by default. Raises ValueError for a source that does not exist."""
+        """Returns the wanted names, or by default those of all sources. Raises ValueError for an unknown source."""
         known = [*LOCAL_SOURCES, *self.sources]
         if wanted is None:
             return frozenset(known)
@@ -210,10 +219,14 @@ class ToolRegistry:
 
     def discovered_name_at(self, route: str) -> str | None:
         """What the discovered tool with this route is called, if it is the route of one."""
-        return next(filter(None, (source.name_at(route) for source in self.sources.values())), None)
+        for source in self.sources.values():
+            name = source.name_at(route)
+            if name:
+                return name
+        return None
 
     async def find(self, name: str, actor: Actor) -> Tool:
-        """Gives even a tool that the actor is not shown, so that the gate can say what they lack."""
+        """Finds a tool by name, even one that the actor is not shown, so that the gate can say what they lack."""
         tool = self.catalogue.tools.get(name)
         if tool:
             return tool

@@ -1,4 +1,4 @@
-"""From the gate's answer to a tool's result."""
+"""Turns the gate's answer into a tool's result, within the limits of what a model is shown."""
 
 import base64
 from contextlib import suppress
@@ -40,29 +40,31 @@ class ToolResult:
 
     @property
     def text(self) -> str:
-        """Of the first block, or empty if that is not text."""
+        """The text of the first block, or an empty string if that block is not text."""
         text: str = self.content[0].get("text", "")
         return text
 
     def json(self) -> Any:
-        """Raises ValueError if there is no body, or it is not JSON."""
+        """Parses the body. Raises ValueError if there is no body, or it is not JSON."""
         if self.body is None:
             raise ValueError(f"The call has no body: {self.outcome.detail or self.outcome.code}")
         return pydantic_core.from_json(self.body)
 
     def wire(self, *, declares_output: bool = False) -> dict[str, Any]:
+        """The result in the form that MCP gives to the answer of `tools/call`."""
         wire = {"content": self.content, "isError": self.is_error, "_meta": {"broker/outcome": self.outcome.fields()}}
         if declares_output and self.structured is None and not self.is_error:
             # MCP lets a result go without its declared output only if it is marked as an error.
             wire |= {"isError": True, "content": [_text(_NO_OUTPUT), *self.content]}
         if self.structured is not None:
-            # It may hold numbers that the envelope's encoder would refuse.
+            # It is encoded here, since it may hold numbers that orjson would refuse.
             wire["structuredContent"] = orjson.Fragment(pydantic_core.to_json(self.structured))
         return wire
 
 
 def result_of(answer: GateResult, plan: Plan | None, settings: Settings) -> ToolResult:
-    result, reply = ToolResult(answer.outcome), answer.reply
+    result = ToolResult(answer.outcome)
+    reply = answer.reply
     notes: list[str] = []
     shown: dict[str, str] = {}
     if reply is not None:
@@ -75,7 +77,8 @@ def result_of(answer: GateResult, plan: Plan | None, settings: Settings) -> Tool
                 result.content = result.content or [_text("The tool gave no content.")]
         result.content = result.content or [_block(reply, settings, notes)]
         for name in settings.headers.response:
-            if (value := header(reply.headers, name.lower().encode())) is not None:
+            value = header(reply.headers, name.lower().encode())
+            if value is not None:
                 shown[name] = value
     outcome = result.outcome
     if outcome.location:
@@ -85,8 +88,12 @@ def result_of(answer: GateResult, plan: Plan | None, settings: Settings) -> Tool
     # Models do not see `_meta`, so anything beyond plain success is said again in a last block.
     if reply is None or notes or shown or outcome.detail or outcome.status != "accepted":
         detail = " ".join(filter(None, (outcome.detail or _advice(outcome), *notes)))
-        told = {**outcome.fields(), **({"detail": detail} if detail else {}), **({"headers": shown} if shown else {})}
-        result.content.append(_text(pydantic_core.to_json(told).decode()))
+        summary = dict(outcome.fields())
+        if detail:
+            summary["detail"] = detail
+        if shown:
+            summary["headers"] = shown
+        result.content.append(_text(pydantic_core.to_json(summary).decode()))
     return result
 
 
@@ -98,11 +105,13 @@ def _advice(outcome: Outcome) -> str:
         if outcome.operation_id and outcome.http_status not in TRY_AGAIN_STATUSES:
             advice += " Then send it without approval_id, and with a fresh idempotency_key or none."
         return advice
-    return "The product refused, and changed nothing." if outcome.status == "refused" else ""
+    if outcome.status == "refused":
+        return "The product refused, and changed nothing."
+    return ""
 
 
 def _shape(result: ToolResult, reply: Reply, plan: Plan, notes: list[str]) -> Reply:
-    """Apply `select`, then hold the answer to the tool's `output`."""
+    """Applies `select`, and then checks the answer against the tool's `output` schema."""
     try:
         value = reply.json()
         if plan.select:
@@ -126,7 +135,9 @@ def _text(text: str) -> dict[str, Any]:
 
 
 def _block(reply: Reply, settings: Settings, notes: list[str]) -> dict[str, Any]:
-    limits, size = settings.limits, len(reply.body)
+    """Makes one content block of the body: text, an image or an embedded resource."""
+    limits = settings.limits
+    size = len(reply.body)
     if not size:
         with suppress(ValueError):
             return _text(f"HTTP {reply.status} {HTTPStatus(reply.status).phrase}, with no body.")
@@ -153,5 +164,6 @@ def _block(reply: Reply, settings: Settings, notes: list[str]) -> dict[str, Any]
 def _media(content_type: str) -> tuple[str, str | None]:
     """The media type, and the charset if it is text."""
     media, charset = parse_content_type(content_type)
-    textual = media.startswith("text/") or is_json(media) or media.endswith(_TEXTUAL)
-    return media, (charset or "utf-8") if textual else None
+    if media.startswith("text/") or is_json(media) or media.endswith(_TEXTUAL):
+        return media, charset or "utf-8"
+    return media, None

@@ -1,4 +1,4 @@
-"""Calls a tool: writes its request, and hands that to the gate as the caller."""
+"""Calls a tool: has it build its request, and sends that request through the gate as the caller."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,7 +21,8 @@ from broker.tools.tool import Plan, Tool
 
 class ToolRunner:
     def __init__(self, gate: Gate, tools: ToolRegistry) -> None:
-        self._gate, self._tools = gate, tools
+        self._gate = gate
+        self._tools = tools
 
     async def call_from_python(
         self,
@@ -32,7 +33,8 @@ class ToolRunner:
         expected_snapshot: str | None,
     ) -> ToolResult:
         """Does for code in this process what the MCP endpoint does for a client: finds the caller and the tool."""
-        settings, actor = self._gate.settings, None
+        settings = self._gate.settings
+        actor = None
         name = tool if isinstance(tool, str) else tool.name
         try:
             url = settings.url or "http://localhost"
@@ -64,22 +66,22 @@ class ToolRunner:
         if tool.run and expected_snapshot is None:
             return await tool.run(arguments, forwarded, actor, way)
 
-        def write() -> Plan:
+        def make_plan() -> Plan:
             if expected_snapshot is None:
                 return tool.plan(arguments, forwarded, actor)
             try:
                 plan = tool.plan(arguments, forwarded, actor)
             except Abort:
-                # Arguments that were written for another tool are not the caller's mistake.
+                # If the tool was replaced, the arguments were meant for the old one, so that is the error to report.
                 check_snapshot(expected_snapshot, tool.snapshot)
                 raise
             return replace(plan, expected_snapshot=expected_snapshot, snapshot=tool.snapshot)
 
-        return await self.run(write, tool.name, forwarded, actor, way=way)
+        return await self.run(make_plan, tool.name, forwarded, actor, way=way)
 
     async def run(
         self,
-        write: Callable[[], Plan],
+        make_plan: Callable[[], Plan],
         name: str,
         forwarded: ForwardedContext,
         actor: Actor,
@@ -87,20 +89,20 @@ class ToolRunner:
         way: str | None = None,
         parent: AuthorizedRequest | None = None,
     ) -> ToolResult:
-        """`write` gives the request, or refuses the arguments that it is made from."""
+        """Sends the request that `make_plan` builds. `make_plan` raises Abort for arguments that it cannot use."""
         try:
-            plan = write()
+            plan = make_plan()
             request = GateRequest(
-                forwarded,
-                forwarded.scope(plan.request),
-                way or plan.way,
-                plan.request.body or b"",
+                forwarded=forwarded,
+                scope=forwarded.scope(plan.request),
+                way=way or plan.way,
+                body=plan.request.body or b"",
                 tool=name or None,
                 supplied_headers=tuple([header.lower() for header, _ in plan.request.headers]),
                 approval_id=plan.approval_id,
                 idempotency_key=plan.idempotency_key,
                 expected_actor=actor,
-                expected_route=plan.expected,
+                expected_route=plan.expected_route,
                 expected_snapshot=plan.expected_snapshot,
                 snapshot=plan.snapshot,
                 reads_only=plan.reads_only,
@@ -114,8 +116,9 @@ class ToolRunner:
         return result_of(result, plan, self._gate.settings)
 
     def turn_away(self, abort: Abort, name: str, actor: Actor | None, *, way: str | None = None) -> ToolResult:
-        """For a call that ends before it is a request. It is counted and audited all the same."""
-        tool, audit = self._tools.catalogue.tools.get(name), self._gate.audit
+        """Ends a call that never became a request. The call still counts against the rate limit, and is audited."""
+        tool = self._tools.catalogue.tools.get(name)
+        audit = self._gate.audit
         try:
             if actor:
                 self._gate.limiters.spend(actor.key)
@@ -125,7 +128,7 @@ class ToolRunner:
             way = name if tool and not tool.rule else "tool"
         route = tool.rule.route if tool and tool.rule else None
         stage = "arguments" if actor else "authenticate"
-        # A name that is no tool's is the caller's own text, which an event never holds.
+        # An unknown name is text that the caller wrote, and an audit event never holds such text.
         known = name if tool else None
         audit.enqueue(audit.event(actor, abort.outcome, way=way, stage=stage, tool=known, route=route))
         return result_of(GateResult(abort.outcome), None, self._gate.settings)

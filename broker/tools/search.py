@@ -1,4 +1,4 @@
-"""`search_api`: ranks what a caller may call, so that a thousand routes cost a model three tools."""
+"""The `search_api` tool, which ranks what a caller may call, so that a model needs only three tools for any API."""
 
 import asyncio
 import logging
@@ -28,8 +28,10 @@ from broker.tools.registry import Inventory, RouteTool, ToolRegistry
 log = logging.getLogger("broker")
 T = TypeVar("T")
 
-DEFAULT_HITS, MAX_HITS, MAX_QUERY_CHARS = 5, 20, 1000
-_ABOUT = (
+DEFAULT_HITS = 5
+MAX_HITS = 20
+MAX_QUERY_CHARS = 1000
+_DESCRIPTION = (
     "Find the routes and tools that you may call, by what you want to do. "
     "Each result has the `name` of the tool to call, and its arguments in `inputSchema`."
 )
@@ -48,29 +50,32 @@ class SearchIndex:
     ranking: Index
 
     def eligible(self, actor: Actor) -> list[int]:
-        """The positions of those that the rules let this actor call."""
+        """The positions of the descriptors that the rules let this actor call."""
         view = self.inventory.view(actor)
         return view.derive(self, lambda: [n for n, each in enumerate(self.descriptors) if view.allows(each.rule)])
 
 
 class Search:
+    """Keeps the index up to date with the inventory, and serves the route of `search_api`."""
+
     def __init__(self, tools: ToolRegistry, builtin: BuiltInRoutes, background: Background) -> None:
-        self._tools, self._background = tools, background
+        self._tools = tools
+        self._background = background
         self.ranker: Ranker = BM25Ranker()
         self._building: tuple[Inventory, asyncio.Task[SearchIndex]] | None = None
         self._logged: set[tuple[str, str]] = set()
-        # The route needs no ability, since what it shows is narrowed by the caller's.
+        # The route needs no ability, since it shows only what the caller's abilities allow.
         self.route = BuiltInRoute("GET", "/search", self._endpoint, "actor", rule=RuleSpec(public=True))
-        spec = ToolSpec(route=builtin.name_of(self.route), title="Search the API", description=_ABOUT)
+        spec = ToolSpec(route=builtin.name_of(self.route), title="Search the API", description=_DESCRIPTION)
         signature = declared("GET", f"{builtin.prefix}/search", _ARGUMENTS)
         self.tool = RouteTool(CuratedTool("search_api", spec, "built in"), signature)
 
     def refresh(self) -> None:
-        """Starts on a new index, beside the requests. Where no loop is running, the next search does."""
+        """Starts to build a new index in the background. If no event loop is running, the next search builds it."""
         self._building = None
         with suppress(RuntimeError):
             asyncio.get_running_loop()
-            self._background.spawn(self._review(self._tools.catalogue, self._current_build()), fresh=True)
+            self._background.spawn(self._log_unoffered(self._tools.catalogue, self._current_build()), fresh=True)
 
     async def index(self) -> SearchIndex:
         return await asyncio.shield(self._current_build())
@@ -81,17 +86,21 @@ class Search:
 
     def _current_build(self) -> asyncio.Task[SearchIndex]:
         inventory = self._tools.inventory()
-        if self._building is None or self._building[0] is not inventory or _failed(self._building[1]):
-            self._building = (inventory, self._background.spawn(self._build(inventory), fresh=True))
-        return self._building[1]
+        if self._building is not None:
+            indexed, task = self._building
+            if indexed is inventory and not _failed(task):
+                return task
+        task = self._background.spawn(self._build(inventory), fresh=True)
+        self._building = (inventory, task)
+        return task
 
     async def _build(self, inventory: Inventory) -> SearchIndex:
         descriptors = [each async for each in _taking_turns(inventory.searchable())]
         entries = [each.entry() async for each in _taking_turns(descriptors)]
         return SearchIndex(inventory, descriptors, await self.ranker.index(entries))
 
-    async def _review(self, catalogue: Catalogue, building: asyncio.Task[SearchIndex]) -> None:
-        """Logs each listed route that cannot be offered. To read them all at start would hold up the server."""
+    async def _log_unoffered(self, catalogue: Catalogue, building: asyncio.Task[SearchIndex]) -> None:
+        """Logs each listed route that no tool can call. Reading every schema at start would hold up the server."""
         try:
             await building
         except Exception:
@@ -104,7 +113,8 @@ class Search:
                 log.warning("%s cannot be offered: %s", route, reason)
 
     async def _endpoint(self, request: Request) -> Response:
-        query, limit = request.query_params.get("query", ""), request.query_params.get("limit", str(DEFAULT_HITS))
+        query = request.query_params.get("query", "")
+        limit = request.query_params.get("limit", str(DEFAULT_HITS))
         if not query.strip() or len(query) > MAX_QUERY_CHARS:
             raise BadArguments(f"`query` must have from 1 to {MAX_QUERY_CHARS:,} characters.")
         if limit not in map(str, range(1, MAX_HITS + 1)):
@@ -112,24 +122,24 @@ class Search:
         actor = request.scope[HANDLER_CONTEXT].actor
         await self._tools.discover(actor)
         index = await self.index()
-        # Some to spare, for those that turn out not to be callable.
+        # It asks for more hits than it needs, since some may turn out to have a schema that no tool can use.
         hits = await index.ranking.search(query, eligible=index.eligible(actor), limit=2 * MAX_HITS, threshold=0)
-        # A host's ranker is not trusted to keep to what is eligible.
+        # The rules are checked again, since a ranker that the host supplied might ignore `eligible`.
         found = (index.descriptors[hit.position] for hit in hits)
         allowed = (each for each in found if not decide(each.rule.route, each.rule, actor))
-        results = list(islice(_shown(allowed), int(limit)))
+        results = list(islice(_search_results(allowed), int(limit)))
         body = pydantic_core.to_json({"results": results})
         return Response(body, headers={"cache-control": "no-store"}, media_type="application/json")
 
 
 def _reasons(catalogue: Catalogue) -> Iterator[tuple[str, str | None]]:
-    """Each of the product's listed routes that has no named tool, and why the generic tools cannot call it."""
+    """Yields each listed product route that has no named tool, with any reason why no generic tool can call it."""
     named = {tool.rule.route for tool in catalogue.tools.values() if tool.rule}
     for route, rule in catalogue.rulebook.rules.items():
         if route in named or rule.spec.non_delegable or rule.pattern.startswith(catalogue.builtin_prefix + "/"):
             continue
         if is_generic(rule, catalogue):
-            yield route, _fault(catalogue, route)
+            yield route, _why_unsupported(catalogue, route)
         elif not rule.spec.public:
             yield route, "call_api takes no HEAD or OPTIONS, and no path outside `api_root`; give it a named tool."
 
@@ -138,7 +148,7 @@ def _failed(task: asyncio.Task[SearchIndex]) -> bool:
     return task.done() and (task.cancelled() or task.exception() is not None)
 
 
-def _fault(catalogue: Catalogue, route: str) -> str | None:
+def _why_unsupported(catalogue: Catalogue, route: str) -> str | None:
     try:
         catalogue.signature(route)
     except Unsupported as reason:
@@ -146,10 +156,10 @@ def _fault(catalogue: Catalogue, route: str) -> str | None:
     return None
 
 
-def _shown(descriptors: Iterable[Descriptor]) -> Iterator[object]:
+def _search_results(descriptors: Iterable[Descriptor]) -> Iterator[object]:
     for each in descriptors:
         with suppress(Unsupported):
-            yield each.hit
+            yield each.search_result
 
 
 async def _taking_turns(items: Iterable[T]) -> AsyncIterator[T]:

@@ -18,6 +18,7 @@ from broker.product.forwarded import ForwardedContext
 if TYPE_CHECKING:
     from broker.tools.results import ToolResult
 
+# The controls are the arguments that the broker reads itself, and does not pass on to the route.
 CONTROLS = {
     "approval_id": {
         "type": "string",
@@ -32,11 +33,11 @@ CONTROLS = {
 
 @dataclass(slots=True)
 class Plan:
-    """A request, and what to do with its answer."""
+    """The request that a tool built from its arguments, and what to do with the answer."""
 
     request: ApiRequest
     way: str
-    expected: str | None = None
+    expected_route: str | None = None
     reads_only: bool = False
     select: Expression | None = None
     output: Checker | None = None
@@ -47,7 +48,7 @@ class Plan:
 
 
 class Discovered(NamedTuple):
-    """What a source says of one of its tools. Its route holds the tool to both, and clients are shown neither."""
+    """What a source says of one of its tools. The tool's route checks both fields, and `tools/list` shows neither."""
 
     snapshot: str
     output: dict[str, Any] | None = None
@@ -55,7 +56,7 @@ class Discovered(NamedTuple):
 
 @dataclass(frozen=True)
 class Tool:
-    """A caller is shown the tool if its abilities reach `rule`. One with no rule reaches many routes."""
+    """A caller is shown the tool if `rule` allows that caller. A tool with no rule is shown to everyone."""
 
     name: str
     title: str
@@ -66,43 +67,56 @@ class Tool:
     schema: Callable[[], dict[str, Any]]
     plan: Callable[[Mapping[str, Any], ForwardedContext, Actor], Plan]
     output: dict[str, Any] | None = None
-    whole: bool = False
-    """It offers all that its route takes, and gives all of the answer."""
+    covers_route: bool = False
+    """Whether the tool offers every argument of its route, and returns the whole answer."""
     controls: tuple[str, ...] = ()
-    """Those of its arguments that are the broker's own."""
+    """The names of the controls that the tool takes."""
     spec: ToolSpec | None = None
     discovered: Discovered | None = None
     run: Callable[[Mapping[str, Any], ForwardedContext, Actor, str | None], Awaitable["ToolResult"]] | None = None
-    """In place of `plan`, for a tool that is several requests. It sends each through the gate."""
+    """A tool that makes several requests has this in place of `plan`. It sends each request through the gate."""
 
     @cached_property
     def snapshot(self) -> str:
-        """The hash of what a model is shown, and of what that is bound to."""
+        """A hash of the definition that a model is shown, and of the policy entry that defines the tool."""
         if self.discovered:
             return self.discovered.snapshot
-        bound = self.spec and self.spec.model_dump(mode="json", exclude_defaults=True)
-        return f"{digest(self.definition)[:32]}.{digest(bound)[:12]}"
+        entry = self.spec.model_dump(mode="json", exclude_defaults=True) if self.spec else None
+        return f"{digest(self.definition)[:32]}.{digest(entry)[:12]}"
 
     @cached_property
     def definition(self) -> dict[str, Any]:
-        """As `tools/list` gives it."""
-        hints = {"title": self.title, "readOnlyHint": self.read_only, "destructiveHint": self.destructive}
-        definition = {"name": self.name, "title": self.title, "description": self.description}
-        output = {"outputSchema": self.output} if is_declarable(self.output) else {}
-        return {**definition, "inputSchema": self.schema(), **output, "annotations": hints}
+        """The tool's entry in `tools/list`."""
+        definition: dict[str, Any] = {
+            "name": self.name,
+            "title": self.title,
+            "description": self.description,
+            "inputSchema": self.schema(),
+        }
+        if is_declarable(self.output):
+            definition["outputSchema"] = self.output
+        definition["annotations"] = {
+            "title": self.title,
+            "readOnlyHint": self.read_only,
+            "destructiveHint": self.destructive,
+        }
+        return definition
 
 
 def is_declarable(output: dict[str, Any] | None) -> bool:
-    """Clients drop every tool of a server that has one output schema of another type."""
+    """Only an object's schema is declared, since a schema of any other type makes some clients drop every tool."""
     return output is not None and output.get("type") == "object"
 
 
 def with_controls(schema: dict[str, Any], controls: tuple[str, ...]) -> dict[str, Any]:
-    return {**schema, "properties": {**schema.get("properties", {}), **{name: CONTROLS[name] for name in controls}}}
+    properties = dict(schema.get("properties", {}))
+    for name in controls:
+        properties[name] = CONTROLS[name]
+    return {**schema, "properties": properties}
 
 
 def take_control(arguments: dict[str, Any], name: str) -> str | None:
-    """Remove one of the broker's own arguments. An empty placeholder means absent."""
+    """Removes a control from the arguments, and returns its value. An empty string counts as absent."""
     value = arguments.pop(name, None)
     if not isinstance(value, str | None):
         raise BadArguments(f"`{name}` must be a string.")

@@ -32,7 +32,7 @@ class Scope:
     def on(self, index: SearchIndex) -> dict[int, Descriptor]:
         """Its tools, by their positions in the index that `search_api` uses."""
         if self._indexed is None or self._indexed[0] is not index:
-            positions = {each.name: position for position, each in enumerate(index.descriptors) if each.offered}
+            positions = {each.name: position for position, each in enumerate(index.descriptors) if each.named_tool}
             self._indexed = index, {positions[tool.name]: tool for tool in self.tools if tool.name in positions}
         return self._indexed[1]
 

@@ -77,7 +77,7 @@ def _descriptors(source: Source, listing: Listing, rulebook: Rulebook) -> Iterat
                 schema=tool.schema,
                 rule=rule,
                 tool=name,
-                offered=tool,
+                named_tool=tool,
                 is_listed=source.exposes(path),
             )
 
