@@ -76,9 +76,21 @@ def test_yaml_examples_are_valid_policy(page):
             (RuleSpec if " " in key and route_name(key) else ToolSpec).model_validate(written[key])
 
 
+def test_the_public_names_are_those_of_the_api_page():
+    table = (ROOT / "docs/python.md").read_text().partition("\n## ")[0]
+    assert set(re.findall(r"`(\w+)`", table)) - {"broker"} == set(broker.__all__)
+
+
+def test_the_architecture_page_names_files_that_exist():
+    paths = re.findall(r"`((?:\w+/)*\w+\.py|\w+/)`", (ROOT / "docs/architecture.md").read_text())
+    elsewhere = {"broker/", "__init__.py", "store.py", "templates/", "commands/", "schemas/"}
+    assert [path for path in paths if path not in elsewhere and not (ROOT / "broker" / path).exists()] == []
+
+
 @each_page
 def test_python_examples_import_names_that_exist(page):
-    for block in blocks(page, "python"):
+    # The example of an extension imports itself, and test_installing.py runs it.
+    for block in (each for each in blocks(page, "python") if not each.startswith("# broker/extensions/")):
         for node in ast.walk(ast.parse(block)):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("broker"):
                 assert all(hasattr(importlib.import_module(node.module), each.name) for each in node.names), node.module

@@ -1,1 +1,1 @@
-"""The one checkpoint that every way in goes through. Start reading at checkpoint.py."""
+"""The one gate that every way in goes through. Start reading at pipeline.py."""

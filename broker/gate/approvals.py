@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, cast
+from typing import Literal, cast
+
+from starlette.types import Scope
 
 from broker.config.settings import Settings
 from broker.core.actor import Actor
@@ -122,7 +124,8 @@ class Approvals:
         detail = f"{cap} of your approvals are waiting already. Ask the person to decide on them first."
         raise Abort(unavailable("too_many_approvals", detail, 429, 60))
 
-    def required(self, approval: Approval, scope: Any) -> Outcome:
+    def required(self, approval: Approval, scope: Scope) -> Outcome:
+        """The outcome that tells the caller to have this approved, and then to call again."""
         link: str | None = approval_link(self.settings, scope, approval.id)
         ask = f"Give the person this link: {link} ."
         if not self._person_can_sign_in():
@@ -135,8 +138,9 @@ class Approvals:
         return replace(outcome, approval_id=approval.id, approval_url=link)
 
     def _person_can_sign_in(self) -> bool:
-        """Whether the approval's page could be anything but a 401."""
-        settings, claims = self.settings, self.settings.identity.whoami or self.settings.identity.jwt
+        """Whether a person who opens an approval's page in a browser has any way to be recognized there."""
+        settings = self.settings
+        claims = settings.identity.whoami or settings.identity.jwt
         if self.authentication.console_sign_in:
             return True
         if settings.governs == "mcp-only":
@@ -146,19 +150,24 @@ class Approvals:
         return bool(configured) or self.authentication.has_seen_browser_sign_in
 
     async def get(self, id: str, actor: Actor | None) -> Approval | None:
-        """None unless it is the actor's. With no actor, an operator is asking."""
+        """An actor is given only their own approvals. With no actor, an operator is asking, who is given any."""
         approval = await self.database.lookup(partial(approvals.get, id=id)) if is_id(id) else None
-        return approval if approval and (actor is None or actor.key == (approval.tenant, approval.subject)) else None
+        if approval and actor and actor.key != (approval.tenant, approval.subject):
+            return None
+        return approval
 
     async def wait(self, id: str, actor: Actor, seconds: float) -> None:
-        """Until the approval is no longer pending, or for `seconds`."""
+        """Waits until the approval is no longer pending, or for `seconds`. Another replica may take the decision."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while (found := await self.get(id, actor)) and found.state_at(self.clock()) == "pending":  # noqa: ASYNC110
+                while True:
+                    approval = await self.get(id, actor)
+                    if approval is None or approval.state_at(self.clock()) != "pending":
+                        return
                     await asyncio.sleep(0.2)
 
     async def decide(self, id: str, decision: Decision, actor: Actor | None) -> Approval:
-        """As the requester, or with no actor as an operator. An assistant can only withdraw its own."""
+        """The person who asked may decide, and so may an operator (no actor). An assistant may only withdraw."""
         if actor and not actor.in_person and decision != "withdrawn":
             raise Refusal("non_delegable", "Only the person, signed in, can decide on an approval.")
         approval = await self.get(id, actor)
@@ -166,27 +175,36 @@ class Approvals:
             raise Refusal("not_found", "There is no such approval.", 404)
         if decision == "approved" and not is_showable(approval):
             raise Refusal("approval_not_showable", "This request's body was not stored, so it cannot be approved.", 409)
-        by = "operator" if actor is None else "person" if actor.in_person else "assistant"
+        by = _decider(actor)
         outcome = Outcome("accepted", "none", f"approval_{decision}", 200, approval_id=id)
         who = actor or Actor(subject=approval.subject, tenant=approval.tenant, delegated=False)
         event = self.audit.event(who, outcome, way=by, stage="approval", tool=approval.tool, route=approval.route)
 
         def work(tx: Tx) -> tuple[bool, Approval | None]:
-            if moved := approvals.decide(tx, id, decision, by, self.clock()):
+            moved = approvals.decide(tx, id, decision, by, self.clock())
+            if moved:
                 events.add(tx, [event])
             return moved, approvals.get(tx, id)
 
         moved, after = await self.database.write(work)
+        approval = after or approval
+        state = approval.state_at(self.clock())
         if moved:
             self.audit.saved(event)
-        elif (state := (after or approval).state_at(self.clock())) != decision:
+        elif state != decision:
             raise Refusal("approval_invalid", f"This approval is {state}, and cannot be {decision}.", 409)
-        return after or approval
+        return approval
 
 
 def is_showable(approval: Approval) -> bool:
     """False for a request whose body was not stored, and that has no terms to stand for it."""
     return approval.body is not None or approval.terms is not None or not Intent.load(approval.request).content_type
+
+
+def _decider(actor: Actor | None) -> str:
+    if actor is None:
+        return "operator"
+    return "person" if actor.in_person else "assistant"
 
 
 def _binding(write: AuthorizedRequest, terms: ApprovalTerms, fingerprint: str) -> str:

@@ -1,4 +1,4 @@
-"""One event for each decision, but for floods of refusals, which are counted."""
+"""Stores an audit event for each decision, and gives it to the host's listeners. A flood of refusals is counted."""
 
 import asyncio
 import inspect
@@ -20,7 +20,7 @@ from broker.store.sql import Tx
 log = logging.getLogger("broker")
 OnAudit = Callable[[Event], object]
 _BACKLOG = 20_000
-# Small enough to be saved well within the deadline, and not to hold up the loop on SQLite.
+# A batch is small enough to be saved well within the deadline, and not to hold up the loop on SQLite.
 _BATCH = 1000
 
 
@@ -71,12 +71,12 @@ class Audit:
         )
 
     def enqueue(self, event: Event) -> None:
-        """Saved with the next batch. If the store stays down, the oldest are dropped, and the log says how many."""
+        """Queues an event for the next batch. In a long outage the oldest are dropped, and the log says how many."""
         if not self._counted(event):
             self._append(event)
 
     async def write(self, event: Event) -> None:
-        """Durable when it returns, unless the store is down or the event is one of a flood."""
+        """The event is durable when this returns, unless the store is down or the event is one of a flood."""
         if self._counted(event):
             return
         try:
@@ -90,7 +90,7 @@ class Audit:
             self.saved(event)
 
     def saved(self, event: Event) -> None:
-        """For an event that went into someone else's transaction."""
+        """Tells the listeners of an event that its caller has stored, in a transaction of their own."""
         if self.listeners:
             self._undelivered.append(event)
 
@@ -108,17 +108,18 @@ class Audit:
             self._dropped = 0
 
     async def deliver(self) -> None:
-        """Runs beside requests, so that a callback which is slow or fails changes no outcome."""
-        self._undelivered.extend(self._counts.take_unheard(_BACKLOG - len(self._undelivered)))
+        """Calls the listeners. It runs beside requests, so that one which is slow or fails changes no outcome."""
+        self._undelivered.extend(self._counts.take_undelivered(_BACKLOG - len(self._undelivered)))
         for _ in range(len(self._undelivered)):
             if self._undelivered:
                 await self._deliver_one(self._undelivered.popleft())
 
     def _counted(self, event: Event) -> bool:
-        return is_countable(event) and self._counts.add(event, heard=bool(self.listeners))
+        return is_countable(event) and self._counts.add(event, has_listeners=bool(self.listeners))
 
     def _append(self, event: Event) -> None:
-        self._dropped += len(self._unsaved) == _BACKLOG
+        if len(self._unsaved) == _BACKLOG:
+            self._dropped += 1
         self._unsaved.append(event)
         self.saved(event)
 

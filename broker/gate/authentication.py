@@ -31,7 +31,7 @@ _CANNOT_TELL = unavailable("authentication_unavailable", "The credential could n
 
 
 def as_delegated(actor: Actor) -> Actor:
-    """A person's own credential in the hands of a tool: it has every ability, and the rules are its ceiling."""
+    """When a tool uses a person's own credential, it has every ability, and only the rules hold it back."""
     return actor if actor.delegated else replace(actor, delegated=True, service=False, abilities=_ALL)
 
 
@@ -64,7 +64,7 @@ class Authentication:
         self.console_sign_in: ConsoleSignIn | None = None
 
     async def identify(self, scope: Scope) -> Actor | None:
-        # The host might read one and its handlers the other.
+        # With two such headers, `authenticate` might read one and the product's handlers the other.
         if countOf(map(_NAME, scope["headers"]), b"authorization") > 1:
             raise Refusal("unauthenticated", "The request has more than one Authorization header.", 401)
         try:
@@ -91,7 +91,7 @@ class Authentication:
         return actor
 
     def must_be_recognized(self, scope: Scope) -> bool:
-        """Whether a request from nobody has a credential that the product might honour. A stale cookie is none."""
+        """Whether an unrecognized request has a credential that the product might honour. A stale cookie is not one."""
         if has_bearer(scope):
             return True
         if not self._is_configured:
@@ -99,16 +99,12 @@ class Authentication:
         return any(each.place != "cookie" and each.value.strip() for each in presented_in(scope, self._places))
 
     async def confirm(self, scope: Scope, expected: Actor | None) -> Actor:
-        """The actor of a dispatched request, who must be the one that its way in saw."""
+        """The actor of a request that a tool wrote. It must be the one that the way in has seen, if it has seen one."""
         actor = await self.identify(scope)
         if actor is None:
             raise Abort(UNAUTHENTICATED)
         actor = as_delegated(actor)
-        if expected and (expected.subject, expected.tenant, expected.connection) != (
-            actor.subject,
-            actor.tenant,
-            actor.connection,
-        ):
+        if expected and (expected.key != actor.key or expected.connection != actor.connection):
             raise Refusal("unauthenticated", "The request carries the credentials of two different callers.", 401)
         return actor
 

@@ -6,14 +6,14 @@ from broker.store.events import Event
 
 WINDOW = 60
 # An actor's refusals are evidence, so this many of a kind in a window keep an event each.
-_SPARED = 100
+_KEPT_SINGLY = 100
 _KINDS = 10_000
 _ANONYMOUS_KINDS = 100
 _SHED = ("rate_limited", "too_many_calls", "overloaded")
 
 
 def is_countable(event: Event) -> bool:
-    """Nothing ran, and no record points at the event."""
+    """An event may be counted in place of being kept if nothing ran, and no record points at it."""
     turned_away = event.effects == "not_started" and event.status in ("refused", "unavailable")
     return turned_away and not event.operation_id and not event.approval_id
 
@@ -23,7 +23,7 @@ def _kind(event: Event) -> Hashable:
 
 
 def _add(totals: dict[Hashable, Event], kind: Hashable, event: Event) -> Event:
-    """The first event of a kind stands for them all."""
+    """Adds an event to the count that the first event of its kind carries."""
     first = totals.get(kind)
     if first:
         event = first._replace(occurrences=first.occurrences + event.occurrences)
@@ -40,11 +40,11 @@ class Counts:
         self._anonymous: set[Hashable] = set()
         self._rows: dict[Hashable, Event] = {}
         self._unsaved: dict[str, Event] = {}
-        self._unheard: dict[Hashable, Event] = {}
+        self._undelivered: dict[Hashable, Event] = {}
 
-    def add(self, event: Event, *, heard: bool) -> bool:
-        """False if the event is not counted, and needs a row of its own. `heard` says that listeners want it too."""
-        self._roll(event.at)
+    def add(self, event: Event, *, has_listeners: bool) -> bool:
+        """False if the event is not counted, and needs a row of its own."""
+        self._open_window(event.at)
         kind = _kind(event)
         if not event.subject:
             if kind not in self._anonymous and len(self._anonymous) >= _ANONYMOUS_KINDS:
@@ -55,8 +55,8 @@ class Counts:
             return False
         row = _add(self._rows, kind, event)
         self._unsaved[row.id] = row
-        if heard and (kind in self._unheard or len(self._unheard) < 2 * _KINDS):
-            _add(self._unheard, kind, event)
+        if has_listeners and (kind in self._undelivered or len(self._undelivered) < 2 * _KINDS):
+            _add(self._undelivered, kind, event)
         return True
 
     def unsaved(self) -> list[Event]:
@@ -67,11 +67,11 @@ class Counts:
         if self._unsaved.get(row.id) == row:
             del self._unsaved[row.id]
 
-    def take_unheard(self, most: int) -> list[Event]:
-        """Each stands for those of its kind since it was last taken."""
-        return [self._unheard.pop(kind) for kind in list(self._unheard)[:most]]
+    def take_undelivered(self, most: int) -> list[Event]:
+        """Gives one event of each kind, whose count is of those that came since the listeners were last told."""
+        return [self._undelivered.pop(kind) for kind in list(self._undelivered)[:most]]
 
-    def _roll(self, now: float) -> None:
+    def _open_window(self, now: float) -> None:
         # In a long outage the window stays open, so that the rows which wait for the store stop growing in number.
         if abs(now - self._opened_at) >= WINDOW and len(self._unsaved) < _KINDS:
             self._opened_at = now
@@ -81,4 +81,4 @@ class Counts:
         if kind not in self._seen and len(self._seen) >= _KINDS:
             return False
         self._seen[kind] = self._seen.get(kind, 0) + 1
-        return event.code in _SHED or self._seen[kind] > _SPARED
+        return event.code in _SHED or self._seen[kind] > _KEPT_SINGLY

@@ -33,12 +33,15 @@ _EXPOSED = (
 
 def origin_of(url: str) -> str:
     parts = urlsplit(url.lower())
-    return f"{parts.scheme}://{parts.netloc.removesuffix({'http': ':80', 'https': ':443'}.get(parts.scheme, ''))}"
+    default_port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+    return f"{parts.scheme}://{parts.netloc.removesuffix(default_port)}"
 
 
 def _front_end(settings: Settings) -> list[str]:
-    """The origin of the host's own approval page: the one other site that may act with a person's cookie."""
-    return [origin_of(settings.approval_url)] if settings.approval_url and "://" in settings.approval_url else []
+    """The origin of the host's own approval page, which is the one other site that may act with a person's cookie."""
+    if settings.approval_url and "://" in settings.approval_url:
+        return [origin_of(settings.approval_url)]
+    return []
 
 
 def _cors(app: ASGIApp, origins: Sequence[str], *, cookies: bool) -> ASGIApp:
@@ -52,18 +55,19 @@ def with_cors(app: ASGIApp, settings: Settings, *, cookies: bool = True) -> ASGI
 
 
 def with_console_cors(app: ASGIApp, settings: Settings) -> ASGIApp:
-    """`cors_origins` include clients, which must not read the console as the person."""
+    """Only the host's approval page may send cookies. `cors_origins` include clients, which are not the person."""
     trusted = _front_end(settings)
     for_front_end, for_others = _cors(app, trusted, cookies=True), with_cors(app, settings, cookies=False)
 
     async def either(scope: Scope, receive: Receive, send: Send) -> None:
-        await (for_front_end if header(scope["headers"], b"origin") in trusted else for_others)(scope, receive, send)
+        chosen = for_front_end if header(scope["headers"], b"origin") in trusted else for_others
+        await chosen(scope, receive, send)
 
     return either
 
 
 def check_same_origin(settings: Settings, scope: Scope) -> None:
-    """Refuse a change that another site could have made a browser send, with the person's cookie."""
+    """Refuses a change that another site could have made a browser send, with the person's cookie."""
     if scope["method"] in ("GET", "HEAD"):
         return
     headers = scope["headers"]

@@ -1,4 +1,4 @@
-"""From how a route's run ended to what may be said of its effects."""
+"""Works out, from how a handler ended, what may truly be said of its effects."""
 
 import logging
 import math
@@ -24,6 +24,7 @@ def unknown(code: str, cause: str, http_status: int, retry_after: int | None = N
 
 
 def broken(code: str, cause: str, http_status: int, *, write: bool, retry_after: int | None = None) -> Outcome:
+    """The outcome of a request that got no sure answer. A write may have acted, and a read can be tried again."""
     if write:
         return unknown(code, cause, http_status, retry_after)
     return Outcome(
@@ -38,9 +39,11 @@ def no_answer(*, write: bool) -> Outcome:
 def outcome_of(status: int, headers: Headers, *, write: bool, login_url: str | None = None) -> Outcome:
     """What the status of a whole response means."""
     if status >= 500:
-        return broken("route_failed", f"The route answered {status}.", status, write=write, retry_after=_wait(headers))
+        return broken(
+            "route_failed", f"The route answered {status}.", status, write=write, retry_after=_retry_after(headers)
+        )
     if status >= 400:
-        return Outcome("refused", "none", "route_refused", status, retry_after=_wait(headers))
+        return Outcome("refused", "none", "route_refused", status, retry_after=_retry_after(headers))
     if status >= 300:
         return outcome_of_redirect(status, header(headers, b"location"), login_url, write=write)
     return _success(status, write)
@@ -88,17 +91,21 @@ def result_of(
 def _failed_after_answering(reply: Reply | None) -> GateResult:
     """The body is kept, since it may name what was made. Its status is not, lest a client take it for success."""
     cause = "The route answered, and then failed where it may have been committing its work."
-    return GateResult(unknown("route_raised", cause, 500), replace(reply, status=500) if reply and reply.body else None)
+    kept = replace(reply, status=500) if reply and reply.body else None
+    return GateResult(unknown("route_raised", cause, 500), kept)
 
 
 def _with_verdict(verdict: Outcome, status: int | None, reply: Reply | None, ran_before: bool) -> GateResult:
+    """A handler that knows more than a status can say has set the outcome itself."""
     if ran_before and verdict.effects in ("not_started", "none"):
         cause = "The handler ran, and the product's middleware then sent the request on again, which was refused."
         return GateResult(unknown("answer_replaced", cause, 502))
     if verdict.ok and status and status < 300:
         # An effect gives its verdict before the handler has chosen a status.
         verdict = replace(verdict, http_status=status)
-    return GateResult(verdict, None if reply and reply.media_type == "application/problem+json" else reply)
+    if reply and reply.media_type == "application/problem+json":
+        return GateResult(verdict)
+    return GateResult(verdict, reply)
 
 
 def _doubt(status: int, context: HandlerContext) -> str | None:
@@ -107,11 +114,9 @@ def _doubt(status: int, context: HandlerContext) -> str | None:
     if context.attempts == 0 or 300 <= status < 400 or status >= 500:
         return None
     if status < 300:
-        return (
-            f"The handler answered {handler_status}, and middleware made that a {status}."
-            if handler_status and handler_status >= 300
-            else None
-        )
+        if handler_status and handler_status >= 300:
+            return f"The handler answered {handler_status}, and middleware made that a {status}."
+        return None
     if context.attempts > 1:
         return f"The product's middleware ran the handler again, and then answered {status}."
     if handler_status is None and context.error is None:
@@ -123,9 +128,11 @@ def _doubt(status: int, context: HandlerContext) -> str | None:
     return None
 
 
-def _wait(headers: Headers) -> int | None:
+def _retry_after(headers: Headers) -> int | None:
     text = (header(headers, b"retry-after") or "").strip()
     if text.isdecimal():
         return int(text[:9])
     date = parsedate_tz(text)
-    return max(0, math.ceil(mktime_tz(date) - time.time())) if date and date[0] < 10_000 else None
+    if date is None or date[0] >= 10_000:
+        return None
+    return max(0, math.ceil(mktime_tz(date) - time.time()))

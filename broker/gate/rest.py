@@ -109,9 +109,9 @@ class Rest:
             await recheck(rule, intent, None, self.gate.subrequests.caller(forwarded, actor))
 
     def _check_caller(self, scope: Scope, actor: Actor | None, owners: Owners) -> None:
-        """Refuse a request to the product that can neither be governed nor be left alone."""
+        """Refuses a request to the product that can neither be governed nor be let through untouched."""
         if actor is None and self._is_public(scope) and owners == self._owners_in_authorization(scope):
-            # `authenticate` has read the credential and found it dead. Its holder may be on the way to a new one.
+            # The credential is dead, and the route is public. Its holder may be signing in to get a new one.
             return
         self._check_remembered(scope, actor, owners)
         if actor is None and self.gate.authentication.must_be_recognized(scope):
@@ -120,7 +120,10 @@ class Rest:
             raise Refusal("non_delegable", "A delegated credential cannot open a websocket.")
 
     def _check_remembered(self, scope: Scope, actor: Actor | None, owners: Owners) -> None:
-        """A credential that MCP has accepted goes on only as its owner's assistant, since the product may read it."""
+        """Refuses a credential that MCP has accepted, unless the request is governed as that of its owner.
+
+        `owners` are the actors of all such credentials in the request, any of which the product might read.
+        """
         if not owners:
             return
         if actor is None:
@@ -176,9 +179,10 @@ class Rest:
             await send({"type": "http.response.start", "status": reply.status, "headers": headers})
             await send({"type": "http.response.body", "body": reply.body})
 
-        # The product's middleware saw this request unless the gate answered it from the ledger or with a check's reply.
-        the_products = outcome.operation_id and not outcome.replayed
-        return await (respond if the_products else with_cors(respond, self.gate.settings))(scope, receive, send)
+        # A write that ran has the CORS headers of the product's middleware. Any other answer needs the broker's.
+        if outcome.operation_id and not outcome.replayed:
+            return await respond(scope, receive, send)
+        return await with_cors(respond, self.gate.settings)(scope, receive, send)
 
     async def _turn_away(self, scope: Scope, receive: Receive, send: Send, actor: Actor | None, why: Outcome) -> None:
         self._audit(actor, why, None)
@@ -187,7 +191,7 @@ class Rest:
         return await self._send(scope, receive, send, actor, GateResult(why))
 
     def _may_surprise(self, scope: Scope, outcome: Outcome) -> bool:
-        """Under `mcp-only`, a script that has always worked is first stopped when its token is given to a client."""
+        """Whether to explain a refusal. Under `mcp-only`, a script is first refused when a client gets its token."""
         if self.gate.settings.governs == "all" or self.gate.builtin.serves(self.gate.rulebook().path_of(scope)):
             return False
         return outcome.status in ("refused", "approval_required") and _USE_ANOTHER not in outcome.detail

@@ -117,7 +117,10 @@ class Subrequests:
         return True
 
     def object_read(self, rule: Rule) -> str | None:
-        """For an action, such as POST /files/{id}/delete, the read of its object. A path that can be read is none."""
+        """The read of an action's object, such as GET /files/{id} for POST /files/{id}/delete.
+
+        A route whose own path can be read is not taken for an action.
+        """
         above = self.read_above(rule)
         if above is None or f"GET {rule.pattern}" in self.rulebook.routes:
             return None

@@ -51,7 +51,7 @@ class ApprovalTerms:
 
 
 async def read_terms(write: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests) -> ApprovalTerms:
-    """Asked as the caller, so that another's object never raises a request for approval."""
+    """The terms are read as the caller, so that nobody is asked to approve a write to an object they cannot see."""
     _refuse_what_cannot_be_shown(write, spec)
     if spec.terms:
         terms = await subrequests.ask("terms", spec.terms, write.intent, write.body)
@@ -97,7 +97,9 @@ def _of_object(route: str, reply: Reply, write: AuthorizedRequest, subrequests: 
     if fields is None:
         return ApprovalTerms()
     redacted = _redacted(route, reply, write, subrequests)
-    shown = (_object_fields(redacted) if redacted else None) or {}
+    shown = {}
+    if redacted:
+        shown = _object_fields(redacted) or {}
     if write.is_sensitive or subrequests.rulebook.rules[route].spec.sensitive:
         shown = {name: value for name, value in shown.items() if name.rpartition(".")[2] in _IDENTIFYING}
     if len(shown) > _SHOWN_FIELDS:

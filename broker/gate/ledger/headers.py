@@ -36,10 +36,12 @@ class Bound(NamedTuple):
 
 
 class BoundHeaders:
+    """Every header is bound but the credentials, and those that are known not to change what a request does."""
+
     def __init__(self, settings: Settings) -> None:
-        places = settings.identity.credentials
-        self._query_keys, self._cookies = places.query, places.cookies
-        self._credentials = frozenset((*_CREDENTIAL, *map(str.lower, places.headers)))
+        credentials = settings.identity.credentials
+        self._query_keys, self._cookies = credentials.query, credentials.cookies
+        self._credentials = frozenset((*_CREDENTIAL, *map(str.lower, credentials.headers)))
         self._in_settings = frozenset(map(str.lower, settings.headers.request.values()))
         unbound = (*_TRANSPORT, *_TRACING, *_USER_AGENT, *_HELD_ELSEWHERE, *map(str.lower, settings.headers.unbound))
         self._unbound = frozenset(unbound)

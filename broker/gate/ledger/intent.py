@@ -18,7 +18,7 @@ from broker.product.forwarded import COOKIE
 
 
 class Intent(NamedTuple):
-    """`headers` are those that something declares. Of any other that is bound, only a digest is ever stored."""
+    """`headers` are those that a tool, the settings or OpenAPI declare. Of the others, only digests are stored."""
 
     host: str
     method: str
@@ -28,7 +28,7 @@ class Intent(NamedTuple):
     headers: dict[str, str]
     content_type: str
     undeclared_digests: dict[str, str] | None = None
-    """None in a record from before such headers were bound."""
+    """None in a record from a release that did not bind such headers."""
     undeclared: Mapping[str, str] = MappingProxyType({})
     """The values behind the digests, while the request is at hand."""
 
@@ -57,7 +57,7 @@ class Intent(NamedTuple):
         return orjson.dumps(fields).decode()
 
     def fingerprint(self, actor: tuple[str, str], body: bytes) -> str:
-        """The same for two spellings of one request, whichever way each came in. Undeclared headers are no part."""
+        """A digest that is the same for two spellings of one request. Undeclared headers are compared apart."""
         content_type, content = self.content_type, body
         media = media_of(content_type)
         if is_json(media):

@@ -33,10 +33,12 @@ from broker.store.operations import Operation
 from broker.store.sql import Tx
 from broker.store.workers import Workers
 
+# For this many seconds, a write that has no known outcome holds up an identical one with no key.
 OPEN_WINDOW = 86400
+# For this many seconds, so does a POST that has finished.
 DUPLICATE_WINDOW = 300
 _KEY_LENGTH = 255
-# Beyond the deadline, for the read-back and the record.
+# An operation is overdue this many seconds after its deadline, which leaves time for the read-back and the record.
 _GRACE = 10
 
 
@@ -89,7 +91,7 @@ class Draft:
 
 @dataclass(frozen=True, slots=True)
 class LedgerEntry:
-    """`operation` is the caller's to run if `begun`, and is otherwise the earlier one that this call repeats."""
+    """If `begun`, the caller now runs `operation`. If not, `operation` is the earlier one that this call repeats."""
 
     operation: Operation
     begun: bool
@@ -153,7 +155,7 @@ class Ledger:
         def work(tx: Tx) -> None:
             nonlocal entry
             entry = self._begin(tx, draft, now)
-            # Asked last, since the statements above may have waited for a lock.
+            # This is asked last, since the statements above may have waited for a lock while the caller left.
             if entry and entry.begun and has_left():
                 entry = None
                 raise Abort(CANCELLED)
@@ -161,7 +163,8 @@ class Ledger:
         try:
             await self.database.write(work)
         except StoreDown:
-            # The commit may have landed unheard, and no handler will run: free the key and the approval.
+            # The commit may have succeeded although it reported failure. No handler will run, so the key and the
+            # approval are freed as soon as the store is back.
             if entry and entry.begun:
                 self.recorder.store_later(entry.operation.id, partial(_undo_begin, draft=draft, entry=entry, now=now))
             raise
@@ -223,7 +226,7 @@ class Ledger:
         return self._duplicate(tx, draft)
 
     def _duplicate(self, tx: Tx, draft: Draft) -> Operation | None:
-        """The identical write that holds up one with no key."""
+        """The identical earlier write, if there is one, because of which a write with no key must not run."""
         rule, new = draft.write.rule, draft.operation
         if rule.spec.repeatable:
             return None
@@ -280,7 +283,7 @@ def _lock(tx: Tx, new: Operation) -> None:
 
 
 def _undo_begin(tx: Tx, draft: Draft, entry: LedgerEntry, now: float) -> None:
-    """A tool that was being resumed goes back to waiting."""
+    """Releases an operation whose handler never ran. One that was being resumed goes back to waiting."""
     _lock(tx, draft.operation)
     outcome = outcome_of(entry.operation) if entry.operation.state == "paused" else STORE_DOWN
     operations.record(tx, entry.operation, outcome, None, ended=True, now=now)

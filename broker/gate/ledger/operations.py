@@ -43,27 +43,31 @@ class Operations:
     audit: Audit
     clock: Callable[[], float]
     provers: list[Prover] = field(default_factory=list)
-    """Read-backs that need no caller. Each gives True, None, or False once the effect is absent and fenced."""
+    """Read-backs that need no caller. One gives True if the effect is there, and False if it can never be."""
 
     async def get(self, id: str, actor: Actor | None) -> Operation:
-        """Only the actor's own. With no actor, an operator is asking."""
+        """An actor is given only their own operations. With no actor, an operator is asking, who is given any."""
         operation = await self.database.lookup(partial(operations.get, value=id)) if is_id(id) else None
         if operation is None or (actor and actor.key != (operation.tenant, operation.subject)):
             raise Refusal("not_found", "There is no such operation.", 404)
         return operation
 
     async def wait(self, operation: Operation) -> Operation:
-        """For an operation in flight, here or in another process, until it has an outcome or the deadline passes."""
+        """Waits until an operation, which any replica may be running, has an outcome, or until the deadline."""
         pause, left = 0.005, self.settings.limits.deadline
-        while (operation := await self.recovered(operation)).state == "intended" and left > 0:
+        operation = await self.recovered(operation)
+        while operation.state == "intended" and left > 0:
             await asyncio.sleep(pause)
-            pause, left = min(pause * 2, 0.25), left - pause
-            operation = await self.get(operation.id, None)
+            left -= pause
+            pause = min(pause * 2, 0.25)
+            operation = await self.recovered(await self.get(operation.id, None))
         return operation
 
     async def report(self, operation: Operation, subrequests: Subrequests) -> GateResult:
         """Tries the read-back again, and gives what is then known."""
-        return await self.stored_answer(await self.prove(await self.recovered(operation), subrequests), subrequests)
+        operation = await self.recovered(operation)
+        operation = await self.prove(operation, subrequests)
+        return await self.stored_answer(operation, subrequests)
 
     async def stored_answer(self, operation: Operation, subrequests: Subrequests) -> GateResult:
         """The stored reply is given only if the product shows the caller the object now."""
@@ -72,7 +76,7 @@ class Operations:
             return GateResult(outcome)
         if 300 <= reply.status < 400:
             location = header(reply.headers, b"location") or HIDDEN
-            # One that had a secret in it leads nowhere now.
+            # An address from which a secret was removed leads nowhere, and is left out.
             outcome = replace(outcome, location=None if HIDDEN in location else location)
             reply = reply if outcome.location else None
         if reply is None:
@@ -83,7 +87,7 @@ class Operations:
         return subrequests.redactor(operation.route).for_model(GateResult(outcome, reply))
 
     async def prove(self, operation: Operation, subrequests: Subrequests | None) -> Operation:
-        """A rule's `verify` is a read as the caller, so it runs only with their `subrequests`."""
+        """Settles an operation by reading it back. A rule's `verify` needs the caller's `subrequests`."""
         if operation.state == "intended" or not is_provable(outcome_of(operation)):
             return operation
         present = await _read_back(operation, subrequests) if subrequests else None
@@ -97,7 +101,7 @@ class Operations:
         return operation if after is before else await self._conclude(operation, after, "read-back")
 
     async def rule(self, id: str, happened: bool, actor: Actor | None) -> Operation:
-        """A person's word on an unknown operation: its own caller's, or with no actor an operator's."""
+        """Settles an unknown operation on the word of the person who made it, or of an operator (no actor)."""
         if actor and not actor.in_person:
             raise Refusal("non_delegable", "Only the person, signed in, can rule on an operation.")
         operation, ruling = await self.recovered(await self.get(id, actor)), _RULINGS[happened]
@@ -108,7 +112,7 @@ class Operations:
         return operation
 
     async def recover(self) -> None:
-        """Mark as unknown what was left running by a process that died or fell silent."""
+        """Marks as unknown what was left running by a process that died or fell silent."""
         unended = await self.database.read(operations.unended)
         dead = {worker for worker in {each.worker for each in unended} if self.workers.is_dead(worker)}
         await asyncio.gather(*(self.recovered(each, dead=each.worker in dead) for each in unended))
@@ -122,6 +126,7 @@ class Operations:
         await self.database.prune(events.prune, before=now - keep.audit)
 
     async def recovered(self, operation: Operation, *, dead: bool = False) -> Operation:
+        """The operation as it stands, once it has been marked unknown if its process is dead or overdue."""
         if operation.ended or operation.state not in ("intended", "unknown"):
             return operation
         if dead or self.workers.is_dead(operation.worker):
@@ -131,6 +136,7 @@ class Operations:
         return operation
 
     async def _conclude(self, seen: Operation, outcome: Outcome, by: str) -> Operation:
+        """Stores an outcome and its audit event, unless the operation has changed since it was `seen`."""
         who = Actor(
             subject=seen.subject, tenant=seen.tenant, connection=seen.connection, client=seen.client, delegated=True
         )
@@ -139,7 +145,8 @@ class Operations:
 
         def work(tx: Tx) -> tuple[bool, Operation | None]:
             proof = None if by == "recovery" else by
-            if moved := operations.conclude(tx, seen, outcome, by=proof, now=self.clock()):
+            moved = operations.conclude(tx, seen, outcome, by=proof, now=self.clock())
+            if moved:
                 events.add(tx, [event])
             return moved, operations.get(tx, seen.id)
 
@@ -158,4 +165,6 @@ async def _read_back(operation: Operation, subrequests: Subrequests) -> bool | N
     bodies = (operation.body, operation.response_body)
     present = await read_back(rule.spec.verify, subrequests, intent, operation.run_key, *bodies)
     # What is looked for may be the very value that was kept out of the record.
-    return None if present is False and HIDDEN.encode() in (operation.body or b"") else present
+    if present is False and HIDDEN.encode() in (operation.body or b""):
+        return None
+    return present

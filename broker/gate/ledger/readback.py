@@ -67,7 +67,7 @@ async def read_back(
         values = {name: expression.search(known) for name, expression in spec.params.items()}
         if None in values.values():
             return None
-        params = {name: v if isinstance(v, str) else pydantic_core.to_json(v).decode() for name, v in values.items()}
+        params = {name: _as_text(value) for name, value in values.items()}
         async with asyncio.timeout(subrequests.patience):
             known["read"] = (await subrequests.ask("verify", spec.route, intent, body, params)).json()
         if spec.shows.search(known) is True:
@@ -75,6 +75,10 @@ async def read_back(
         if spec.absent and spec.absent.search(known) is True:
             return False
     return None
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else pydantic_core.to_json(value).decode()
 
 
 def _json(body: bytes | None) -> Any:

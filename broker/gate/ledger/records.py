@@ -34,8 +34,11 @@ _REMINDER_SECONDS = 60
 def outcome_of(operation: Operation) -> Outcome:
     if operation.state == "intended":
         return replace(_IN_FLIGHT, operation_id=operation.id)
-    released = "unavailable" if operation.http_status >= 500 else "refused"
-    status = {"paused": "approval_required", "released": released}.get(operation.state, operation.state)
+    status = operation.state
+    if status == "paused":
+        status = "approval_required"
+    elif status == "released":
+        status = "unavailable" if operation.http_status >= 500 else "refused"
     outcome = Outcome(
         cast(Status, status),
         cast(Effects, operation.effects),
@@ -72,7 +75,7 @@ def reply_to_store(reply: Reply | None, shown_headers: Collection[str]) -> tuple
             return None
         body = b""
     kept = ("content-type", "location", *map(str.lower, shown_headers))
-    headers = [(key, value.decode("latin-1")) for name, value in reply.headers if (key := name.decode()) in kept]
+    headers = [(name.decode(), value.decode("latin-1")) for name, value in reply.headers if name.decode() in kept]
     return orjson.dumps([reply.status, headers, *reply.withheld]).decode(), body
 
 
@@ -96,7 +99,7 @@ class Recorder:
         self._waiting: Counter[str] = Counter()
 
     async def store(self, operation_id: str, work: Work) -> None:
-        """Durable when it returns, if the store is up. Otherwise it is kept until the store is back."""
+        """The record is durable when this returns. If the store is down, it is kept here until the store is back."""
         if operation_id not in self._waiting:
             try:
                 return await self._write(operation_id, work)

@@ -80,23 +80,27 @@ def _conflict(draft: Draft, earlier: Operation) -> Outcome:
 
 def _possible_duplicate(draft: Draft, earlier: Operation) -> Outcome:
     first, key = outcome_of(earlier), None
-    headers = Intent.load(draft.operation.request).header_differences(Intent.load(earlier.request))
-    like = f"A request that differs only in {', '.join(headers[:8])}" if headers else "An identical request"
     if earlier.state == "intended" and draft.intent.method == "PATCH":
-        told = "is still running. Ask get_operation what became of it; a repeat after it has ended would run again."
+        advice = "is still running. Ask get_operation what became of it; a repeat after it has ended would run again."
     elif earlier.state == "intended":
-        told = "is still running. Wait a moment and repeat this call, or ask get_operation what became of it."
+        advice = "is still running. Wait a moment and repeat this call, or ask get_operation what became of it."
     elif earlier.state == "unknown":
-        told = "may or may not have taken effect. Ask get_operation, or tell the person."
+        advice = "may or may not have taken effect. Ask get_operation, or tell the person."
     else:
         # Each refusal has a key of its own, so that two callers who both mean another write both get one.
         key = f"again-{secrets.token_hex(8)}"
-        happened = "took effect" if first.effects == "completed" else "may have taken effect"
-        happened += " in part" if first.code != "output_invalid" and first.status == "failed" else ""
-        told = (
-            f"was answered a short while ago with {first.http_status} ({first.status}), and {happened}. "
+        advice = (
+            f"was answered a short while ago with {first.http_status} ({first.status}), and {_what_happened(first)}. "
             f'If you mean to do it once more, repeat this call with idempotency_key "{key}".'
         )
-    detail = f"This call did not run. {like}, operation {earlier.id}, {told}"
-    outcome = refused("possible_duplicate", detail, 409)
+    headers = Intent.load(draft.operation.request).header_differences(Intent.load(earlier.request))
+    request = f"A request that differs only in {', '.join(headers[:8])}" if headers else "An identical request"
+    outcome = refused("possible_duplicate", f"This call did not run. {request}, operation {earlier.id}, {advice}", 409)
     return replace(outcome, operation_id=earlier.id, earlier=first, idempotency_key=key)
+
+
+def _what_happened(outcome: Outcome) -> str:
+    happened = "took effect" if outcome.effects == "completed" else "may have taken effect"
+    if outcome.status == "failed" and outcome.code != "output_invalid":
+        return f"{happened} in part"
+    return happened

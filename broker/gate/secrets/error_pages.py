@@ -24,7 +24,8 @@ def shortened(answer: GateResult) -> GateResult:
         return answer
     if len(reply.body) <= _SHORT_BYTES and not _TRACEBACK.search(head):
         return answer
-    line = " ".join((_title(head) if is_page else _message(reply, head)).split())[:_LINE_CHARS]
+    summary = _title(head) if is_page else _message(reply, head)
+    line = " ".join(summary.split())[:_LINE_CHARS]
     if _TRACEBACK.search(line):
         line = ""
     body = f"HTTP {reply.status}: {line}" if line else f"HTTP {reply.status}"

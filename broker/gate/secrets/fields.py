@@ -123,11 +123,12 @@ class FieldRemoval:
                 changed |= self._descend(value, index, inner)
         elif isinstance(value, dict):
             for name in list(value):
-                inner = [position for each in positions if (position := each.field(name)) is not UNDESCRIBED]
+                inner = [each for each in (position.field(name) for position in positions) if each is not UNDESCRIBED]
                 if plain(name) not in self.always and not self._is_secret(_name_of(name, value), value[name], inner):
                     changed |= self._descend(value, name, inner)
                     continue
-                self.removed[_name_of(name, value)], changed = None, True
+                self.removed[_name_of(name, value)] = None
+                changed = True
                 if self.mark:
                     value[name] = HIDDEN
                 else:

@@ -37,7 +37,7 @@ _WITHHELD = "The answer is withheld: it may hold a hidden field, and it is not J
 
 
 class Redactor:
-    """For one request. `credentials` are the texts that its caller presented."""
+    """Redacts what belongs to one request. `credentials` are the texts that its caller presented."""
 
     def __init__(self, secrets: RouteSecrets, credentials: Iterable[str], response_bytes: int) -> None:
         self.secrets, self._response_bytes = secrets, response_bytes
@@ -46,7 +46,7 @@ class Redactor:
         ]
 
     def declaring(self, declared: Declarations) -> "Redactor":
-        """For a route whose schema is known only once its target has been found."""
+        """A redactor that also knows the schema of a route's target, once that has been found."""
         redactor = copy(self)
         # An MCP tool gives its output in several places, so the secrets of that are removed wherever they stand.
         hide = self.secrets.hide | (frozenset(map(plain, declared.answer.secret_names)) - self.secrets.show)
@@ -63,7 +63,7 @@ class Redactor:
         return answer if outcome.ok else shortened(answer)
 
     def for_rest(self, answer: GateResult) -> GateResult:
-        """A direct caller has the credential already, and loses only what the rule or the schema names."""
+        """A direct caller has the credential already, so only what the rule or the schema names is left out."""
         if not self.secrets.in_answer and not self.secrets.in_request:
             return answer
         return self._answer(answer, for_model=False)

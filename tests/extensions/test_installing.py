@@ -1,0 +1,104 @@
+"""An extension costs nothing until it is needed, and one folder is all that a new one takes."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import broker
+from broker import Destination
+from tests.notes import ROUTES
+
+PACKAGE = Path(broker.__file__).parent
+
+# It runs in a process of its own, since other tests have imported every extension.
+HOST = """
+import asyncio, json, sys
+from starlette.routing import Router
+from broker import Actor, Broker
+
+async def main():
+    def authenticate(request):
+        abilities = request.headers["authorization"].removeprefix("Bearer ")
+        return Actor(subject="ann", abilities=abilities, delegated=True)
+
+    async with Broker(Router(), authenticate=authenticate) as app:
+        seen = None
+        {use}
+        modules = [name.split(".") for name in sys.modules if name.startswith("broker.extensions.")]
+        print(json.dumps(dict(
+            imported=sorted({{parts[2] for parts in modules}}),
+            routes=[name for name in app.services.builtin.routes],
+            seen=seen,
+        )))
+
+asyncio.run(main())
+"""
+
+
+@pytest.fixture
+def host(policies, tmp_path):
+    def run(settings="", routes="", use=""):
+        policies(routes, settings=settings)
+        ran = subprocess.run([sys.executable, "-c", HOST.format(use=use)], cwd=tmp_path, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+        return json.loads(ran.stdout)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("given", "imported"),
+    [
+        ({}, []),
+        ({"settings": "user_tokens: {enabled: true}"}, ["oauth"]),
+        ({"settings": "effects: {enabled: true}"}, ["effects"]),
+        ({"settings": "upstreams: {wiki: {hub: 'http://127.0.0.1:1'}}"}, ["upstreams"]),
+        ({"settings": "selection: {expose: [filter_tools]}"}, ["selection"]),
+        ({"routes": "POST /v1/broker/selection/filter: {base: read}"}, ["selection"]),
+        ({"use": "await app.filter_tools('notes', authorization='Bearer read')"}, ["selection"]),
+        ({"use": "app.effects"}, ["effects"]),
+    ],
+    ids=str,
+)
+def test_only_an_extension_that_is_configured_or_called_is_imported(host, given, imported):
+    assert host(**given)["imported"] == imported
+
+
+async def test_a_plain_broker_has_no_route_or_page_of_an_extension(wire):
+    await wire.tools()
+    assert wire.broker.extensions == {}
+    served = {name.split("/")[3] for name in wire.broker.services.builtin.routes if name.count("/") > 2}
+    assert served == {"", "activity", "approvals", "live", "operations", "ready", "search"}
+
+
+async def test_what_an_earlier_process_stored_is_looked_after_with_no_setting(mount, notes):
+    first = (await mount(notes.app, ROUTES)).broker
+    assert "effects" not in first.extensions
+    repository = Destination(name="site", kind="git", url="https://git.example/site", owners=["alice"], touches=["main"])
+    await first.effects.destinations.put(repository, by=None)
+    second = (await mount(notes.app, ROUTES)).broker
+    assert second.services.operations.provers == [second.effects.reconciler.prove]
+
+
+async def test_a_misspelt_key_of_an_extension_is_named_with_its_fix(mount, notes):
+    with pytest.raises(broker.PolicyError, match=r"broker.yaml:2: unknown key `upstream`; did you mean upstreams\?"):
+        await mount(notes.app, settings="upstream: {}")
+
+
+def test_the_example_on_the_architecture_page_is_a_whole_extension(host, tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "broker")
+    (tmp_path / "broker/extensions/greeting").mkdir()
+    (tmp_path / "broker/extensions/greeting/__init__.py").touch()
+    page = (PACKAGE.parent / "docs/architecture.md").read_text()
+    for path, code in re.findall(r"```python\n# (broker/\S+)\n(.*?)```", page, re.DOTALL):
+        (tmp_path / path).write_text(code)
+    calls = "[await app.call('greet', authorization=f'Bearer {each}') for each in ('read', 'write')]"
+    use = f"seen = [[result.outcome.code, result.is_error or result.json()] for result in {calls}]"
+    greeted = host("greeting: {word: Hi}", use=use)
+    assert greeted["seen"] == [["ok", {"text": "Hi, ann"}], ["missing_ability", True]]
+    assert "GET /v1/broker/greeting/me" not in host()["routes"]
