@@ -79,7 +79,7 @@ async def test_a_plain_broker_has_no_route_or_page_of_an_extension(wire):
 async def test_what_an_earlier_process_stored_is_looked_after_with_no_setting(mount, notes):
     first = (await mount(notes.app, ROUTES)).broker
     assert "effects" not in first.extensions
-    repository = Destination(name="site", kind="git", url="https://git.example/site", owners=["alice"], touches=["main"])
+    repository = Destination(name="site", kind="git", url="https://git.example/s", owners=["alice"], touches=["main"])
     await first.effects.destinations.put(repository, by=None)
     second = (await mount(notes.app, ROUTES)).broker
     assert second.services.operations.provers == [second.effects.reconciler.prove]
