@@ -17,9 +17,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from broker import extensions, wiring
 from broker.config.files import PolicyError
+from broker.config.libraries import check_parsers
 from broker.config.policy import Policy, read_policy
 from broker.core.actor import Actor
-from broker.egress import Egress
+from broker.egress import Egress, check_http_trace
 from broker.extension import Extension
 from broker.gate.audit import OnAudit
 from broker.gate.authentication import Authenticate
@@ -29,6 +30,7 @@ from broker.gate.rulebook import Rulebook
 from broker.identity.whoami import check_whoami
 from broker.product.bare_requests import fetch_openapi
 from broker.product.lifespan import StartupFailed, in_lifespan, lifespan_of
+from broker.product.router_internals import check_routers
 from broker.store.database import StoreDown
 from broker.tools.python import Function, PythonTools
 from broker.tools.registry import Descriptors
@@ -208,6 +210,9 @@ class Broker:
 
     async def prepare(self) -> None:
         """Puts the policy in force for the first time, with the product's OpenAPI if a route has that."""
+        check_parsers()
+        await check_routers()
+        await check_http_trace()
         await fetch_openapi(self.services.product, self.settings, self._state, self.services.background)
         self.bind(self.policy)
 

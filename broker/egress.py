@@ -14,6 +14,8 @@ from typing import Any
 import httpcore2
 import httpx2
 
+from broker.config.libraries import checking, expect
+
 Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
 Connector = Callable[[str, int], Awaitable[httpcore2.AsyncNetworkStream]]
 
@@ -25,6 +27,7 @@ _SPECIAL = [
     for block in ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20")
 ]
 _NEXT_ADDRESS_AFTER = 3.0
+_SENDING_STARTED = "http11.send_request_headers.started"
 _FAULTS = (
     OSError,
     httpcore2.NetworkError,
@@ -147,6 +150,21 @@ def _origin(url: httpx2.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
 
 
+async def check_http_trace() -> None:
+    """Raises PolicyError unless httpcore2 still reports when it starts to send. Its trace events are not stable."""
+    events = []
+
+    async def trace(event: str, details: Mapping[str, Any]) -> None:
+        events.append(event)
+
+    with checking("httpcore2", "tell whether a request that failed was sent"):
+        # This backend answers from memory, and opens no socket.
+        backend = httpcore2.AsyncMockBackend([b"HTTP/1.1 204 No Content\r\n\r\n"])
+        async with httpcore2.AsyncConnectionPool(network_backend=backend) as pool:
+            await pool.request("GET", "http://localhost/", extensions={"trace": trace})
+        expect(_SENDING_STARTED in events)
+
+
 def _hide_queries(record: logging.LogRecord) -> bool:
     """httpx2 logs each URL whole, and a query may hold a credential."""
     if isinstance(record.args, tuple):
@@ -237,7 +255,7 @@ class _Exchange(httpx2.AsyncByteStream):
         await self._reply.aclose()
 
     async def _trace(self, event: str, details: Mapping[str, Any]) -> None:
-        if event == "http11.send_request_headers.started":
+        if event == _SENDING_STARTED:
             self._sent = True
         elif event == "http11.send_request_headers.failed":
             # An illegal header is found before anything is written.

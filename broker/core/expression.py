@@ -85,6 +85,24 @@ class _Interpreter(TreeInterpreter):
         return result
 
 
+def is_metered() -> bool:
+    """Whether jmespath, whose interpreter is not public, still lets the meter count inner steps and `join`."""
+    value = {"a": [{"b": "c"}] * 10}
+
+    def evaluate(text: str, budget: int) -> Any:
+        try:
+            return _Interpreter(_Meter(budget)).visit(jmespath.compile(text).parsed, value)
+        except TooCostly:
+            return None
+
+    # Each small budget would be enough if only the last result, or only the arguments of `join`, were counted.
+    return (
+        evaluate("a[*].b", budget=10_000) == ["c"] * 10
+        and evaluate("a[*].b", budget=100) is None
+        and evaluate(f"join('{'-' * 1000}', ['c'])", budget=1500) is None
+    )
+
+
 def _size(value: Any) -> int:
     # An `&expression` is no JSON value.
     return len(pydantic_core.to_json(value, fallback=lambda _: None))

@@ -4,11 +4,8 @@ A route collides when it spells out the last segment of the broker's path. A cat
 that is mounted further up, only matches that path among all others, and loses nothing that it was written for.
 """
 
-import sys
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
-
-from starlette.routing import WebSocketRoute
 
 from broker.config.files import PolicyError
 from broker.gate.builtin_routes import BuiltInRoutes
@@ -82,12 +79,10 @@ def _websockets(app: Any, prefix: str) -> Iterator[RouteInfo]:
     router = router_of(app)
     if router is None:
         return
-    # Newer releases of FastAPI keep included routers whole, and compose their routes on demand.
-    compose: Any = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)
-    for route in compose(router.routes):
-        if isinstance(getattr(route, "original_route", route), WebSocketRoute):
-            yield RouteInfo("websocket", prefix + route.path_format)
-    for entry in list_router(router).entries:
+    listing = list_router(router)
+    for pattern in listing.websocket_patterns:
+        yield RouteInfo("websocket", prefix + pattern)
+    for entry in listing.entries:
         if entry.inner is not None:
             yield from _websockets(entry.inner, prefix + entry.pattern.removesuffix("/{path}"))
 

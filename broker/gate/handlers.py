@@ -193,7 +193,7 @@ def _handler_scope(authorized: AuthorizedRequest, context: HandlerContext) -> Sc
     """A copy of the request's scope, with what the handler and the guard inside each router need."""
     scope = authorized.request.scope
     host = header(scope["headers"], b"host")
-    pinned = PinnedRoute(scope["method"], host, authorized.match.turns, authorized.rule.write)
+    pinned = PinnedRoute(scope["method"], host, authorized.match.hops, authorized.rule.write)
     handlers = {**scope, HANDLER_CONTEXT: context, PINNED_ROUTE: pinned}
     if authorized.is_builtin:
         handlers[AUTHORIZED] = authorized

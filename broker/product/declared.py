@@ -11,7 +11,7 @@ from starlette.types import Scope
 from broker.config.policy import setting_fault
 from broker.config.product import PatternSpec, ProductSettings
 from broker.core.model import METHODS, did_you_mean
-from broker.product.guard import Turn
+from broker.product.guard import Hop
 from broker.product.path_types import PathType
 from broker.product.patterns import Pattern
 from broker.product.routes import RouteInfo
@@ -35,10 +35,10 @@ class Declared:
     def name(self) -> str:
         return f"{self.method} {self.pattern.name}"
 
-    def take(self, path: str, turns: dict[int, Turn]) -> RouteMatch | None:
+    def take(self, path: str, hops: dict[int, Hop]) -> RouteMatch | None:
         """A mistyped value is refused, and no wider pattern is tried: the product may yet give it to this handler."""
         params = self.pattern.match_typed(path, self.types)
-        return None if params is None or self.method is None else RouteMatch(self.name, params, turns)
+        return None if params is None or self.method is None else RouteMatch(self.name, params, hops)
 
 
 def read_patterns(product: ProductSettings, folder: Path) -> list[Declared]:
@@ -151,10 +151,10 @@ class DeclaredTable(RouteTable):
                     return None
                 # Declaring /users/{id} must not hand it the document's /users/me.
                 if not (matches := [other for other in matches if _within(other.pattern, each.pattern)]):
-                    return each.take(path, found.turns)
+                    return each.take(path, found.hops)
                 break
         if matches:
-            return _narrowest(matches, path, found.turns)
+            return _narrowest(matches, path, found.hops)
         # A declared `/{path}` takes the mount's name, and leaves it no rest.
         return found if self._all[found.route].opaque else None
 
@@ -168,10 +168,10 @@ def _with_types_of(documented: Declared | None, declared: Declared) -> Declared:
     return replace(declared, types={**inherited, **declared.types})
 
 
-def _narrowest(matches: list[Declared], path: str, turns: dict[int, Turn]) -> RouteMatch | None:
+def _narrowest(matches: list[Declared], path: str, hops: dict[int, Hop]) -> RouteMatch | None:
     """OpenAPI puts /users/me before /users/{id}. It gives no order where neither lies within the other."""
     best = [each for each in matches if all(other.pattern.covers(each.pattern) for other in matches)]
-    return best[0].take(path, turns) if len(best) == 1 else None
+    return best[0].take(path, hops) if len(best) == 1 else None
 
 
 def _within(inner: Pattern, outer: Pattern) -> bool:

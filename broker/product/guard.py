@@ -1,54 +1,61 @@
-"""A check just inside each router, that a governed request is still the one that the gate judged."""
+"""Checks, just inside each router, that a governed request is still the one that the gate authorized."""
 
 import asyncio
 from dataclasses import dataclass
-from inspect import isroutine
-from typing import Any
 
 from starlette.routing import BaseRoute, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from broker.config.files import PolicyError
 from broker.core.context import HANDLER_CONTEXT, HandlerContext
 from broker.core.outcome import Abort, Refusal
 from broker.core.problem import Problem
 from broker.core.reply import header
+from broker.product.router_internals import dispatcher_for, is_stock_dispatcher, wrap_dispatcher
 
-PINNED_ROUTE = "broker.judged"
-Turn = tuple[str, BaseRoute]
-"""The path that a router will see, and the route of its list that will take it."""
+PINNED_ROUTE = "broker.pinned_route"
+"""The key under which the gate puts a `PinnedRoute` in the ASGI scope."""
+Hop = tuple[str, BaseRoute]
+"""One router on a request's way: the path that it will see, and the route in its list that will take that path."""
 
 
 @dataclass(frozen=True, slots=True)
 class PinnedRoute:
-    """`turns` holds what each router on the way should do, by its id."""
+    """The way that an authorized request must take. `hops` is keyed by each router's `id()`, outermost first."""
 
     method: str
     host: str | None
-    turns: dict[int, Turn]
+    hops: dict[int, Hop]
     write: bool = False
 
 
 def route_path(scope: Scope) -> str:
-    """The path below the root path, as a Starlette router takes it."""
+    """Returns the path below the root path, which is what a Starlette router matches."""
     path: str = scope["path"]
     root = scope.get("root_path")
-    return path[len(root) :] if root and (path == root or path.startswith(root + "/")) else path
+    if root and (path == root or path.startswith(root + "/")):
+        return path[len(root) :]
+    return path
 
 
 class Guard:
-    """Also turns an `Abort` from the handler into its outcome, before the product's error handling sees it."""
+    """Runs after all middleware, and lets a request reach only the route that it is pinned to.
+
+    It also turns an `Abort` from the handler into its outcome, before the product's error handling can see it.
+    """
 
     def __init__(self, app: ASGIApp, router: Router) -> None:
-        self.app, self._router = app, router
-        self._stock = getattr(app, "__module__", None) in ("starlette.routing", "fastapi.routing")
+        self.app = app
+        self._router = router
+        self._router_id = id(router)
+        self._is_stock = is_stock_dispatcher(app)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         context: HandlerContext | None = scope.get(HANDLER_CONTEXT)
         pinned: PinnedRoute | None = scope.get(PINNED_ROUTE)
         try:
-            app = self._held_to(pinned, scope, context) if pinned else self.app
-            if context and pinned and pinned.write and next(reversed(pinned.turns)) == id(self._router):
+            app = self._pinned_dispatcher(pinned, scope, context) if pinned else self.app
+            # Only the innermost router runs the handler, so only its guard counts the attempt.
+            if context and pinned and pinned.write and next(reversed(pinned.hops)) == self._router_id:
                 await app(scope, receive, _begin_attempt(context, send))
             else:
                 await app(scope, receive, send)
@@ -64,28 +71,31 @@ class Guard:
                 context.error = error
             raise
 
-    def _held_to(self, pinned: PinnedRoute, scope: Scope, context: HandlerContext | None) -> ASGIApp:
-        """The router, with only the judged route in its list: no other can run, and a long list is not walked again."""
-        turn, host = pinned.turns.get(id(self._router)), header(scope["headers"], b"host")
-        if turn is None or (scope["method"], route_path(scope), host) != (pinned.method, turn[0], pinned.host):
+    def _pinned_dispatcher(self, pinned: PinnedRoute, scope: Scope, context: HandlerContext | None) -> ASGIApp:
+        """Refuses a request that has changed. Otherwise returns what runs the pinned route, and tries no other."""
+        hop = pinned.hops.get(self._router_id)
+        if (
+            hop is None
+            or scope["method"] != pinned.method
+            or route_path(scope) != hop[0]
+            or header(scope["headers"], b"host") != pinned.host
+        ):
             if context and context.attempts:
                 context.attempts += 1
             raise Refusal("unlisted_route", "The product's middleware changed this request's method, path or host.")
-        if not self._stock:
-            # A subclass's own `app` may keep state, which a copy would lose.
+        if not self._is_stock:
+            # A subclass's `app` method may keep state on the router, which a copy would lose.
             return self.app
-        scope.setdefault("router", self._router)
-        narrowed = object.__new__(type(self._router))
-        narrowed.__dict__ = {**self._router.__dict__, "routes": [turn[1]]}
-        return narrowed.app
+        return dispatcher_for(self._router, hop[1], scope)
 
 
 def _begin_attempt(context: HandlerContext, send: Send) -> Send:
-    """Counts a run of a write's handler, and gives a `send` that notes what the handler itself answers."""
+    """Counts a run of a write's handler, and returns a `send` that records the status that the handler answers."""
     context.attempts += 1
     if context.grant and context.attempts > 1:
         raise Refusal("approval_invalid", "An approval pays for one run, and the product's middleware began another.")
-    context.error = context.handler_status = None
+    context.error = None
+    context.handler_status = None
     context.task = asyncio.current_task()
 
     async def watch(message: Message) -> None:
@@ -96,15 +106,6 @@ def _begin_attempt(context: HandlerContext, send: Send) -> Send:
     return watch
 
 
-def guard(router: Router) -> None:
-    """Put a Guard inside the router's own middleware, once."""
-    holder: Any = router
-    name = "middleware_stack"
-    while (inner := getattr(holder, name)) != router.app:
-        if isinstance(inner, Guard):
-            return
-        if isroutine(inner) or not hasattr(inner, "app"):
-            cause = "the broker cannot check requests inside this router middleware; make it a class that keeps `app`"
-            raise PolicyError(repr(inner), cause)
-        holder, name = inner, "app"
-    setattr(holder, name, Guard(inner, router))
+def install_guard(router: Router) -> None:
+    """Puts a Guard inside the router's middleware, unless it has one already."""
+    wrap_dispatcher(router, Guard)

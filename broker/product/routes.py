@@ -1,15 +1,18 @@
-"""The routes of a live Starlette or FastAPI router, in the order that it tries them."""
+"""Lists the routes of a live Starlette or FastAPI router, in the order that it tries them."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from starlette.convertors import Convertor
 from starlette.routing import BaseRoute, Host, Mount, Route, Router, WebSocketRoute
 
 from broker.core.model import METHODS, route_name
 from broker.core.request import PLACEHOLDER
 from broker.product.backtracking import Backtracking
+from broker.product.router_internals import ComposedRoute, composed_routes, included_routers, overrides_matching
+
+_MOST_LAYERS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +23,7 @@ class RouteInfo:
     pattern: str
     slashes: frozenset[str] = frozenset()
     opaque: bool = False
-    """Whatever lies below the pattern is out of sight."""
+    """The pattern is that of a mounted app whose routes the broker cannot read."""
 
     @property
     def name(self) -> str:
@@ -29,36 +32,46 @@ class RouteInfo:
 
 @dataclass(frozen=True, slots=True)
 class RouterEntry:
-    """A route as its router sees it. `matcher` answers `matches(scope)`, and `inner` is a mounted router."""
+    """One route or mount, as its router sees it."""
 
     matcher: Any
+    """Answers `matches(scope)`, as a route does."""
     top: BaseRoute
-    """What stands for it in the router's own list."""
+    """The item that stands for this route in the router's list. For an included route, that is the include."""
     pattern: str
     slashes: frozenset[str]
     methods: tuple[str, ...]
     mount: bool
     inner: Router | None
+    """The router of a mounted app, if the broker can read it."""
     segments: list[str] | None
-    """The pattern's segments, or None if it can match paths that do not look like them."""
+    """The pattern's segments, or None if the route can match paths that do not look like them."""
     include: BaseRoute | None = None
-    """Set if a router with its own way of matching stands in between: the top-level route to ask as well."""
+    """The item to ask as well, if the route was included through a router that matches in its own way."""
     backtracking: Backtracking | None = None
+
+    @property
+    def mount_prefix(self) -> str:
+        return self.pattern.removesuffix("/{path}")
 
 
 @dataclass(slots=True)
 class RouterListing:
-    """`routers` are all whose route lists went into `entries`."""
+    """The routes of one router. `routers` holds that router and each that it includes."""
 
     entries: list[RouterEntry] = field(default_factory=list)
     routers: list[Router] = field(default_factory=list)
+    websocket_patterns: list[str] = field(default_factory=list)
 
 
 def layers(app: Any) -> Iterator[Any]:
-    """`app`, and each app that it wraps as middleware does."""
-    for _ in range(100):
+    """Yields `app`, and then each app that it wraps in the way that middleware does."""
+    for _ in range(_MOST_LAYERS):
         yield app
-        if isinstance(app, Router) or (app := getattr(app, "app", None)) is None:
+        if isinstance(app, Router):
+            return
+        app = getattr(app, "app", None)
+        if app is None:
             return
 
 
@@ -71,70 +84,66 @@ def router_of(app: Any) -> Router | None:
 
 
 def root_path_of(app: Any) -> str:
-    """FastAPI lays its own `root_path` over the server's."""
-    return next(
-        (root for layer in layers(app) if isinstance(root := getattr(layer, "root_path", ""), str) and root), ""
-    )
+    """Returns the `root_path` that a FastAPI app was given, which replaces the server's."""
+    for layer in layers(app):
+        root_path = getattr(layer, "root_path", "")
+        if isinstance(root_path, str) and root_path:
+            return root_path
+    return ""
 
 
 def list_router(router: Router) -> RouterListing:
     listing = RouterListing(routers=[router])
-    for route in router.routes:
-        included = list(_included(route))
+    for item in router.routes:
+        included = included_routers(item)
         listing.routers += included
-        if not included:
-            listing.entries += _entry(route, route, route, None)
-            continue
-        # FastAPI keeps included routers whole and unprefixed, and composes their routes on demand.
-        fastapi = sys.modules["fastapi.routing"]
-        plain = all(_inherits(each, fastapi.APIRouter, "matches", "handle") for each in included)
-        for context in fastapi.iter_route_contexts([route]):
-            listing.entries += _entry(context.original_route, context, route, None if plain else route)
+        include = item if any(map(overrides_matching, included)) else None
+        for route in composed_routes(item):
+            if isinstance(route.original, WebSocketRoute):
+                listing.websocket_patterns.append(route.path_format or "")
+            else:
+                listing.entries.append(_entry(route, top=item, include=include))
     return listing
 
 
-def _included(route: BaseRoute) -> Iterator[Router]:
-    if (router := getattr(route, "original_router", None)) is not None:
-        yield router
-        for inner in router.routes:
-            yield from _included(inner)
-
-
-def _inherits(value: object, cls: type, *methods: str) -> bool:
-    return all(getattr(type(value), method) is getattr(cls, method) for method in methods)
-
-
-def _entry(route: BaseRoute, matcher: Any, top: BaseRoute, include: BaseRoute | None) -> Iterator[RouterEntry]:
-    if isinstance(route, WebSocketRoute):
-        return
-    mount = isinstance(route, Mount | Host)
-    converters = getattr(matcher, "param_convertors", {})
-    slashes = frozenset(name for name, converter in converters.items() if converter.regex == ".*")
-    pattern = "/{path}" if isinstance(route, Host) else getattr(matcher, "path_format", None)
-    stock = type(route).matches.__module__ in ("starlette.routing", "fastapi.routing") and not isinstance(route, Host)
-    yield RouterEntry(
-        matcher=matcher,
+def _entry(route: ComposedRoute, *, top: BaseRoute, include: BaseRoute | None) -> RouterEntry:
+    is_host = isinstance(route.original, Host)
+    is_mount = is_host or isinstance(route.original, Mount)
+    path_format = "/{path}" if is_host else route.path_format
+    converters = route.converters
+    slashes = {name for name, converter in converters.items() if converter.regex == ".*"}
+    if is_mount:
+        slashes.add("path")
+    # A route that has no pattern is still tried in its place, but no rule can name it.
+    pattern = ""
+    if path_format and path_format.startswith("/"):
+        pattern = route_name(f"GET {path_format}").removeprefix("GET ")
+    segments = None
+    if path_format and route.has_stock_matching and not is_host:
+        segments = _segments(path_format, converters)
+    return RouterEntry(
+        matcher=route.matcher,
         top=top,
-        # A route that has no pattern still takes its turn, and no rule can name it.
-        pattern=route_name(f"GET {pattern}")[4:] if pattern and pattern.startswith("/") else "",
-        slashes=slashes | {"path"} if mount else slashes,
-        methods=_methods(route, matcher),
-        mount=mount,
-        inner=router_of(matcher.app) if mount else None,
-        segments=_segments(pattern, converters) if stock and pattern else None,
+        pattern=pattern,
+        slashes=frozenset(slashes),
+        methods=_methods(route.original, route.matcher),
+        mount=is_mount,
+        inner=router_of(route.matcher.app) if is_mount else None,
+        segments=segments,
         include=include,
-        backtracking=_backtracking(pattern or "", converters),
+        backtracking=_backtracking(path_format or "", converters),
     )
 
 
 def _backtracking(pattern: str, converters: dict[str, Any]) -> Backtracking | None:
     pieces = PLACEHOLDER.split(pattern)
-    return Backtracking.of(pieces[::2], [_may_span(converters.get(name)) for name in pieces[1::2]])
+    spans = [_may_span(converters.get(name)) for name in pieces[1::2]]
+    return Backtracking.of(literals=pieces[::2], spans=spans)
 
 
 def _may_span(converter: Any) -> bool:
-    """Whether it can take a slash, as a converter of the product's own might."""
-    return type(converter).__module__ != "starlette.convertors" or converter.regex == ".*"
+    """Whether a converter can take a slash. One that the product wrote is assumed to."""
+    return type(converter).__module__ != Convertor.__module__ or converter.regex == ".*"
 
 
 def _methods(route: BaseRoute, matcher: Any) -> tuple[str, ...]:
@@ -147,7 +156,7 @@ def _methods(route: BaseRoute, matcher: Any) -> tuple[str, ...]:
 
 
 def _segments(pattern: str, converters: dict[str, Any]) -> list[str]:
-    """`*` stands for any one segment, and a last `**` for any rest."""
+    """Splits a pattern. `*` stands for any one segment, and a last `**` for the rest of the path."""
     segments: list[str] = []
     for segment in pattern.split("/"):
         used = [converter for name, converter in converters.items() if f"{{{name}}}" in segment]

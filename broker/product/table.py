@@ -9,39 +9,47 @@ from starlette.routing import Match, Router
 from starlette.types import Scope
 
 from broker.core.request import MAX_PATH_CHARS
-from broker.product.guard import Turn, guard, route_path
+from broker.product.guard import Hop, install_guard, route_path
 from broker.product.routes import RouteInfo, RouterEntry, list_router, root_path_of
 
 
 @dataclass(slots=True)
 class RouteMatch:
-    """`route` is `METHOD /pattern`. `turns` holds what each router on the way will do, by its id."""
+    """The route that a request will reach, as `METHOD /pattern`. `hops` is keyed by each router's `id()`."""
 
     route: str
     params: dict[str, str]
-    turns: dict[int, Turn]
+    hops: dict[int, Hop]
 
     @property
     def path(self) -> str:
-        """From the app's root."""
-        return next(iter(self.turns.values()))[0]
+        """The request's path from the root of the app."""
+        return next(iter(self.hops.values()))[0]
 
 
 @dataclass(slots=True)
 class _SegmentNode:
+    """`here` lists the entries whose pattern ends at this segment, and `below` those that take any rest."""
+
     children: dict[str, "_SegmentNode"] = field(default_factory=dict)
     here: list[int] = field(default_factory=list)
     below: list[int] = field(default_factory=list)
 
 
 class _RouterIndex:
-    """One router's entries. The tree only narrows who is asked; each route's own `matches` decides."""
+    """One router's entries, in a tree of path segments.
+
+    The tree only narrows down which routes are asked. Each route's `matches` method decides.
+    """
 
     def __init__(self, router: Router, routers: list[Router], root_path: str = "") -> None:
-        guard(router)
+        """Adds each router that it reads to `routers`, so that the table can watch them for changes."""
+        install_guard(router)
         listing = list_router(router)
         routers += listing.routers
-        self.router, self.entries, self.root_path = router, listing.entries, root_path
+        self.router = router
+        self.entries = listing.entries
+        self.root_path = root_path
         self.inner = {
             position: _RouterIndex(entry.inner, routers, root_path_of(entry.matcher.app))
             for position, entry in enumerate(self.entries)
@@ -67,10 +75,11 @@ class _RouterIndex:
             deeper = []
             for node in nodes:
                 positions += node.below
-                if child := node.children.get(segment):
-                    deeper.append(child)
-                if segment != "*" and (child := node.children.get("*")):
-                    deeper.append(child)
+                children = node.children
+                if segment in children:
+                    deeper.append(children[segment])
+                if segment != "*" and "*" in children:
+                    deeper.append(children["*"])
             nodes = deeper
         for node in nodes:
             positions += node.here
@@ -81,13 +90,13 @@ class _RouterIndex:
         for position in self._candidates(path):
             entry = self.entries[position]
             if entry.backtracking and not entry.backtracking.is_quick(path):
-                # To pass over this route would hand its path to a later one, so no route takes it.
+                # Skipping this route would hand its path to a later one, so the path gets no route at all.
                 raise ValueError("the route would take too long to match this path")
             match, child = entry.matcher.matches(scope)
             if match is Match.FULL and (entry.include is None or entry.include.matches(dict(scope))[0] is Match.FULL):
                 yield position, entry, child
 
-    def find(self, scope: Scope, prefix: str, turns: dict[int, Turn]) -> RouteMatch | None:
+    def find(self, scope: Scope, prefix: str, hops: dict[int, Hop]) -> RouteMatch | None:
         if self.root_path:
             scope = {**scope, "root_path": self.root_path}
         path = route_path(scope)
@@ -95,35 +104,39 @@ class _RouterIndex:
         position, entry, child = next(matches, (0, None, {}))
         if entry is None:
             # FastAPI gives HEAD to a GET handler when nothing else takes it.
-            return self.find({**scope, "method": "GET"}, prefix, turns) if scope["method"] == "HEAD" else None
+            if scope["method"] == "HEAD":
+                return self.find({**scope, "method": "GET"}, prefix, hops)
+            return None
         # Behind a router that matches in its own way, only a path with one possible route is certain.
         if not entry.pattern or (entry.include is not None and next(matches, None)):
             return None
-        turns[id(self.router)] = path, entry.top
+        hops[id(self.router)] = path, entry.top
         if entry.inner is not None:
-            return self.inner[position].find({**scope, **child}, prefix + entry.pattern.removesuffix("/{path}"), turns)
+            return self.inner[position].find({**scope, **child}, prefix + entry.mount_prefix, hops)
         params: dict[str, Any] = child.get("path_params", {})
         if entry.mount:
             params = {**params, "path": route_path({**scope, **child}).removeprefix("/")}
-        method = "GET" if scope["method"] == "HEAD" and "GET" in entry.methods else scope["method"]
-        return RouteMatch(
-            f"{method} {prefix}{entry.pattern}", {name: str(value) for name, value in params.items()}, turns
-        )
+        method = scope["method"]
+        if method == "HEAD" and "GET" in entry.methods:
+            method = "GET"
+        texts = {name: str(value) for name, value in params.items()}
+        return RouteMatch(f"{method} {prefix}{entry.pattern}", texts, hops)
 
     def routes(self, prefix: str) -> Iterator[RouteInfo]:
         for position, entry in enumerate(self.entries):
             if entry.inner is not None:
-                yield from self.inner[position].routes(prefix + entry.pattern.removesuffix("/{path}"))
+                yield from self.inner[position].routes(prefix + entry.mount_prefix)
             elif entry.pattern:
                 for method in entry.methods:
                     yield RouteInfo(method, prefix + entry.pattern, entry.slashes, opaque=entry.mount)
 
 
 class RouteTable:
-    """Follows the router: a route that is added, removed or moved counts from the next request."""
+    """The routes of a live router. A route that is added, removed or moved counts from the next request."""
 
     def __init__(self, router: Router, root_path: str = "") -> None:
-        self._router, self._root_path = router, root_path
+        self._router = router
+        self._root_path = root_path
         self._routers: list[Router] = [router]
         self._lists: list[list[Any]] = []
 
@@ -134,15 +147,17 @@ class RouteTable:
         self._index = _RouterIndex(self._router, routers, self._root_path)
         listed = list(self._index.routes(""))
         self._routes = {route.name: route for route in listed}
-        self._ambiguous = frozenset(name for name, count in Counter(r.name for r in listed).items() if count > 1)
-        self._routers, self._lists = routers, [list(router.routes) for router in routers]
+        counts = Counter(route.name for route in listed)
+        self._ambiguous = frozenset(name for name, count in counts.items() if count > 1)
+        self._routers = routers
+        self._lists = [list(router.routes) for router in routers]
 
     def routes(self) -> dict[str, RouteInfo]:
         self._refresh()
         return self._routes
 
     def ambiguous(self) -> frozenset[str]:
-        """Names that two routes share, so that a rule could not tell them apart."""
+        """Returns the names that two routes share. A rule could not tell such routes apart."""
         self._refresh()
         return self._ambiguous
 
@@ -155,4 +170,6 @@ class RouteTable:
         except ValueError:
             # A converter refused its text, as `int` does past 4,300 digits, or a route was too slow to ask.
             return None
-        return None if found is None or found.route in self._ambiguous else found
+        if found is None or found.route in self._ambiguous:
+            return None
+        return found
