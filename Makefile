@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PLAIN := .venv/.plain
+DEMO := .venv/.demo
 READY := .venv/.ready
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable .
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 # Tests start many processes, and each would otherwise compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-flat check format interop examples bench soak
+.PHONY: install demo test quick test-flat test-lowest check format interop examples bench soak
 
 install: $(READY)
 
@@ -14,19 +14,22 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 
-$(PLAIN): pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL)
+$(DEMO): pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[demo,speed]'
 	touch $@
 
 $(READY): pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --all-extras --requirement pyproject.toml --group dev
-	touch $@ $(PLAIN)
+	$(INSTALL) --editable '.[all]' --group dev
+	touch $@ $(DEMO)
 
-demo: $(PLAIN)
+demo: $(DEMO)
 	$(BIN)/broker demo $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses auto $(ARGS)
+
+quick: $(READY)
+	$(BIN)/pytest --quiet --numprocesses auto -m "not slow" $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check --output-format concise .

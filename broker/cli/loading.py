@@ -36,7 +36,14 @@ DatabaseUrl = Annotated[
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The data folder of a demo, to work on that.")]
 
 
+def _require_reference_product() -> None:
+    from broker.config.extras import require_extra
+
+    require_extra("demo", feature="the reference product (the demo, and the app of a command that names none)")
+
+
 def reference_policies() -> Path:
+    _require_reference_product()
     return Path(str(files("product_api"))) / "policies"
 
 
@@ -45,6 +52,8 @@ def import_target(target: str) -> Any:
     module, _, name = target.partition(":")
     if not module or not name:
         raise Failure(f"`{target}` is not MODULE:APP; for `app` in main.py, write main:app")
+    if module.partition(".")[0] == "product_api":
+        _require_reference_product()
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     try:

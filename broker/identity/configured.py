@@ -8,6 +8,7 @@ from typing import Any
 from starlette.requests import HTTPConnection
 
 from broker.background import Background
+from broker.config.extras import require_extra
 from broker.config.identity import Claims
 from broker.config.policy import setting_fault
 from broker.config.settings import Settings
@@ -33,7 +34,7 @@ def authenticator(
         cause = "nothing says who is calling; set `identity.whoami` or `identity.jwt`, or pass Broker(authenticate=…)"
         raise fault(cause, "identity")
     _check_kinds(jwt, "jwt", settings, folder)
-    # python-jose is slow to import.
+    require_extra("jwt", feature="identity.jwt")
     from broker.identity.signed import SignedTokens
 
     try:

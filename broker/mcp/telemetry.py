@@ -1,5 +1,7 @@
 """OpenTelemetry spans and metrics for tools, by the MCP conventions. They hold no argument, result or credential."""
 
+import logging
+import os
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -7,11 +9,13 @@ from typing import Any
 from opentelemetry import metrics, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from broker.config.extras import has_extra, install_command
 from broker.gate.audit import Audit
 from broker.mcp.envelope import Envelope
 from broker.product.forwarded import ForwardedContext
 from broker.store.events import Event
 
+log = logging.getLogger("broker")
 Served = tuple[str, Any]
 _BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
 _W3C = TraceContextTextMapPropagator()
@@ -50,6 +54,8 @@ class Telemetry:
     @classmethod
     def if_configured(cls, audit: Audit) -> "Telemetry | None":
         """Asked once, at start, so that a process with no provider pays nothing for each call."""
+        if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") and not has_extra("otel"):
+            log.warning("OTEL_EXPORTER_OTLP_ENDPOINT is set, but exporting needs: %s", install_command("otel"))
         return (
             cls(audit)
             if _configured(trace.get_tracer_provider()) or _configured(metrics.get_meter_provider())

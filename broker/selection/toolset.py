@@ -5,13 +5,18 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_ai import RunContext, ToolDefinition, ToolReturn
-from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 from pydantic_core import SchemaValidator, core_schema
 
 from broker.app import Broker
+from broker.config.extras import MissingExtra
 from broker.extensions.selection.match import Execution, Match, Proposal
 from broker.tools.tool import CONTROLS
+
+try:
+    from pydantic_ai import RunContext, ToolDefinition, ToolReturn
+    from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+except ModuleNotFoundError as error:
+    raise MissingExtra(__name__, "pydantic-ai") from error
 
 # The gate holds the arguments to the tool's schema.
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())

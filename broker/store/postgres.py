@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, Engine, create_engine, event
 
-from broker.config.files import PolicyError
+from broker.config.extras import MissingExtra
 from broker.store.shares import SHARE, Crowded, Share, SharingTx
 from broker.store.sql import Target, Tx
 from broker.store.threads import Call, Threads
@@ -40,7 +40,7 @@ def postgres_engine(url: URL, **options: Any) -> Engine:
     try:
         engine = create_engine(url.update_query_dict({**_TIMEOUTS, **url.query}), **options)
     except ImportError:
-        raise PolicyError("database", "PostgreSQL needs its driver: pip install 'tool-broker[postgres]'") from None
+        raise MissingExtra("a PostgreSQL database", "postgres") from None
     event.listen(engine, "connect", _prepare_only_if_direct, insert=True)
     return engine
 

@@ -16,6 +16,7 @@ from email.utils import formatdate, quote
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from broker.config.extras import has_extra, install_command
 from broker.core.outcome import Abort, BadArguments, Refusal, unavailable
 from broker.extensions.effects.adapter import Adapter, Attempt, Confirm, Terms
 from broker.extensions.effects.destination import Destination
@@ -28,6 +29,7 @@ _ADDRESS = re.compile(r"(?=.{3,254}\Z)[\w+'-]+(\.[\w+'-]+)*@[A-Za-z0-9-]+(\.[A-Z
 _LINE = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{0,255}")
 _LEAF_TYPE = re.compile(r"(?!message/|multipart/)[a-z0-9.+-]{1,127}/[a-z0-9.+-]{1,127}")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_NEEDS_EXTRA = f"mail needs the `mail` extra, which `{install_command('mail')}` installs"
 _REJECTED = range(550, 555)
 _PATIENCE = 15
 
@@ -93,12 +95,17 @@ class Mailer(Adapter):
         self._delivered = delivered
 
     def check(self, destination: Destination) -> None:
+        if not has_extra("mail"):
+            raise ValueError(_NEEDS_EXTRA)
         if not _ADDRESS.fullmatch(destination.account):
             raise ValueError("the account must be the plain email address that mail comes from")
         if destination.options.get("starttls", "yes") not in ("yes", "no"):
             raise ValueError("starttls must be yes or no")
 
     def describe(self, destination: Destination, arguments: Mail) -> Terms:
+        # The destination may have been stored by an installation that had the extra.
+        if not has_extra("mail"):
+            raise _unavailable(_NEEDS_EXTRA)
         mail, sender = arguments, destination.account
         shown = {
             "audience": list(mail.to),
@@ -112,7 +119,7 @@ class Mailer(Adapter):
         return Terms(shown=shown, touches=tuple(address.lower() for address in mail.to))
 
     async def execute(self, attempt: Attempt, arguments: Mail, content: bytes, confirm: Confirm) -> Mapping[str, Any]:
-        # Slow to import, and most hosts send no mail.
+        # This is imported here because the other effects work without the `mail` extra.
         from aiosmtplib import SMTPDataError
 
         sender, message_id = attempt.destination.account, _message_id(attempt)

@@ -4,17 +4,21 @@ import base64
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_plus
 
 from httpx2 import HTTPError
 from pydantic import BaseModel, ConfigDict
 
+from broker.config.extras import require_extra
 from broker.core.outcome import Abort, Refusal, unavailable
 from broker.egress import Egress, EgressError
 from broker.extensions.oauth.protocol import s256, secret_from, with_query
 from broker.extensions.oauth.settings import Oidc, SecureUrl
-from broker.identity.jwt import KeysUnavailableError, Verifier
+from broker.identity.jwks import KeysUnavailableError
+
+if TYPE_CHECKING:
+    from broker.identity.jwt import Verifier
 
 log = logging.getLogger("broker")
 _FRESH_FOR = 3600
@@ -57,6 +61,7 @@ class Attempt:
 
 class Provider:
     def __init__(self, settings: Oidc, egress: Egress, clock: Callable[[], float]) -> None:
+        require_extra("jwt", feature="console.oidc")
         self._settings, self._egress, self._clock = settings, egress, clock
         self._secret = secret_from(settings.secret_env, "console.oidc")
         self._known: tuple[float, Configuration, Verifier] | None = None
@@ -100,7 +105,10 @@ class Provider:
             raise Refusal("sign_in_failed", FAILED, 400)
         return claims
 
-    async def _discover(self) -> tuple[Configuration, Verifier]:
+    async def _discover(self) -> tuple[Configuration, "Verifier"]:
+        # This is imported here because the rest of OAuth works without the `jwt` extra.
+        from broker.identity.jwt import Verifier
+
         if self._known is None or self._clock() > self._known[0] + _FRESH_FOR:
             issuer = self._settings.issuer
             try:

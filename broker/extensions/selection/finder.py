@@ -3,8 +3,8 @@
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 
+from broker.config.extras import require_extra
 from broker.config.files import PolicyError
 from broker.core.outcome import BadArguments
 from broker.extensions.selection.choosing import rank_by_model
@@ -22,8 +22,7 @@ def ranker_of(settings: SelectionSettings) -> Ranker:
     if settings.ranker in ("bm25", "model"):
         return BM25Ranker()
     if settings.ranker in ("embeddings", "hybrid"):
-        if not find_spec("onnxruntime"):
-            raise PolicyError("selection.ranker", "this ranker needs: pip install 'tool-broker[embeddings]'")
+        require_extra("embeddings", feature="selection.ranker")
         embeddings = EmbeddingRanker(settings.embeddings) if settings.embeddings else EmbeddingRanker()
         return HybridRanker(embeddings) if settings.ranker == "hybrid" else embeddings
     try:

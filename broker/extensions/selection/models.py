@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 import httpx2
 
+from broker.config.extras import require_extra
 from broker.config.files import PolicyError
 from broker.core.model import did_you_mean
 from broker.core.outcome import Abort, Refusal, unavailable
@@ -39,8 +39,7 @@ class Models:
         for name in sorted(settings.named_models() - known):
             raise PolicyError("selection", f"there is no model `{name}` under `models`{did_you_mean(name, known)}")
         for name, spec in settings.models.items():
-            if not find_spec(spec.provider):
-                raise PolicyError("selection", f"the model `{name}` needs: pip install 'tool-broker[{spec.provider}]'")
+            require_extra(spec.provider, feature=f"selection.models.{name}")
 
     def allowed(self, name: str, sources: Collection[str]) -> RoutingModel:
         """The model, if it may be shown tools of all these sources."""

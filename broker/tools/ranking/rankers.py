@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from broker.config.extras import MissingExtra
 from broker.tools.ranking.interface import Entry, Index
 from broker.tools.ranking.lexical import LexicalIndex
 
@@ -48,7 +49,7 @@ class EmbeddingRanker(_ThreadedRanker):
         try:
             from broker.tools.ranking.semantic import EmbeddingModel, SemanticIndex
         except ModuleNotFoundError as error:
-            raise ModuleNotFoundError("ranking by embeddings needs: pip install 'tool-broker[embeddings]'") from error
+            raise MissingExtra("ranking by embeddings", "embeddings") from error
         with self._loading:
             if self._model is None:
                 self._model = EmbeddingModel(self._source, self._weights)

@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import sys
 from dataclasses import replace
 from email import message_from_bytes, policy
 
@@ -202,3 +203,13 @@ async def test_a_lost_or_broken_reply_after_data_is_unknown_until_it_is_read_bac
     assert (await post.status(lost), len(inbox)) == ("verified", 1)
     inbox.reply = "250 OK"
     assert (await send(post, MAIL)).outcome["status"] == "verified"
+
+
+async def test_without_the_mail_extra_nothing_is_sent_and_the_answer_names_it(post, inbox, monkeypatch):
+    monkeypatch.setitem(sys.modules, "aiosmtplib", None)
+    sent = await send(post, MAIL)
+    assert sent.verdict == ("unavailable", "not_started", "mail_unavailable")
+    assert "pip install 'tool-broker[mail]'" in sent.text
+    assert not inbox
+    with pytest.raises(Refusal, match=r"tool-broker\[mail\]"):
+        await post.name("mail", post.destination.url, account=SENDER)
