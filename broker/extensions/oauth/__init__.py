@@ -1,1 +1,1 @@
-"""Discovery, consent and the authorization server; and the console's own sign-in."""
+"""OAuth for MCP clients (discovery, consent and the authorization server), and OpenID sign-in to the console."""

@@ -1,9 +1,10 @@
-"""Who a client is: registered in advance, registered by itself, or described at its own URL."""
+"""Identifies an OAuth client, which is listed in the settings, has registered itself, or is described at a URL."""
 
 import base64
 import hmac
 import re
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -16,11 +17,12 @@ from starlette.responses import Response
 from broker.console.json_api import json_response
 from broker.core.ids import is_id, new_id
 from broker.egress import Egress, EgressError
-from broker.extension import Services
 from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.protocol import BODY_BYTES, OAuthError, address_of, body_of, secret_from
 from broker.extensions.oauth.settings import LOOPBACK, ClientName, OAuthSettings, RedirectUris
+from broker.gate.limits import Limiters
 from broker.identity.tokens import hash_of
+from broker.store.database import Database
 
 GRANT_TYPES = ["authorization_code", "refresh_token"]
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
@@ -39,27 +41,36 @@ class Client:
     secret_hash: str | None = None
 
     def redirects_to(self, uri: str) -> bool:
-        """Exactly, but for the port on loopback, which a desktop program picks as it starts (RFC 8252 §7.3)."""
+        """Whether the client registered `uri`.
+
+        It must match exactly, except for a loopback port, which a desktop program picks as it starts (RFC 8252 §7.3).
+        """
         return _portless(uri) in map(_portless, self.redirect_uris)
 
 
 def _portless(uri: str) -> str:
-    return _LOOPBACK_PORT.sub(lambda found: found[1] if int(found[2]) < 2**16 else found[0], uri)
+    found = _LOOPBACK_PORT.match(uri)
+    if found is None or int(found[2]) >= 2**16:
+        return uri
+    return found[1] + uri[found.end() :]
 
 
 def destination_of(redirect_uri: str) -> str:
     """The part of a redirect URI that tells a person who gets the code."""
     parts = urlsplit(redirect_uri)
-    return str(parts.hostname) if parts.scheme in ("http", "https") else f"{parts.scheme}://{parts.netloc}"
+    if parts.scheme in ("http", "https"):
+        return str(parts.hostname)
+    return f"{parts.scheme}://{parts.netloc}"
 
 
 def is_local(redirect_uri: str) -> bool:
+    """Whether the code would go to a program on the person's own computer."""
     parts = urlsplit(redirect_uri)
     return parts.scheme not in ("http", "https") or parts.hostname in LOOPBACK
 
 
-class Metadata(BaseModel):
-    """RFC 7591's fields, as far as they are used. Addresses stay as they were written, to be compared exactly."""
+class ClientMetadata(BaseModel):
+    """The fields of RFC 7591 that the broker uses. URIs are not normalized, so that they can be compared exactly."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -68,14 +79,16 @@ class Metadata(BaseModel):
     token_endpoint_auth_method: str | None = None
 
 
-class Document(Metadata):
+class MetadataDocument(ClientMetadata):
+    """What a client publishes at the URL that is its id."""
+
     client_id: str
     client_name: ClientName
     client_secret: None = None
     token_endpoint_auth_methods_supported: tuple[str, ...] = ()
 
 
-M = TypeVar("M", bound=Metadata)
+M = TypeVar("M", bound=ClientMetadata)
 
 
 def _read(model: type[M], body: bytes) -> M:
@@ -89,24 +102,36 @@ def _read(model: type[M], body: bytes) -> M:
 
 
 class Clients:
-    def __init__(self, services: Services, egress: Egress) -> None:
-        self._services, self._settings, self._egress = (
-            services,
-            services.settings.section("oauth", OAuthSettings),
-            egress,
-        )
-        self._known = {}
-        for id, known in self._settings.clients.items():
+    def __init__(
+        self,
+        *,
+        settings: OAuthSettings,
+        database: Database,
+        egress: Egress,
+        limiters: Limiters,
+        clock: Callable[[], float],
+    ) -> None:
+        self._settings = settings
+        self._database = database
+        self._egress = egress
+        self._limiters = limiters
+        self._clock = clock
+        self._known: dict[str, Client] = {}
+        for id, known in settings.clients.items():
             secret = secret_from(known.secret_env, f"oauth.clients.{id}")
-            self._known[id] = Client(id, known.name, known.redirect_uris, "settings", secret and hash_of(secret))
+            secret_hash = hash_of(secret) if secret else None
+            self._known[id] = Client(id, known.name, known.redirect_uris, source="settings", secret_hash=secret_hash)
 
     async def describe(self, id: str) -> Client:
-        """May fetch a document, so it is only for a person who has signed in."""
-        return await self._fetch(id) if self._is_document(id) else await self._registered(id)
+        """This may fetch a URL that the caller chose, so call it only for a person who has signed in."""
+        if self._is_document(id):
+            return await self._fetch(id)
+        return await self._registered(id)
 
     async def authenticate(self, request: Request, form: dict[str, str]) -> str:
-        """The caller's client id. A secret is taken from the header or the form, whichever was registered."""
-        id, secret = form.get("client_id", ""), form.get("client_secret", "")
+        """Returns the caller's client id. A client may send its secret in the Authorization header or in the form."""
+        id = form.get("client_id", "")
+        secret = form.get("client_secret", "")
         scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "basic":
             try:
@@ -116,33 +141,43 @@ class Clients:
             if id not in ("", named):
                 raise OAuthError("invalid_client", "The header and the form name different clients.")
             id = named
-        expected = None if self._is_document(id) else (await self._registered(id)).secret_hash
+        if self._is_document(id):
+            # A client that a metadata document describes is always public.
+            return id
+        expected = (await self._registered(id)).secret_hash
         if expected and not hmac.compare_digest(expected, hash_of(secret)):
             raise OAuthError("invalid_client", "The client secret is missing or wrong.")
         return id
 
     async def register(self, request: Request) -> Response:
-        self._services.limiters.spend(("oauth", "register", address_of(request)), self._settings.registration_rate)
-        asked, now = _read(Metadata, await body_of(request)), self._services.clock()
+        """Dynamic client registration (RFC 7591)."""
+        self._limiters.spend(("oauth", "register", address_of(request)), self._settings.registration_rate)
+        asked = _read(ClientMetadata, await body_of(request))
+        now = self._clock()
         method = asked.token_endpoint_auth_method or "client_secret_basic"
         if method not in AUTH_METHODS:
             raise OAuthError("invalid_client_metadata", f"token_endpoint_auth_method is {' or '.join(AUTH_METHODS)}.")
         secret = None if method == "none" else secrets.token_urlsafe(32)
-        name, uris = asked.client_name or "Unnamed client", " ".join(asked.redirect_uris)
-        row = oauth.Registration(new_id("client", now), name, uris, secret and hash_of(secret), now)
-        await self._services.database.write(
-            partial(oauth.add_client, client=row, keep_unused=self._settings.unused_clients)
+        row = oauth.Registration(
+            id=new_id("client", now),
+            name=asked.client_name or "Unnamed client",
+            redirect_uris=" ".join(asked.redirect_uris),
+            secret_hash=hash_of(secret) if secret else None,
+            created_at=now,
         )
+        await self._database.write(partial(oauth.add_client, client=row, keep_unused=self._settings.unused_clients))
         answer: dict[str, Any] = {
             "client_id": row.id,
             "client_id_issued_at": int(now),
-            "client_name": name,
+            "client_name": row.name,
             "redirect_uris": asked.redirect_uris,
             "token_endpoint_auth_method": method,
             "grant_types": GRANT_TYPES,
             "response_types": ["code"],
         }
-        return json_response(answer | ({"client_secret": secret, "client_secret_expires_at": 0} if secret else {}), 201)
+        if secret:
+            answer |= {"client_secret": secret, "client_secret_expires_at": 0}
+        return json_response(answer, 201)
 
     def _is_document(self, id: str) -> bool:
         return self._settings.metadata_documents and id.startswith("https://")
@@ -150,8 +185,11 @@ class Clients:
     async def _registered(self, id: str) -> Client:
         if id in self._known:
             return self._known[id]
-        if is_id(id) and (row := await self._services.database.lookup(partial(oauth.client, id=id))):
-            return Client(id, row.name, tuple(row.redirect_uris.split()), "registration", row.secret_hash)
+        if is_id(id):
+            row = await self._database.lookup(partial(oauth.client, id=id))
+            if row:
+                redirect_uris = tuple(row.redirect_uris.split())
+                return Client(id, row.name, redirect_uris, source="registration", secret_hash=row.secret_hash)
         raise OAuthError(
             "invalid_client", "This client is not registered. Remove the server from it, and add it again."
         )
@@ -166,17 +204,15 @@ class Clients:
                 "GET", url, allow_private=False, timeout=5, max_bytes=BODY_BYTES, headers={"accept": "application/json"}
             )
         except EgressError:
-            # The cause would tell a caller which private names exist.
+            # The cause is left out, because it would tell a caller which private names exist.
             detail = "The client's description could not be fetched: it needs a public address, and at most 16 KiB."
             raise OAuthError("invalid_client", detail) from None
         if reply.status_code != 200:
             raise OAuthError("invalid_client", f"The address of the client's description answered {reply.status_code}.")
-        document = _read(Document, reply.content)
+        document = _read(MetadataDocument, reply.content)
         if document.client_id != url:
             raise OAuthError("invalid_client", "The client's description names another client_id than its own URL.")
-        if "none" not in (
-            document.token_endpoint_auth_method or "none",
-            *document.token_endpoint_auth_methods_supported,
-        ):
+        preferred_method = document.token_endpoint_auth_method or "none"
+        if preferred_method != "none" and "none" not in document.token_endpoint_auth_methods_supported:
             raise OAuthError("invalid_client", "The client's description must allow token_endpoint_auth_method none.")
-        return Client(url, document.client_name, document.redirect_uris, "document")
+        return Client(url, document.client_name, document.redirect_uris, source="document")

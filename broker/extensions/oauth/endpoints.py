@@ -1,66 +1,76 @@
-"""What clients call by themselves: the server's metadata, and the token and revocation endpoints."""
+"""The endpoints that a client calls with no person present: the server's metadata, tokens, and revocation."""
+
+from dataclasses import dataclass
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.config.settings import Settings
 from broker.console.json_api import json_response
-from broker.extension import Services
 from broker.extensions.oauth.clients import AUTH_METHODS, GRANT_TYPES, Clients
 from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.protocol import OAuthError, address_of, base_url, body_of, parameters
 from broker.extensions.oauth.resource import Resource
 from broker.extensions.oauth.settings import OAuthSettings
+from broker.gate.limits import Limiters
 
 
+@dataclass(frozen=True, kw_only=True)
 class Endpoints:
-    def __init__(self, services: Services, resource: Resource, clients: Clients, connections: Connections) -> None:
-        self._services, self._resource, self._clients, self._connections = services, resource, clients, connections
+    settings: Settings
+    oauth: OAuthSettings
+    prefix: str
+    """The path under which the built-in routes are served."""
+    limiters: Limiters
+    resource: Resource
+    clients: Clients
+    connections: Connections
 
     async def metadata(self, request: Request) -> Response:
-        """RFC 8414."""
-        settings, issuer = (
-            self._services.settings.section("oauth", OAuthSettings),
-            base_url(self._services.settings, request),
-        )
-        root = f"{issuer}{self._services.builtin.prefix}/oauth"
-        return json_response(
-            {
-                "issuer": issuer,
-                "authorization_endpoint": f"{root}/authorize",
-                "token_endpoint": f"{root}/token",
-                "revocation_endpoint": f"{root}/revoke",
-                **({"registration_endpoint": f"{root}/register"} if settings.registration else {}),
-                "scopes_supported": sorted(self._resource.abilities()),
-                "response_types_supported": ["code"],
-                "response_modes_supported": ["query"],
-                "grant_types_supported": GRANT_TYPES,
-                "code_challenge_methods_supported": ["S256"],
-                "token_endpoint_auth_methods_supported": AUTH_METHODS,
-                "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
-                "client_id_metadata_document_supported": settings.metadata_documents,
-                "authorization_response_iss_parameter_supported": True,
-            }
-        )
+        """The authorization server's metadata (RFC 8414)."""
+        issuer = base_url(self.settings, request)
+        root = f"{issuer}{self.prefix}/oauth"
+        addresses = {
+            "issuer": issuer,
+            "authorization_endpoint": f"{root}/authorize",
+            "token_endpoint": f"{root}/token",
+            "revocation_endpoint": f"{root}/revoke",
+        }
+        if self.oauth.registration:
+            addresses["registration_endpoint"] = f"{root}/register"
+        features = {
+            "scopes_supported": sorted(self.resource.abilities()),
+            "response_types_supported": ["code"],
+            "response_modes_supported": ["query"],
+            "grant_types_supported": GRANT_TYPES,
+            "code_challenge_methods_supported": ["S256"],
+            "token_endpoint_auth_methods_supported": AUTH_METHODS,
+            "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
+            "client_id_metadata_document_supported": self.oauth.metadata_documents,
+            "authorization_response_iss_parameter_supported": True,
+        }
+        return json_response(addresses | features)
 
     async def token(self, request: Request) -> Response:
         # The SDK is slow to import, and commands that serve nothing do without it.
-        from broker.extensions.oauth.exchange import Exchange
+        from broker.extensions.oauth.exchange import TokenExchange
 
         client_id, form = await self._read(request)
-        self._resource.check(request, form.get("resource"))
-        return await Exchange(self._connections, client_id, form).answer()
+        self.resource.check(request, form.get("resource"))
+        return await TokenExchange(self.connections, client_id, form).answer()
 
     async def revoke(self, request: Request) -> Response:
-        """RFC 7009. A token that is unknown gets the same answer as one that was revoked."""
+        """Token revocation (RFC 7009). An unknown token gets the same answer as one that was revoked."""
         client_id, form = await self._read(request)
         if "token" not in form:
             raise OAuthError("invalid_request", "The token parameter is missing.")
-        await self._connections.revoke(client_id, form["token"])
+        await self.connections.revoke(client_id, form["token"])
         return Response(headers={"cache-control": "no-store"})
 
     async def _read(self, request: Request) -> tuple[str, dict[str, str]]:
-        self._services.limiters.spend(("oauth", "token", address_of(request)))
+        """Authenticates the client, and returns its id and the form that it sent."""
+        self.limiters.spend(("oauth", "token", address_of(request)))
         if not request.headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded"):
             raise OAuthError("invalid_request", "The body must be application/x-www-form-urlencoded.")
         form = parameters(await body_of(request))
-        return await self._clients.authenticate(request, form), form
+        return await self.clients.authenticate(request, form), form

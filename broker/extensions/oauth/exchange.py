@@ -1,4 +1,4 @@
-"""Puts connections under the SDK's token handler, which checks the grant, the client, PKCE, redirect and scope."""
+"""Adapts connections to the MCP SDK's token handler, which checks the grant, client, PKCE, redirect URI and scope."""
 
 import math
 from dataclasses import dataclass
@@ -15,10 +15,11 @@ from broker.extensions.oauth.store import Consent
 
 
 @dataclass
-class Exchange:
-    """One request, whose form is read and whose client is authenticated: the SDK would need secrets in the clear.
+class TokenExchange:
+    """One request to the token endpoint. It acts as the SDK handler's request, client authenticator and provider.
 
-    It stands in for the handler's request, authenticator and provider.
+    The broker has already read the form and authenticated the client. The SDK's authenticator cannot be used,
+    because it needs client secrets in the clear and the broker stores only their hashes.
     """
 
     connections: Connections
@@ -27,8 +28,9 @@ class Exchange:
     consent: Consent | None = None
 
     async def answer(self) -> Response:
-        parts = cast(Any, self)
-        return cast(Response, await TokenHandler(parts, parts).handle(parts))
+        adapter = cast(Any, self)
+        handler = TokenHandler(provider=adapter, client_authenticator=adapter)
+        return cast(Response, await handler.handle(adapter))
 
     async def form(self) -> dict[str, str]:
         return self.values
@@ -43,11 +45,12 @@ class Exchange:
         return AuthorizationCode(
             code=code,
             scopes=self.consent.abilities.split(),
-            expires_at=math.inf,  # checked already, by the broker's clock
+            # `by_code` has already checked the expiry, by the broker's clock.
+            expires_at=math.inf,
             client_id=self.consent.client_id,
             code_challenge=self.consent.challenge,
             redirect_uri=AnyUrl(self.consent.redirect_uri),
-            # OAuth 2.1 clients leave it out, since PKCE does its work.
+            # OAuth 2.1 clients leave the redirect URI out, because PKCE gives the same protection.
             redirect_uri_provided_explicitly="redirect_uri" in self.values,
         )
 

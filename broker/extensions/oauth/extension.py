@@ -1,4 +1,4 @@
-"""Serves as much of OAuth as the settings ask for. With none of them, every well-known path stays the product's."""
+"""Adds the parts of OAuth that the settings turn on. With none on, every well-known path is left to the product."""
 
 from urllib.parse import urlsplit
 
@@ -9,33 +9,47 @@ from broker.core.model import did_you_mean
 from broker.extension import Extension, Services
 from broker.extensions.oauth.clients import Clients
 from broker.extensions.oauth.connections import Connections
-from broker.extensions.oauth.consent import Consents
+from broker.extensions.oauth.consent import ConsentPage
 from broker.extensions.oauth.endpoints import Endpoints
-from broker.extensions.oauth.overview import Overview
+from broker.extensions.oauth.overview import ConnectionsPage
 from broker.extensions.oauth.protocol import as_protocol
 from broker.extensions.oauth.resource import WELL_KNOWN, Resource, outside_issuer
 from broker.extensions.oauth.settings import ConsoleSettings, OAuthSettings, Oidc, check_secure_url
-from broker.extensions.oauth.sign_in import SignIn
+from broker.extensions.oauth.sign_in import OidcSignIn
 from broker.gate.authentication import ConsoleSignIn
 from broker.gate.builtin_routes import BuiltInRoute, Endpoint
 
 
 def install(services: Services) -> Extension:
-    settings, pages, tokens = services.settings, services.pages, services.tokens
-    oauth, oidc = settings.section("oauth", OAuthSettings), settings.section("console", ConsoleSettings).oidc
-    resource = Resource(services, tokens)
+    settings = services.settings
+    pages = services.pages
+    oauth = settings.section("oauth", OAuthSettings)
+    oidc = settings.section("console", ConsoleSettings).oidc
+    resource = Resource(services, oauth)
     routes: list[BuiltInRoute] = []
-    links, periodic, challenge, console_sign_in = {}, [], None, None
+    links = {}
+    periodic = []
+    challenge = None
+    console_sign_in = None
 
     if oauth.enabled or outside_issuer(settings):
-        challenge, mcp = resource.challenge, services.builtin.mcp_path
-        routes += _well_known(services, oauth, WELL_KNOWN, ["", mcp, mcp + "/"], resource.metadata)
+        challenge = resource.challenge
+        mcp_path = services.builtin.mcp_path
+        routes += _well_known(services, oauth, WELL_KNOWN, ["", mcp_path, mcp_path + "/"], resource.metadata)
     if oauth.enabled:
-        _check(settings, oauth, oidc, tokens.abilities())
+        _check(settings, oauth, oidc, services.tokens.abilities())
 
     if settings.user_tokens.enabled:
-        connections = Connections(services, tokens)
-        overview = Overview(services, pages, tokens, connections)
+        connections = Connections(services, oauth)
+        overview = ConnectionsPage(
+            settings=settings,
+            oauth=oauth,
+            mcp_path=services.builtin.mcp_path,
+            pages=pages,
+            tokens=services.tokens,
+            connections=connections,
+            clock=services.clock,
+        )
         links["Connections"] = "/connections"
         periodic.append((3600, connections.prune))
         routes += [
@@ -47,7 +61,7 @@ def install(services: Services) -> Extension:
             routes += _authorization_routes(services, oauth, resource, connections)
 
     if oidc:
-        sign_in = SignIn(services, pages, oidc, services.egress)
+        sign_in = OidcSignIn(services, oidc)
         console_sign_in = ConsoleSignIn(sign_in.person, f"{services.builtin.prefix}/sign-in")
         links["Sign out"] = "/sign-out"
         routes += _sign_in_routes(pages, sign_in)
@@ -58,9 +72,30 @@ def install(services: Services) -> Extension:
 def _authorization_routes(
     services: Services, oauth: OAuthSettings, resource: Resource, connections: Connections
 ) -> list[BuiltInRoute]:
-    clients = Clients(services, services.egress)
-    endpoints = Endpoints(services, resource, clients, connections)
-    consents = Consents(services, services.pages, resource, clients, connections)
+    clients = Clients(
+        settings=oauth,
+        database=services.database,
+        egress=services.egress,
+        limiters=services.limiters,
+        clock=services.clock,
+    )
+    endpoints = Endpoints(
+        settings=services.settings,
+        oauth=oauth,
+        prefix=services.builtin.prefix,
+        limiters=services.limiters,
+        resource=resource,
+        clients=clients,
+        connections=connections,
+    )
+    consents = ConsentPage(
+        settings=services.settings,
+        pages=services.pages,
+        limiters=services.limiters,
+        resource=resource,
+        clients=clients,
+        connections=connections,
+    )
     routes = [
         *_well_known(services, oauth, "/.well-known/oauth-authorization-server", [""], endpoints.metadata),
         services.pages.route("GET", "/oauth/authorize", consents.authorize),
@@ -73,7 +108,7 @@ def _authorization_routes(
     return routes
 
 
-def _sign_in_routes(pages: Pages, sign_in: SignIn) -> list[BuiltInRoute]:
+def _sign_in_routes(pages: Pages, sign_in: OidcSignIn) -> list[BuiltInRoute]:
     return [
         pages.route("GET", "/sign-in", sign_in.begin, "anyone"),
         pages.route("GET", "/sign-in/finish", sign_in.finish, "anyone"),
@@ -87,11 +122,17 @@ def _sign_in_routes(pages: Pages, sign_in: SignIn) -> list[BuiltInRoute]:
 def _well_known(
     services: Services, oauth: OAuthSettings, name: str, paths: list[str], endpoint: Endpoint
 ) -> list[BuiltInRoute]:
-    """Clients put the name in front of a path prefix, so a proxy hands on that form with the prefix still in it."""
-    prefix, products = urlsplit(services.settings.url or "").path, services.product.table.routes()
+    """The routes of one well-known document: `name`, followed by each of `paths`.
+
+    If `url` has a path prefix, clients put `name` in front of it. A proxy forwards that form with the prefix still
+    in it, so each route is served both with and without the prefix.
+    """
+    url_prefix = urlsplit(services.settings.url or "").path
+    product_routes = services.product.table.routes()
+    full_paths = [name + prefix + path for prefix in ("", url_prefix) for path in paths]
     routes = []
-    for path in dict.fromkeys(name + before + path for before in ("", prefix) for path in paths):
-        if f"GET {path}" not in products:
+    for path in dict.fromkeys(full_paths):
+        if f"GET {path}" not in product_routes:
             routes.append(BuiltInRoute("GET", path, as_protocol(endpoint), "anyone", prefixed=False))
         elif oauth.enabled:
             cause = f"the app serves {path} itself; accept its tokens with `identity` instead"

@@ -3,15 +3,17 @@
 import json
 import re
 import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.config.settings import Settings
 from broker.console.json_api import actor_of
 from broker.console.pages import Pages
 from broker.core.outcome import BadArguments, Refusal
-from broker.extension import Services
 from broker.extensions.oauth.clients import destination_of
 from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.consent import in_words
@@ -23,10 +25,11 @@ _DAY = 86400
 
 
 def client_settings(name: str, url: str, token: str) -> dict[str, str]:
-    """What to paste into each client, under where it goes."""
-    key, bearer = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "broker", f"Bearer {token}"
+    """The text to paste into each client's settings, keyed by the place where it goes."""
+    key = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "broker"
+    bearer = f"Bearer {token}"
     remote = {"url": url, "headers": {"Authorization": bearer}}
-    # With no space in the argument, which some hosts of mcp-remote would split.
+    # The header comes from a variable, because some programs that run mcp-remote split an argument at its spaces.
     bridge = {"command": "npx", "args": ["-y", "mcp-remote", url, "--header", "Authorization:${AUTH}"]}
     command = ["claude", "mcp", "add", "--transport", "http", key, url, "--header", f"Authorization: {bearer}"]
     files = {
@@ -37,51 +40,64 @@ def client_settings(name: str, url: str, token: str) -> dict[str, str]:
     return {"Claude Code": shlex.join(command)} | {where: json.dumps(file, indent=2) for where, file in files.items()}
 
 
-class Overview:
-    def __init__(self, services: Services, pages: Pages, tokens: UserTokens, connections: Connections) -> None:
-        self._services, self._settings, self._pages = services, services.settings, pages
-        self._tokens, self._connections = tokens, connections
-        usual, most = self._settings.user_tokens.expires, self._settings.user_tokens.max_expires
-        lives = sorted({usual, *(days * _DAY for days in (1, 7, 30, 90, 365) if days * _DAY <= most)})
-        self._lives = {f"{life:.0f}": life for life in lives}
+@dataclass(frozen=True, kw_only=True)
+class ConnectionsPage:
+    settings: Settings
+    oauth: OAuthSettings
+    mcp_path: str
+    pages: Pages
+    tokens: UserTokens
+    connections: Connections
+    clock: Callable[[], float]
 
     async def show(self, request: Request, problem: str = "") -> Response:
-        person, now = actor_of(request), self._services.clock()
-        live = [token for token in await self._tokens.of(person) if token.revoked_at is None and token.expires_at > now]
-        consents = await self._connections.of(person)
-        return self._pages.render(
+        person = actor_of(request)
+        now = self.clock()
+        live = [token for token in await self.tokens.of(person) if token.revoked_at is None and token.expires_at > now]
+        consents = await self.connections.of(person)
+        return self.pages.render(
             request,
             "connections.html",
             400 if problem else 200,
             clients=[token for token in live if token.audience],
             tokens=[token for token in live if not token.audience],
             destinations={consent.connection: destination_of(consent.redirect_uri) for consent in consents},
-            url=self._url(request) if self._settings.section("oauth", OAuthSettings).enabled else None,
-            abilities=in_words(self._settings, self._tokens.abilities()),
-            lives=self._lives,
-            usual=self._settings.user_tokens.expires,
+            url=self._url(request) if self.oauth.enabled else None,
+            abilities=in_words(self.settings, self.tokens.abilities()),
+            lives=self._lives(),
+            usual=self.settings.user_tokens.expires,
             problem=problem,
         )
 
     async def mint(self, request: Request) -> Response:
-        form = await self._pages.form(request)
-        name, abilities = str(form.get("name", "")), [str(ability) for ability in form.getlist("ability")]
+        form = await self.pages.form(request)
+        name = str(form.get("name", ""))
+        abilities = [str(ability) for ability in form.getlist("ability")]
         try:
             if not abilities:
                 raise BadArguments("Tick at least one ability.")
-            if (life := self._lives.get(str(form.get("life")))) is None:
+            life = self._lives().get(str(form.get("life")))
+            if life is None:
                 raise BadArguments("Choose when the token expires.")
             expires = timedelta(seconds=life)
-            minted = await self._tokens.mint(actor_of(request), name=name, abilities=abilities, expires=expires)
+            minted = await self.tokens.mint(actor_of(request), name=name, abilities=abilities, expires=expires)
         except BadArguments as bad:
             return await self.show(request, bad.outcome.detail)
-        settings = client_settings(self._settings.name, self._url(request), minted.token)
-        return self._pages.render(request, "minted.html", 201, title=name, minted=minted, settings=settings)
+        settings = client_settings(self.settings.name, self._url(request), minted.token)
+        return self.pages.render(request, "minted.html", 201, title=name, minted=minted, settings=settings)
 
     async def revoke(self, request: Request) -> Response:
-        if not await self._tokens.revoke(actor_of(request), request.path_params["id"]):
+        if not await self.tokens.revoke(actor_of(request), request.path_params["id"]):
             raise Refusal("not_found", "You have no such connection, or it has been revoked already.", 404)
-        return self._pages.redirect(request, "/connections")
+        return self.pages.redirect(request, "/connections")
+
+    def _lives(self) -> dict[str, float]:
+        """The lives that a new token may have, in seconds, each keyed by its value in the form."""
+        lives = {self.settings.user_tokens.expires}
+        for days in (1, 7, 30, 90, 365):
+            if days * _DAY <= self.settings.user_tokens.max_expires:
+                lives.add(days * _DAY)
+        return {f"{life:.0f}": life for life in sorted(lives)}
 
     def _url(self, request: Request) -> str:
-        return public_url(self._settings, request.scope) + self._services.builtin.mcp_path
+        return public_url(self.settings, request.scope) + self.mcp_path

@@ -1,4 +1,4 @@
-"""How OAuth's endpoints read parameters and write errors."""
+"""Reads parameters, and writes errors and redirects, in the forms that OAuth prescribes."""
 
 import base64
 import hashlib
@@ -22,14 +22,14 @@ _CODES = {"too_large": "invalid_request", "rate_limited": "temporarily_unavailab
 
 
 class OAuthError(Refusal):
-    """`code` is one of the protocol's own."""
+    """A refusal whose `code` is one of the error codes that OAuth defines."""
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(code, detail, 401 if code == "invalid_client" else 400)
 
 
 def as_protocol(endpoint: Endpoint) -> Endpoint:
-    """Answers a refusal in the form of RFC 6749 §5.2."""
+    """Wraps an endpoint so that its refusals are answered in the form of RFC 6749 §5.2."""
 
     async def answer(request: Request) -> Response:
         try:
@@ -48,7 +48,7 @@ def as_protocol(endpoint: Endpoint) -> Endpoint:
 
 
 def base_url(settings: Settings, request: Request) -> str:
-    """The issuer. Without `url` it would be whatever Host a caller sent, so only loopback is served."""
+    """The broker's URL as an issuer. Without `url` it comes from the Host header, so only loopback is served."""
     url = public_url(settings, request.scope)
     if settings.url is None and request.url.hostname not in LOOPBACK:
         raise Refusal("invalid_request", "OAuth is served on loopback only, until `url` is set in broker.yaml.", 421)
@@ -56,12 +56,13 @@ def base_url(settings: Settings, request: Request) -> str:
 
 
 def parameters(encoded: bytes) -> dict[str, str]:
-    """An empty value is an absent one, and none may come twice (RFC 6749 §3.1)."""
+    """Parses a query or a form. An empty value counts as absent, and no name may come twice (RFC 6749 §3.1)."""
     try:
         pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=100)
     except ValueError:
         raise OAuthError("invalid_request", "The parameters are not UTF-8, or there are over 100.") from None
-    if len(found := dict(pairs)) < len(pairs):
+    found = dict(pairs)
+    if len(found) < len(pairs):
         raise OAuthError("invalid_request", "A parameter was sent twice.")
     if not all(map(str.isprintable, found.values())):
         raise OAuthError("invalid_request", "A parameter holds a control character.")
@@ -78,7 +79,11 @@ def address_of(request: Request) -> str:
 
 def with_query(url: str, **values: str | None) -> str:
     query = urlencode({name: value for name, value in values.items() if value is not None})
-    return url + ("&" if urlsplit(url).query else "" if url.endswith("?") else "?") + query
+    if urlsplit(url).query:
+        return f"{url}&{query}"
+    if url.endswith("?"):
+        return url + query
+    return f"{url}?{query}"
 
 
 def see_other(url: str) -> Response:
@@ -90,6 +95,9 @@ def s256(text: str) -> str:
 
 
 def secret_from(variable: str | None, setting: str) -> str | None:
-    if variable and not os.environ.get(variable):
+    if not variable:
+        return None
+    secret = os.environ.get(variable)
+    if not secret:
         raise PolicyError(f"{setting}.secret_env", f"the environment variable {variable} is not set")
-    return os.environ[variable] if variable else None
+    return secret

@@ -1,4 +1,4 @@
-"""The resource server's side: its metadata, and the challenges that lead clients there."""
+"""The broker as an OAuth resource server: its metadata, and the WWW-Authenticate challenges that point to it."""
 
 from contextlib import suppress
 from functools import partial
@@ -18,79 +18,106 @@ from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.protocol import OAuthError, base_url
 from broker.extensions.oauth.settings import OAuthSettings
 from broker.gate.origins import origin_of, public_url
-from broker.identity.tokens import PREFIX, UserTokens
+from broker.identity.tokens import PREFIX
 from broker.store.database import StoreDown
 
 WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
 
 def outside_issuer(settings: Settings) -> str | None:
-    """An issuer that is only a name has nowhere for a client to go."""
+    """The issuer of `identity.jwt`, if it is a URL. A client cannot be sent to an issuer that is only a name."""
     jwt = settings.identity.jwt
-    return jwt.issuer if jwt and jwt.issuer.startswith(("https://", "http://")) else None
+    if jwt and jwt.issuer.startswith(("https://", "http://")):
+        return jwt.issuer
+    return None
+
+
+def _outside_issuer_grants_scopes(settings: Settings) -> bool:
+    """Abilities that come from another claim, such as roles, do not grow when a client asks for more scope."""
+    jwt = settings.identity.jwt
+    if jwt is None or jwt.abilities is None or not outside_issuer(settings):
+        return False
+    return jwt.abilities.text in ("scope", "scp")
 
 
 class Resource:
-    def __init__(self, services: Services, tokens: UserTokens) -> None:
-        self._services, self._settings, self.abilities = services, services.settings, tokens.abilities
-        self._oauth = services.settings.section("oauth", OAuthSettings)
-        jwt = services.settings.identity.jwt
-        # Abilities that come from roles, say, do not grow when a client asks for more scope.
-        self._outside_scopes = bool(
-            outside_issuer(services.settings) and jwt and jwt.abilities and jwt.abilities.text in ("scope", "scp")
-        )
+    def __init__(self, services: Services, oauth: OAuthSettings) -> None:
+        self.abilities = services.tokens.abilities
+        self._settings = services.settings
+        self._oauth = oauth
+        self._mcp_path = services.builtin.mcp_path
+        self._database = services.database
+        self._rulebook = services.rulebook
+        self._outside_scopes = _outside_issuer_grants_scopes(services.settings)
 
     def first_scopes(self) -> list[str]:
-        """What a client should ask for when it has nothing yet."""
+        """The scopes that a client should ask for when it has no token yet."""
         if self._oauth.scopes:
             return list(self._oauth.scopes)
-        return sorted(self.abilities()) if self._oauth.enabled or self._outside_scopes else []
+        if self._oauth.enabled or self._outside_scopes:
+            return sorted(self.abilities())
+        return []
 
     async def metadata(self, request: Request) -> Response:
-        """RFC 9728. A client compares `resource` with the URL that it was given, last slash and all."""
-        url, scopes = base_url(self._settings, request), self.first_scopes()
-        issuers = (url if self._oauth.enabled else None, outside_issuer(self._settings))
-        return json_response(
-            {
-                "resource": url
-                + self._services.builtin.mcp_path
-                + ("/" if request.scope["path"].endswith("/") else ""),
-                "resource_name": self._settings.name,
-                "authorization_servers": [issuer for issuer in issuers if issuer],
-                "bearer_methods_supported": ["header"],
-                **({"scopes_supported": scopes} if scopes else {}),
-            }
-        )
+        """The protected resource's metadata (RFC 9728)."""
+        url = base_url(self._settings, request)
+        resource = url + self._mcp_path
+        # A client compares `resource` with the URL that it was given, including any trailing slash.
+        if request.scope["path"].endswith("/"):
+            resource += "/"
+        issuers = []
+        if self._oauth.enabled:
+            issuers.append(url)
+        outside = outside_issuer(self._settings)
+        if outside:
+            issuers.append(outside)
+        metadata = {
+            "resource": resource,
+            "resource_name": self._settings.name,
+            "authorization_servers": issuers,
+            "bearer_methods_supported": ["header"],
+        }
+        scopes = self.first_scopes()
+        if scopes:
+            metadata["scopes_supported"] = scopes
+        return json_response(metadata)
 
     def check(self, request: Request, resource: str | None) -> None:
-        """RFC 8707. There is one resource, so clients from before the parameter get that."""
+        """Checks the `resource` parameter (RFC 8707). Older clients may omit it, since there is only one resource."""
         url = base_url(self._settings, request)
-        mcp = url + self._services.builtin.mcp_path
+        mcp = url + self._mcp_path
         with suppress(ValueError):
             if resource is None or _canonical(resource) in (_canonical(mcp), _canonical(url)):
                 return
         raise OAuthError("invalid_target", f"The only resource here is {mcp}.")
 
     async def challenge(self, scope: Scope, actor: Actor | None, outcome: Outcome) -> str:
+        """The WWW-Authenticate header for a refused request."""
         authorization = header(scope["headers"], b"authorization")
         if outcome.http_status == 401:
-            error, scopes = "invalid_token" if authorization else "", self.first_scopes()
+            error = "invalid_token" if authorization else ""
+            scopes = self.first_scopes()
         elif actor and outcome.missing and await self._could_get(actor, outcome.missing, authorization or ""):
-            # With those that it has, since clients of the handshake era ask for exactly this.
-            error, scopes = "insufficient_scope", sorted(outcome.missing | (actor.abilities & self.abilities()))
+            error = "insufficient_scope"
+            # A client of the handshake era asks for exactly these scopes, so they include those that it has already.
+            scopes = sorted(outcome.missing | (actor.abilities & self.abilities()))
         else:
             return "Bearer"
-        slash = "/" if self._services.rulebook().path_of(scope) == self._services.builtin.mcp_path + "/" else ""
-        # Inside any path prefix, where every proxy forwards it.
-        where = public_url(self._settings, scope) + WELL_KNOWN + self._services.builtin.mcp_path + slash
+        # The URL lies inside any path prefix, because every proxy forwards what is there.
+        where = public_url(self._settings, scope) + WELL_KNOWN + self._mcp_path
+        if self._rulebook().path_of(scope) == self._mcp_path + "/":
+            where += "/"
         fields = {"error": error, "resource_metadata": quote(where, safe=":/[]%"), "scope": " ".join(scopes)}
         return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
 
     async def _could_get(self, actor: Actor, missing: frozenset[str], authorization: str) -> bool:
-        if not authorization.partition(" ")[2].strip().startswith(PREFIX):
-            return self._outside_scopes and authorization.count(".") == 2
+        """Whether the client could get the `missing` abilities by asking the person for more scope."""
+        token = authorization.partition(" ")[2].strip()
+        if not token.startswith(PREFIX):
+            is_jwt = authorization.count(".") == 2
+            return self._outside_scopes and is_jwt
         with suppress(StoreDown):
-            consent = await self._services.database.lookup(partial(oauth.by_connection, id=actor.connection))
+            consent = await self._database.lookup(partial(oauth.by_connection, id=actor.connection))
             return self._oauth.enabled and consent is not None and missing.isdisjoint(consent.declined.split())
         return False
 

@@ -10,9 +10,9 @@ from broker.core.expression import Expression
 from broker.core.model import Ability, Duration, Jmespath, Model, Rate
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
-# No backslash, quote or space, about which browsers and parsers disagree, and no fragment.
+# A URI may have no fragment. Nor may it have a backslash, quote or space, which browsers and parsers read differently.
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/[\w.~:/?\[\]@!$&()*+,;=%-]{1,1000}", re.ASCII)
-_BROWSERS_OWN = re.compile(
+_BROWSER_SCHEMES = re.compile(
     r"about|blob|chrome|data|file|filesystem|s?ftps?|intent|javascript|vbscript|view-source|wss?"
 )
 
@@ -29,14 +29,16 @@ def check_redirect_uri(uri: str) -> str:
         raise ValueError("cannot have a user name or an escape in its host")
     if parts.scheme in ("http", "https"):
         check_secure_url(uri)
-    elif _BROWSERS_OWN.fullmatch(parts.scheme):
+    elif _BROWSER_SCHEMES.fullmatch(parts.scheme):
         raise ValueError(f"cannot use the scheme {parts.scheme}:")
     return uri
 
 
 def check_secure_url(url: str) -> str:
     parts = urlsplit(url)
-    if not ((parts.scheme == "https" and parts.hostname) or (parts.scheme == "http" and parts.hostname in LOOPBACK)):
+    is_https = parts.scheme == "https" and bool(parts.hostname)
+    is_loopback = parts.scheme == "http" and parts.hostname in LOOPBACK
+    if not (is_https or is_loopback):
         raise ValueError("must be an https address, or http on loopback")
     return url
 
@@ -76,9 +78,9 @@ class OAuthSettings(Model):
     registration: bool = True
     """Let clients register themselves."""
     registration_rate: Rate = "30/m"
-    """For each address, in each process."""
+    """How often one address may register a client. Each process counts for itself."""
     unused_clients: PositiveInt = 10_000
-    """How many registrations that nobody has connected are kept. The oldest make room."""
+    """How many registrations that nobody has connected are kept. Beyond that, the oldest are deleted."""
 
 
 class Oidc(Model):
@@ -87,9 +89,9 @@ class Oidc(Model):
     secret_env: str | None = None
     """The environment variable that holds the client secret. Without one, the console is a public client."""
     scopes: tuple[str, ...] = ()
-    """Asked for beside `openid`."""
+    """The scopes to ask for in addition to `openid`."""
     subject: Jmespath = Expression("sub")
-    """From the ID token's claims. It must give the subject that the same person's other credentials have."""
+    """Reads the subject from the ID token's claims. It must match that of the same person's other credentials."""
     tenant: Jmespath | None = None
     expires: Duration = 8 * 3600
     """The life of a sign-in."""

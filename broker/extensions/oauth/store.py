@@ -1,8 +1,8 @@
-"""Registered clients, consents, refresh tokens and the console's sign-ins. Secrets are known only by their hashes."""
+"""Stores registered clients, consents, refresh tokens and console sessions. Secrets are stored only as hashes."""
 
 from typing import NamedTuple
 
-from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, exists, func, select
+from sqlalchemy import BindParameter, Index, PrimaryKeyConstraint, bindparam, exists, func, select
 
 from broker.store import tokens
 from broker.store.sql import Query, Tx, inserting, owned, owner, table_of
@@ -10,7 +10,7 @@ from broker.store.tokens import Token
 
 
 class Registration(NamedTuple):
-    """`redirect_uris` are parted by spaces. `used_at` is when somebody last connected the client."""
+    """`redirect_uris` are separated by spaces. `used_at` is when somebody last connected the client."""
 
     id: str
     name: str
@@ -23,7 +23,8 @@ class Registration(NamedTuple):
 class Consent(NamedTuple):
     """What a person allowed a client. Redeeming its code gives it a `connection`, which is a row among the tokens.
 
-    `family_hash` is of the part that all its refresh tokens share, by which an old one is known without being kept.
+    `family_hash` is the hash of the part that all its refresh tokens share. By that part the broker recognizes an old
+    refresh token without having to store it.
     """
 
     code_hash: str
@@ -47,7 +48,7 @@ class Refresh(NamedTuple):
     spent_at: float | None = None
 
 
-class SignIn(NamedTuple):
+class ConsoleSession(NamedTuple):
     hash: str
     tenant: str
     subject: str
@@ -65,61 +66,77 @@ consents = table_of(
     Index(None, "client_id"),
 )
 refreshes = table_of(Refresh, "broker_oauth_refreshes", PrimaryKeyConstraint("hash"), Index(None, "connection"))
-sign_ins = table_of(SignIn, "broker_sign_ins", PrimaryKeyConstraint("hash"))
-_cl, _co, _r, _s, _t = clients.c, consents.c, refreshes.c, sign_ins.c, tokens.table.c
-_which, _now, _before = bindparam("which"), bindparam("now"), bindparam("before")  # type: ignore[var-annotated]
+sign_ins = table_of(ConsoleSession, "broker_sign_ins", PrimaryKeyConstraint("hash"))
+_clients = clients.c
+_consents = consents.c
+_refreshes = refreshes.c
+_sessions = sign_ins.c
+_tokens = tokens.table.c
+_which: BindParameter[str] = bindparam("which")
+_now: BindParameter[float] = bindparam("now")
+_before: BindParameter[float] = bindparam("before")
 
 _ADD_CLIENT = inserting(clients, Registration._fields)
-_CLIENT = Query(select(clients).where(_cl.id == _which))
-_CLIENT_USED = Query(clients.update().where(_cl.id == _which).values(used_at=_now))
+_CLIENT = Query(select(clients).where(_clients.id == _which))
+_CLIENT_USED = Query(clients.update().where(_clients.id == _which).values(used_at=_now))
 _unused = clients.alias().c
 _last_to_go = select(_unused.id).where(_unused.used_at.is_(None)).order_by(_unused.id.desc())
 _MAKE_ROOM = Query(
     clients.delete().where(
-        _cl.used_at.is_(None), _cl.id <= _last_to_go.limit(1).offset(bindparam("keep")).scalar_subquery()
+        _clients.used_at.is_(None), _clients.id <= _last_to_go.limit(1).offset(bindparam("keep")).scalar_subquery()
     )
 )
 
 _ADD_CONSENT = inserting(consents, Consent._fields)
-_BY_CODE = Query(select(consents).where(_co.code_hash == _which))
-_BY_FAMILY = Query(select(consents).where(_co.family_hash == _which))
-_BY_CONNECTION = Query(select(consents).where(_co.connection == _which))
-_OF = Query(select(consents).where(owned(consents), _co.connection.is_not(None)).order_by(_co.created_at.desc()))
-_DECLINE = Query(consents.update().where(_co.code_hash == _which).values(declined=bindparam("abilities_")))
+_BY_CODE = Query(select(consents).where(_consents.code_hash == _which))
+_BY_FAMILY = Query(select(consents).where(_consents.family_hash == _which))
+_BY_CONNECTION = Query(select(consents).where(_consents.connection == _which))
+_OF = Query(
+    select(consents).where(owned(consents), _consents.connection.is_not(None)).order_by(_consents.created_at.desc())
+)
+_DECLINE = Query(consents.update().where(_consents.code_hash == _which).values(declined=bindparam("abilities_")))
 _REDEEM = Query(
     consents.update()
-    .where(_co.code_hash == _which, _co.connection.is_(None))
+    .where(_consents.code_hash == _which, _consents.connection.is_(None))
     .values(connection=bindparam("id"), family_hash=bindparam("family"))
 )
 
-_LIVE = (_t.revoked_at.is_(None), _t.expires_at > _now)
-_CONNECTION = Query(select(tokens.table).where(_t.id == _which, *_LIVE))
-_PROLONG = Query(tokens.table.update().where(_t.id == _which).values(expires_at=bindparam("until")))
+_LIVE = (_tokens.revoked_at.is_(None), _tokens.expires_at > _now)
+_CONNECTION = Query(select(tokens.table).where(_tokens.id == _which, *_LIVE))
+_PROLONG = Query(tokens.table.update().where(_tokens.id == _which).values(expires_at=bindparam("until")))
 _sibling = tokens.table.alias().c
 _last_use = select(func.max(_sibling.used_at)).where(_sibling.connection == _which).scalar_subquery()
 _DROP_EXPIRED = Query(
     tokens.table.delete().where(
-        _t.connection == _which, _t.id != _which, _t.expires_at < _now, _t.used_at.is_(None) | (_t.used_at < _last_use)
+        _tokens.connection == _which,
+        _tokens.id != _which,
+        _tokens.expires_at < _now,
+        _tokens.used_at.is_(None) | (_tokens.used_at < _last_use),
     )
 )
 
 _ADD_REFRESH = inserting(refreshes, Refresh._fields)
-_REFRESH = Query(select(refreshes).where(_r.hash == _which))
-_SPEND = Query(refreshes.update().where(_r.connection == _which, _r.spent_at.is_(None)).values(spent_at=_now))
-_DROP_SPENT = Query(refreshes.delete().where(_r.connection == _which, _r.spent_at < _before))
+_REFRESH = Query(select(refreshes).where(_refreshes.hash == _which))
+_SPEND = Query(
+    refreshes.update().where(_refreshes.connection == _which, _refreshes.spent_at.is_(None)).values(spent_at=_now)
+)
+_DROP_SPENT = Query(refreshes.delete().where(_refreshes.connection == _which, _refreshes.spent_at < _before))
 
-_ADD_SIGN_IN = inserting(sign_ins, SignIn._fields)
-_SIGN_IN = Query(select(sign_ins).where(_s.hash == _which, _s.expires_at > _now))
-_SIGN_OUT = Query(sign_ins.delete().where(_s.hash == _which))
-_PRUNE_SIGN_INS = Query(sign_ins.delete().where(_s.expires_at < _now))
+_ADD_SIGN_IN = inserting(sign_ins, ConsoleSession._fields)
+_SIGN_IN = Query(select(sign_ins).where(_sessions.hash == _which, _sessions.expires_at > _now))
+_SIGN_OUT = Query(sign_ins.delete().where(_sessions.hash == _which))
+_PRUNE_SIGN_INS = Query(sign_ins.delete().where(_sessions.expires_at < _now))
 
-_ENDED = Query(select(consents).where(_co.created_at < _before, ~exists().where(_t.id == _co.connection, *_LIVE)))
-_DROP_CONSENT = Query(consents.delete().where(_co.code_hash == _which))
-_DROP_REFRESHES = Query(refreshes.delete().where(_r.connection == _which))
+_ENDED = Query(
+    select(consents).where(_consents.created_at < _before, ~exists().where(_tokens.id == _consents.connection, *_LIVE))
+)
+_DROP_CONSENT = Query(consents.delete().where(_consents.code_hash == _which))
+_DROP_REFRESHES = Query(refreshes.delete().where(_refreshes.connection == _which))
 _PRUNE_CLIENTS = Query(
     clients.delete().where(
-        (_cl.used_at < bindparam("idle")) | (_cl.used_at.is_(None) & (_cl.created_at < bindparam("unused"))),
-        ~exists().where(_co.client_id == _cl.id),
+        (_clients.used_at < bindparam("idle"))
+        | (_clients.used_at.is_(None) & (_clients.created_at < bindparam("unused"))),
+        ~exists().where(_consents.client_id == _clients.id),
     )
 )
 
@@ -158,7 +175,7 @@ def by_connection(tx: Tx, id: str) -> Consent | None:
 
 
 def consents_of(tx: Tx, actor: tuple[str, str]) -> list[Consent]:
-    """Those that were redeemed, newest first."""
+    """The actor's consents whose codes were redeemed, newest first."""
     return [Consent._make(row) for row in tx.rows(_OF, **owner(actor))]
 
 
@@ -167,19 +184,19 @@ def set_declined(tx: Tx, consent: Consent, abilities: str) -> None:
 
 
 def redeem(tx: Tx, consent: Consent, connection: str, family_hash: str) -> bool:
-    """True for one caller only."""
+    """Gives the consent its connection. Of several callers with the same code, only one gets True."""
     return tx.run(_REDEEM, which=consent.code_hash, id=connection, family=family_hash) == 1
 
 
 def hold_connection(tx: Tx, id: str, now: float) -> Token | None:
-    """A live connection, which nothing else can refresh or revoke until the transaction ends."""
+    """Locks a live connection, so that nothing else can refresh or revoke it until the transaction ends."""
     tx.lock(id)
     row = tx.row(_CONNECTION, which=id, now=now)
     return Token._make(row) if row else None
 
 
 def prolong(tx: Tx, connection: Token, client_id: str, now: float, until: float) -> None:
-    """Also drops its expired access tokens, but for the one that shows its last use."""
+    """Extends a connection, and deletes its expired access tokens except the one that shows its last use."""
     tx.run(_PROLONG, which=connection.id, until=until)
     tx.run(_DROP_EXPIRED, which=connection.id, now=now)
     tx.run(_CLIENT_USED, which=client_id, now=now)
@@ -199,14 +216,14 @@ def spend_refreshes(tx: Tx, connection: str, now: float, forget_before: float) -
     tx.run(_SPEND, which=connection, now=now)
 
 
-def add_sign_in(tx: Tx, sign_in: SignIn, now: float) -> None:
+def add_sign_in(tx: Tx, sign_in: ConsoleSession, now: float) -> None:
     tx.run(_PRUNE_SIGN_INS, now=now)
     tx.insert(_ADD_SIGN_IN, sign_in)
 
 
-def sign_in(tx: Tx, hash: str, now: float) -> SignIn | None:
+def sign_in(tx: Tx, hash: str, now: float) -> ConsoleSession | None:
     row = tx.row(_SIGN_IN, which=hash, now=now)
-    return SignIn._make(row) if row else None
+    return ConsoleSession._make(row) if row else None
 
 
 def sign_out(tx: Tx, hash: str) -> None:
@@ -214,12 +231,12 @@ def sign_out(tx: Tx, hash: str) -> None:
 
 
 def ended(tx: Tx, now: float) -> list[Consent]:
-    """Those over an hour old that have no live connection. It reads every consent, so keep it out of writes."""
+    """The consents over an hour old that have no live connection. This scans the table, so never call it in a write."""
     return [Consent._make(row) for row in tx.rows(_ENDED, now=now, before=now - 3600)]
 
 
 def prune(tx: Tx, gone: list[Consent], now: float) -> None:
-    """Registrations go too: after a week unused, or 180 days after their last use."""
+    """Deletes the consents in `gone`, and registrations that were not used in their first week or for 180 days."""
     for consent in gone:
         tx.run(_DROP_CONSENT, which=consent.code_hash)
         tx.run(_DROP_REFRESHES, which=consent.connection)

@@ -88,7 +88,7 @@ class Flow:
         return status == 200
 
     async def connections(self):
-        """Alice's live ones."""
+        """Alice's live connections."""
         listed = (await self.http.get("/v1/broker/tokens", headers={"cookie": "session=alice_in_person"})).json()
         return [item for item in listed["items"] if not item["revoked_at"]]
 

@@ -53,7 +53,8 @@ async def test_registrations_are_bounded_and_connected_clients_are_kept(mount, n
 
 @pytest.mark.parametrize("registered", ["in advance", "by itself"])
 async def test_a_client_with_a_secret_must_show_it(mount, notes, monkeypatch, registered):
-    monkeypatch.setenv("DESK_SECRET", secret := "s3cret")
+    secret = "s3cret"
+    monkeypatch.setenv("DESK_SECRET", secret)
     known = f"clients: {{desk: {{name: Desk, redirect_uris: ['{CALLBACK}'], secret_env: DESK_SECRET}}}}"
     flow, id = await Flow.start(mount, notes, with_oauth(known)), "desk"
     if registered == "by itself":
@@ -75,7 +76,7 @@ async def test_a_secret_that_is_not_set_stops_the_start(mount, notes):
 
 
 class Publisher:
-    """client.example, over TLS on loopback. Every connection that `egress` makes ends here."""
+    """Serves client.example over TLS on loopback. Every connection that `egress` makes ends here."""
 
     def __init__(self):
         self.address, self.reply, self.connections = "93.184.216.34", JSONResponse(DOCUMENT), 0

@@ -7,6 +7,7 @@ from sqlalchemy import text
 
 from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.connections import CODE_LIFE, GRACE, Connections
+from broker.extensions.oauth.settings import OAuthSettings
 from broker.store import tokens
 from broker.store.sql import Query
 from tests.extensions.oauth.flow import ON, ROOT, Flow, error_of
@@ -88,15 +89,15 @@ async def test_honest_refreshes_at_once_all_work_and_any_one_may_be_kept(replica
     assert len(await one.connections()) == 1
 
 
-@pytest.mark.parametrize("stolen", ["spent", "long forgotten", "twin"])
+@pytest.mark.parametrize("stolen", ["spent", "long forgotten", "duplicate"])
 async def test_reuse_ends_the_connection(replicas, clock, stolen):
     one, other = replicas
     first = await one.connect()
-    second, twin = (await one.refresh(first)).json(), (await other.refresh(first)).json()
+    second, duplicate = (await one.refresh(first)).json(), (await other.refresh(first)).json()
     clock.now += GRACE + 1
     latest = (await one.refresh(second)).json()
     clock.now += GRACE + 1
-    reused = {"spent": second, "long forgotten": first, "twin": twin}[stolen]
+    reused = {"spent": second, "long forgotten": first, "duplicate": duplicate}[stolen]
     assert await one.works(latest)
     assert error_of(await other.refresh(reused)) == (400, "invalid_grant")
     assert not await one.works(latest)
@@ -199,7 +200,7 @@ async def test_a_connection_keeps_a_few_rows_and_its_last_use_and_leaves_none_be
     assert before["last_used_at"] == (await flow.connections())[0]["last_used_at"] is not None
     assert (len(await flow.rows(tokens.table)), len(await flow.rows(oauth.refreshes))) == (3, 2)
     prune, tables = (
-        Connections(flow.broker.services, flow.broker.tokens).prune,
+        Connections(flow.broker.services, OAuthSettings()).prune,
         (oauth.clients, oauth.consents, oauth.refreshes),
     )
     for days, left in (8, [1, 1, 2]), (30, [1, 0, 0]), (180, [0, 0, 0]):

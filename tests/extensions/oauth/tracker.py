@@ -19,7 +19,7 @@ TITLE = "Export drops the last row"
 
 @dataclass
 class Owner:
-    """`prompts` counts the consent pages that they have answered."""
+    """The demo's owner, at a browser. `prompts` counts the consent pages that they have answered."""
 
     page: object
     demo: object
@@ -38,7 +38,7 @@ class Owner:
         await press(self.page, "Allow")
 
     async def revoke(self):
-        """The one client that is connected. Gives what the page said of it."""
+        """Revokes the one client that is connected, and returns what the page said of it."""
         await self.visit(f"{self.demo.info['url']}/v1/broker/connections")
         row = self.page.locator("section", has_text="To connect one").locator("li")
         said, name = await row.inner_text(), await row.locator("strong").inner_text()
