@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from broker.cli.loading import operating
-from broker.console.contents import Fields, Value, Word
+from broker.console.contents import NamedValues, Value, Word
 from broker.console.visible import visible
 from broker.extension import Services
 from broker.gate.ledger.intent import Intent
@@ -71,7 +71,7 @@ def _lines(value: Value) -> Iterator[str]:
             yield from (f"| {visible(line, keep='')}" for line in value.split("\n"))
         case str():
             yield f'"{one_line(value)}"'
-        case Fields(pairs):
+        case NamedValues(pairs):
             for name, each in pairs:
                 yield from _under(f"{one_line(name)}:", each)
         case list():

@@ -1,1 +1,1 @@
-"""The broker's own API and pages."""
+"""The broker's built-in API, and the pages that it serves to people."""

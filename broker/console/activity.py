@@ -1,4 +1,4 @@
-"""The page on which a person sees what their assistants did, and were refused."""
+"""The page on which a person sees what their assistants did, and what they were refused."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from broker.gate.builtin_routes import BuiltInRoute
 from broker.store import events
 from broker.store.database import Database
 
-# The gate's own reads are left out, since merely looking at the console makes more of them.
+# The gate's subrequests are left out, because looking at the console makes more of them.
 _SUBREQUESTS = ("check", "terms", "verify")
 _SCANNED = 10 * PAGE_SIZE
 

@@ -39,7 +39,9 @@ class ApprovalViews:
     clock: Callable[[], float]
 
     def routes(self) -> list[BuiltInRoute]:
-        withdraw, anyones_own = partial(self.decide, "withdrawn"), RuleSpec(public=True, repeatable=True)
+        withdraw = partial(self.decide, "withdrawn")
+        # An assistant needs no ability to withdraw its own approval.
+        withdraw_rule = RuleSpec(public=True, repeatable=True)
         return [
             BuiltInRoute("GET", "", self.home, "anyone"),
             self.pages.route("GET", "/", self.listing),
@@ -47,20 +49,22 @@ class ApprovalViews:
             self.pages.route("GET", "/approvals/{id}", self.show),
             self.pages.route("POST", "/approvals/{id}/approve", partial(self.decide, "approved")),
             self.pages.route("POST", "/approvals/{id}/deny", partial(self.decide, "denied")),
-            BuiltInRoute("POST", "/approvals/{id}/withdraw", withdraw, "actor", rule=anyones_own),
+            BuiltInRoute("POST", "/approvals/{id}/withdraw", withdraw, "actor", rule=withdraw_rule),
         ]
 
     async def home(self, request: Request) -> Response:
         return self.pages.redirect(request, "/")
 
     async def listing(self, request: Request) -> Response:
-        actor, now, cap = actor_of(request), self.clock(), self.settings.limits.pending_approvals
-        theirs = {"subject": actor.subject, "tenant": actor.tenant}
+        actor = actor_of(request)
+        now = self.clock()
+        limit = max(self.settings.limits.pending_approvals, 100)
 
         def find(tx: Tx) -> tuple[list[Approval], bool]:
-            standing = partial(approvals.find, tx, limit=max(cap, 100), live_at=now, **theirs)
-            unknown = operations.find(tx, limit=1, state="unknown", **theirs)
-            return [*standing(state="pending"), *standing(state="approved")], bool(unknown)
+            """The person's live approvals, and whether an operation of theirs awaits a ruling."""
+            live = partial(approvals.find, tx, limit=limit, live_at=now, subject=actor.subject, tenant=actor.tenant)
+            unknown = operations.find(tx, limit=1, state="unknown", subject=actor.subject, tenant=actor.tenant)
+            return [*live(state="pending"), *live(state="approved")], bool(unknown)
 
         found, unruled = await self.database.read(find)
         if not wants_html(request):
@@ -73,11 +77,19 @@ class ApprovalViews:
         approval = await self.approvals.get(request.path_params["id"], actor_of(request))
         if approval is None:
             raise Refusal("not_found", "You have no such approval. Are you signed in as the person who asked?", 404)
-        seen, intent = await self.permissions.may_see(request, approval), Intent.load(approval.request)
+        may_see = await self.permissions.may_see(request, approval)
+        intent = Intent.load(approval.request)
         if not wants_html(request):
-            told = self._outline(approval) | {"withheld": not seen}
-            return json_response(told | _stored(approval, intent) if seen else told)
-        terms = contents.terms_of(approval.terms) if seen else None
+            fields = self._outline(approval) | {"withheld": not may_see}
+            if may_see:
+                fields |= _details(approval, intent)
+            return json_response(fields)
+
+        terms = None
+        parts = None
+        if may_see:
+            terms = contents.terms_of(approval.terms)
+            parts = contents.request_of(intent, approval.body, terms)
         rule = self.rulebook().rule_of(approval.route)
         return self.pages.render(
             request,
@@ -88,8 +100,8 @@ class ApprovalViews:
             intent=intent,
             terms=terms,
             terms_are_the_object=bool(rule and rule.spec.approval and not rule.spec.approval.terms),
-            approvable=seen and is_showable(approval),
-            parts=contents.request_of(intent, approval.body, terms) if seen else None,
+            approvable=may_see and is_showable(approval),
+            parts=parts,
             operation=await self.database.lookup(partial(operations.get, value=approval.id, by="approval_id")),
         )
 
@@ -100,21 +112,33 @@ class ApprovalViews:
         return json_response({"id": approval.id, "state": approval.state})
 
     def _outline(self, approval: Approval) -> dict[str, Any]:
+        """What a person may always see of their approval, even when its details are withheld."""
         intent = Intent.load(approval.request)
         return {
             "id": approval.id,
             "state": approval.state_at(self.clock()),
             "title": self.wording.action(approval.route, approval.tool).title,
-            **{name: getattr(approval, name) for name in ("client", "connection", "tool", "route", "decided_by")},
-            **{name: getattr(intent, name) for name in ("host", "method", "path")},
-            **{name: timestamp(getattr(approval, name)) for name in ("created_at", "expires_at", "decided_at")},
+            "client": approval.client,
+            "connection": approval.connection,
+            "tool": approval.tool,
+            "route": approval.route,
+            "decided_by": approval.decided_by,
+            "host": intent.host,
+            "method": intent.method,
+            "path": intent.path,
+            "created_at": timestamp(approval.created_at),
+            "expires_at": timestamp(approval.expires_at),
+            "decided_at": timestamp(approval.decided_at),
         }
 
 
-def _stored(approval: Approval, intent: Intent) -> dict[str, Any]:
+def _details(approval: Approval, intent: Intent) -> dict[str, Any]:
     return {
-        **{name: getattr(intent, name) for name in ("params", "query", "headers", "content_type")},
+        "params": intent.params,
+        "query": intent.query,
+        "headers": intent.headers,
+        "content_type": intent.content_type,
         "other_headers": list(intent.undeclared_digests or ()),
         "body": None if approval.body is None else approval.body.decode(errors="backslashreplace"),
-        "terms": approval.terms and json.loads(approval.terms),
+        "terms": json.loads(approval.terms) if approval.terms else None,
     }

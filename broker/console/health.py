@@ -1,4 +1,4 @@
-"""The probes that a load balancer asks."""
+"""The liveness and readiness probes, for a load balancer."""
 
 from starlette.requests import Request
 from starlette.responses import Response

@@ -1,4 +1,4 @@
-"""How the broker's own API reads a request and writes its values."""
+"""Reads the requests of the broker's built-in API, and writes its JSON responses."""
 
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ def actor_of(request: Request) -> Actor:
 
 
 def cursor_of(request: Request) -> str | None:
-    """The id after which a list that is newest first goes on."""
+    """The id of the last item on the previous page, in a list that is newest first."""
     before = request.query_params.get("before")
     if before and not is_id(before):
         raise BadArguments("`before` must be the id of the last item on the page before.")
@@ -49,4 +49,6 @@ def json_response(value: Any, status: int = 200) -> Response:
 
 
 def timestamp(at: float | None) -> str | None:
-    return None if at is None else datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    if at is None:
+        return None
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,4 +1,4 @@
-"""The parts of a multipart form, where it is so plain that every parser would find the same ones."""
+"""Splits a multipart form into its parts, but only if it is so plain that every parser would find the same ones."""
 
 import re
 from dataclasses import dataclass
@@ -21,12 +21,12 @@ class Part:
 
 
 def parts_of(body: bytes, content_type: str, most: int) -> list[Part]:
-    """Raises ValueError if the parts would leave out any byte that a product could read, or number over `most`."""
+    """Raises ValueError if there are more than `most` parts, or if a product could read a byte that is in none."""
     declared = _CONTENT_TYPE.fullmatch(content_type)
     if declared is None:
         raise ValueError("not a form with a plain boundary")
     delimiter = b"--" + declared[2].encode()
-    # Lenient parsers find a delimiter after a bare line feed too, so each one counts, wherever it is.
+    # Lenient parsers find a delimiter after a bare line feed too, so the body is split at every one.
     preamble, *sections = body.split(delimiter, most + 1)
     if preamble or len(sections) < 2 or sections[-1] not in (b"--", b"--\r\n"):
         raise ValueError("something comes before the first part or after the last")

@@ -1,7 +1,7 @@
 """The pages and the API that report on an operation, and take a person's ruling on one."""
 
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from starlette.requests import Request
@@ -55,27 +55,45 @@ class OperationViews:
     async def report(self, request: Request) -> Response:
         operation = await self.operations.get(request.path_params["operation_id"], actor_of(request))
         answer = await self.operations.report(operation, self.permissions.as_caller(request))
-        told: dict[str, Any] = {**answer.outcome.fields(), "detail": answer.outcome.detail}
-        told |= {"route": operation.route, "started_at": timestamp(operation.created_at)}
+        fields: dict[str, Any] = {
+            **answer.outcome.fields(),
+            "detail": answer.outcome.detail,
+            "route": operation.route,
+            "started_at": timestamp(operation.created_at),
+        }
         if answer.reply:
-            told["response"] = answer.reply.body.decode(errors="replace")
-            with suppress(ValueError):
-                told["response"] = answer.reply.json()
-        return json_response(told)
+            try:
+                fields["response"] = answer.reply.json()
+            except ValueError:
+                fields["response"] = answer.reply.body.decode(errors="replace")
+        return json_response(fields)
 
     async def listing(self, request: Request) -> Response:
-        actor, before = actor_of(request), cursor_of(request)
-        theirs = {"state": "unknown", "subject": actor.subject, "tenant": actor.tenant}
-        found = await self.database.read(lambda tx: operations.find(tx, limit=PAGE_SIZE + 1, before=before, **theirs))
+        actor = actor_of(request)
+        find = partial(
+            operations.find,
+            limit=PAGE_SIZE + 1,
+            before=cursor_of(request),
+            state="unknown",
+            subject=actor.subject,
+            tenant=actor.tenant,
+        )
+        found = await self.database.read(find)
         rows = [(each, self.wording.action(each.route, each.tool), Intent.load(each.request)) for each in found]
-        older = len(found) > PAGE_SIZE and found[PAGE_SIZE - 1].id
+        older = found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None
         return self.pages.render(request, "operations.html", rows=rows[:PAGE_SIZE], older=older)
 
     async def records(self, request: Request) -> Response:
         operation = await self.operations.get(request.path_params["operation_id"], actor_of(request))
         operation = await self.operations.prove(operation, self.permissions.as_person(request))
-        seen, intent = await self.permissions.may_see(request, operation), Intent.load(operation.request)
+        intent = Intent.load(operation.request)
         reply = stored_reply(operation)
+        parts = None
+        answer = None
+        if await self.permissions.may_see(request, operation):
+            parts = contents.request_of(intent, operation.body)
+            if reply and reply.body:
+                answer = contents.read(reply.body, reply.media_type)
         return self.pages.render(
             request,
             "operation.html",
@@ -83,20 +101,25 @@ class OperationViews:
             outcome=outcome_of(operation),
             action=self.wording.action(operation.route, operation.tool),
             intent=intent,
-            parts=contents.request_of(intent, operation.body) if seen else None,
-            answered=reply and reply.status,
-            answer=contents.read(reply.body, reply.media_type) if seen and reply and reply.body else None,
+            parts=parts,
+            answered=reply.status if reply else None,
+            answer=answer,
         )
 
     async def rule(self, request: Request) -> Response:
         by_form = wants_html(request) and "json" not in request.headers.get("content-type", "")
-        happened = await self._ticked(request) if by_form else (await read_json(request, Ruling)).happened
+        if by_form:
+            happened = await self._ruling_in_form(request)
+        else:
+            happened = (await read_json(request, Ruling)).happened
         operation = await self.operations.rule(request.path_params["operation_id"], happened, actor_of(request))
         if by_form:
             return self.pages.redirect(request, f"/operations/{operation.id}/records")
         return json_response(outcome_of(operation).fields())
 
-    async def _ticked(self, request: Request) -> bool:
-        if (said := (await self.pages.form(request)).getlist("happened")) not in (["true"], ["false"]):
+    async def _ruling_in_form(self, request: Request) -> bool:
+        form = await self.pages.form(request)
+        said = form.getlist("happened")
+        if said not in (["true"], ["false"]):
             raise BadArguments("Say whether it happened: `happened` must be true or false.")
         return said == ["true"]

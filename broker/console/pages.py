@@ -1,4 +1,4 @@
-"""How the broker serves a page to a person: templates, headers, forms, navigation and refusals."""
+"""Serves the console's pages to a person: templates, headers, forms, navigation and refusals."""
 
 import secrets
 from collections.abc import Callable, Iterable
@@ -36,7 +36,7 @@ _FORM_FIELDS = 1000
 
 
 def wants_html(request: Request) -> bool:
-    """True of a browser that follows a link or sends a form, and not of a script or a page's own `fetch`."""
+    """True for a browser that follows a link or sends a form, and false for a script or a page's own `fetch`."""
     return "text/html" in request.headers.get("accept", "")
 
 
@@ -50,7 +50,10 @@ class Pages:
     def __init__(
         self, settings: Settings, prefix: str, rulebook: Callable[[], Rulebook], clock: Callable[[], float]
     ) -> None:
-        self._settings, self._prefix, self._rulebook, self._clock = settings, prefix, rulebook, clock
+        self._settings = settings
+        self._prefix = prefix
+        self._rulebook = rulebook
+        self._clock = clock
         self.sign_in_url = settings.login_url
         """Where a signed-out browser is sent, with `next`: an address, or a path from the app's root."""
         self.links: dict[str, str] = {}
@@ -87,8 +90,10 @@ class Pages:
         self, request: Request, template: str, status: int = 200, *, form_action: Iterable[str] = (), **values: Any
     ) -> Response:
         """`form_action` holds the addresses on other sites to which the answer to this page's form may redirect."""
-        nonce, here = secrets.token_urlsafe(16), self._here(request)
+        nonce = secrets.token_urlsafe(16)
         links = [(title, self.path(request, path)) for title, path in self.links.items()]
+        here = self._here(request)
+        links_above = [href for _, href in links if here.startswith(href)]
         standard = {
             "nonce": nonce,
             "name": self._settings.name,
@@ -97,7 +102,7 @@ class Pages:
             "actor": current_actor(request),
             "now": self._clock(),
             "links": links,
-            "current": max((href for _, href in links if here.startswith(href)), key=len, default=None),
+            "current": max(links_above, key=len, default=None),
         }
         targets = " ".join(["'self'", *map(_source, form_action)])
         policy = f"default-src 'none'; style-src 'nonce-{nonce}'; form-action {targets}; frame-ancestors 'none'"
@@ -105,7 +110,7 @@ class Pages:
         return HTMLResponse(self._templates.get_template(template).render(standard | values), status, headers)
 
     def path(self, request: Request, path: str) -> str:
-        """`path`, under `{api_root}/broker`, as this browser reaches it."""
+        """The path at which this browser reaches `path`, which is relative to `{api_root}/broker`."""
         return self._root(request) + self._prefix + path
 
     def redirect(self, request: Request, path: str) -> Response:
@@ -113,10 +118,13 @@ class Pages:
         return RedirectResponse(self.path(request, path), 303, _HEADERS)
 
     def turn_away(self, request: Request, outcome: Outcome) -> Response:
+        """Answers a refused request. A browser gets a page, or is sent to sign in; any other caller gets JSON."""
         if not wants_html(request):
             return Problem(outcome)
         signed_out = outcome.code == "unauthenticated"
-        sign_in = self._sign_in(request) if signed_out or outcome.code == "non_delegable" else None
+        sign_in = None
+        if signed_out or outcome.code == "non_delegable":
+            sign_in = self._sign_in(request)
         if sign_in and signed_out and request.method == "GET":
             return RedirectResponse(sign_in, 303, _HEADERS)
         return self.render(request, "refusal.html", outcome.http_status, outcome=outcome, sign_in=sign_in)
@@ -137,27 +145,37 @@ class Pages:
         return self._root(request) + quote(self._rulebook().path_of(request.scope))
 
     def _sign_in(self, request: Request) -> str | None:
-        if (url := self.sign_in_url) is None:
+        """The URL of the sign-in page, with `next` set so that the person comes back here."""
+        url = self.sign_in_url
+        if url is None:
             return None
         # A form cannot be sent again by a link, so its sender comes back to the console's first page.
         back = self.path(request, "/")
         if request.method == "GET":
             query = request.scope["query_string"].decode("latin-1")
-            back = self._here(request) + (f"?{query}" if query else "")
+            back = self._here(request)
+            if query:
+                back += f"?{query}"
         if url.startswith("/"):
             url = self._root(request) + url
         else:
             public = urlsplit(public_url(self._settings, request.scope))
             back = f"{public.scheme}://{public.netloc}{back}"
-        return f"{url}{'&' if '?' in url else '?'}{urlencode({'next': back})}"
+        separator = "&" if "?" in url else "?"
+        return url + separator + urlencode({"next": back})
 
 
 def _shown(value: object) -> object:
-    return value if isinstance(value, Markup) else "" if value is None else visible(str(value))
+    """Jinja passes every value that a template prints through this, before it escapes it."""
+    if isinstance(value, Markup):
+        return value
+    if value is None:
+        return ""
+    return visible(str(value))
 
 
 def _source(url: str) -> str:
-    """The origin of `url` as a policy writes it, or its scheme alone where a policy cannot name its host."""
+    """The origin of `url` for a Content-Security-Policy, or only its scheme if the policy cannot name its host."""
     parts = urlsplit(url)
     nameable = parts.scheme in ("http", "https") and parts.netloc and quote(parts.netloc, safe=":") == parts.netloc
     return f"{parts.scheme}://{parts.netloc}" if nameable else f"{parts.scheme}:"
@@ -170,8 +188,15 @@ def _when(at: float) -> Markup:
 
 @pass_context
 def _relative(context: Context, at: float) -> str:
-    seconds = abs(at - context["now"])
-    units = (("day", 86400), ("hour", 3600), ("minute", 60))
-    count, unit = next(((round(seconds / size), unit) for unit, size in units if seconds >= size), (0, ""))
-    span = f"{count} {unit}{'s' * (count > 1)}" if count else "less than a minute"
-    return f"in {span}" if at > context["now"] else f"{span} ago"
+    span = _span(abs(at - context["now"]))
+    if at > context["now"]:
+        return f"in {span}"
+    return f"{span} ago"
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= size:
+            count = round(seconds / size)
+            return f"1 {unit}" if count == 1 else f"{count} {unit}s"
+    return "less than a minute"

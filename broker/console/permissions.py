@@ -1,4 +1,4 @@
-"""Whether a person may still see what is stored of a request. The product is asked each time."""
+"""Asks the product, each time, whether a person may still see what the broker has stored of a request."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,13 +28,14 @@ class Permissions:
         return self.subrequests.caller(forwarded, actor_of(request))
 
     def as_person(self, request: Request) -> Subrequests:
-        """With all of a person's cookies: the product would have had them, and any may be their sign-in."""
-        places = self.settings.identity.credentials.model_copy(update={"cookies": tuple(request.cookies)})
-        return self.subrequests.caller(ForwardedContext.of(request.scope, places), actor_of(request))
+        """Forwards all of the person's cookies. The product would have had them, and any one may be their sign-in."""
+        credentials = self.settings.identity.credentials.model_copy(update={"cookies": tuple(request.cookies)})
+        return self.subrequests.caller(ForwardedContext.of(request.scope, credentials), actor_of(request))
 
     async def may_see(self, request: Request, stored: Approval | Operation) -> bool:
-        """Where the product cannot be asked, only a pending approval is shown, since nobody should approve blind."""
-        subrequests, intent = self.as_person(request), Intent.load(stored.request)
+        """If the product cannot be asked, only a pending approval is shown, since a person must read it to decide."""
+        subrequests = self.as_person(request)
+        intent = Intent.load(stored.request)
         is_pending = isinstance(stored, Approval) and stored.state_at(self.clock()) == "pending"
         if not subrequests.can_ask_about(intent) or not await self._product_knows(request):
             return is_pending
@@ -43,7 +44,7 @@ class Permissions:
         return await subrequests.allows(stored.route, intent, stored.body)
 
     async def _product_knows(self, request: Request) -> bool:
-        """False for the console's own sign-in, which is no credential of the product's."""
+        """Whether the product recognizes this person. It does not if they have only signed in to the console."""
         known = await self.authentication.identify(request.scope)
         return known is not None and known.key == actor_of(request).key
 
@@ -52,8 +53,10 @@ def _has_a_read_to_ask(rulebook: Rulebook, stored: Approval | Operation) -> bool
     rule = rulebook.rule_of(stored.route)
     if rule is None:
         return True
-    read = rulebook.check_of(rule) or (rule.spec.approval and rule.spec.approval.terms)
+    read = rulebook.check_of(rule)
+    if not read and rule.spec.approval:
+        read = rule.spec.approval.terms
     if not read:
         return rule.spec.subjects is not None
-    # A read that takes the body cannot be made again once that is not stored.
+    # A read that takes the body can be made again only if the body is stored.
     return read.startswith("GET ") or stored.body is not None

@@ -1,4 +1,4 @@
-"""What a route does, in a person's words."""
+"""Says what a route does, in words that a person can read."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,11 +18,16 @@ class Wording:
     builtin: BuiltInRoutes
 
     def action(self, route: str | None, tool: str | None) -> Action:
-        """In the product's words. A tool's title could say less than its route, and a model's words never count."""
+        """Uses the product's own summary of the route.
+
+        A tool's title could understate what its route does, and what a model wrote is never trusted.
+        """
         is_builtin = route in self.builtin.routes
         if is_builtin and tool and tool not in ("call_api", "read_api"):
             return Action(tool.replace("_", " ").capitalize())
-        summary = self.product.summary(route) if route and not is_builtin else None
+        summary = None
+        if route and not is_builtin:
+            summary = self.product.summary(route)
         if summary is None:
             return Action(route or tool or "A request")
         return Action(summary.title or route or "", summary.description.partition("\n\n")[0])

@@ -20,7 +20,8 @@ def site(mount, notes):
             return pages.render(request, "refusal.html", outcome=outcome, sign_in=None, form_action=onward)
 
         async def take(request):
-            if not (form := await pages.form(request)):
+            form = await pages.form(request)
+            if not form:
                 raise Refusal("empty", "Fill it in.", 400)
             return JSONResponse(form.getlist("a"))
 

@@ -1,1 +1,1 @@
-"""Adapters that act on the outside world, each on the terms that were approved."""
+"""Effects: actions on the outside world, such as a push or a mail, which the broker performs on the approved terms."""

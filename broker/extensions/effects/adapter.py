@@ -23,13 +23,16 @@ class Effect:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Terms:
-    """`shown` is JSON, and must hold everything that decides what the effect does: it is what a person approves."""
+    """An adapter's description of an effect.
+
+    `shown` is the JSON that a person approves, so it must hold everything that decides what the effect does.
+    """
 
     shown: Mapping[str, Any]
     touches: tuple[str, ...]
-    """What the destination and a permit must cover."""
+    """The names, such as branches, that both the destination and a permit must cover."""
     resource: str | None = None
-    """What the lease is on. With none, the effect stands in no other's way."""
+    """What the lease is on. An effect with no resource never holds up another."""
     upload: str | None = None
     """The digest of the caller's upload that the effect sends."""
     sought: Mapping[str, Any] = field(default_factory=dict)
@@ -61,26 +64,27 @@ Confirm = Callable[[], Awaitable[None]]
 
 class Adapter(ABC):
     schemes: tuple[str, ...] = ("https", "http")
-    """Those that a destination's URL may have. An owner's has the first."""
+    """The schemes that a destination's URL may have. A destination that an owner names must use the first."""
     options: tuple[str, ...] = ()
     """The keys that a destination's `options` may have."""
     always_confirms = False
-    """It does nothing before `confirm()`, so a failure until then is known to have had no effect."""
+    """Set this if the adapter changes nothing before `confirm()`. An earlier failure then counts as no effect."""
 
     def check(self, destination: Destination) -> None:  # noqa: B027
         """Raise ValueError if this adapter could not use the destination."""
 
     @abstractmethod
     def describe(self, destination: Destination, arguments: Any) -> Terms:
-        """With no I/O. Raises BadArguments."""
+        """Return the effect's terms, without any I/O. Raise BadArguments if the arguments are wrong."""
 
     @abstractmethod
     async def execute(self, attempt: Attempt, arguments: Any, content: bytes, confirm: Confirm) -> Mapping[str, Any]:
-        """Act once, and give what the caller may be told. `content` is the upload's.
+        """Act once, and return what the caller may be told. `content` is the content of the upload.
 
-        Every check has been made. Await `confirm()` just before the step that cannot be taken back: it makes them
-        again, and stores `attempt.sought` as it is then. Raise an Abort only if nothing was done; any other exception
-        makes the outcome unknown. With `pending` true in the result, the destination may not have acted yet.
+        The executor has made every check. Await `confirm()` just before the step that cannot be taken back: it makes
+        the checks again, and stores `attempt.sought` as it is then. Raise an Abort only if nothing was done; any other
+        exception makes the outcome unknown. Put `pending: True` in the result if the destination may not have acted
+        yet.
         """
 
     async def read_back(self, attempt: Attempt) -> bool | None:

@@ -11,7 +11,7 @@ from broker.core.actor import Actor
 from broker.core.model import Model
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}"
-# Narrow enough that every reader of it, curl included, finds the same host.
+# The pattern is narrow so that every parser, including curl's, finds the same host in a URL.
 _URL = re.compile(
     r"[a-z][a-z0-9+]*://([a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?(/(?!\.\.?(/|$))[\w.~%+:@=,-]*)*",
     re.ASCII,
@@ -40,7 +40,7 @@ _Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=2000)]
 
 
 def _matches(pattern: str, name: str) -> bool:
-    """Not by `fnmatch`, which takes milliseconds to compile each pattern that an owner writes."""
+    """This avoids `fnmatch`, which takes milliseconds to compile each pattern that an owner writes."""
     if "*" not in pattern:
         return name == pattern
     first, *middle, last = pattern.split("*")
@@ -55,7 +55,10 @@ def _matches(pattern: str, name: str) -> bool:
 def uncovered(patterns: Iterable[str], names: Iterable[str]) -> str | None:
     """The first of `names` that no pattern matches."""
     patterns = tuple(patterns)
-    return next((name for name in names if not any(_matches(each, name) for each in patterns)), None)
+    for name in names:
+        if not any(_matches(pattern, name) for pattern in patterns):
+            return name
+    return None
 
 
 class Destination(Model):
@@ -74,17 +77,19 @@ class Destination(Model):
     needs_permit: bool = True
     options: dict[str, _Text] = {}
     revision: str = ""
-    """Set by the broker, anew at each change. Approvals and permits are for one revision."""
+    """The broker sets a new one at each change. Approvals and permits are for one revision."""
     by_operator: bool = True
-    """Set by the broker. Only an operator's destination may have a private address."""
+    """The broker sets this. Only an operator's destination may have a private address."""
 
     @property
     def binding(self) -> str:
-        """What a secret is bound to."""
-        return f"destination:{self.name}" + (f"@{quote(self.tenant)}" if self.tenant else "")
+        """The name by which the vault binds a secret to this destination."""
+        if self.tenant:
+            return f"destination:{self.name}@{quote(self.tenant)}"
+        return f"destination:{self.name}"
 
     def owned_by(self, actor: Actor) -> bool:
-        """An owner's assistant is no owner."""
+        """Only an owner in person counts. An assistant that acts for an owner does not."""
         return actor.in_person and actor.tenant == self.tenant and actor.subject in self.owners
 
     def shown(self) -> dict[str, str]:

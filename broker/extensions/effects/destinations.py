@@ -1,4 +1,4 @@
-"""Names destinations. An operator or a signed-in owner does this, and a model never does."""
+"""Adds, changes and removes destinations. An operator or a signed-in owner may do this, and a model never may."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from broker.store.sql import Tx
 from broker.store.vault import Vault
 
 Record = Callable[[Actor | None, Outcome, str, str], Awaitable[None]]
-"""Audits who (None for an operator) did what, in which tenant, at the destination of which name."""
+"""Writes an audit event. It takes the actor (None for an operator), the outcome, the tenant and the destination."""
 
 
 def changed(code: str) -> Outcome:
@@ -30,14 +30,14 @@ def find(tx: Tx, tenant: str, name: str) -> Destination | None:
     return Destination.model_validate_json(spec) if spec else None
 
 
-def in_person(by: Actor | None) -> None:
+def require_person(by: Actor | None) -> None:
     if by and not by.in_person:
         raise Refusal("non_delegable", "Only a person, signed in, can change destinations and permits.")
 
 
 @dataclass(frozen=True)
 class Destinations:
-    """`by` is None for an operator. Otherwise the product's handler has found that person to own the name."""
+    """`by` is None for an operator. Otherwise it is a person who, the product's handler has checked, owns the name."""
 
     database: Database
     vault: Vault
@@ -45,27 +45,28 @@ class Destinations:
     record: Record
 
     async def put(self, new: Destination, *, by: Actor | None, secret: str | None = None) -> Destination:
-        """`secret` is a value, which is kept in the vault for this destination alone."""
-        in_person(by)
+        """Adds or replaces a destination. `secret` is a value, which the vault keeps for this destination alone."""
+        require_person(by)
         new = new.model_copy(update={"by_operator": by is None, "revision": ""})
         if by:
             owners = new.owners or (by.subject,)
             new = new.model_copy(update={"tenant": by.tenant, "owners": owners, "needs_permit": True, "secret": None})
         self._check(new)
-        own, sealed = _own_secret(new.tenant, new.name), None
+        secret_name = _secret_name(new.tenant, new.name)
+        sealed = None
         if secret is not None:
-            new = new.model_copy(update={"secret": own})
-            sealed = self.vault.sealed(own, secret, bound={new.binding: new.url})
+            new = new.model_copy(update={"secret": secret_name})
+            sealed = self.vault.sealed(secret_name, secret, bound={new.binding: new.url})
 
         def work(tx: Tx) -> tuple[Destination, bool]:
-            old = _take(tx, new.tenant, new.name, by)
+            old = _lock_for_change(tx, new.tenant, new.name, by)
             if sealed:
                 secrets.put(tx, sealed)
-            elif new.secret != own:
-                secrets.remove(tx, own)
+            elif new.secret != secret_name:
+                secrets.remove(tx, secret_name)
             if old and old.model_copy(update={"revision": ""}) == new:
                 return old, False
-            return _keep(tx, new, revision=token_hex(8)), True
+            return _save(tx, new, revision=token_hex(8)), True
 
         kept, is_new = await self.database.write(work)
         if is_new or sealed:
@@ -73,15 +74,15 @@ class Destinations:
         return kept
 
     async def remove(self, name: str, *, by: Actor | None, tenant: str = "") -> None:
-        in_person(by)
+        require_person(by)
         tenant = by.tenant if by else tenant
 
         def work(tx: Tx) -> None:
-            if _take(tx, tenant, name, by) is None:
+            if _lock_for_change(tx, tenant, name, by) is None:
                 raise Refusal("not_found", "There is no destination of this name.", 404)
             destinations.remove(tx, tenant, name)
             permits.remove_at(tx, tenant, name)
-            secrets.remove(tx, _own_secret(tenant, name))
+            secrets.remove(tx, _secret_name(tenant, name))
 
         await self.database.write(work)
         await self.record(by, changed("destination_removed"), tenant, name)
@@ -91,16 +92,22 @@ class Destinations:
 
         Only an operator adds an owner to an operator's destination. Losing an owner voids its approvals and permits.
         """
-        in_person(by)
+        require_person(by)
         tenant = by.tenant if by else tenant
 
         def work(name: str, tx: Tx) -> Destination | None:
-            old = _take(tx, tenant, name, None)
-            if old is None or owns == (subject in old.owners) or (owns and by and old.by_operator):
+            old = _lock_for_change(tx, tenant, name, None)
+            if old is None:
                 return None
-            if owns:
-                return _keep(tx, old, owners=(*old.owners, subject))
-            return _keep(tx, old, owners=tuple(each for each in old.owners if each != subject), revision=token_hex(8))
+            is_owner = subject in old.owners
+            if owns and not is_owner:
+                if by and old.by_operator:
+                    return None
+                return _save(tx, old, owners=(*old.owners, subject))
+            if is_owner and not owns:
+                remaining = tuple(owner for owner in old.owners if owner != subject)
+                return _save(tx, old, owners=remaining, revision=token_hex(8))
+            return None
 
         for each in await self.listing(tenant, prefix):
             if await self.database.write(partial(work, each.name)):
@@ -114,7 +121,8 @@ class Destinations:
         return [Destination.model_validate_json(spec) for spec in specs]
 
     def _check(self, new: Destination) -> None:
-        if (adapter := self.adapters.get(new.kind)) is None:
+        adapter = self.adapters.get(new.kind)
+        if adapter is None:
             fix = did_you_mean(new.kind, self.adapters) or f"; the kinds are {', '.join(self.adapters)}."
             raise BadArguments(f"There is no kind `{new.kind[:40]}`{fix}")
         schemes = adapter.schemes if new.by_operator else adapter.schemes[:1]
@@ -128,17 +136,19 @@ class Destinations:
             raise BadArguments(f"{new.name}: {error}.") from None
 
 
-def _own_secret(tenant: str, name: str) -> str:
+def _secret_name(tenant: str, name: str) -> str:
+    """The name in the vault of a secret that was given together with its destination."""
     return f"destination.{digest(tenant, name)[:24]}"
 
 
-def _keep(tx: Tx, destination: Destination, **change: object) -> Destination:
+def _save(tx: Tx, destination: Destination, **change: object) -> Destination:
     kept = destination.model_copy(update=change)
-    destinations.put(tx, destinations.Row(kept.tenant, kept.name, kept.model_dump_json()))
+    destinations.put(tx, destinations.DestinationRow(kept.tenant, kept.name, kept.model_dump_json()))
     return kept
 
 
-def _take(tx: Tx, tenant: str, name: str, by: Actor | None) -> Destination | None:
+def _lock_for_change(tx: Tx, tenant: str, name: str, by: Actor | None) -> Destination | None:
+    """Locks the name and returns its destination, if there is one. Refuses a person who may not change it."""
     destinations.hold(tx, tenant, name)
     old = find(tx, tenant, name)
     if old and old.by_operator and by:

@@ -38,7 +38,10 @@ _PENDING = Outcome("accepted", "unknown", "ok", 200, "The destination took the r
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """`status` is `verified` or `accepted`. `terms` is what the preview gave, and `result` is the adapter's."""
+    """The record of an effect that was performed.
+
+    `status` is `verified` or `accepted`. `terms` is what the preview returned, and `result` what the adapter did.
+    """
 
     id: str
     status: str
@@ -66,7 +69,10 @@ class Effects:
         record: Record,
         clock: Callable[[], float],
     ) -> None:
-        self._settings, self._database, self._record, self._clock = settings, database, record, clock
+        self._settings = settings
+        self._database = database
+        self._record = record
+        self._clock = clock
         self.adapters: dict[str, Adapter] = built_in(settings)
         self.destinations = Destinations(database, vault, self.adapters, record)
         self.permits = Permits(self.destinations, clock)
@@ -74,14 +80,22 @@ class Effects:
         self.reconciler = Reconciler(settings, database, vault, self.adapters, egress, clock)
 
     async def preview(self, request: Mapping[str, Any], effect: Effect) -> dict[str, Any]:
-        """The terms, for a rule's `terms` route to return unchanged. What `perform` would refuse raises no approval."""
+        """Returns the terms, which a rule's `terms` route must return unchanged.
+
+        It refuses an effect whose destination, permit or upload is lacking, so that no person is asked to approve one.
+        """
+        _, actor = _caller(request)
         try:
-            return (await self._database.lookup(partial(self._plan, _caller(request)[1], effect))).shown
+            plan = await self._database.lookup(partial(self._plan, actor, effect))
         except StoreDown:
             raise Abort(_STORE_DOWN) from None
+        return plan.shown
 
     async def perform(self, request: Mapping[str, Any], effect: Effect) -> Receipt:
-        """Once in a request. Let an Abort from it reach the broker: it holds the outcome, which may be `unknown`."""
+        """Performs the effect. A request may do this once.
+
+        Let any Abort from it reach the broker, because it holds the outcome, which may be `unknown`.
+        """
         context, actor = _caller(request)
         if context.verdict:
             raise RuntimeError("A request performs one effect, and this one has had it.")
@@ -100,16 +114,17 @@ class Effects:
         finally:
             # The gate audits the requests that it governs.
             if not context.governed:
-                await self._record(
-                    actor, outcome, actor.tenant, effect.destination if is_name(effect.destination) else ""
-                )
+                destination = effect.destination if is_name(effect.destination) else ""
+                await self._record(actor, outcome, actor.tenant, destination)
 
     async def _perform(self, context: HandlerContext, actor: Actor, effect: Effect) -> tuple[Outcome, Receipt]:
         try:
             plan = await self._database.lookup(partial(self._plan, actor, effect))
-            content = await self.uploads.content(actor, plan.terms.upload) if plan.terms.upload else b""
+            content = b""
+            if plan.terms.upload:
+                content = await self.uploads.content(actor, plan.terms.upload)
             secret = await self.reconciler.secret_of(plan.destination)
-            await _same_caller(context, actor)
+            await _require_same_caller(context, actor)
             if context.recheck and not self.adapters[effect.kind].always_confirms:
                 await context.recheck()
             if context.grant:
@@ -118,43 +133,54 @@ class Effects:
         except StoreDown:
             raise Abort(_STORE_DOWN) from None
         attempt = self.reconciler.attempt_of(lease, secret)
-        result = await self._execute(context, actor, effect, lease, attempt, content)
+        result = await self._execute(context, actor, effect, lease=lease, attempt=attempt, content=content)
         # A person has no operation to ask about later, so for them a lost reply is read back at once.
-        present = await self.reconciler.read_back(attempt) if result is not None or not context.governed else None
+        present = None
+        if result is not None or not context.governed:
+            present = await self.reconciler.read_back(attempt)
         if present:
             outcome = _VERIFIED
         elif result is None:
             outcome = _unknown(context, "reply_lost", "The destination did not say that it was done.")
+        elif result.get("pending") or present is False:
+            outcome = _PENDING
         else:
-            outcome = _PENDING if result.get("pending") or present is False else _ACCEPTED
+            outcome = _ACCEPTED
         if not await self._finish(lease, outcome.status):
             outcome = _unknown(context, "lease_lost", "The lease ended before the effect was recorded.")
         if not outcome.ok:
             raise Abort(outcome)
-        return outcome, Receipt(lease.id, outcome.status, plan.shown, result or {})
+        return outcome, Receipt(id=lease.id, status=outcome.status, terms=plan.shown, result=result or {})
 
     def _plan(self, actor: Actor, effect: Effect, tx: Tx) -> _Plan:
-        destination, now = find(tx, actor.tenant, effect.destination), self._clock()
+        """Checks the destination, the permit and the upload, and works out the terms. It changes nothing."""
+        destination = find(tx, actor.tenant, effect.destination)
+        now = self._clock()
         if destination is None or destination.kind != effect.kind or effect.kind not in self.adapters:
             raise Refusal("destination_denied", f"No {effect.kind} destination is named {effect.destination[:100]}.")
         terms = self.adapters[effect.kind].describe(destination, effect.arguments)
-        if (name := uncovered(destination.touches, terms.touches)) is not None:
+        name = uncovered(destination.touches, terms.touches)
+        if name is not None:
             raise Refusal("destination_denied", f"{destination.name} is not open for {name}.")
         covering(tx, actor, destination, terms.touches, now)
         shown = {**terms.shown, "destination": destination.shown()}
         if terms.upload is not None:
             shown["upload"] = {"sha256": terms.upload, "size": size_of(tx, actor, terms.upload, now)}
-        return _Plan(actor, destination, terms, shown)
+        return _Plan(actor=actor, destination=destination, terms=terms, shown=shown)
 
     def _begin(self, plan: _Plan, operation_id: str | None, tx: Tx) -> Lease:
-        """Spend the permit and take the lease, both or neither."""
-        destination, terms = plan.destination, plan.terms
+        """Spends the permit and takes the lease in one transaction, so that both happen or neither does."""
+        destination = plan.destination
+        terms = plan.terms
         _hold_unchanged(tx, destination)
         now = self._clock()
-        permit, id = covering(tx, plan.actor, destination, terms.touches, now), new_id(leases.KIND, now)
+        permit = covering(tx, plan.actor, destination, terms.touches, now)
+        id = new_id(leases.KIND, now)
+        tenant, subject = plan.actor.key
         new = Lease(
-            id,
-            *plan.actor.key,
+            id=id,
+            tenant=tenant,
+            subject=subject,
             operation_id=operation_id,
             permit_id=permit.id if permit else None,
             destination=destination.name,
@@ -165,7 +191,8 @@ class Effects:
             expires_at=now + self._settings.lease,
             check_at=now + 10,
         )
-        if (lease := leases.take(tx, new)).id != id:
+        lease = leases.take(tx, new)
+        if lease.id != id:
             detail = f"Another effect on {new.resource} is under way, or has no known outcome yet. Nothing was done."
             raise Abort(unavailable("lease_held", detail, retry_after=min(10, math.ceil(lease.expires_at - now))))
         if permit:
@@ -173,15 +200,18 @@ class Effects:
         return lease
 
     async def _execute(
-        self, context: HandlerContext, actor: Actor, effect: Effect, lease: Lease, attempt: Attempt, content: bytes
+        self, context: HandlerContext, actor: Actor, effect: Effect, *, lease: Lease, attempt: Attempt, content: bytes
     ) -> dict[str, Any] | None:
-        """The adapter's result, or None if nobody knows what it did. Whatever it says is scrubbed."""
+        """Runs the adapter, and returns its result, or None if nobody knows what it did.
 
-        adapter, confirmed = self.adapters[effect.kind], False
+        The secret is scrubbed from the result and from any refusal.
+        """
+        adapter = self.adapters[effect.kind]
+        confirmed = False
 
         async def confirm() -> None:
             nonlocal confirmed
-            await _same_caller(context, actor)
+            await _require_same_caller(context, actor)
             if context.recheck:
                 await context.recheck()
             try:
@@ -190,15 +220,17 @@ class Effects:
                 raise Abort(_STORE_DOWN) from None
             confirmed = True
 
-        scrub = attempt.secret.scrub_json if attempt.secret else lambda value: value
+        def scrub(value: Any) -> Any:
+            return attempt.secret.scrub_json(value) if attempt.secret else value
+
         try:
             async with asyncio.timeout(self._settings.lease):
-                told = await adapter.execute(attempt, effect.arguments, content, confirm)
-            return dict(scrub(dict(told)))
+                result = await adapter.execute(attempt, effect.arguments, content, confirm)
+            return dict(scrub(dict(result)))
         except Abort as abort:
             refusal = replace(abort.outcome, detail=scrub(abort.outcome.detail))
         except Exception as error:
-            # Its text and its traceback could quote the secret, in a form that scrubbing does not know.
+            # Only the type is logged. The text or traceback could quote the secret in a form that scrubbing misses.
             log.warning("%s at %s broke off: %s", lease.id, lease.destination, type(error).__name__)
             if confirmed or not adapter.always_confirms:
                 return None
@@ -211,11 +243,14 @@ class Effects:
 
     def _confirm(self, lease: Lease, attempt: Attempt, tx: Tx) -> None:
         _hold_unchanged(tx, attempt.destination)
-        permit, now = permits.get(tx, lease.permit_id) if lease.permit_id else None, self._clock()
-        # This very effect may have been its last use.
-        if permit and (state := permit.state_at(now, attempt.destination.revision)) not in ("live", "used up"):
-            raise missing(attempt.destination, state)
-        if not leases.note(tx, lease.id, json.dumps(attempt.sought), now):
+        permit = permits.get(tx, lease.permit_id) if lease.permit_id else None
+        now = self._clock()
+        if permit:
+            state = permit.state_at(now, attempt.destination.revision)
+            # A permit that is used up is still good, because this effect may have been its last use.
+            if state not in ("live", "used up"):
+                raise missing(attempt.destination, state)
+        if not leases.set_sought(tx, lease.id, json.dumps(attempt.sought), now):
             raise Refusal("lease_lost", "The lease ended before the effect was sent. Nothing was done.", 409)
 
     async def _finish(self, lease: Lease, state: str) -> bool:
@@ -232,11 +267,19 @@ def _caller(request: Mapping[str, Any]) -> tuple[HandlerContext, Actor]:
     return context, context.actor
 
 
-async def _same_caller(context: HandlerContext, actor: Actor) -> None:
-    now = await context.reauthenticate()
-    same = now and (now.key, now.connection) == (actor.key, actor.connection) and (now.in_person or not actor.in_person)
-    if now is None or not same or now.lacks(actor.abilities):
+async def _require_same_caller(context: HandlerContext, actor: Actor) -> None:
+    """Authenticates the caller again, and refuses unless the credential still gives all that it gave at first."""
+    current = await context.reauthenticate()
+    if current is None or not _is_undiminished(current, actor):
         raise Refusal("unauthenticated", "The credential was revoked or narrowed. Nothing was done.", 401)
+
+
+def _is_undiminished(current: Actor, original: Actor) -> bool:
+    if current.key != original.key or current.connection != original.connection:
+        return False
+    if original.in_person and not current.in_person:
+        return False
+    return not current.lacks(original.abilities)
 
 
 def _hold_unchanged(tx: Tx, destination: Destination) -> None:
@@ -246,7 +289,8 @@ def _hold_unchanged(tx: Tx, destination: Destination) -> None:
 
 
 def _undo(lease: Lease, tx: Tx) -> None:
-    # Held first, so that rows are locked in the same order as everywhere else.
+    """Gives back the lease and the use of the permit, for an effect that did nothing."""
+    # The destination is locked first, so that rows are locked in the same order as everywhere else.
     destinations.hold(tx, lease.tenant, lease.destination)
     leases.refuse(tx, lease.id)
     if lease.permit_id:

@@ -55,12 +55,13 @@ def install(services: Services) -> Extension:
 
 
 async def reconcile(services: Services, effects: Effects, *, everything: bool = False) -> list[Lease]:
-    """One pass. Gives each open effect that was read back, in the state that it was left in."""
+    """Reads back the open effects once, and returns the lease of each in the state that it was left in."""
 
-    async def tell(operation_id: str) -> None:
-        await services.operations.prove(await services.operations.get(operation_id, None), None)
+    async def settle_operation(operation_id: str) -> None:
+        operation = await services.operations.get(operation_id, None)
+        await services.operations.prove(operation, None)
 
-    return await effects.reconciler.run(tell, everything=everything)
+    return await effects.reconciler.run(settle_operation, everything=everything)
 
 
 def _way_of(by: Actor | None) -> str:
@@ -70,10 +71,11 @@ def _way_of(by: Actor | None) -> str:
 
 
 async def _prune(services: Services) -> None:
-    database, now = services.database, services.clock()
-    await database.write(partial(uploads.prune, now=now), bulky=True)
-    await database.prune(leases.prune, before=now - services.settings.retention.operations)
-    await database.prune(permits.prune, before=now - services.settings.retention.operations)
+    now = services.clock()
+    before = now - services.settings.retention.operations
+    await services.database.write(partial(uploads.prune, now=now), bulky=True)
+    await services.database.prune(leases.prune, before=before)
+    await services.database.prune(permits.prune, before=before)
 
 
 def _upload_routes(services: Services, uploads: Uploads) -> list[BuiltInRoute]:
@@ -90,7 +92,7 @@ def _upload_routes(services: Services, uploads: Uploads) -> list[BuiltInRoute]:
         return json_response(kept, 201)
 
     return [
-        # It is sensitive so that the ledger does not keep the URL.
+        # The rule is sensitive so that the ledger does not keep the URL.
         BuiltInRoute("POST", "/uploads", create, "actor", rule=RuleSpec(sensitive=True, repeatable=True)),
         BuiltInRoute("PUT", "/uploads/{token}", receive, "anyone"),
     ]

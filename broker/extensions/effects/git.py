@@ -17,14 +17,14 @@ _FORMS = {
     "bundle": (r"[0-9a-f]{64}", "the SHA-256 of an uploaded git bundle"),
 }
 _HEADER = re.compile(rb"# v(?:2 git bundle|3 git bundle\n@object-format=sha1)\n((?:-[0-9a-f]{40}.*\n){0,100})[0-9a-f]")
-# How far back from a branch's tip a read-back looks.
-# Each push is bounded in memory and disk, and this bounds their sum.
+# Each push is bounded in memory and disk, so a limit on how many run at once bounds their sum.
 _AT_ONCE = 4
+# A read-back looks this many commits back from a branch's tip.
 _DEPTH = 100
 
 
 class PushUnclear(Exception):
-    """git failed without the remote's word that the branch was left alone."""
+    """git failed, and the remote did not say that it left the branch alone."""
 
 
 class GitPush(Adapter):
@@ -39,12 +39,16 @@ class GitPush(Adapter):
         for name, (pattern, words) in _FORMS.items():
             if not (isinstance(arguments[name], str) and re.fullmatch(pattern, arguments[name])):
                 raise BadArguments(f"`{name}` must be {words}.")
-        branch, shown = arguments["branch"], {name: arguments[name] for name in ("branch", "commit")}
+        branch = arguments["branch"]
+        shown = {"branch": branch, "commit": arguments["commit"]}
         return Terms(shown=shown, touches=(branch,), resource=branch, upload=arguments["bundle"], sought=shown)
 
     async def execute(self, attempt: Attempt, arguments: Any, content: bytes, confirm: Confirm) -> Mapping[str, Any]:
-        url, ref, commit = attempt.destination.url, f"refs/heads/{arguments['branch']}", arguments["commit"]
-        if (header := _HEADER.match(content, endpos=2**20)) is None:
+        url = attempt.destination.url
+        ref = f"refs/heads/{arguments['branch']}"
+        commit = arguments["commit"]
+        header = _HEADER.match(content, endpos=2**20)
+        if header is None:
             raise _bad_bundle("The upload is not a git bundle of a SHA-1 repository, on at most 100 base commits.")
         bases = [line[1:41].decode() for line in header[1].split(b"\n") if line]
         async with self._turns, scratch(attempt) as git:
@@ -52,9 +56,10 @@ class GitPush(Adapter):
             await _unbundle(git, url, content, bases, commit)
             if before and not await _descends(git, url, bases, before, commit):
                 raise rejected(f"The branch is at {before}, and {commit} does not descend from that. Rebase on it.")
-            # The lease is git's compare-and-swap on the tip that was just checked. Alone, it would allow a rewind.
+            # --force-with-lease makes git compare and swap on the tip that was just checked. Without the check of
+            # descent above, it would allow a rewind.
             push = ("push", "--porcelain", f"--force-with-lease={ref}:{before or ''}")
-            # A real push that fails for want of access looks the same as one whose reply was lost.
+            # A dry run comes first, because a real push that is denied access looks like one whose reply was lost.
             if not await git.succeeds(*push, "--dry-run", "--", url, f"{commit}:{ref}", remote=True):
                 raise rejected("The secret may not push to this remote, or the branch has just moved.")
             attempt.sought["before"] = before
@@ -68,7 +73,9 @@ class GitPush(Adapter):
         raise rejected("The remote rejected the push: the branch is protected, a hook declined, or it has moved.")
 
     async def read_back(self, attempt: Attempt) -> bool | None:
-        sought, url = attempt.sought, attempt.destination.url
+        sought = attempt.sought
+        url = attempt.destination.url
+        # `before` is stored by `confirm()`, so without it the push was never sent.
         if "before" not in sought:
             return False
         async with scratch(attempt) as git:
@@ -77,7 +84,9 @@ class GitPush(Adapter):
                 return bool(tip == sought["commit"])
             # Someone has moved the branch since.
             if tip and await _fetch(git, url, [tip], f"--depth={_DEPTH}"):
-                return await git.succeeds("merge-base", "--is-ancestor", sought["commit"], tip) or None
+                is_in_history = await git.succeeds("merge-base", "--is-ancestor", sought["commit"], tip)
+                if is_in_history:
+                    return True
         return None
 
 
@@ -95,7 +104,7 @@ async def _tip(git: Scratch, url: str, ref: str) -> str | None:
 
 
 async def _may_be_at(git: Scratch, url: str, ref: str, commit: str) -> bool:
-    """A proxy may have sent a push twice, and passed on the refusal of the second."""
+    """A rejected push may have landed anyway, if a proxy sent it twice and passed on the second answer."""
     try:
         return await _tip(git, url, ref) == commit
     except Abort:
@@ -121,8 +130,10 @@ async def _unbundle(git: Scratch, url: str, content: bytes, bases: list[str], co
 
 
 async def _descends(git: Scratch, url: str, bases: list[str], before: str, commit: str) -> bool:
-    """Only the bases have been fetched, so the history behind them is asked for when it could matter."""
+    """Whether `commit` descends from `before`. The history behind the bases is fetched only if it is needed."""
     check = ("merge-base", "--is-ancestor", before, commit)
     if await git.succeeds(*check):
         return True
-    return bool(bases) and await _fetch(git, url, bases, "--unshallow") and await git.succeeds(*check)
+    if not bases or not await _fetch(git, url, bases, "--unshallow"):
+        return False
+    return await git.succeeds(*check)

@@ -1,4 +1,4 @@
-"""An effect that is one declared HTTP request. Nothing that the destination writes is passed on."""
+"""Performs an effect that is one declared HTTP request. Nothing that the destination writes is passed on."""
 
 import base64
 import hmac
@@ -17,10 +17,10 @@ from broker.extensions.effects.destination import Destination, plain_url
 from broker.extensions.effects.settings import HttpKind
 
 _TEXT_LENGTH = 255
-# Parsing holds up every other request, and the destination may be an owner's.
+# Parsing holds up every other request, and an owner may have chosen the destination, so larger JSON is not parsed.
 _JSON_BYTES = 2**20
-# The executor cuts every effect off at the end of its lease.
-_PATIENCE = 3600
+# The timeout is long because the executor already cuts every effect off at the end of its lease.
+_TIMEOUT = 3600
 
 
 class UnclearAnswer(Exception):
@@ -59,23 +59,29 @@ class Http(Adapter):
         )
 
     async def execute(self, attempt: Attempt, arguments: Any, content: bytes, confirm: Confirm) -> Mapping[str, Any]:
-        kind, destination = self._kind, attempt.destination
+        kind = self._kind
+        destination = attempt.destination
         values = {**self._values(arguments), "account": destination.account, "effect_id": attempt.id}
-        made = kind.body.search(values) if kind.body else None
-        headers, body = {"Idempotency-Key": attempt.id}, dict[str, Any]()
-        if kind.file:
-            body = {"data": made, "files": {kind.file.field: (_fill(kind.file.name, values), content)}}
-        elif kind.body or kind.upload:
-            body = {"content": (content := json.dumps(made).encode() if kind.body else content)}
-            headers["Content-Type"] = "application/json" if kind.body else "application/octet-stream"
+        headers = {"Idempotency-Key": attempt.id}
+        body: dict[str, Any] = {}
+        if kind.body and kind.file:
+            file_name = _fill(kind.file.name, values)
+            body = {"data": kind.body.search(values), "files": {kind.file.field: (file_name, content)}}
+        elif kind.body:
+            content = json.dumps(kind.body.search(values)).encode()
+            body = {"content": content}
+            headers["Content-Type"] = "application/json"
+        elif kind.upload:
+            body = {"content": content}
+            headers["Content-Type"] = "application/octet-stream"
         if kind.fence_header:
             headers[kind.fence_header] = str(attempt.fence)
         headers |= self._credential(attempt, content)
-        url, private = _url(destination.url, kind.path, values), destination.by_operator
+        url = _url(destination.url, kind.path, values)
         await confirm()
         try:
             reply = await attempt.egress.request(
-                kind.method, url, allow_private=private, timeout=_PATIENCE, headers=headers, **body
+                kind.method, url, allow_private=destination.by_operator, timeout=_TIMEOUT, headers=headers, **body
             )
         except NotSentError as error:
             raise not_sent(error) from None
@@ -89,12 +95,16 @@ class Http(Adapter):
             raise rejected(f"The destination answered {status}{hints.get(status, '')}.")
         if not reply.is_success:
             raise UnclearAnswer
-        return {"http_status": status} | ({"pending": True} if status == 202 else {})
+        if status == 202:
+            return {"http_status": status, "pending": True}
+        return {"http_status": status}
 
     async def read_back(self, attempt: Attempt) -> bool | None:
-        if (spec := self._kind.read_back) is None:
+        spec = self._kind.read_back
+        if spec is None:
             return None
-        destination, values = attempt.destination, {**attempt.sought, "effect_id": attempt.id}
+        destination = attempt.destination
+        values = {**attempt.sought, "effect_id": attempt.id}
         elsewhere = destination.options.get("read_url")
         reply = await attempt.egress.request(
             "GET",
@@ -110,9 +120,12 @@ class Http(Adapter):
                 known["json"] = reply.json()
         if spec.shows.search(known) is True:
             return True
-        return False if spec.absent and spec.absent.search(known) is True else None
+        if spec.absent and spec.absent.search(known) is True:
+            return False
+        return None
 
     def _values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Checks the arguments, and returns them together with the named groups of their patterns."""
         kind = self._kind
         names = [*kind.arguments, *filter(None, (kind.upload, kind.data))]
         if set(arguments) != set(names):
@@ -120,7 +133,10 @@ class Http(Adapter):
         values = dict(arguments)
         for name, pattern in kind.arguments.items():
             text = arguments[name]
-            if not (isinstance(text, str) and len(text) <= _TEXT_LENGTH and (match := pattern.fullmatch(text))):
+            match = None
+            if isinstance(text, str) and len(text) <= _TEXT_LENGTH:
+                match = pattern.fullmatch(text)
+            if match is None:
                 raise BadArguments(f"`{name}` must be up to {_TEXT_LENGTH} characters that match {pattern.pattern}")
             values |= match.groupdict("")
         if kind.upload and not isinstance(values[kind.upload], str):
@@ -141,11 +157,13 @@ class Http(Adapter):
 
 
 def _signature(secret: str, id: str, body: bytes) -> dict[str, str]:
-    """In the Standard Webhooks form."""
-    try:
-        key = base64.b64decode(secret.removeprefix("whsec_") + "==") if secret.startswith("whsec_") else secret.encode()
-    except ValueError:
-        raise unreachable("The destination's signing secret is not base64 after its whsec_.") from None
+    """The headers that sign a request, in the Standard Webhooks form."""
+    key = secret.encode()
+    if secret.startswith("whsec_"):
+        try:
+            key = base64.b64decode(secret.removeprefix("whsec_") + "==")
+        except ValueError:
+            raise unreachable("The destination's signing secret is not base64 after its whsec_.") from None
     now = str(int(time.time()))
     mac = base64.b64encode(hmac.digest(key, f"{id}.{now}.".encode() + body, "sha256")).decode()
     return {"webhook-id": id, "webhook-timestamp": now, "webhook-signature": f"v1,{mac}"}
@@ -153,7 +171,9 @@ def _signature(secret: str, id: str, body: bytes) -> dict[str, str]:
 
 def _value(name: str, values: Mapping[str, Any]) -> str:
     text: str = values[name.removesuffix("|dashed")]
-    return re.sub(r"[-_.]+", "-", text).lower() if name.endswith("|dashed") else text
+    if name.endswith("|dashed"):
+        return re.sub(r"[-_.]+", "-", text).lower()
+    return text
 
 
 def _fill(template: str, values: Mapping[str, Any]) -> str:
@@ -161,7 +181,9 @@ def _fill(template: str, values: Mapping[str, Any]) -> str:
 
 
 def _url(base: str, path: str, values: Mapping[str, Any]) -> str:
-    """The path starts with a slash and each value is one segment, so none can change the host or climb."""
+    """The path starts with a slash and each value is one segment, so no value can change the host or leave the path."""
+    if not path:
+        return base
     filled = fill_pattern(path, {name: _value(name, values) for name in PLACEHOLDER.findall(path)})
     # Some servers read `..;` as `..`.
-    return base.rstrip("/") + filled.replace(";", "%3B") if path else base
+    return base.rstrip("/") + filled.replace(";", "%3B")

@@ -1,4 +1,4 @@
-"""Mail by SMTP: to the whole approved audience, or to nobody."""
+"""Sends mail by SMTP, either to the whole approved audience or to nobody."""
 
 import asyncio
 import hashlib
@@ -24,14 +24,15 @@ from broker.extensions.effects.destination import Destination
 if TYPE_CHECKING:
     from aiosmtplib import SMTP
 
-# Narrower than RFC 5322: no quoting, no `%` or `!` routes and no encoded words, so all readers see one same mailbox.
+# This is narrower than RFC 5322, so that every mail program reads the same mailbox. It allows no quoting, no `%` or
+# `!` routes, and no encoded words.
 _ADDRESS = re.compile(r"(?=.{3,254}\Z)[\w+'-]+(\.[\w+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
 _LINE = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{0,255}")
 _LEAF_TYPE = re.compile(r"(?!message/|multipart/)[a-z0-9.+-]{1,127}/[a-z0-9.+-]{1,127}")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _NEEDS_EXTRA = f"mail needs the `mail` extra, which `{install_command('mail')}` installs"
 _REJECTED = range(550, 555)
-_PATIENCE = 15
+_TIMEOUT = 15
 
 
 def _check_address(address: str) -> None:
@@ -75,14 +76,16 @@ class Mail:
         object.__setattr__(self, "attachments", tuple(self.attachments))
         if not self.to:
             raise BadArguments("A message needs at least one recipient.")
-        for address in (*self.to, self.reply_to) if self.reply_to else self.to:
+        for address in self.to:
             _check_address(address)
+        if self.reply_to:
+            _check_address(self.reply_to)
         _check_line("The subject", self.subject)
         _check_line("The sender's name", self.sender_name)
 
 
 class Mailer(Adapter):
-    """Takes a Mail, and sends it from the destination's account. All but loopback must offer TLS.
+    """Takes a Mail, and sends it from the destination's account. A server that is not on loopback must offer TLS.
 
     SMTP cannot be read back, so a host may give `delivered`, which looks for a Message-ID in its provider's records.
     """
@@ -106,7 +109,8 @@ class Mailer(Adapter):
         # The destination may have been stored by an installation that had the extra.
         if not has_extra("mail"):
             raise _unavailable(_NEEDS_EXTRA)
-        mail, sender = arguments, destination.account
+        mail = arguments
+        sender = destination.account
         shown = {
             "audience": list(mail.to),
             "subject": mail.subject,
@@ -122,24 +126,28 @@ class Mailer(Adapter):
         # This is imported here because the other effects work without the `mail` extra.
         from aiosmtplib import SMTPDataError
 
-        sender, message_id = attempt.destination.account, _message_id(attempt)
-        message, smtp = _compose(arguments, sender, message_id), await _client(attempt)
+        sender = attempt.destination.account
+        message_id = _message_id(attempt)
+        message = _compose(arguments, sender, message_id)
+        smtp = await _client(attempt)
         try:
             await _open_envelope(smtp, sender, arguments.to)
             await confirm()
             await smtp.data(message)
         except SMTPDataError as error:
-            # Other codes also come from a server that broke after it had stored the mail.
+            # Any other code may come from a server that broke after it had stored the mail, so it proves nothing.
             if error.code in _REJECTED:
                 raise _rejected("the message", error.code) from None
             raise
         finally:
-            # No QUIT: the outcome is known by now, and waiting for a farewell could only lose it.
+            # QUIT is not sent. The outcome is known by now, and a failure while waiting for the reply would lose it.
             smtp.close()
         return {"message_id": message_id}
 
     async def read_back(self, attempt: Attempt) -> bool | None:
-        return await self._delivered(_message_id(attempt)) if self._delivered else None
+        if self._delivered is None:
+            return None
+        return await self._delivered(_message_id(attempt))
 
 
 def _message_id(attempt: Attempt) -> str:
@@ -147,20 +155,23 @@ def _message_id(attempt: Attempt) -> str:
 
 
 async def _client(attempt: Attempt) -> "SMTP":
-    """On a socket that is connected to a checked address. The certificate is held to the host's name."""
+    """An SMTP client that is connected to a checked address. The certificate must still match the host name."""
     from aiosmtplib import SMTP
 
-    destination, url = attempt.destination, urlsplit(attempt.destination.url)
-    implicit, starttls = url.scheme == "smtps", "no" if url.hostname in _LOOPBACK else "yes"
+    destination = attempt.destination
+    url = urlsplit(destination.url)
+    implicit_tls = url.scheme == "smtps"
+    default_port = 465 if implicit_tls else 587
+    default_starttls = "no" if url.hostname in _LOOPBACK else "yes"
     return SMTP(
         hostname=url.hostname,
-        sock=await _connect(attempt, url.port or (465 if implicit else 587)),
+        sock=await _connect(attempt, url.port or default_port),
         username=destination.options.get("username", destination.account) if attempt.secret else None,
         password=attempt.secret.value if attempt.secret else None,
         local_hostname=destination.account.partition("@")[2],
-        timeout=_PATIENCE,
-        use_tls=implicit,
-        start_tls=not implicit and destination.options.get("starttls", starttls) == "yes",
+        timeout=_TIMEOUT,
+        use_tls=implicit_tls,
+        start_tls=not implicit_tls and destination.options.get("starttls", default_starttls) == "yes",
         tls_context=attempt.egress.ssl_context,
     )
 
@@ -168,7 +179,7 @@ async def _client(attempt: Attempt) -> "SMTP":
 async def _connect(attempt: Attempt, port: int) -> socket.socket:
     for address in await attempt.addresses(port):
         with suppress(OSError):
-            return await asyncio.to_thread(socket.create_connection, (address, port), _PATIENCE)
+            return await asyncio.to_thread(socket.create_connection, (address, port), _TIMEOUT)
     raise _unavailable("no connection")
 
 
@@ -178,7 +189,7 @@ def _unavailable(cause: str) -> Abort:
 
 
 async def _open_envelope(smtp: "SMTP", sender: str, audience: tuple[str, ...]) -> None:
-    """Step by step, because `sendmail` goes on when only some recipients are refused."""
+    """Names the sender and each recipient in turn, because `sendmail` goes on when only some recipients are refused."""
     from aiosmtplib import SMTPException, SMTPRecipientRefused
 
     try:
@@ -201,11 +212,17 @@ def _is_plain(text: str) -> bool:
     return text.isascii() and "=?" not in text
 
 
+def _display_name(name: str) -> str:
+    if _is_plain(name):
+        return f'"{quote(name)}"'
+    return Header(name, "utf-8").encode()
+
+
 def _compose(mail: Mail, sender: str, message_id: str) -> bytes:
-    """Under the compat32 policy, since the newer one decodes encoded words in a value, line breaks and all."""
-    name, subject = mail.sender_name, mail.subject
+    """Uses the compat32 policy, because the newer one decodes encoded words in a value, including line breaks."""
+    subject = mail.subject
     message = Message()
-    message["From"] = (f'"{quote(name)}"' if _is_plain(name) else Header(name, "utf-8").encode()) + f" <{sender}>"
+    message["From"] = f"{_display_name(mail.sender_name)} <{sender}>"
     message["To"] = ", ".join(mail.to)
     if mail.reply_to:
         message["Reply-To"] = mail.reply_to
@@ -213,7 +230,8 @@ def _compose(mail: Mail, sender: str, message_id: str) -> bytes:
     message["Date"] = formatdate(usegmt=True)
     message["Message-ID"] = message_id
     message["MIME-Version"] = "1.0"
-    text, charset = Message() if mail.attachments else message, Charset("utf-8")
+    text = Message() if mail.attachments else message
+    charset = Charset("utf-8")
     charset.body_encoding = QP
     text.set_payload(mail.body, charset)
     if mail.attachments:
@@ -223,7 +241,8 @@ def _compose(mail: Mail, sender: str, message_id: str) -> bytes:
 
 
 def _part(attachment: MailAttachment) -> Message:
-    part, kind = Message(), attachment.content_type
+    part = Message()
+    kind = attachment.content_type
     part["Content-Type"] = kind if _LEAF_TYPE.fullmatch(kind) else "application/octet-stream"
     part.add_header("Content-Disposition", "attachment", filename=("utf-8", "", attachment.name))
     part.set_payload(attachment.content)

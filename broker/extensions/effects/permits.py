@@ -1,4 +1,4 @@
-"""An owner's word that an actor may use a destination, within bounds."""
+"""Grants, finds and withdraws permits. A permit lets an actor use a destination, within bounds that an owner sets."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from broker.core.ids import is_id, new_id
 from broker.core.model import Duration, Model
 from broker.core.outcome import BadArguments, Refusal
 from broker.extensions.effects.destination import Destination, Touches, uncovered
-from broker.extensions.effects.destinations import Destinations, changed, find, in_person
+from broker.extensions.effects.destinations import Destinations, changed, find, require_person
 from broker.extensions.effects.store import destinations, permits
 from broker.extensions.effects.store.permits import Permit
 from broker.store.sql import Tx
@@ -29,9 +29,9 @@ class NewPermit(Model):
     count: Annotated[int, Field(ge=1, le=10**6)] = 1
     expires: Annotated[Duration, Field(le=366 * 86400)] = 86400
     connection: _Id | None = None
-    """Keeps it to one of the subject's credentials."""
+    """Limits the permit to one of the subject's credentials."""
     revision: str | None = None
-    """Grants it only if the destination is still the one that the owner was shown."""
+    """The permit is granted only if the destination is still the one that the owner was shown."""
 
 
 def covering(tx: Tx, actor: Actor, destination: Destination, touches: Sequence[str], now: float) -> Permit | None:
@@ -43,32 +43,41 @@ def covering(tx: Tx, actor: Actor, destination: Destination, touches: Sequence[s
         for permit in permits.held(tx, actor.key, destination.name)
         if permit.connection in (None, actor.connection) and uncovered(permit.touches.split(), touches) is None
     ]
-    if live := [permit for permit in fitting if permit.state_at(now, destination.revision) == "live"]:
+    live = [permit for permit in fitting if permit.state_at(now, destination.revision) == "live"]
+    if live:
         return min(live, key=lambda permit: permit.expires_at)
-    raise missing(destination, fitting[0].state_at(now, destination.revision) if fitting else None)
+    # The refusal says what became of the newest permit that would have fitted.
+    newest_state = fitting[0].state_at(now, destination.revision) if fitting else None
+    raise missing(destination, newest_state)
 
 
 def missing(destination: Destination, state: str | None) -> Refusal:
-    state = "void, since the destination has changed" if state == "void" else state
-    cause = f"Your permit for this is {state}." if state else "You have no permit that covers this."
+    if state is None:
+        cause = "You have no permit that covers this."
+    elif state == "void":
+        cause = "Your permit for this is void, since the destination has changed."
+    else:
+        cause = f"Your permit for this is {state}."
     return Refusal("permit_missing", f"{cause} Only an owner of {destination.name} can grant one. Nothing was done.")
 
 
 @dataclass(frozen=True)
 class Permits:
-    """`by` is None for an operator."""
+    """In each method, `by` is the person who acts, or None for an operator."""
 
     destinations: Destinations
     clock: Callable[[], float]
 
     async def grant(self, new: NewPermit, *, by: Actor | None, tenant: str = "") -> Permit:
-        in_person(by)
-        found, now = await self.destinations.get(new.destination, by.tenant if by else tenant), self.clock()
+        require_person(by)
+        found = await self.destinations.get(new.destination, by.tenant if by else tenant)
+        now = self.clock()
         if found is None or (by and not found.owned_by(by)):
             raise Refusal("not_found", f"{'You own' if by else 'There is'} no destination of this name.", 404)
         if new.revision not in (None, found.revision):
             raise Refusal("destination_denied", f"{found.name} has changed since you saw it; look again.", 409)
-        if name := uncovered(found.touches, [each for each in new.touches if "*" not in each]):
+        name = uncovered(found.touches, [each for each in new.touches if "*" not in each])
+        if name:
             raise BadArguments(f"{found.name} is kept to {', '.join(found.touches)}, which leaves out {name}.")
         permit = Permit(
             id=new_id(permits.KIND, now),
@@ -95,13 +104,12 @@ class Permits:
         return permit
 
     async def withdraw(self, id: str, *, by: Actor | None) -> None:
-        """An owner of its destination may, and so may whoever holds it."""
-        in_person(by)
+        """An operator, an owner of the permit's destination, or the person who holds the permit may withdraw it."""
+        require_person(by)
 
         def work(tx: Tx) -> Permit:
             permit = permits.get(tx, id) if is_id(id) else None
-            found = find(tx, permit.tenant, permit.destination) if permit else None
-            if not permit or (by and by.key != (permit.tenant, permit.subject) and not (found and found.owned_by(by))):
+            if permit is None or not _may_withdraw(tx, by, permit):
                 raise Refusal("not_found", "There is no such permit.", 404)
             destinations.hold(tx, permit.tenant, permit.destination)
             permits.withdraw(tx, id, self.clock())
@@ -121,19 +129,33 @@ class Permits:
             for each in found:
                 if actor is None or each.owned_by(actor):
                     seen.append((each, permits.at(tx, each.tenant, each.name)))
-                elif held := permits.held(tx, actor.key, each.name):
-                    seen.append((each, [one for one in held if one.revision == each.revision]))
-            # A permit for an earlier revision does not show its holder the new address.
-            return [(each, held) for each, held in seen if held or actor is None or each.owned_by(actor)]
+                    continue
+                # A permit for an earlier revision must not show its holder the destination's new address.
+                held = permits.held(tx, actor.key, each.name)
+                current = [permit for permit in held if permit.revision == each.revision]
+                if current:
+                    seen.append((each, current))
+            return seen
 
         return await self.destinations.database.read(work)
 
     async def usable(self, actor: Actor | None, *, prefix: str = "") -> list[tuple[Destination, list[Permit]]]:
-        """As `seen_by`, with only the permits that this credential could spend now."""
+        """The same destinations as `seen_by`, each with only the permits that this credential could spend now."""
+        if actor is None:
+            return []
 
-        def live(permit: Permit, at: Destination) -> bool:
-            mine = actor and permit.subject == actor.subject and permit.connection in (None, actor.connection)
-            return bool(mine) and permit.state_at(self.clock(), at.revision) == "live"
+        def is_usable(permit: Permit, destination: Destination) -> bool:
+            is_held = permit.subject == actor.subject and permit.connection in (None, actor.connection)
+            return is_held and permit.state_at(self.clock(), destination.revision) == "live"
 
-        seen = await self.seen_by(actor, prefix=prefix) if actor else []
-        return [(at, [permit for permit in held if live(permit, at)]) for at, held in seen]
+        usable = []
+        for destination, held in await self.seen_by(actor, prefix=prefix):
+            usable.append((destination, [permit for permit in held if is_usable(permit, destination)]))
+        return usable
+
+
+def _may_withdraw(tx: Tx, by: Actor | None, permit: Permit) -> bool:
+    if by is None or by.key == (permit.tenant, permit.subject):
+        return True
+    destination = find(tx, permit.tenant, permit.destination)
+    return destination is not None and destination.owned_by(by)

@@ -21,7 +21,9 @@ from broker.store.operations import Operation
 from broker.store.vault import Vault
 
 log = logging.getLogger("broker")
-_PATIENCE, _AT_ONCE = 15, 8
+_TIMEOUT = 15
+_AT_ONCE = 8
+# These states of a lease are final. Each says whether the effect happened.
 _PROOFS = {"verified": True, "failed": False}
 
 
@@ -40,45 +42,54 @@ class Reconciler:
         return await self.vault.inject(destination.secret, to=destination.binding, address=destination.url)
 
     def attempt_of(self, lease: Lease, secret: Secret | None) -> Attempt:
-        destination, sought = Destination.model_validate_json(lease.spec), json.loads(lease.sought)
         return Attempt(
-            id=lease.id, destination=destination, fence=lease.fence, sought=sought, secret=secret, egress=self.egress
+            id=lease.id,
+            destination=Destination.model_validate_json(lease.spec),
+            fence=lease.fence,
+            sought=json.loads(lease.sought),
+            secret=secret,
+            egress=self.egress,
         )
 
     async def read_back(self, attempt: Attempt) -> bool | None:
         """A read-back that is refused, or fails, proves nothing."""
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_TIMEOUT):
                 return await self.adapters[attempt.destination.kind].read_back(attempt)
         except Exception as error:
             log.warning("%s could not be read back: %s", attempt.id, type(error).__name__)
             return None
 
     async def prove(self, operation: Operation) -> bool | None:
-        """For the ledger. False only once the attempt is fenced."""
+        """Tells the ledger whether the operation's effect happened. It says False only once no request can land."""
         found = await self.database.lookup(partial(leases.for_operation, operation_id=operation.id))
         proofs = {_PROOFS.get(await self._settle(lease)) for lease in found}
         return proofs.pop() if len(proofs) == 1 else None
 
-    async def run(self, tell: Callable[[str], Awaitable[object]], *, everything: bool = False) -> list[Lease]:
-        """Read back the open effects that are due, or `everything`, and `tell` the id of each operation settled."""
+    async def run(self, on_settled: Callable[[str], Awaitable[object]], *, everything: bool = False) -> list[Lease]:
+        """Reads back the open effects that are due, or all of them if `everything` is set.
+
+        `on_settled` is called with the id of each operation whose effect is now settled.
+        """
         turns = asyncio.Semaphore(_AT_ONCE)
 
-        async def one(lease: Lease) -> Lease:
+        async def reconcile(lease: Lease) -> Lease:
             async with turns:
                 state = await self._settle(lease)
                 if state in _PROOFS and lease.operation_id:
-                    await tell(lease.operation_id)
+                    await on_settled(lease.operation_id)
                 return lease._replace(state=state)
 
-        due = await self.database.read(partial(leases.due, now=math.inf if everything else self.clock()))
-        return await asyncio.gather(*map(one, due))
+        due_by = math.inf if everything else self.clock()
+        due = await self.database.read(partial(leases.due, now=due_by))
+        return await asyncio.gather(*map(reconcile, due))
 
     async def _settle(self, lease: Lease) -> str:
         if lease.state in _PROOFS:
             return lease.state
-        # Taken before the read: absence counts only if it was seen after the request could no longer land.
-        now, present = self.clock(), None
+        # The time is taken before the read, because absence counts only if it is seen once no request can still land.
+        now = self.clock()
+        present = None
         fenced_at = lease.expires_at + self.settings.settle
         try:
             secret = await self.secret_of(Destination.model_validate_json(lease.spec))
@@ -86,10 +97,14 @@ class Reconciler:
             log.warning("%s could not be read back: %s", lease.id, abort)
         else:
             present = await self.read_back(self.attempt_of(lease, secret))
-        state = "unknown" if lease.state == "running" and now > lease.expires_at else lease.state
-        if present or (present is False and state == "unknown" and now > fenced_at):
-            state = "verified" if present else "failed"
-        # The pause grows with its age, so one that can never be read costs little.
+        state = lease.state
+        if state == "running" and now > lease.expires_at:
+            state = "unknown"
+        if present:
+            state = "verified"
+        elif present is False and state == "unknown" and now > fenced_at:
+            state = "failed"
+        # The pause grows with the effect's age, so that an effect that can never be read back costs little.
         check_at = now + max(10, (now - lease.created_at) / 4)
         await self.database.write(partial(leases.settle, seen=lease, state=state, check_at=check_at))
         return state

@@ -1,4 +1,4 @@
-"""A bare repository made for one effect, and the only way that the broker runs git."""
+"""Makes a temporary bare repository for one effect. The broker runs git only through this module."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from broker.extensions.effects.adapter import Attempt, unreachable
 from broker.extensions.effects.http import basic
 
-# The first release that can be told which address to connect to.
+# This is the first release of git that can be told which address to connect to.
 _OLDEST = (2, 37)
 _OUTPUT_BYTES = 2**20
 _FILE_BYTES = 2**30
@@ -25,7 +25,7 @@ _SETTINGS = {
     # When a reused connection dies, curl sends its request again, and git would report the second answer.
     "http.version": "HTTP/1.1",
     "http.extraHeader": "Connection: close",
-    # So that git gives up by itself if the broker is killed.
+    # These two make git give up by itself if the broker is killed.
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "60",
     # What is fetched stays one file, so that the limit on a file's size bounds it.
@@ -45,7 +45,8 @@ class Scratch:
 
     async def run(self, *arguments: str, remote: bool = False) -> tuple[bool, str]:
         """Whether git succeeded, and its output. Only a command for the `remote` gets the credential or a network."""
-        settings, descriptors = list(self.settings.items()), []
+        settings = list(self.settings.items())
+        descriptors = []
         environment = {
             "HOME": str(self.folder),
             "GIT_DIR": str(self.folder / "git"),
@@ -57,7 +58,8 @@ class Scratch:
         }
         with ExitStack() as stack:
             if remote and self.authorization and hasattr(os, "memfd_create"):
-                descriptors.append(config := os.memfd_create("config"))
+                config = os.memfd_create("config")
+                descriptors.append(config)
                 stack.callback(os.close, config)
                 os.write(config, f'[http]\nextraHeader = "Authorization: {self.authorization}"\n'.encode())
                 environment["GIT_CONFIG_GLOBAL"] = f"/proc/self/fd/{config}"
@@ -67,9 +69,12 @@ class Scratch:
             environment["GIT_CONFIG_COUNT"] = str(len(settings))
             for n, (key, value) in enumerate(settings):
                 environment |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+            # git has no limit of its own on what a remote may send, so a shell limits the size of its files.
+            with_limits = f'ulimit -c 0 && ulimit -f {_FILE_BYTES // 512} && exec "$0" "$@"'
             process = await asyncio.create_subprocess_exec(
-                # git has no limit of its own on what a remote may send.
-                *("/bin/sh", "-c", f'ulimit -c 0 && ulimit -f {_FILE_BYTES // 512} && exec "$0" "$@"'),
+                "/bin/sh",
+                "-c",
+                with_limits,
                 self.program,
                 *arguments,
                 cwd=self.folder,
@@ -83,10 +88,12 @@ class Scratch:
         return await _finish(process)
 
     async def succeeds(self, *arguments: str, remote: bool = False) -> bool:
-        return (await self.run(*arguments, remote=remote))[0]
+        succeeded, _ = await self.run(*arguments, remote=remote)
+        return succeeded
 
 
 async def _finish(process: asyncio.subprocess.Process) -> tuple[bool, str]:
+    """Waits for git, and returns whether it succeeded and its output. Too much output counts as a failure."""
     assert process.stdout
     try:
         await process.stdout.readexactly(_OUTPUT_BYTES)
@@ -102,20 +109,29 @@ async def _finish(process: asyncio.subprocess.Process) -> tuple[bool, str]:
 
 @asynccontextmanager
 async def scratch(attempt: Attempt) -> AsyncIterator[Scratch]:
-    """Has no template, and reads no configuration or variable of the machine's but SSL_CERT_FILE."""
-    url, settings = urlsplit(attempt.destination.url), dict(_SETTINGS)
+    """The repository has no template. git reads none of the machine's configuration or variables but SSL_CERT_FILE."""
+    url = urlsplit(attempt.destination.url)
+    settings = dict(_SETTINGS)
     port = url.port or (443 if url.scheme == "https" else 80)
-    if (addresses := await attempt.addresses(port)) != (url.hostname,) and ":" not in (url.hostname or ""):
+    addresses = await attempt.addresses(port)
+    is_literal_address = addresses == (url.hostname,) or ":" in (url.hostname or "")
+    if not is_literal_address:
+        # git must connect to the addresses that were checked, and not look the name up again.
         pinned = ",".join(f"[{address}]" if ":" in address else address for address in addresses)
         settings["http.curloptResolve"] = f"{url.hostname}:{port}:{pinned}"
-    if authorities := os.environ.get("SSL_CERT_FILE"):
+    authorities = os.environ.get("SSL_CERT_FILE")
+    if authorities:
         settings["http.sslCAInfo"] = authorities
-    if (program := shutil.which("git")) is None:
+    program = shutil.which("git")
+    if program is None:
         raise unreachable("The broker's machine has no git.")
     authorization = basic(attempt, attempt.destination.account or "git") if attempt.secret else None
-    git = Scratch(Path(mkdtemp(prefix="broker-git-")), program, settings, authorization)
+    git = Scratch(
+        folder=Path(mkdtemp(prefix="broker-git-")), program=program, settings=settings, authorization=authorization
+    )
     try:
-        version = tuple(map(int, re.findall(r"\d+", (await git.run("version"))[1])[:2]))
+        _, output = await git.run("version")
+        version = tuple(int(number) for number in re.findall(r"\d+", output)[:2])
         if version < _OLDEST or not await git.succeeds("init", "--bare", "--template=", "--object-format=sha1"):
             raise unreachable("The broker needs git 2.37 or later, and room for a temporary repository.")
         yield git

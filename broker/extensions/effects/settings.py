@@ -9,14 +9,17 @@ from broker.core.model import Duration, Jmespath, Model, did_you_mean
 from broker.core.request import PLACEHOLDER
 
 KNOWN_VALUES = ("account", "effect_id")
-# The broker puts these in the terms, where they would hide an argument from whoever approves.
+# The broker adds these keys to the terms. An argument with the same name would be hidden from the person who approves.
 _IN_TERMS = ("destination", "request", "upload")
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
 PathTemplate = Annotated[str, Field(pattern=r"^(/[^\s#\\]*)?$")]
 
 
 class ReadBack(Model):
-    """A GET. Its expressions see the effect's values, and the answer's `status`, `text` and `json`."""
+    """A GET that looks for the effect.
+
+    Its expressions see the effect's values, and the answer's `status`, `text` and `json`.
+    """
 
     path: PathTemplate
     shows: Jmespath
@@ -67,8 +70,13 @@ class HttpKind(Model):
         taken = [*names, self.data, *_IN_TERMS]
         if len(set(taken)) < len(taken):
             raise ValueError(f"each value needs a name of its own, other than {', '.join(KNOWN_VALUES + _IN_TERMS)}")
-        for template in (self.path, self.touches, self.file and self.file.name, self.read_back and self.read_back.path):
-            for name in PLACEHOLDER.findall(template or ""):
+        templates = [self.path, self.touches]
+        if self.file:
+            templates.append(self.file.name)
+        if self.read_back:
+            templates.append(self.read_back.path)
+        for template in templates:
+            for name in PLACEHOLDER.findall(template):
                 if name.removesuffix("|dashed") not in names:
                     raise ValueError(f"`{{{name}}}` is not one of this effect's values{did_you_mean(name, names)}")
         return self

@@ -23,9 +23,14 @@ from broker.gate.builtin_routes import BuiltInRoute
 def destination_routes(services: Services, effects: Effects) -> list[BuiltInRoute]:
     pages = services.pages
 
-    def told(destination: Destination, permit: Permit) -> dict[str, Any]:
-        names = ("id", "destination", "subject", "connection", "used", "granted_by")
-        return {name: getattr(permit, name) for name in names} | {
+    def permit_fields(destination: Destination, permit: Permit) -> dict[str, Any]:
+        return {
+            "id": permit.id,
+            "destination": permit.destination,
+            "subject": permit.subject,
+            "connection": permit.connection,
+            "used": permit.used,
+            "granted_by": permit.granted_by,
             "touches": permit.touches.split(),
             "count": permit.uses,
             "expires_at": timestamp(permit.expires_at),
@@ -38,19 +43,21 @@ def destination_routes(services: Services, effects: Effects) -> list[BuiltInRout
         if wants_html(request):
             latest = await services.database.read(partial(leases.latest, actor=actor.key))
             return pages.render(request, "destinations.html", seen=seen, latest=latest)
-        items = [
-            each.shown() | {"touches": each.touches, "permits": [told(each, permit) for permit in held]}
-            for each, held in seen
-        ]
+        items = []
+        for destination, held in seen:
+            permits = [permit_fields(destination, permit) for permit in held]
+            items.append(destination.shown() | {"touches": destination.touches, "permits": permits})
         return json_response({"items": items})
 
     async def grant(request: Request) -> Response:
         if not wants_html(request):
             permit = await effects.permits.grant(await read_json(request, NewPermit), by=actor_of(request))
             return json_response({"id": permit.id, "expires_at": timestamp(permit.expires_at)}, 201)
-        fields = {name: str(value).strip() for name, value in (await pages.form(request)).items() if value}
+        form = await pages.form(request)
+        fields = {name: str(value).strip() for name, value in form.items() if value}
+        touches = fields.get("touches", "").replace(",", " ").split()
         try:
-            new = NewPermit.model_validate(fields | {"touches": fields.get("touches", "").replace(",", " ").split()})
+            new = NewPermit.model_validate(fields | {"touches": touches})
         except ValidationError as invalid:
             raise BadArguments(explain(invalid.errors()[0])[1]) from None
         await effects.permits.grant(new, by=actor_of(request))
@@ -58,7 +65,9 @@ def destination_routes(services: Services, effects: Effects) -> list[BuiltInRout
 
     async def withdraw(request: Request) -> Response:
         await effects.permits.withdraw(request.path_params["id"], by=actor_of(request))
-        return pages.redirect(request, "/destinations") if wants_html(request) else Response(status_code=204)
+        if wants_html(request):
+            return pages.redirect(request, "/destinations")
+        return Response(status_code=204)
 
     return [
         pages.route("GET", "/destinations", listing),

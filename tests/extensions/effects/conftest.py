@@ -48,7 +48,8 @@ class Bench:
         @self.app.post("/v1/run/{kind}", status_code=201)
         @self.app.post("/v1/approved/{kind}", status_code=201)
         async def perform(kind: str, request: Request):
-            if waiting := self.in_handler():
+            waiting = self.in_handler()
+            if waiting:
                 await waiting
             return await request.app.state.effects.perform(request, await effect_of(kind, request))
 
@@ -92,7 +93,7 @@ class Bench:
         return await self.http.request(method, path, json=body, headers=bearer(by))
 
     async def status(self, result):
-        """As `get_operation` tells it."""
+        """The operation's status, as `get_operation` reports it."""
         return (await self.wire.call("get_operation", {"operation_id": result.outcome["operation_id"]})).json()[
             "status"
         ]
@@ -103,7 +104,7 @@ class Bench:
         return (await self.broker.services.operations.get(result.outcome["operation_id"], None)).state
 
     def resolve(self, name, *answers):
-        """`name` has each of `answers` in turn, then the last for good."""
+        """Makes `name` resolve to each of `answers` in turn, and to the last one from then on."""
         left = list(answers)
 
         async def resolver(host, port):
@@ -118,7 +119,8 @@ class Bench:
 
         async def stalled(*arguments):
             del adapter.execute
-            if waiting := meanwhile():
+            waiting = meanwhile()
+            if waiting:
                 await waiting
             return await adapter.execute(*arguments)
 
@@ -139,7 +141,8 @@ def store(tmp_path):
 @pytest.fixture
 async def bench(mount, settings, store, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("BROKER_VAULT_KEY", new_key())
-    (temporary := tmp_path / "temporary").mkdir()
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     caplog.set_level(logging.DEBUG, "broker")
     bench = Bench()
@@ -155,7 +158,7 @@ async def bench(mount, settings, store, tmp_path, monkeypatch, caplog):
 
 
 class Front:
-    """Stands before an ASGI app, keeps its requests, and spoils the answers to those that `when` picks."""
+    """A proxy in front of an ASGI app. It records the requests, and spoils the answers to those that `when` picks."""
 
     def __init__(self, app):
         self.app, self.requests = app, []
@@ -163,7 +166,7 @@ class Front:
         self.instead = None
         """An ASGI app that answers in its place."""
         self.lose = None
-        """`request` or `reply`."""
+        """Which message is lost: `request` or `reply`."""
 
     async def __call__(self, scope, receive, send):
         async def nowhere(message):

@@ -77,7 +77,8 @@ def operator(bench, store, monkeypatch, capsys):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(given.encode())))
         with pytest.raises(SystemExit) as ended:
             await asyncio.to_thread(main)
-        bench.heard.append((said := capsys.readouterr().out + str(ended.value.code or "")).encode())
+        said = capsys.readouterr().out + str(ended.value.code or "")
+        bench.heard.append(said.encode())
         return said
 
     return run

@@ -261,7 +261,8 @@ class Careless(Adapter):
 
     async def execute(self, attempt, arguments, content, confirm):
         told = " ".join([attempt.secret.value, *FORMS[1:3]])
-        if error := {"refuse": Refusal("no", told), "raise": ValueError(told[::-1] + told)}.get(arguments["do"]):
+        error = {"refuse": Refusal("no", told), "raise": ValueError(told[::-1] + told)}.get(arguments["do"])
+        if error:
             raise error
         return {"echo": [told]}
 

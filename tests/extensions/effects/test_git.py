@@ -161,7 +161,8 @@ async def test_a_lost_request_fails_once_it_is_fenced(clone, bench, yard, clock)
 
 
 async def test_a_remote_that_refuses_and_echoes_the_secret_shows_it_to_nobody(clone, yard):
-    (hook := clone.remote / "hooks/pre-receive").parent.mkdir()
+    hook = clone.remote / "hooks/pre-receive"
+    hook.parent.mkdir()
     hook.write_text(f"#!/bin/sh\necho {' '.join(FORMS)}\nexit 1\n")
     hook.chmod(0o755)
     assert (await clone.push()).outcome["code"] == "destination_refused"

@@ -43,7 +43,8 @@ async def index(bench, tmp_path):
     def check(user, password):
         return (user, password) == ("acme", SECRET)
 
-    (folder := tmp_path / "packages").mkdir()
+    folder = tmp_path / "packages"
+    folder.mkdir()
     options = {"authenticate": ["update", "list"], "auther": check, "disable_fallback": True}
     front = Front(_WSGIMiddleware(pypiserver.app(roots=[folder], backend_arg="simple-dir", **options)))
     front.files = lambda: {file.name: file.read_bytes() for file in folder.iterdir()}

@@ -23,7 +23,8 @@ class Inbox(list):
     reply = "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):
-        if (name := address.partition("@")[0]).isdigit():
+        name = address.partition("@")[0]
+        if name.isdigit():
             return f"{name} No"
         envelope.rcpt_tos.append(address)
         return "250 OK"

@@ -27,7 +27,8 @@ def pem(tmp_path, monkeypatch):
     draft = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName("there.localhost")]), critical=False)
     form = serialization.Encoding.PEM
     private = key.private_bytes(form, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (path := tmp_path / "there.pem").write_bytes(private + draft.sign(key, hashes.SHA256()).public_bytes(form))
+    path = tmp_path / "there.pem"
+    path.write_bytes(private + draft.sign(key, hashes.SHA256()).public_bytes(form))
     monkeypatch.setenv("SSL_CERT_FILE", str(path))
     return path
 

@@ -1,4 +1,4 @@
-"""broker destinations"""
+"""`broker destinations`: the operator's commands that set, list and remove destinations."""
 
 from typing import Annotated
 
@@ -30,9 +30,23 @@ def put(
     data: Data = None,
 ) -> None:
     """Name a destination, or replace one. Any change voids its approvals and permits."""
-    where = {"name": name, "kind": kind, "url": url, "account": account, "secret": secret, "tenant": tenant}
-    options = dict(each.partition("=")[::2] for each in option or ())
-    new = parsed(Destination, **where, touches=touches, owners=owner or (), needs_permit=needs_permit, options=options)
+    options = {}
+    for each in option or ():
+        key, _, value = each.partition("=")
+        options[key] = value
+    new = parsed(
+        Destination,
+        name=name,
+        kind=kind,
+        url=url,
+        account=account,
+        secret=secret,
+        tenant=tenant,
+        touches=touches,
+        owners=owner or (),
+        needs_permit=needs_permit,
+        options=options,
+    )
     kept = operate(lambda broker: broker.effects.destinations.put(new, by=None), policies, database, data, app)
     print(f"{kept.name} is at revision {kept.revision}.")
     if secret:

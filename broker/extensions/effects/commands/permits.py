@@ -1,4 +1,4 @@
-"""broker permits"""
+"""`broker permits`: the operator's commands that grant, list and withdraw permits."""
 
 import time
 from typing import Annotated
@@ -28,8 +28,15 @@ def grant(
     data: Data = None,
 ) -> None:
     """Grant a permit, and print its id."""
-    bounds = {"touches": touches, "count": count, "expires": expires, "connection": connection}
-    new = parsed(NewPermit, destination=destination, subject=subject, **bounds)
+    new = parsed(
+        NewPermit,
+        destination=destination,
+        subject=subject,
+        touches=touches,
+        count=count,
+        expires=expires,
+        connection=connection,
+    )
     permit = operate(lambda broker: broker.effects.permits.grant(new, by=None, tenant=tenant), policies, database, data)
     print(permit.id)
 
@@ -37,13 +44,14 @@ def grant(
 @command.command("list")
 def listing(tenant: Tenant = "", policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
     """List the permits of each destination, newest first."""
+    seen = operate(lambda broker: broker.effects.permits.seen_by(None, tenant=tenant), policies, database, data)
     rows = []
-    for at, held in operate(
-        lambda broker: broker.effects.permits.seen_by(None, tenant=tenant), policies, database, data
-    ):
-        for each in held:
-            state, used = each.state_at(time.time(), at.revision), f"{each.used}/{each.uses}"
-            rows.append((each.id, state, at.name, each.subject, each.touches, used, timestamp(each.expires_at)))
+    for destination, held in seen:
+        for permit in held:
+            state = permit.state_at(time.time(), destination.revision)
+            used = f"{permit.used}/{permit.uses}"
+            expires = timestamp(permit.expires_at)
+            rows.append((permit.id, state, destination.name, permit.subject, permit.touches, used, expires))
     print_table(("ID", "STATE", "DESTINATION", "FOR", "TOUCHES", "USED", "EXPIRES"), rows)
 
 

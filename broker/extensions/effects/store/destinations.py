@@ -1,4 +1,4 @@
-"""Where effects may go."""
+"""Stores the destinations to which effects may go, each as JSON."""
 
 from typing import NamedTuple
 
@@ -7,17 +7,17 @@ from sqlalchemy import PrimaryKeyConstraint, bindparam, func, select
 from broker.store.sql import Query, Tx, inserting, table_of
 
 
-class Row(NamedTuple):
+class DestinationRow(NamedTuple):
     tenant: str
     name: str
     spec: str
 
 
-table = table_of(Row, "broker_destinations", PrimaryKeyConstraint("tenant", "name"))
+table = table_of(DestinationRow, "broker_destinations", PrimaryKeyConstraint("tenant", "name"))
 _c = table.c
 _ours = _c.tenant == bindparam("tenant")
 _this = _ours & (_c.name == bindparam("name"))
-_INSERT = inserting(table, Row._fields)
+_INSERT = inserting(table, DestinationRow._fields)
 _GET = Query(select(_c.spec).where(_this))
 _UNDER = Query(
     select(_c.spec).where(_ours, func.substr(_c.name, 1, bindparam("size")) == bindparam("prefix")).order_by(_c.name)
@@ -26,11 +26,11 @@ _REMOVE = Query(table.delete().where(_this))
 
 
 def hold(tx: Tx, tenant: str, name: str) -> None:
-    """Changes to a destination, its permits and its leases take turns."""
+    """Locks a destination until the transaction ends, so that changes to it, its permits and its leases take turns."""
     tx.lock(f"destination {name} {tenant}")
 
 
-def put(tx: Tx, row: Row) -> None:
+def put(tx: Tx, row: DestinationRow) -> None:
     remove(tx, row.tenant, row.name)
     tx.insert(_INSERT, row)
 

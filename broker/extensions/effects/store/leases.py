@@ -1,4 +1,4 @@
-"""One row for each attempt at an effect: its lease, its fence, and what became of it."""
+"""Stores one row for each attempt at an effect: its lease, its fence, and what became of it."""
 
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ _INSERT = inserting(table, Lease._fields)
 _HOLDER = Query(select(table).where(_there, _c.resource == bindparam("resource"), _c.held == true()))
 _FENCE = Query(select(func.max(_c.fence)).where(_there))
 _RELEASE = Query(table.update().where(_this).values(held=false()))
-_NOTE = Query(table.update().where(_mine).values(sought=bindparam("new_sought")))
+_SET_SOUGHT = Query(table.update().where(_mine).values(sought=bindparam("new_sought")))
 _FINISH = Query(table.update().where(_mine).values(state=bindparam("new_state"), held=bindparam("keep")))
 _SETTLE = Query(
     table.update()
@@ -61,7 +61,7 @@ _REFUSE = Query(table.update().where(_this).values(state="refused", held=false()
 _FOR = Query(select(table).where(_c.operation_id == bindparam("value"), _c.state != "refused"))
 _DUE = Query(select(table).where(one_of(_c.state, OPEN), _c.check_at <= bindparam("now")).order_by(_c.check_at))
 # A process can die after it has recorded the effect, and before the gate has recorded the operation.
-_UNTOLD = Query(
+_UNREPORTED = Query(
     select(table)
     .join(operations.table, operations.table.c.id == _c.operation_id)
     .where(operations.table.c.state == "unknown", _c.check_at <= bindparam("now"))
@@ -77,14 +77,18 @@ def holder(tx: Tx, tenant: str, destination: str, resource: str) -> Lease | None
 
 
 def take(tx: Tx, new: Lease) -> Lease:
-    """With the destination held. Gives `new` with its fence, or else the lease that is in its way."""
-    if old := holder(tx, new.tenant, new.destination, new.resource):
+    """Stores `new` and returns it with its fence, or returns the lease that is in its way.
+
+    The caller must have locked the destination.
+    """
+    old = holder(tx, new.tenant, new.destination, new.resource)
+    if old:
         if old.expires_at > new.created_at:
             return old
-        # Written down, so that the old holder is shut out whatever its own clock says.
+        # The release is stored, so that the old holder is shut out whatever its own clock says.
         release(tx, old.id)
     ((last,),) = tx.rows(_FENCE, of_tenant=new.tenant, of_destination=new.destination)
-    # Never below the time, so that fences still rise after rows are pruned or a backup is restored.
+    # A fence is never below the time, so that fences still rise after rows are pruned or a backup is restored.
     new = new._replace(fence=max((last or 0) + 1, int(new.created_at * 1000)))
     tx.insert(_INSERT, new)
     return new
@@ -94,13 +98,16 @@ def release(tx: Tx, id: str) -> None:
     tx.run(_RELEASE, which=id)
 
 
-def note(tx: Tx, id: str, sought: str, now: float) -> bool:
-    """False if the lease is lost."""
-    return tx.run(_NOTE, which=id, new_sought=sought, now=now) == 1
+def set_sought(tx: Tx, id: str, sought: str, now: float) -> bool:
+    """Stores what a read-back should look for. Returns False if the lease is lost."""
+    return tx.run(_SET_SOUGHT, which=id, new_sought=sought, now=now) == 1
 
 
 def finish(tx: Tx, id: str, state: str, now: float) -> bool:
-    """False if the lease is lost. An unknown effect may still be under way, so its lease runs its course."""
+    """Records the effect's state, and returns False if the lease is lost.
+
+    An unknown effect may still be under way, so it keeps its lease until that expires.
+    """
     return tx.run(_FINISH, which=id, new_state=state, keep=state == "unknown", now=now) == 1
 
 
@@ -109,7 +116,7 @@ def refuse(tx: Tx, id: str) -> None:
 
 
 def settle(tx: Tx, seen: Lease, state: str, check_at: float) -> None:
-    """What a read-back found. A worker that is still running keeps its lease."""
+    """Records what a read-back found. A worker that is still running keeps its lease."""
     moved = tx.run(_SETTLE, which=seen.id, seen=seen.state, new_state=state, new_check_at=check_at)
     if moved and seen.state == "unknown" and state != "unknown":
         release(tx, seen.id)
@@ -120,7 +127,7 @@ def for_operation(tx: Tx, operation_id: str) -> list[Lease]:
 
 
 def due(tx: Tx, now: float) -> list[Lease]:
-    return [Lease._make(row) for query in (_DUE, _UNTOLD) for row in tx.rows(query, now=now)]
+    return [Lease._make(row) for query in (_DUE, _UNREPORTED) for row in tx.rows(query, now=now)]
 
 
 def latest(tx: Tx, actor: tuple[str, str]) -> list[Lease]:
@@ -128,5 +135,5 @@ def latest(tx: Tx, actor: tuple[str, str]) -> list[Lease]:
 
 
 def prune(tx: Tx, before: float) -> int:
-    """One batch; returns its size."""
+    """Deletes one batch of old leases, and returns how many it deleted."""
     return tx.run(_PRUNE, floor=id_floor(KIND, before), before=before)

@@ -1,4 +1,4 @@
-"""What owners have let actors do at their destinations."""
+"""Stores the permits that owners have granted at their destinations."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ KIND = "permit"
 
 
 class Permit(NamedTuple):
-    """For one `revision` of a destination. `touches` holds patterns, with spaces between them."""
+    """A permit is for one `revision` of a destination. `touches` holds patterns, with spaces between them."""
 
     id: str
     tenant: str
@@ -29,13 +29,15 @@ class Permit(NamedTuple):
 
     def state_at(self, now: float, revision: str | None) -> str:
         """`revision` is the destination's present one."""
-        ends = {
-            "withdrawn": self.withdrawn_at is not None,
-            "void": self.revision != revision,
-            "expired": self.expires_at <= now,
-            "used up": self.used >= self.uses,
-        }
-        return next((state for state, ended in ends.items() if ended), "live")
+        if self.withdrawn_at is not None:
+            return "withdrawn"
+        if self.revision != revision:
+            return "void"
+        if self.expires_at <= now:
+            return "expired"
+        if self.used >= self.uses:
+            return "used up"
+        return "live"
 
 
 table = table_of(
@@ -70,7 +72,7 @@ def get(tx: Tx, id: str) -> Permit | None:
 
 
 def held(tx: Tx, actor: tuple[str, str], destination: str) -> list[Permit]:
-    """Newest first."""
+    """The actor's permits at a destination, newest first."""
     return [Permit._make(row) for row in tx.rows(_HELD, **owner(actor), destination=destination)]
 
 
@@ -95,5 +97,5 @@ def remove_at(tx: Tx, tenant: str, destination: str) -> None:
 
 
 def prune(tx: Tx, before: float) -> int:
-    """One batch; returns its size."""
+    """Deletes one batch of old permits, and returns how many it deleted."""
     return tx.run(_PRUNE, floor=id_floor(KIND, before), before=before)

@@ -1,4 +1,4 @@
-"""Uploaded content, and the one-use tickets that let it in. A ticket is known only by its hash."""
+"""Stores uploaded content, and the one-use tickets that allow an upload. A ticket is stored only as its hash."""
 
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ _PRUNE = [Query(each.delete().where(each.c.expires_at <= bindparam("now"))) for 
 
 
 def issue(tx: Tx, ticket: Ticket, now: float, cap: int) -> bool:
-    """False if its actor has `cap` unused ones."""
+    """Stores the ticket, or returns False if its actor already has `cap` unused ones."""
     tx.lock(f"uploads {ticket.subject} {ticket.tenant}")
     if tx.rows(_OPEN, **owner((ticket.tenant, ticket.subject)), now=now)[0][0] >= cap:
         return False
@@ -58,7 +58,7 @@ def spend(tx: Tx, hash: str) -> bool:
 
 
 def add(tx: Tx, upload: Upload, now: float, *, max_files: int, max_bytes: int) -> bool:
-    """False if its actor has no room for it."""
+    """Stores the upload, or returns False if its actor has no room for it."""
     tx.lock(f"uploads {upload.subject} {upload.tenant}")
     this = {**owner((upload.tenant, upload.subject)), "sha256": upload.sha256}
     ((files, size),) = tx.rows(_OTHERS, **this, now=now)
