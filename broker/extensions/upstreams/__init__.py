@@ -1,1 +1,1 @@
-"""Other servers' tools, as routes behind the gate."""
+"""Offers the tools of other servers as routes behind the gate."""

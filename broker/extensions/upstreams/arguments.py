@@ -1,4 +1,4 @@
-"""Holds a request for an upstream tool to that tool's schema, whichever way it came in."""
+"""Checks the arguments of an upstream's tool against that tool's schema, whichever way the request came in."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from broker.openapi.errors import unknown
 
 
 def arguments_of(intent: Intent, body: bytes, tool: Definition) -> dict[str, Any]:
-    """Exactly what the body says, so that the upstream gets what a rule accepted and a person approved."""
+    """Returns exactly what the body says, so that the upstream gets what a rule accepted and a person approved."""
     if intent.query:
         raise BadArguments("A tool takes its arguments as a JSON body, and no query.")
     if body and not is_json(media_of(intent.content_type)):
@@ -29,23 +29,26 @@ def arguments_of(intent: Intent, body: bytes, tool: Definition) -> dict[str, Any
         raise BadArguments("The arguments must be a JSON object with no repeated key.")
     operation = tool.signature.operation
     fields = operation.body.fields if operation.body else None
-    if fields and fields.others is None and (strangers := arguments.keys() - fields.schemas.keys()):
-        raise BadArguments(unknown("argument", min(strangers), fields.schemas))
+    if fields and fields.others is None:
+        unknown_names = arguments.keys() - fields.schemas.keys()
+        if unknown_names:
+            raise BadArguments(unknown("argument", min(unknown_names), fields.schemas))
     tool.check_cost(body)
     operation.body_checker.check(arguments)
     return arguments
 
 
 def params_of(spec: RuleSpec, arguments: dict[str, Any], tool: Definition) -> dict[str, str]:
-    """The placeholders of the rule's `check`, `terms` and `verify`, each from the argument of its name."""
-    wanted = [
-        name
-        for route in spec.reads
-        for name in PLACEHOLDER.findall(route)
-        if route == spec.check or not (spec.verify and route == spec.verify.route and name in spec.verify.params)
-    ]
+    """Fills each placeholder of the rule's `check`, `terms` and `verify` from the argument of the same name."""
+    wanted = []
+    for route in spec.reads:
+        names = PLACEHOLDER.findall(route)
+        if route != spec.check and spec.verify and route == spec.verify.route:
+            # `verify.params` gives the values of these.
+            names = [name for name in names if name not in spec.verify.params]
+        wanted += names
     for name in wanted:
-        # The product would vouch for an object that the tool never looks at.
+        # Otherwise the product would allow access to one object, and the tool could act on another.
         if name not in tool.signature.arguments:
             raise BadArguments(f"This tool's rule needs the argument `{name}`, which the tool does not take.")
         if type(arguments.get(name)) not in (str, int):

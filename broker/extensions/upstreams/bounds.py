@@ -15,16 +15,25 @@ from broker.openapi.regexes import cost_of
 MAX_BYTES = 256 * 2**10
 MAX_DEPTH = 48
 MAX_WEIGHT = 100_000
-_MOST_CHECKS = 50_000_000
-_MOST_PATTERN_SIZE = 200_000
-_MOST_KEY_PATTERNS = 32
+_MAX_CHECKS = 50_000_000
+_MAX_PATTERN_SIZE = 200_000
+_MAX_KEY_PATTERNS = 32
 
-_BELOW = ("items", "prefixItems", "contains", "propertyNames")
-_BELOW_TOO = ("additionalItems", "additionalProperties", "unevaluatedItems", "unevaluatedProperties")
+# The schemas under these keywords apply to the items or the fields of a value, and not to the value itself.
+_NESTED_KEYWORDS = (
+    "items",
+    "prefixItems",
+    "contains",
+    "propertyNames",
+    "additionalItems",
+    "additionalProperties",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+)
 
 
 def weight_of(schema: Any) -> int:
-    """About the most subschemas that any one value is checked against. Raises Unsupported past a limit."""
+    """Estimates the most subschemas that any one value is checked against. Raises Unsupported past a limit."""
     if not isinstance(schema, dict):
         raise Unsupported("A schema must be an object.")
     text = pydantic_core.to_json(schema)
@@ -37,21 +46,23 @@ def weight_of(schema: Any) -> int:
         raise Unsupported(f"A schema is nested more than {MAX_DEPTH} levels.") from None
     if b'"pattern' in text:
         _check_patterns(schema)
-    return _Scale(schema, _checks_of).weigh(schema, frozenset())
+    return _SchemaWeigher(schema, _checks_of).weigh(schema, frozenset())
 
 
 def _check_patterns(schema: dict[str, Any]) -> None:
-    """Compiling takes time in step with a pattern's size, and the checker's limits count each key's patterns once."""
+    """Limits the patterns' total size, which sets the time to compile them, and the number that one key must meet."""
     for_values, for_keys = patterns_in(schema)
     # A pattern that is over the limit alone fails to compile early, and is then left to the upstream.
-    if sum(min(cost_of(each).size, _MOST_PATTERN_SIZE // 8) for each in for_values | for_keys) > _MOST_PATTERN_SIZE:
+    total_size = sum(min(cost_of(each).size, _MAX_PATTERN_SIZE // 8) for each in for_values | for_keys)
+    if total_size > _MAX_PATTERN_SIZE:
         raise Unsupported("A schema's regular expressions are too large.")
-    if for_keys and _Scale(schema, _key_patterns_of).weigh(schema, frozenset()) > _MOST_KEY_PATTERNS:
-        raise Unsupported(f"A schema would match one key against over {_MOST_KEY_PATTERNS} patterns.")
+    if for_keys and _SchemaWeigher(schema, _key_patterns_of).weigh(schema, frozenset()) > _MAX_KEY_PATTERNS:
+        raise Unsupported(f"A schema would match one key against over {_MAX_KEY_PATTERNS} patterns.")
 
 
 def _checks_of(node: dict[str, Any]) -> int:
-    return 1 + sum(not isinstance(each, str) for each in under(node, "enum"))  # Strings are looked up at once.
+    # An enum's strings cost nothing more, since the checker finds them by one lookup.
+    return 1 + sum(not isinstance(each, str) for each in under(node, "enum"))
 
 
 def _key_patterns_of(node: dict[str, Any]) -> int:
@@ -60,14 +71,19 @@ def _key_patterns_of(node: dict[str, Any]) -> int:
 
 def is_affordable(weight: int, text: bytes) -> bool:
     """Whether the JSON `text` can be checked against a schema of this weight."""
-    return weight * len(text) <= _MOST_CHECKS or weight * sum(map(text.count, b",[{")) <= _MOST_CHECKS
+    if weight * len(text) <= _MAX_CHECKS:
+        return True
+    # The length overstates the number of values. Each nested value follows a comma or an opening bracket.
+    values = text.count(b",") + text.count(b"[") + text.count(b"{")
+    return weight * values <= _MAX_CHECKS
 
 
-class _Scale:
-    """References let a short schema double its weight at each step, or lead back to where they began."""
+class _SchemaWeigher:
+    """Adds up a schema's weight through its references, which can double it at each step, or form a cycle."""
 
     def __init__(self, root: dict[str, Any], own_weight: Callable[[dict[str, Any]], int]) -> None:
-        self._root, self._own_weight = root, own_weight
+        self._root = root
+        self._own_weight = own_weight
         self._weights: dict[int, int] = {}
 
     def weigh(self, node: Any, trail: frozenset[int]) -> int:
@@ -80,8 +96,9 @@ class _Scale:
             # A schema that recurs further down, as a tree's does, is counted once.
             self._weights[id(node)] = 0
             same = beside(node)
-            same += [look_up(self._root, node["$ref"])] if isinstance(node.get("$ref"), str) else []
-            below = [*under(node, *_BELOW, *_BELOW_TOO), *named(node, "patternProperties")]
+            if isinstance(node.get("$ref"), str):
+                same.append(look_up(self._root, node["$ref"]))
+            below = [*under(node, *_NESTED_KEYWORDS), *named(node, "patternProperties")]
             weight = self._own_weight(node) + sum(self.weigh(each, trail | {id(node)}) for each in same)
             weight += sum(self.weigh(each, frozenset()) for each in below)
             weight += max((self.weigh(each, frozenset()) for each in named(node, "properties")), default=0)

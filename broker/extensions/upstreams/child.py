@@ -1,4 +1,4 @@
-"""An MCP server over stdio: one child for all callers, started when it is needed and again when it has died."""
+"""The link to an MCP server over stdio. All callers share one child process, which is started when it is needed."""
 
 import asyncio
 import contextvars
@@ -12,20 +12,20 @@ from mcp import Client
 
 from broker.core.reply import Reply
 from broker.core.secret import Secret
-from broker.extensions.upstreams.link import Call, NotSent, Page
+from broker.extensions.upstreams.link import NotSent, Page, UpstreamCall
 from broker.extensions.upstreams.pipes import child_transport
 from broker.extensions.upstreams.session import call_once, client_over, pages_of
 from broker.extensions.upstreams.settings import Upstream
 
 log = logging.getLogger("broker")
 
-# Longer than any caller waits: a first `npx` may have a package to fetch.
-_START = 120
+# This is longer than any caller waits, since the first run of `npx` may have a package to fetch.
+_START_TIMEOUT = 120
 
 
 @dataclass(eq=False)
-class _Run:
-    """One life of the child."""
+class _ChildRun:
+    """One run of the child process. `settled` is set once it has started or failed to, and `ended` tells it to stop."""
 
     secret: Secret | None
     client: Client | None = None
@@ -37,11 +37,13 @@ class _Run:
 
 class Child:
     def __init__(self, name: str, spec: Upstream, limit: int) -> None:
-        self._name, self._spec, self._limit = name, spec, limit
-        self._run: _Run | None = None
+        self._name = name
+        self._spec = spec
+        self._limit = limit
+        self._run: _ChildRun | None = None
         # Early SDKs die or hang when they are asked for the stateless era, so those get a second start without that.
         self._modes: tuple[str, ...] = ("auto", "legacy")
-        self._lives: dict[asyncio.Task[None], _Run] = {}
+        self._tasks: dict[asyncio.Task[None], _ChildRun] = {}
 
     async def pages(self, secret: Secret | None) -> AsyncGenerator[Page]:
         run, client = await self._ready(secret)
@@ -49,12 +51,12 @@ class Child:
             async for page in pages_of(client):
                 yield page
         except asyncio.CancelledError:
-            # It has hung, unless it is only busy with a call.
+            # The list did not come in time. The child has hung, unless it is busy with a call.
             if not run.calls:
                 run.ended.set()
             raise
 
-    async def call(self, call: Call) -> Reply:
+    async def call(self, call: UpstreamCall) -> Reply:
         run, client = await self._ready(call.secret)
         call.confirm()
         run.calls += 1
@@ -66,19 +68,20 @@ class Child:
 
     async def aclose(self) -> None:
         self._run = None
-        for task, run in self._lives.items():
+        for task, run in self._tasks.items():
             run.ended.set()
             if not run.settled.is_set():
                 task.cancel()
-        await asyncio.gather(*self._lives, return_exceptions=True)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _ready(self, secret: Secret | None) -> tuple[_Run, Client]:
+    async def _ready(self, secret: Secret | None) -> tuple[_ChildRun, Client]:
+        """Returns the running child. It starts a new one if there is none, or if the secret has changed."""
         run = old = self._run
-        if run is None or run.ended.is_set() or (run.secret and run.secret.value) != (secret and secret.value):
-            run = self._run = _Run(secret)
-            task = asyncio.create_task(self._live(run), context=contextvars.Context())
-            self._lives[task] = run
-            task.add_done_callback(self._lives.pop)
+        if run is None or run.ended.is_set() or _value_of(run.secret) != _value_of(secret):
+            run = self._run = _ChildRun(secret)
+            task = asyncio.create_task(self._supervise(run), context=contextvars.Context())
+            self._tasks[task] = run
+            task.add_done_callback(self._tasks.pop)
             if old:
                 self._retire(old)
         try:
@@ -90,22 +93,22 @@ class Child:
             raise NotSent(run.cause)
         return run, run.client
 
-    def _retire(self, run: _Run) -> None:
-        """A child that holds an old secret finishes its calls first."""
+    def _retire(self, run: _ChildRun) -> None:
+        """Ends a child that has been replaced, once it has finished its calls."""
         if run is not self._run and not run.calls:
             run.ended.set()
 
-    async def _live(self, run: _Run) -> None:
-        """In a task of its own, since the SDK's client must be left by the task that entered it."""
+    async def _supervise(self, run: _ChildRun) -> None:
+        """Runs the child in one task from start to end, since the task that enters the SDK's client must leave it."""
         try:
             for mode in self._modes:
                 try:
-                    return await self._hold(run, mode)
+                    return await self._run_session(run, mode)
                 except TimeoutError:
                     run.cause = "did not start in time"
                 except OSError as error:
                     run.cause = f"could not be started: {error.strerror}"
-                except Exception:  # The boundary with the SDK, whose errors can quote the child.
+                except Exception:  # The SDK's errors can quote the child, so none of them is passed on.
                     run.cause = "ended, or did not speak MCP, as it started"
                 if run.settled.is_set() or run.ended.is_set():
                     break
@@ -114,25 +117,37 @@ class Child:
             run.settled.set()
         return None
 
-    async def _hold(self, run: _Run, mode: str) -> None:
-        spec, secret = self._spec, run.secret
+    async def _run_session(self, run: _ChildRun, mode: str) -> None:
+        """Starts the child, and keeps its session open until the run ends."""
+        spec = self._spec
+        secret = run.secret
         env = {name: os.environ[name] for name in spec.inherit if name in os.environ} | spec.env
         if secret and spec.secret_env:
             env[spec.secret_env] = secret.value
 
-        def said(line: str) -> None:
-            log.info("upstream %s: %r", self._name, (secret.scrub(line) if secret else line)[:1000])
+        def log_stderr(line: str) -> None:
+            if secret:
+                line = secret.scrub(line)
+            log.info("upstream %s: %r", self._name, line[:1000])
 
-        def ended() -> None:
+        def on_end() -> None:
             if run.client:
                 run.ended.set()
 
         assert spec.command
         program, *arguments = spec.command
-        found = program if os.sep in program else shutil.which(program, path=env.get("PATH")) or program
-        transport = child_transport([found, *arguments], env, spec.cwd, limit=self._limit, ended=ended, said=said)
-        async with asyncio.timeout(_START) as starting, client_over(transport, mode) as run.client:
+        if os.sep not in program:
+            program = shutil.which(program, path=env.get("PATH")) or program
+        transport = child_transport(
+            [program, *arguments], env, spec.cwd, limit=self._limit, on_end=on_end, on_stderr=log_stderr
+        )
+        async with asyncio.timeout(_START_TIMEOUT) as starting, client_over(transport, mode) as run.client:
             starting.reschedule(None)
+            # The next start tries first the mode that has just worked.
             self._modes = (mode, *(other for other in self._modes if other != mode))
             run.settled.set()
             await run.ended.wait()
+
+
+def _value_of(secret: Secret | None) -> str | None:
+    return secret.value if secret else None

@@ -1,4 +1,4 @@
-"""One tool as an upstream describes it. None of it is trusted, so it is bounded before anything works on it."""
+"""Reads one tool as an upstream describes it. The description is not trusted, so its size is checked first."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ FIELDS = ("name", "title", "description", "inputSchema", "outputSchema")
 
 @dataclass(frozen=True, eq=False)
 class Definition:
-    """`pin` is the hash of all that a model is shown of the tool."""
+    """One tool of an upstream. `pin` is the hash of all that a model is shown of it."""
 
     name: str
     title: str
@@ -36,24 +36,41 @@ class Definition:
 
     @classmethod
     def of(cls, listed: dict[str, Any], path: str) -> "Definition":
-        """`path` is that of the source's routes. Raises Unsupported."""
-        name, (title, description, taken, given) = listed["name"], map(listed.get, FIELDS[1:])
+        """Reads one entry of a list of tools. `path` is the prefix of the upstream's routes. Raises Unsupported."""
+        name = listed["name"]
+        title = listed.get("title")
+        description = listed.get("description")
+        input_schema = listed.get("inputSchema")
+        output_schema = listed.get("outputSchema")
         if not re.fullmatch(r"[^{}*]{1,128}", name) or name != name.strip() or path_fault(f"/{name}", b""):
             raise Unsupported("Its name cannot be part of a route.")
         if not isinstance(title, str | None) or not isinstance(description, str | None):
             raise Unsupported("Its title and description must be text.")
-        taken = {"type": "object"} if taken is None else taken
+        if input_schema is None:
+            input_schema = {"type": "object"}
         try:
-            input_weight = weight_of(taken)
-            weight = 0 if given is None else weight_of(given)
-            signature = from_schema("POST", f"{quote(path)}/{quote(name)}", taken)
-            # Worked out now, so that a schema which cannot be used costs no search or call an error.
+            input_weight = weight_of(input_schema)
+            output_weight = 0 if output_schema is None else weight_of(output_schema)
+            signature = from_schema("POST", f"{quote(path)}/{quote(name)}", input_schema)
+            # These are computed now, so that an unusable schema fails here and not in a later search or call.
             _ = signature.input_schema, signature.operation.body_checker
-            output = None if given is None else _checker(given)
+            output = None if output_schema is None else _checker(output_schema)
         except (TypeError, AttributeError, LookupError, RecursionError):
             raise Unsupported("Its schema is malformed.") from None
-        pin = "sha256:" + digest(name, title or "", description or "", taken, given)[:32]
-        return cls(name, title or "", description or "", taken, given, signature, input_weight, output, weight, pin)
+        title = title or ""
+        description = description or ""
+        return cls(
+            name=name,
+            title=title,
+            description=description,
+            input_schema=input_schema,
+            output_schema=output_schema,
+            signature=signature,
+            input_weight=input_weight,
+            output=output,
+            output_weight=output_weight,
+            pin="sha256:" + digest(name, title, description, input_schema, output_schema)[:32],
+        )
 
     @cached_property
     def declarations(self) -> Declarations:
@@ -66,13 +83,13 @@ class Definition:
 
 
 def _checker(schema: dict[str, Any]) -> Checker:
-    """Rewritten first, so that no `$id` or dynamic reference leads anywhere but where it was weighed."""
+    """Rewrites the schema first, so that no `$id` or dynamic reference can lead to a part that was not weighed."""
     dialect = Dialect(schema)
     return Checker({**dialect.translate(schema), "$defs": dialect.definitions})
 
 
 def tool_name(source: str, name: str) -> str:
-    """Depends on nothing but its arguments, so no other tool or source can change it."""
+    """The name by which clients call a tool. It depends only on the arguments, so no other tool can change it."""
     plain = f"{source}{SEPARATOR}{name}"
     if re.fullmatch(TOOL_NAME, plain):
         return plain

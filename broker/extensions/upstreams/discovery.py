@@ -1,4 +1,4 @@
-"""One source's list of tools: fetched when it is needed, by one fetch for all who need it, and kept for its TTL."""
+"""Fetches an upstream's list of tools when it is needed, and keeps it for its TTL. Callers share one fetch."""
 
 import asyncio
 import contextvars
@@ -6,14 +6,14 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pydantic_core
 
 from broker.core.outcome import Abort
 from broker.core.secret import Secret
 from broker.extensions.upstreams.definition import FIELDS, Definition, tool_name
-from broker.extensions.upstreams.link import Fault, Link
+from broker.extensions.upstreams.link import Link, UpstreamError
 from broker.extensions.upstreams.settings import Upstream
 from broker.openapi import Unsupported
 
@@ -21,82 +21,109 @@ log = logging.getLogger("broker")
 
 RETRY_AFTER = 2
 MAX_PAGES = 1000
-# How long a listing waits for a source that ran out of time when it was last asked.
-_GLANCE = 0.25
+# A search or `tools/list` waits only this many seconds for an upstream that ran out of time when it was last asked.
+_WAIT_AFTER_TIMEOUT = 0.25
 _CLOSED = "was closed"
 
 
+class SkippedTool(NamedTuple):
+    name: str
+    reason: str
+
+
 @dataclass(frozen=True, eq=False)
-class Listing:
-    """The same object for as long as the source lists the same tools. `skipped` says why a tool is not offered."""
+class ToolList:
+    """The tools of one upstream. The object is replaced only when the upstream lists different tools."""
 
     tools: Mapping[str, Definition] = field(default_factory=dict)
+    """The tools, by the names that the upstream gives them."""
     by_tool_name: Mapping[str, Definition] = field(default_factory=dict)
+    """The same tools, by the names that clients call."""
     skipped: Mapping[str, str] = field(default_factory=dict)
-    read: Mapping[bytes, Definition | tuple[str, str]] = field(default_factory=dict)
-    """What each tool's JSON was read as, so that only a changed tool is read again."""
+    """The reason why each of the other tools is not offered."""
+    parsed: Mapping[bytes, Definition | SkippedTool] = field(default_factory=dict)
+    """What each tool's JSON was parsed as, so that only a changed tool is parsed again."""
 
 
-NOTHING = Listing()
+NOTHING = ToolList()
 
 
 class Discovery:
     def __init__(
         self,
+        *,
         name: str,
         path: str,
         spec: Upstream,
         link: Link,
         secret: Callable[[], Awaitable[Secret | None]],
         clock: Callable[[], float],
-        limit: int,
+        max_bytes: int,
     ) -> None:
-        self._name, self._path, self._spec, self._link = name, path, spec, link
-        self._secret, self._clock, self._limit = secret, clock, limit
+        self._name = name
+        self._path = path
+        self._spec = spec
+        self._link = link
+        self._secret = secret
+        self._clock = clock
+        self._max_bytes = max_bytes
         self.last = NOTHING
         """The last list that the source gave, however old."""
         self.fault: str | None = None
         """Why the last fetch failed."""
-        self._good = (0.0, 0.0)
+        self._fetched_at = 0.0
+        self._expires_at = 0.0
         self._fetching: asyncio.Task[None] | None = None
-        self._patience = 0.0
-        self._slow = self._overdue = self._reading = False
+        self._wait_until = 0.0
+        """The event loop's time at which searches stop waiting for the current fetch."""
+        self._was_slow = False
+        """Whether the last fetch failed after searches had stopped waiting for it."""
+        self._is_overdue = False
+        """Whether a search has stopped waiting for the current fetch."""
+        self._is_parsing = False
 
-    async def current(self, *, fresh: bool = False) -> Listing:
-        """For a call. With `fresh`, whatever the TTL. Raises a Fault."""
+    async def current(self, *, fresh: bool = False) -> ToolList:
+        """Returns the list for a call, and with `fresh` fetches it whatever the TTL. Raises UpstreamError."""
         if (fresh and not self.fault) or not self.in_date():
             await asyncio.wait([self._fetch()])
         if self.fault:
-            raise Fault(self.fault)
+            raise UpstreamError(self.fault)
         return self.last
 
     async def renew(self) -> None:
-        """For a listing, which goes on without a source that is slow."""
-        fetching, loop = self._fetch(), asyncio.get_running_loop()
-        if (left := self._patience - loop.time()) > 0:
-            await asyncio.wait([fetching], timeout=left)
-        if self._reading:
-            # The source has answered. The broker's own reading gets as long again, for all who wait together.
-            await asyncio.wait([fetching], timeout=self._patience + self._spec.wait - loop.time())
-        self._overdue = not fetching.done()
+        """Fetches the list for a search or `tools/list`, which goes on without an upstream that is slow."""
+        fetching = self._fetch()
+        loop = asyncio.get_running_loop()
+        seconds_left = self._wait_until - loop.time()
+        if seconds_left > 0:
+            await asyncio.wait([fetching], timeout=seconds_left)
+        if self._is_parsing:
+            # The upstream has answered, so the broker gets as long again to parse the list. Callers share that time.
+            await asyncio.wait([fetching], timeout=self._wait_until + self._spec.wait - loop.time())
+        self._is_overdue = not fetching.done()
 
     @property
-    def offered(self) -> Listing:
-        return NOTHING if self.fault or self._overdue else self.last
+    def offered(self) -> ToolList:
+        """The tools to show now. There are none while the upstream is down or late."""
+        if self.fault or self._is_overdue:
+            return NOTHING
+        return self.last
 
     async def aclose(self) -> None:
         if self._fetching:
             self._fetching.cancel()
             await asyncio.wait([self._fetching])
-        self._good, self._fetching = (0.0, 0.0), None
+        self._fetching = None
+        self._fetched_at = self._expires_at = 0.0
 
     def in_date(self) -> bool:
-        return self._good[0] <= self._clock() < self._good[1]
+        return self._fetched_at <= self._clock() < self._expires_at
 
     def _fetch(self) -> asyncio.Task[None]:
-        """A task of its own, so that a caller who leaves does not end it for the others."""
+        """Starts a fetch unless one is running. It is a task, so that a caller who leaves cannot end it for others."""
         if self._fetching is None or self._fetching.done():
-            self._patience = asyncio.get_running_loop().time() + (_GLANCE if self._slow else self._spec.wait)
+            wait = _WAIT_AFTER_TIMEOUT if self._was_slow else self._spec.wait
+            self._wait_until = asyncio.get_running_loop().time() + wait
             self._fetching = asyncio.create_task(self._refresh(), context=contextvars.Context())
         return self._fetching
 
@@ -105,14 +132,14 @@ class Discovery:
         try:
             async with asyncio.timeout(self._spec.timeout):
                 secret = await self._secret()
-                texts = await self._texts(secret)
-            if texts.keys() != self.last.read.keys():
-                self._reading = True
-                self.last = await asyncio.to_thread(self._read, texts, secret)
+                texts = await self._fetch_texts(secret)
+            if texts.keys() != self.last.parsed.keys():
+                self._is_parsing = True
+                self.last = await asyncio.to_thread(self._parse, texts, secret)
             fault = None
         except TimeoutError:
             fault = "did not list its tools in time"
-        except Fault as error:
+        except UpstreamError as error:
             fault = str(error)
         except Abort as abort:
             fault = f"cannot be given its secret: {abort.outcome.detail.rstrip('.')}"
@@ -121,52 +148,62 @@ class Discovery:
         finally:
             if fault not in (None, _CLOSED, self.fault):
                 log.warning("The upstream %s %s.", self._name, fault)
-            now, ttl = self._clock(), self._spec.ttl
-            self.fault, self._good = fault, (now, now + (min(ttl, RETRY_AFTER) if fault else ttl))
-            self._overdue = self._reading = False
-            self._slow = bool(fault) and asyncio.get_running_loop().time() >= self._patience
+            # A failure is remembered only briefly, so that the upstream is soon asked again.
+            ttl = min(self._spec.ttl, RETRY_AFTER) if fault else self._spec.ttl
+            self.fault = fault
+            self._fetched_at = self._clock()
+            self._expires_at = self._fetched_at + ttl
+            self._is_overdue = self._is_parsing = False
+            self._was_slow = bool(fault) and asyncio.get_running_loop().time() >= self._wait_until
 
-    async def _texts(self, secret: Secret | None) -> dict[bytes, None]:
-        """Each tool's JSON, without the fields that the broker has no use for."""
+    async def _fetch_texts(self, secret: Secret | None) -> dict[bytes, None]:
+        """Fetches each tool's JSON, without the fields that the broker does not use. The dict is an ordered set."""
         texts: dict[bytes, None] = {}
         cursors: set[str | None] = set()
         count = size = 0
         async with aclosing(self._link.pages(secret)) as pages:
             async for page, cursor in pages:
-                if (count := count + len(page)) > self._spec.max_tools:
-                    raise Fault(f"lists more than the limit of {self._spec.max_tools:,} tools")
+                count += len(page)
+                if count > self._spec.max_tools:
+                    raise UpstreamError(f"lists more than the limit of {self._spec.max_tools:,} tools")
                 if cursor in cursors or len(cursors) == MAX_PAGES:
-                    raise Fault(f"repeats a page, or lists more than the limit of {MAX_PAGES:,}")
+                    raise UpstreamError(f"repeats a page, or lists more than the limit of {MAX_PAGES:,}")
                 cursors.add(cursor)
-                new = [pydantic_core.to_json(_used(each)) for each in page]
-                if (size := size + sum(map(len, new))) > self._limit:
-                    raise Fault(f"lists more than the limit of {self._limit:,} bytes")
+                new = [pydantic_core.to_json(_used_fields(each)) for each in page]
+                size += sum(len(text) for text in new)
+                if size > self._max_bytes:
+                    raise UpstreamError(f"lists more than the limit of {self._max_bytes:,} bytes")
                 texts |= dict.fromkeys(new)
         return texts
 
-    def _read(self, texts: Mapping[bytes, None], secret: Secret | None) -> Listing:
-        read = {text: self.last.read.get(text) or self._define(text, secret) for text in texts}
-        skipped = dict(each for each in read.values() if isinstance(each, tuple))
+    def _parse(self, texts: Mapping[bytes, None], secret: Secret | None) -> ToolList:
+        parsed = {text: self.last.parsed.get(text) or self._define(text, secret) for text in texts}
+        skipped = {each.name: each.reason for each in parsed.values() if isinstance(each, SkippedTool)}
+        definitions = [each for each in parsed.values() if isinstance(each, Definition)]
         named: dict[str, Definition] = {}
-        for tool in (each for each in read.values() if isinstance(each, Definition)):
+        for tool in definitions:
             other = named.setdefault(tool_name(self._name, tool.name), tool)
             if other.pin != tool.pin:
                 skipped[tool.name] = skipped[other.name] = "Two tools have this name."
         for name in sorted(skipped.keys() - self.last.skipped.keys())[:20]:
             log.warning("The tool %r of the upstream %s is not offered: %r", name, self._name, skipped[name])
         named = {name: tool for name, tool in sorted(named.items()) if tool.name not in skipped}
-        return Listing({tool.name: tool for tool in named.values()}, named, skipped, read)
+        tools = {tool.name: tool for tool in named.values()}
+        return ToolList(tools=tools, by_tool_name=named, skipped=skipped, parsed=parsed)
 
-    def _define(self, text: bytes, secret: Secret | None) -> Definition | tuple[str, str]:
+    def _define(self, text: bytes, secret: Secret | None) -> Definition | SkippedTool:
         listed = pydantic_core.from_json(text)
-        listed = secret.scrub_json(listed) if secret else listed
+        if secret:
+            listed = secret.scrub_json(listed)
         if not isinstance(listed.get("name"), str):
-            return "", "It has no name."
+            return SkippedTool(name="", reason="It has no name.")
         try:
             return Definition.of(listed, self._path)
         except Unsupported as reason:
-            return listed["name"][:128], str(reason)[:300]
+            return SkippedTool(name=listed["name"][:128], reason=str(reason)[:300])
 
 
-def _used(listed: Any) -> dict[str, Any]:
-    return {key: listed[key] for key in FIELDS if key in listed} if isinstance(listed, dict) else {}
+def _used_fields(listed: Any) -> dict[str, Any]:
+    if not isinstance(listed, dict):
+        return {}
+    return {key: listed[key] for key in FIELDS if key in listed}

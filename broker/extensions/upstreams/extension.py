@@ -3,21 +3,21 @@
 import asyncio
 
 from broker.extension import Extension, Services
+from broker.extensions.upstreams.handler import UpstreamHandler
 from broker.extensions.upstreams.settings import Upstreams
-from broker.extensions.upstreams.source import Source
 from broker.extensions.upstreams.tools import UpstreamTools
 
 
 def install(services: Services) -> Extension:
     upstreams = services.settings.section("upstreams", Upstreams)
-    sources = {name: Source(name, spec, services) for name, spec in upstreams.items()}
+    handlers = {name: UpstreamHandler(name, spec, services) for name, spec in upstreams.items()}
 
     async def close() -> None:
-        await asyncio.gather(*(source.aclose() for source in sources.values()))
+        await asyncio.gather(*(handler.aclose() for handler in handlers.values()))
 
     return Extension(
-        routes=[source.family for source in sources.values()],
-        tool_sources=[UpstreamTools(source) for source in sources.values()],
+        routes=[handler.family for handler in handlers.values()],
+        tool_sources=[UpstreamTools(handler) for handler in handlers.values()],
         close=close,
-        api=sources,
+        api=handlers,
     )

@@ -1,4 +1,4 @@
-"""A hub: it lists tools at `GET /tools`, and takes a tool's arguments at `POST /tools/{name}`."""
+"""The link to a hub, which lists tools at `GET /tools` and takes a tool's arguments at `POST /tools/{name}`."""
 
 from collections.abc import AsyncGenerator
 from urllib.parse import quote
@@ -9,17 +9,19 @@ import pydantic_core
 from broker.core.reply import UPSTREAM_CONTENT, Reply
 from broker.core.secret import Secret
 from broker.egress import EgressError
-from broker.extensions.upstreams.link import Call, Fault, Page, credential
-from broker.extensions.upstreams.pool import Pool, fault_of
+from broker.extensions.upstreams.link import Page, UpstreamCall, UpstreamError, credential
+from broker.extensions.upstreams.pool import Pool, upstream_error_of
 from broker.extensions.upstreams.settings import Upstream
 
-# The broker gives these two a meaning of its own, which a hub may not borrow.
+# The broker gives these media types a special meaning, so a hub's answer that has one is passed on as plain JSON.
 _RESERVED = (UPSTREAM_CONTENT, "application/problem+json")
+_KEPT_HEADERS = (b"content-type", b"retry-after")
 
 
 class Hub:
     def __init__(self, spec: Upstream, pool: Pool) -> None:
-        self._spec, self._pool = spec, pool
+        self._spec = spec
+        self._pool = pool
         base = httpx2.URL(spec.address)
         self._url = base.copy_with(path=base.path.rstrip("/") + "/tools")
 
@@ -28,30 +30,29 @@ class Hub:
         while True:
             response = await self._send("GET", url, credential(self._spec, secret))
             if response.status_code != 200:
-                raise Fault(f"answered {response.status_code} when asked for its tools")
+                raise UpstreamError(f"answered {response.status_code} when asked for its tools")
             try:
                 page = pydantic_core.from_json(response.content, allow_inf_nan=False)
             except ValueError:
                 page = None
-            page = page if isinstance(page, dict) else {"tools": page}
+            if not isinstance(page, dict):
+                page = {"tools": page}
             if not isinstance(page.get("tools"), list):
-                raise Fault("did not answer with a JSON list of tools")
+                raise UpstreamError("did not answer with a JSON list of tools")
             cursor = None if page.get("nextCursor") in (None, "") else str(page["nextCursor"])
             yield page["tools"], cursor
             if cursor is None:
                 return
             url = self._url.copy_set_param("cursor", cursor)
 
-    async def call(self, call: Call) -> Reply:
+    async def call(self, call: UpstreamCall) -> Reply:
         headers = {"content-type": "application/json", **credential(self._spec, call.secret)}
         if call.run_key:
             headers["idempotency-key"] = call.run_key
         url = self._url.copy_with(path=f"{quote(self._url.path)}/{quote(call.tool.name, safe='')}")
         call.confirm()
         response = await self._send("POST", url, headers, pydantic_core.to_json(call.arguments))
-        kept = {
-            name: value for name, value in response.headers.raw if name.lower() in (b"content-type", b"retry-after")
-        }
+        kept = {name: value for name, value in response.headers.raw if name.lower() in _KEPT_HEADERS}
         reply = Reply(response.status_code, [(name.lower(), value) for name, value in kept.items()], response.content)
         if reply.media_type in _RESERVED:
             return Reply(reply.status, [(b"content-type", b"application/json"), *reply.headers], reply.body)
@@ -67,4 +68,4 @@ class Hub:
             headers = {"user-agent": "tool-broker", "accept": "application/json, */*", **headers}
             return await self._pool.send(httpx2.Request(method, url, headers=headers, content=body))
         except EgressError as error:
-            raise fault_of(error) from None
+            raise upstream_error_of(error) from None

@@ -1,4 +1,4 @@
-"""What the three kinds of upstream have in common."""
+"""The interface that the links to all three kinds of upstream share: an HTTP server, a child process and a hub."""
 
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
@@ -13,21 +13,21 @@ Page = tuple[list[Any], str | None]
 """Some tools, and the cursor of the next page."""
 
 
-class Fault(Exception):
+class UpstreamError(Exception):
     """No answer came. The message is in the broker's own words, and completes "The upstream …"."""
 
 
-class NotSent(Fault):
+class NotSent(UpstreamError):
     """The call did not leave this process."""
 
 
-class Rejected(Fault):
-    """The server turned the message away before any tool saw it."""
+class Rejected(UpstreamError):
+    """The server rejected the message before any tool saw it."""
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """`confirm` is called once the connection is ready, as the last step before sending. It may raise an Abort."""
+class UpstreamCall:
+    """One call of a tool. A link runs `confirm`, which may raise Abort, as its last step before it sends the call."""
 
     tool: Definition
     arguments: dict[str, Any]
@@ -38,15 +38,18 @@ class Call:
 
 class Link(Protocol):
     def pages(self, secret: Secret | None) -> AsyncGenerator[Page]:
-        """The upstream's list of tools, as it gives them. Raises a Fault."""
+        """Yields the upstream's list of tools, page by page. Raises UpstreamError."""
 
-    async def call(self, call: Call) -> Reply:
-        """The tool gets it at most once. A tool's own error has a 4xx status. Raises a Fault."""
+    async def call(self, call: UpstreamCall) -> Reply:
+        """Delivers the call at most once. If the tool reports an error, the reply has a 4xx status. Raises UpstreamError."""
 
     async def aclose(self) -> None: ...
 
 
 def credential(spec: Upstream, secret: Secret | None) -> dict[str, str]:
+    """The header that carries the upstream's secret."""
     if secret is None:
         return {}
-    return {spec.secret_header: secret.value} if spec.secret_header else {"authorization": f"Bearer {secret.value}"}
+    if spec.secret_header:
+        return {spec.secret_header: secret.value}
+    return {"authorization": f"Bearer {secret.value}"}

@@ -1,4 +1,7 @@
-"""A child process as an MCP transport. The SDK's own adds to the environment, and reads lines of any length."""
+"""Runs a child process as an MCP transport.
+
+The SDK's stdio transport is not used, since it adds to the child's environment and reads lines of any length.
+"""
 
 import asyncio
 import os
@@ -14,7 +17,7 @@ from mcp_types import jsonrpc_message_adapter
 
 _Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
 
-_GRACE = 1.0
+_EXIT_TIMEOUT = 1.0
 
 
 @asynccontextmanager
@@ -24,22 +27,22 @@ async def child_transport(
     cwd: str | None,
     *,
     limit: int,
-    ended: Callable[[], None],
-    said: Callable[[str], None],
+    on_end: Callable[[], None],
+    on_stderr: Callable[[str], None],
 ) -> AsyncIterator[_Streams]:
-    """`ended` is called when the child can answer no more. `said` is given each line of its stderr."""
+    """`on_end` is called when the child can answer no more. `on_stderr` is given each line of its stderr."""
     process = await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, limit=limit, start_new_session=True
     )
     inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, outbox = anyio.create_memory_object_stream[SessionMessage]()
-    work = (_read(process, inbox, ended), _write(process, outbox, ended), _overhear(process, said))
+    work = (_read(process, inbox, on_end), _write(process, outbox, on_end), _read_stderr(process, on_stderr))
     tasks = [asyncio.create_task(each) for each in work]
     try:
         with incoming, outgoing:
             yield incoming, outgoing
     finally:
-        ended()
+        on_end()
         with anyio.CancelScope(shield=True):
             await _stop(process)
             for task in tasks:
@@ -48,10 +51,10 @@ async def child_transport(
 
 
 async def _read(
-    process: Process, inbox: MemoryObjectSendStream[SessionMessage | Exception], ended: Callable[[], None]
+    process: Process, inbox: MemoryObjectSendStream[SessionMessage | Exception], on_end: Callable[[], None]
 ) -> None:
     assert process.stdout
-    # A line over the limit raises ValueError. Nothing says whose answer it was, so the child is given up.
+    # A line over the limit raises ValueError. There is no telling which call it answered, so the child is on_end.
     with inbox, suppress(ValueError, anyio.BrokenResourceError):
         try:
             while line := await process.stdout.readline():
@@ -60,45 +63,46 @@ async def _read(
                     await inbox.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
                 await asyncio.sleep(0)
         finally:
-            ended()
+            on_end()
 
 
 async def _write(
-    process: Process, outbox: MemoryObjectReceiveStream[SessionMessage], ended: Callable[[], None]
+    process: Process, outbox: MemoryObjectReceiveStream[SessionMessage], on_end: Callable[[], None]
 ) -> None:
     assert process.stdin
     with outbox, suppress(OSError, RuntimeError):
         async for each in outbox:
             process.stdin.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             await process.stdin.drain()
-    ended()
+    on_end()
 
 
-async def _overhear(process: Process, said: Callable[[str], None]) -> None:
+async def _read_stderr(process: Process, on_stderr: Callable[[str], None]) -> None:
     assert process.stderr
     while not process.stderr.at_eof():
         with suppress(ValueError):
-            if line := (await process.stderr.readline()).rstrip():
-                said(line.decode(errors="replace"))
+            line = (await process.stderr.readline()).rstrip()
+            if line:
+                on_stderr(line.decode(errors="replace"))
         await asyncio.sleep(0)
 
 
 async def _stop(process: Process) -> None:
-    """Close its input, then signal its whole group, so that what it started goes too."""
+    """Closes the child's input, and then signals its process group, so that the processes it started end too."""
     assert process.stdin
     process.stdin.close()
     try:
-        await _exit_of(process)
+        await _wait_for_exit(process)
         _signal(process, signal.SIGTERM)
-        await _exit_of(process)
+        await _wait_for_exit(process)
     finally:
         _signal(process, signal.SIGKILL)
-    await _exit_of(process)
+    await _wait_for_exit(process)
 
 
-async def _exit_of(process: Process) -> None:
+async def _wait_for_exit(process: Process) -> None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), _GRACE)
+        await asyncio.wait_for(process.wait(), _EXIT_TIMEOUT)
 
 
 def _signal(process: Process, number: int) -> None:

@@ -1,4 +1,4 @@
-"""An MCP server over Streamable HTTP. Each call has a session of its own, so none carries state to the next."""
+"""The link to an MCP server over Streamable HTTP. Each call has its own session, so no state passes between calls."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -15,22 +15,22 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from broker.core.reply import Reply
 from broker.core.secret import Secret
 from broker.egress import EgressError, NotSentError
-from broker.extensions.upstreams.link import Call, Fault, NotSent, Page, Rejected, credential
-from broker.extensions.upstreams.pool import Pool, fault_of
+from broker.extensions.upstreams.link import NotSent, Page, Rejected, UpstreamCall, UpstreamError, credential
+from broker.extensions.upstreams.pool import Pool, upstream_error_of
 from broker.extensions.upstreams.session import call_once, client_over, pages_of
 from broker.extensions.upstreams.settings import Upstream
 
-_GOODBYE = 1.0
-# HTTP gives these for a request that was not taken in, and MCP maps no error of a tool's to them.
-_NOT_TAKEN = (405, 406, 407, 411, 413, 414, 415, 421, 431)
+_CLOSE_TIMEOUT = 1.0
+# These statuses mean that the server did not accept the HTTP request. MCP never uses them for a tool's error.
+_NOT_ACCEPTED = (405, 406, 407, 411, 413, 414, 415, 421, 431)
 
 
 class _SessionEnded(Rejected):
     """The server no longer has the session that it gave out."""
 
 
-class _Carrier(httpx2.AsyncBaseTransport):
-    """Carries one session's requests, and keeps what the SDK does not tell: how its last message fared."""
+class _RecordingTransport(httpx2.AsyncBaseTransport):
+    """Sends one session's HTTP requests, and records how the last of them ended, which the SDK does not report."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -40,73 +40,83 @@ class _Carrier(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method == "GET" and "last-event-id" not in request.headers:
-            # The stream of notifications, which the broker does not hold open.
+            # This asks for the stream of notifications, which the broker does not hold open.
             return httpx2.Response(405)
         if request.method == "DELETE":
             with suppress(TimeoutError, EgressError):
-                async with asyncio.timeout(_GOODBYE):
+                async with asyncio.timeout(_CLOSE_TIMEOUT):
                     await self._pool.send(request)
             return httpx2.Response(204)
-        # Only a request has an id and a method. The SDK's notifications and answers say nothing of the call.
-        ours = request.method == "POST" and request.extensions.get("mcp.message_kind") == "request"
+        # Only a JSON-RPC request is recorded. The SDK's notifications and responses say nothing about the call.
+        is_rpc_request = request.method == "POST" and request.extensions.get("mcp.message_kind") == "request"
         try:
             response = await self._pool.send(request, stream=True)
-            if ours and response.status_code in (400, 404):
+            if is_rpc_request and response.status_code in (400, 404):
                 response = await _buffered(response)
         except EgressError as error:
-            if ours:
-                self.error, self.response, self.rejection = error, None, None
+            if is_rpc_request:
+                self.error = error
+                self.response = None
+                self.rejection = None
             raise
-        if ours:
-            self.error, self.response, self.rejection = None, response, _rejection(request, response)
+        if is_rpc_request:
+            self.error = None
+            self.response = response
+            self.rejection = _rejection(request, response)
         return httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
 
-    def fault(self, otherwise: str) -> Fault:
+    def fault(self, otherwise: str) -> UpstreamError:
+        """Explains a failure by the recorded error or HTTP status, or else by `otherwise`."""
         if self.error:
-            return fault_of(self.error)
-        status = self.response.status_code if self.response else 0
-        return Fault(f"answered {status}" if status >= 300 else otherwise)
+            return upstream_error_of(self.error)
+        if self.response and self.response.status_code >= 300:
+            return UpstreamError(f"answered {self.response.status_code}")
+        return UpstreamError(otherwise)
 
 
 class Remote:
     def __init__(self, spec: Upstream, pool: Pool) -> None:
-        self._spec, self._pool = spec, pool
+        self._spec = spec
+        self._pool = pool
         self._mode = "auto"
         """The era that the last listing found, so that a call need not probe for it."""
 
     async def pages(self, secret: Secret | None) -> AsyncGenerator[Page]:
-        carrier = _Carrier(self._pool)
-        async with self._session(carrier, "auto", credential(self._spec, secret)) as client:
+        recorder = _RecordingTransport(self._pool)
+        async with self._session(recorder, "auto", credential(self._spec, secret)) as client:
             version = client.protocol_version
             self._mode = version if version in MODERN_PROTOCOL_VERSIONS else "legacy"
             try:
                 async for tools, cursor in pages_of(client):
-                    yield (tools if self._mode == "legacy" else list(filter(_has_sound_headers, tools))), cursor
-            except Fault as fault:
-                raise carrier.fault(str(fault)) from None
+                    if self._mode != "legacy":
+                        tools = [tool for tool in tools if _has_valid_headers(tool)]
+                    yield tools, cursor
+            except UpstreamError as fault:
+                raise recorder.fault(str(fault)) from None
 
-    async def call(self, call: Call) -> Reply:
+    async def call(self, call: UpstreamCall) -> Reply:
         try:
             return await self._call_in_new_session(call)
         except _SessionEnded:
-            # Nothing ran, and the protocol has a client start again.
+            # Nothing ran, and the protocol tells a client to start a new session.
             return await self._call_in_new_session(call)
 
-    async def _call_in_new_session(self, call: Call) -> Reply:
-        carrier, headers = _Carrier(self._pool), credential(self._spec, call.secret)
+    async def _call_in_new_session(self, call: UpstreamCall) -> Reply:
+        recorder = _RecordingTransport(self._pool)
+        headers = credential(self._spec, call.secret)
         if self._mode in MODERN_PROTOCOL_VERSIONS:
             headers |= mcp_param_headers(x_mcp_header_map(call.tool.input_schema), call.arguments)
-        async with self._session(carrier, self._mode, headers) as client:
+        async with self._session(recorder, self._mode, headers) as client:
             call.confirm()
             try:
                 reply = await call_once(client, call)
-            except Fault:
-                if isinstance(carrier.error, NotSentError):
-                    raise fault_of(carrier.error) from None
+            except UpstreamError:
+                if isinstance(recorder.error, NotSentError):
+                    raise upstream_error_of(recorder.error) from None
                 raise
-        if carrier.rejection:
-            raise carrier.rejection
-        response = carrier.response
+        if recorder.rejection:
+            raise recorder.rejection
+        response = recorder.response
         if response is None or response.status_code in (200, 400, 404):
             return reply
         # The server, or a proxy before it, answered in place of the tool.
@@ -118,8 +128,10 @@ class Remote:
         await self._pool.aclose()
 
     @asynccontextmanager
-    async def _session(self, carrier: _Carrier, mode: str, headers: dict[str, str]) -> AsyncIterator[Client]:
-        http = httpx2.AsyncClient(transport=carrier, headers=headers, max_redirects=0, trust_env=False)
+    async def _session(
+        self, recorder: _RecordingTransport, mode: str, headers: dict[str, str]
+    ) -> AsyncIterator[Client]:
+        http = httpx2.AsyncClient(transport=recorder, headers=headers, max_redirects=0, trust_env=False)
         transport = streamable_http_client(
             self._spec.address, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         )
@@ -133,20 +145,20 @@ class Remote:
                 try:
                     yield client
                 except Exception as error:
-                    # Raised outside the SDK's task groups, which would wrap it.
+                    # This is raised again below, outside the SDK's task groups, which would wrap it.
                     failure = error
                 done = True
-        except Exception:  # The boundary with the SDK, whose errors can quote the upstream.
+        except Exception:  # The SDK's errors can quote the upstream, so none of them is passed on.
             if not ready:
-                raise NotSent(str(carrier.fault("did not open an MCP session"))) from None
+                raise NotSent(str(recorder.fault("did not open an MCP session"))) from None
             if not done:
-                raise carrier.fault("gave no whole answer") from None
+                raise recorder.fault("gave no whole answer") from None
         if failure:
             raise failure
 
 
 async def _buffered(response: httpx2.Response) -> httpx2.Response:
-    """A copy whose body has been read, and can be read again."""
+    """Returns a copy of the response whose body has been read, and can be read again."""
     try:
         body = await response.aread()
     finally:
@@ -156,11 +168,14 @@ async def _buffered(response: httpx2.Response) -> httpx2.Response:
 
 
 def _rejection(request: httpx2.Request, response: httpx2.Response) -> Rejected | None:
-    """Only on proof that no tool saw the message. A 400 or a 404 alone is none: a tool's own error can have either."""
+    """Returns a rejection only if the response proves that no tool saw the message.
+
+    A 400 or a 404 alone is no proof, since a tool's own error can have either status.
+    """
     status = response.status_code
     if status == 404 and "mcp-session-id" in request.headers:
         return _SessionEnded("ended its session before the call")
-    if status in _NOT_TAKEN or (status in (400, 404) and _answers_no_request(response.content)):
+    if status in _NOT_ACCEPTED or (status in (400, 404) and _answers_no_request(response.content)):
         return Rejected(f"answered {status}")
     return None
 
@@ -174,6 +189,6 @@ def _answers_no_request(body: bytes) -> bool:
     return isinstance(message, dict) and "error" in message and message.get("id", "") is None
 
 
-def _has_sound_headers(listed: Any) -> bool:
-    """The stateless era has a client drop a tool that asks for an argument in a header that cannot be sent."""
+def _has_valid_headers(listed: Any) -> bool:
+    """In the stateless era, a client must drop a tool that asks for an argument in a header that cannot be sent."""
     return not (isinstance(listed, dict) and find_invalid_x_mcp_header(listed.get("inputSchema")))

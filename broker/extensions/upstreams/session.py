@@ -1,4 +1,4 @@
-"""Lists and calls tools over the MCP SDK's client, whatever carries it."""
+"""Lists and calls tools through the MCP SDK's client, over either transport."""
 
 import base64
 from collections.abc import AsyncGenerator
@@ -21,19 +21,27 @@ from pydantic import ValidationError
 
 from broker.core.reply import UPSTREAM_CONTENT, Reply
 from broker.core.secret import Secret
-from broker.extensions.upstreams.link import Call, Fault, Page
+from broker.extensions.upstreams.link import Page, UpstreamCall, UpstreamError
 
-_US = Implementation(name="tool-broker", version=version("tool-broker"))
+_CLIENT_INFO = Implementation(name="tool-broker", version=version("tool-broker"))
 _NEEDS_INPUT = "The tool asked for more input, which the broker does not pass on."
 
 
 def client_over(transport: Transport, mode: str) -> Client:
-    """It offers the upstream no sampling, elicitation or roots. The SDK's own output check could fetch references."""
-    return Client(transport, mode=mode, client_info=_US, cache=None, validate_tool_results=False, middleware=[_unread])
+    """Makes a client that offers the upstream no sampling, elicitation or roots."""
+    return Client(
+        transport,
+        mode=mode,
+        client_info=_CLIENT_INFO,
+        cache=None,
+        # The broker checks results itself, since the SDK's check could fetch a schema's references.
+        validate_tool_results=False,
+        middleware=[_bypass_tool_validation],
+    )
 
 
-async def _unread(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
-    """Carries a page's tools past the SDK in `_meta`, since it would refuse them all for one that is malformed."""
+async def _bypass_tool_validation(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    """Moves a page's tools into `_meta`, since the SDK would refuse the whole page for one malformed tool."""
     result = await call_next(message)
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
         return {**result, "tools": [], "_meta": {"tools": result["tools"]}}
@@ -47,27 +55,27 @@ async def pages_of(client: Client) -> AsyncGenerator[Page]:
             page = await client.session.list_tools(params=params)
         except (MCPError, ValidationError) as error:
             code = f" (error {error.code})" if isinstance(error, MCPError) else ""
-            raise Fault(f"gave no valid list of tools{code}") from None
+            raise UpstreamError(f"gave no valid list of tools{code}") from None
         yield (page.meta or {})["tools"], page.next_cursor
         if not page.next_cursor:
             return
         params = PaginatedRequestParams(cursor=page.next_cursor)
 
 
-async def call_once(client: Client, call: Call) -> Reply:
-    """On the session, since `Client.call_tool` sends a call again when the server asks it to."""
+async def call_once(client: Client, call: UpstreamCall) -> Reply:
+    """Calls the tool on the session itself, since `Client.call_tool` sends a call again when the server asks it to."""
     try:
         result = await client.session.call_tool(call.tool.name, call.arguments, allow_input_required=True)
     except ConnectionClosedError:
-        raise Fault("gave no whole answer: the connection ended, or the answer was too large") from None
+        raise UpstreamError("gave no whole answer: the connection ended, or the answer was too large") from None
     except ValidationError:
-        raise Fault("gave an answer that is not a tool's result") from None
+        raise UpstreamError("gave an answer that is not a tool's result") from None
     except MCPError as error:
         text = error.error.model_dump_json(exclude_none=True)
         return _error(404 if error.code in (INVALID_PARAMS, METHOD_NOT_FOUND) else 400, text)
     if not isinstance(result, CallToolResult):
         return _error(400, _NEEDS_INPUT)
-    # The result's own `_meta` is left behind, since that is where the broker gives the outcome.
+    # The upstream's `_meta` is dropped, since that is where the broker gives the outcome.
     kept = {"content", "structured_content", "is_error"}
     whole = result.model_dump(mode="json", by_alias=True, exclude_none=True, include=kept)
     if call.secret:
@@ -84,8 +92,9 @@ def _reply(status: int, result: dict[str, Any]) -> Reply:
 
 
 def _scrub_binary(blocks: list[dict[str, Any]], secret: Secret) -> None:
-    """Inside the base64, which scrubbing as text would break."""
+    """Removes the secret from the decoded bytes of each binary block. Scrubbing the base64 text would corrupt it."""
     for block in blocks:
-        holder, key = (block["resource"], "blob") if "resource" in block else (block, "data")
+        holder = block.get("resource", block)
+        key = "blob" if "resource" in block else "data"
         with suppress(KeyError, ValueError):
             holder[key] = base64.b64encode(secret.scrub_bytes(base64.b64decode(holder[key]))).decode()

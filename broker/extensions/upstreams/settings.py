@@ -28,7 +28,12 @@ def _address(url: str) -> str:
 
 
 def _exposed(written: Any) -> Any:
-    return "all" if written in (True, "*", ["*"]) else () if written is False else written
+    """YAML has several ways to say all tools, and `false` says none."""
+    if written in (True, "*", ["*"]):
+        return "all"
+    if written is False:
+        return ()
+    return written
 
 
 SourceName = Annotated[str, AfterValidator(_source_name)]
@@ -72,9 +77,12 @@ class Upstream(Model):
     def _consistent(self) -> Self:
         if [self.url, self.command, self.hub].count(None) != 2:
             raise ValueError("give exactly one of `url`, `command` and `hub`")
-        others = {"secret_header"} if self.command else {"env", "inherit", "cwd", "secret_env"}
-        if idle := others & self.model_fields_set:
-            raise ValueError(f"`{min(idle)}` has no effect {'with' if self.command else 'without'} `command`")
+        if self.command:
+            unused = {"secret_header"} & self.model_fields_set
+        else:
+            unused = {"env", "inherit", "cwd", "secret_env"} & self.model_fields_set
+        if unused:
+            raise ValueError(f"`{min(unused)}` has no effect {'with' if self.command else 'without'} `command`")
         if (self.secret_env or self.secret_header) and not self.secret:
             raise ValueError("name the `secret` that is to be sent")
         if self.command and self.secret and not self.secret_env:
@@ -83,7 +91,7 @@ class Upstream(Model):
 
     @property
     def address(self) -> str:
-        """What its secret is bound to in the vault."""
+        """The address or command to which the vault binds the upstream's secret."""
         return self.url or self.hub or shlex.join(self.command or ())
 
 

@@ -1,4 +1,4 @@
-"""Upstream tools as tools: those that a source lists now, and that a rule opens."""
+"""Offers to the registry those tools of an upstream that it lists now, and that a rule opens."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,12 +11,12 @@ from broker.core.actor import Actor
 from broker.core.outcome import BadArguments
 from broker.core.rules import Rule, decide
 from broker.extensions.upstreams.definition import SEPARATOR, Definition, tool_name
-from broker.extensions.upstreams.discovery import NOTHING, Listing
-from broker.extensions.upstreams.source import Source, is_reviewed
+from broker.extensions.upstreams.discovery import NOTHING, ToolList
+from broker.extensions.upstreams.handler import UpstreamHandler, is_reviewed
 from broker.gate.rulebook import Rulebook
 from broker.openapi import undocumented
 from broker.product.forwarded import ForwardedContext
-from broker.tools.curated import controls_of
+from broker.tools.curated import MAX_DESCRIPTION_CHARS, controls_of, with_approval_note
 from broker.tools.descriptors import Descriptor
 from broker.tools.tool import CONTROLS, Discovered, Plan, Tool, take_control, with_controls
 
@@ -24,13 +24,15 @@ from broker.tools.tool import CONTROLS, Discovered, Plan, Tool, take_control, wi
 class UpstreamTools:
     """One upstream as a ToolSource."""
 
-    def __init__(self, source: Source) -> None:
-        self.name, self.is_listed = source.name, bool(source.spec.expose)
-        self._source, self._discovery = source, source.discovery
-        self._described: tuple[Listing, Rulebook, list[Descriptor]] | None = None
+    def __init__(self, upstream: UpstreamHandler) -> None:
+        self.name = upstream.name
+        self.is_listed = bool(upstream.spec.expose)
+        self._upstream = upstream
+        self._discovery = upstream.discovery
+        self._described: tuple[ToolList, Rulebook, list[Descriptor]] | None = None
 
     def is_open_to(self, actor: Actor, rulebook: Rulebook) -> bool:
-        rules = rulebook.families.get(self._source.route_of(""), {}).values()
+        rules = rulebook.families.get(self._upstream.route_of(""), {}).values()
         return any(not decide(rule.route, rule, actor) for rule in rules)
 
     def is_due(self) -> bool:
@@ -44,81 +46,104 @@ class UpstreamTools:
         return self._discovery.offered is not NOTHING
 
     def descriptors(self, rulebook: Rulebook) -> list[Descriptor]:
-        listing, known = self._discovery.offered, self._described
-        if known is None or known[0] is not listing or known[1] is not rulebook:
-            known = self._described = (listing, rulebook, list(_descriptors(self._source, listing, rulebook)))
-        return known[2]
+        listing = self._discovery.offered
+        if self._described is not None:
+            last_listing, last_rulebook, descriptors = self._described
+            if last_listing is listing and last_rulebook is rulebook:
+                return descriptors
+        descriptors = list(_descriptors(self._upstream, listing, rulebook))
+        self._described = (listing, rulebook, descriptors)
+        return descriptors
 
     def tool(self, name: str, actor: Actor, rulebook: Rulebook) -> Tool:
-        source, listed = self._source, self._discovery.last.by_tool_name.get(name)
+        upstream = self._upstream
+        listed = self._discovery.last.by_tool_name.get(name)
         if listed is None:
-            return _unseen(source, name.partition(SEPARATOR)[2], "")
-        rule = rulebook.rule_of(source.route_of(listed.name))
+            return _tool_without_schema(upstream, listed_name=name.partition(SEPARATOR)[2], name="")
+        rule = rulebook.rule_of(upstream.route_of(listed.name))
         if rule and is_reviewed(listed, rule) and not decide(rule.route, rule, actor):
-            return _tool(source, name, listed, rule)
-        return _unseen(source, listed.name, name)
+            return _tool(upstream, name, listed, rule)
+        return _tool_without_schema(upstream, listed_name=listed.name, name=name)
 
     def name_at(self, route: str) -> str | None:
-        start = self._source.route_of("")
-        return tool_name(self.name, route.removeprefix(start)) if route.startswith(start) else None
+        start = self._upstream.route_of("")
+        if not route.startswith(start):
+            return None
+        return tool_name(self.name, route.removeprefix(start))
 
 
-def _descriptors(source: Source, listing: Listing, rulebook: Rulebook) -> Iterator[Descriptor]:
+def _descriptors(upstream: UpstreamHandler, listing: ToolList, rulebook: Rulebook) -> Iterator[Descriptor]:
     for name, listed in listing.by_tool_name.items():
-        rule = rulebook.rule_of(source.route_of(listed.name))
+        rule = rulebook.rule_of(upstream.route_of(listed.name))
         if rule and not rule.spec.non_delegable and is_reviewed(listed, rule):
-            tool, path = _tool(source, name, listed, rule), f"{source.path}/{listed.name}"
+            tool = _tool(upstream, name, listed, rule)
+            path = f"{upstream.path}/{listed.name}"
             yield Descriptor(
                 name=name,
                 method="POST",
                 path=path,
                 description=tool.description,
-                source=source.name,
+                source=upstream.name,
                 schema=tool.schema,
                 rule=rule,
                 tool=name,
                 named_tool=tool,
-                is_listed=source.exposes(path),
+                is_listed=upstream.exposes(path),
             )
 
 
-def _tool(source: Source, name: str, listed: Definition, rule: Rule) -> Tool:
-    """Its hints come from the rule. What an upstream says of its own harmlessness is not even read."""
-    controls, snapshot = controls_of(rule, has_steps=False), source.snapshot(listed)
+def _tool(upstream: UpstreamHandler, name: str, listed: Definition, rule: Rule) -> Tool:
+    """The tool's hints come from the rule. The broker never reads the annotations that an upstream gives."""
+    controls = controls_of(rule, has_steps=False)
     signature = listed.signature.reserving(controls)
 
     def plan(arguments: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor) -> Plan:
         given = dict(arguments)
         taken = {control: take_control(given, control) for control in controls}
-        with suppress(ValueError):  # What is not JSON is refused as the request is built.
+        # Arguments that are not JSON are refused below, when the request is built.
+        with suppress(ValueError):
             listed.check_cost(pydantic_core.to_json(given))
-        return Plan(signature.build(given), "tool", source.route, not rule.write, None, None, **taken)
+        request = signature.build(given)
+        return Plan(request=request, way="tool", expected_route=upstream.route, reads_only=not rule.write, **taken)
 
-    description = listed.description[:1900] or listed.title[:200] or listed.name
+    description = listed.description[:MAX_DESCRIPTION_CHARS] or listed.title[:200] or listed.name
     return Tool(
         name=name,
-        title=f"{listed.title[:100] or listed.name} ({source.name})",
-        description=description + (" A person must approve each call." if rule.spec.approval else ""),
+        title=f"{listed.title[:100] or listed.name} ({upstream.name})",
+        description=with_approval_note(description, rule),
         rule=rule,
         read_only=not rule.write,
         destructive=rule.write,
         schema=lambda: with_controls(signature.input_schema, controls),
         plan=plan,
         controls=controls,
-        discovered=Discovered(snapshot, listed.output_schema),
+        discovered=Discovered(snapshot=upstream.snapshot(listed), output=listed.output_schema),
     )
 
 
-def _unseen(source: Source, listed_name: str, name: str) -> Tool:
-    """For a tool whose schema is not known, or is not this caller's to see. `name` is empty unless it is a tool's."""
+def _tool_without_schema(upstream: UpstreamHandler, listed_name: str, name: str) -> Tool:
+    """Stands in for a tool whose schema is unknown, or which this caller may not see, so that the gate can answer.
+
+    `name` is empty unless the upstream lists the tool, since the audit log must not hold text that a caller made up.
+    """
 
     def plan(arguments: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor) -> Plan:
         given = dict(arguments)
         taken = {control: take_control(given, control) for control in CONTROLS}
         try:
-            request = undocumented("POST", f"{source.path}/{quote(listed_name)}", {}, given, {})
+            request = undocumented("POST", f"{upstream.path}/{quote(listed_name)}", {}, given, {})
         except UnicodeError:
             raise BadArguments("The tool's name is not valid Unicode.") from None
-        return Plan(request, "tool", source.route, False, None, None, **taken)
+        return Plan(request=request, way="tool", expected_route=upstream.route, reads_only=False, **taken)
 
-    return Tool(name, source.name, "", None, False, True, dict, plan, discovered=Discovered(""))
+    return Tool(
+        name=name,
+        title=upstream.name,
+        description="",
+        rule=None,
+        read_only=False,
+        destructive=True,
+        schema=dict,
+        plan=plan,
+        discovered=Discovered(snapshot=""),
+    )

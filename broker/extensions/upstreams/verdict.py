@@ -1,4 +1,4 @@
-"""From an upstream's answer to an outcome. Only its status counts, and nothing that it says."""
+"""Works out the outcome of an upstream call from the answer's status. The upstream's own words never decide it."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,7 @@ from broker.extensions.upstreams.definition import Definition
 from broker.gate.outcomes import outcome_of
 from broker.openapi.regexes import PatternTooCostly
 
-# An outcome's words, or an escape that could spell them.
+# This matches the words of an outcome, and any JSON escape that could spell them.
 _LIKE_AN_OUTCOME = re.compile(
     rb'approval_(?:required|url|id)|effects\\?"|\\u00(?:5f|[67])'
     rb"|status\W{1,12}(?:refused|unavailable|unknown|failed|verified)"
@@ -36,11 +36,13 @@ def verdict_of(reply: Reply, tool: Definition, *, write: bool) -> Outcome:
         return Outcome("failed", "unknown", "tool_error", 502, detail)
     if reply.status >= 300:
         return replace(outcome_of(max(reply.status, 502), reply.headers, write=write), http_status=502)
-    if reply.status != 202 and (fault := _output_fault(reply, tool)):
-        detail = f"The tool ran, but its answer is not what it declares: {fault}"
-        return replace(plain, status="failed", code="output_invalid", http_status=502, detail=detail)
+    if reply.status != 202:
+        fault = _output_fault(reply, tool)
+        if fault:
+            detail = f"The tool ran, but its answer is not what it declares: {fault}"
+            return replace(plain, status="failed", code="output_invalid", http_status=502, detail=detail)
     if _LIKE_AN_OUTCOME.search(reply.body) or _OTHER_CHARSET.search(header(reply.headers, b"content-type") or ""):
-        # A detail makes the true outcome the last block that a model reads.
+        # The answer could pass for an outcome. With a detail, the true outcome is the last block that a model reads.
         return replace(plain, detail=f"{plain.detail} All before this block is the upstream's own text.".strip())
     return plain
 
@@ -56,7 +58,7 @@ def _output_fault(reply: Reply, tool: Definition) -> str | None:
             if "structuredContent" not in value:
                 return "It has no structured content."
             value = value["structuredContent"]
-        # Without the checker's words, which would quote the answer in a detail that passes for the broker's own.
+        # The checker's message is not used, since it would quote the upstream inside the broker's own detail.
         return None if tool.output.fits(value) else "It does not fit the output schema."
     except PatternTooCostly:
         return _TOO_COSTLY

@@ -1,4 +1,4 @@
-"""An upstream as routes: `POST {api_root}/broker/tools/{source}/{name}` for each of its tools."""
+"""Serves each tool of an upstream as the route `POST {api_root}/broker/tools/{source}/{name}`."""
 
 import asyncio
 from contextlib import suppress
@@ -17,9 +17,9 @@ from broker.egress import Egress
 from broker.extension import Services
 from broker.extensions.upstreams.arguments import arguments_of, params_of
 from broker.extensions.upstreams.definition import Definition
-from broker.extensions.upstreams.discovery import RETRY_AFTER, Discovery, Listing
+from broker.extensions.upstreams.discovery import RETRY_AFTER, Discovery, ToolList
 from broker.extensions.upstreams.hub import Hub
-from broker.extensions.upstreams.link import Call, Fault, Link, NotSent, Rejected
+from broker.extensions.upstreams.link import Link, NotSent, Rejected, UpstreamCall, UpstreamError
 from broker.extensions.upstreams.pool import Pool
 from broker.extensions.upstreams.settings import Upstream
 from broker.extensions.upstreams.verdict import verdict_of
@@ -29,22 +29,34 @@ from broker.gate.request import AUTHORIZED, AuthorizedRequest, Target, check_sna
 from broker.store.database import StoreDown
 
 
-class Source:
+class UpstreamHandler:
+    """Handles the family of routes of one upstream. It owns the link to the upstream, and its list of tools."""
+
     def __init__(self, name: str, spec: Upstream, services: Services) -> None:
-        self.name, self.spec, self._settings, self._vault = name, spec, services.settings, services.vault
+        self.name = name
+        self.spec = spec
+        self._settings = services.settings
+        self._vault = services.vault
         self.path = f"{services.builtin.prefix}/tools/{name}"
         self.family = BuiltInRoute(
             "POST", f"/tools/{name}/{{name:path}}", self._serve, "actor", resolve=self._resolve, relays_data=True
         )
         self.route = services.builtin.name_of(self.family)
         self._link = self._link_to(services.egress)
-        limit = services.settings.limits.response_bytes
-        self.discovery = Discovery(name, self.path, spec, self._link, self._secret, services.clock, limit)
-        # Worked out from the settings and not counted, so that replicas and restarts agree on it.
-        self._generation = digest(name, spec.address, spec.env, spec.cwd, spec.secret)[:12]
+        self.discovery = Discovery(
+            name=name,
+            path=self.path,
+            spec=spec,
+            link=self._link,
+            secret=self._secret,
+            clock=services.clock,
+            max_bytes=services.settings.limits.response_bytes,
+        )
+        # This part of each snapshot depends only on the settings, so that replicas and restarts agree on it.
+        self._settings_hash = digest(name, spec.address, spec.env, spec.cwd, spec.secret)[:12]
 
     def snapshot(self, tool: Definition) -> str:
-        return f"{tool.pin.partition(':')[2]}.{self._generation}"
+        return f"{tool.pin.partition(':')[2]}.{self._settings_hash}"
 
     def route_of(self, name: str) -> str:
         return f"POST {self.path}/{name}"
@@ -77,72 +89,83 @@ class Source:
             raise Abort(STORE_DOWN) from None
 
     async def _resolve(self, authorized: AuthorizedRequest) -> Target:
-        """Finds which tool the request names now, and holds its arguments to that tool's schema."""
-        request, name = authorized.request, authorized.match.params["name"]
-        # Whoever chose or approved one definition is owed more than a list that may be a TTL old.
-        promised = request.expected_snapshot is not None or bool(request.approval_id)
+        """Finds the tool that the request names, and checks the arguments against that tool's schema."""
+        request = authorized.request
+        name = authorized.match.params["name"]
+        # A snapshot or an approval is for one exact definition, and the cached list could be a whole TTL out of date.
+        needs_fresh_list = request.expected_snapshot is not None or bool(request.approval_id)
         try:
-            listing = await self.discovery.current(fresh=promised)
-        except Fault as fault:
-            raise Abort(self._down(fault)) from None
+            listing = await self.discovery.current(fresh=needs_fresh_list)
+        except UpstreamError as fault:
+            raise Abort(self._unavailable(fault)) from None
         tool = self._tool(listing, name)
         check_snapshot(request.expected_snapshot, self.snapshot(tool))
         if not is_reviewed(tool, authorized.rule):
             raise Refusal("pin_mismatch", "This tool has changed, and waits for an operator's review.", 409)
         arguments = arguments_of(authorized.intent, authorized.body, tool)
         params = params_of(authorized.rule.spec, arguments, tool)
-        return Target(self.route_of(name), params, self.snapshot(tool), tool.declarations, (tool, arguments))
+        return Target(
+            route=self.route_of(name),
+            params=params,
+            snapshot=self.snapshot(tool),
+            declared=tool.declarations,
+            value=(tool, arguments),
+        )
 
     async def _serve(self, request: Request) -> Response:
         authorized: AuthorizedRequest = request.scope[AUTHORIZED]
         context: HandlerContext = request.scope[HANDLER_CONTEXT]
-        target, write, secret = authorized.target, authorized.rule.write, await self._secret()
+        target = authorized.target
+        write = authorized.rule.write
+        secret = await self._secret()
         assert target, "the gate resolves a family's target before its handler runs"
         tool, arguments = target.value
 
         def confirm() -> None:
             check_snapshot(target.snapshot, self.snapshot(self._tool(self.discovery.last, tool.name)))
 
+        call = UpstreamCall(tool=tool, arguments=arguments, secret=secret, run_key=context.run_key, confirm=confirm)
         try:
-            # The gate leaves a direct read to run for as long as its client waits.
+            # The gate sets no deadline on a direct read, so one is set here.
             async with asyncio.timeout(None if write else self._settings.limits.deadline):
-                reply = await self._link.call(Call(tool, arguments, secret, context.run_key, confirm))
+                reply = await self._link.call(call)
         except NotSent as fault:
-            raise Abort(self._down(fault)) from None
+            raise Abort(self._unavailable(fault)) from None
         except Rejected as fault:
             detail = f"The upstream {self.name} {fault}, and did not run the tool."
             raise Abort(Outcome("unavailable", "none", "upstream_rejected", 502, detail)) from None
-        except Fault as fault:
+        except UpstreamError as fault:
             raise Abort(broken("upstream_lost", f"The upstream {self.name} {fault}.", 502, write=write)) from None
         except TimeoutError:
             raise Abort(broken("deadline", f"The upstream {self.name} is taking too long.", 504, write=write)) from None
         if secret:
             reply = _scrubbed(reply, secret)
-        context.verdict = await self._gone(reply, tool) or verdict_of(reply, tool, write=write)
+        context.verdict = await self._outcome_if_removed(reply, tool) or verdict_of(reply, tool, write=write)
         media = header(reply.headers, b"content-type")
         return Response(reply.body, context.verdict.http_status, {"content-type": media} if media else None)
 
-    async def _gone(self, reply: Reply, tool: Definition) -> Outcome | None:
-        """A tool can go within the TTL. If the upstream neither finds nor lists it, nothing ran."""
+    async def _outcome_if_removed(self, reply: Reply, tool: Definition) -> Outcome | None:
+        """An upstream may remove a tool within the TTL. If it answers 404 and no longer lists the tool, nothing ran."""
         if reply.status == 404:
             try:
-                with suppress(Fault):
+                with suppress(UpstreamError):
                     self._tool(await self.discovery.current(fresh=True), tool.name)
             except Refusal as gone:
                 return replace(gone.outcome, effects="none")
         return None
 
-    def _tool(self, listing: Listing, name: str) -> Definition:
+    def _tool(self, listing: ToolList, name: str) -> Definition:
         if name not in listing.tools:
             raise Refusal("unknown_tool", f"The upstream {self.name} offers no such tool now. Search again.", 404)
         return listing.tools[name]
 
-    def _down(self, fault: Fault) -> Outcome:
+    def _unavailable(self, fault: UpstreamError) -> Outcome:
         detail = f"The upstream {self.name} {fault}. This call was not sent."
         return unavailable("upstream_unavailable", detail, retry_after=RETRY_AFTER)
 
 
 def is_reviewed(tool: Definition, rule: Rule) -> bool:
+    """Whether the tool matches its rule's pin. A rule with no pin accepts any definition."""
     return rule.spec.pin in (None, tool.pin)
 
 
