@@ -1,1 +1,1 @@
-"""Adapters by which a host's own agent selects and calls a broker's tools."""
+"""Adapters that let the host's agent find and call a broker's tools."""

@@ -1,4 +1,4 @@
-"""Governed tools for a host's own pydantic-ai agent. Needs the `pydantic-ai` extra."""
+"""Offers a broker's tools to the host's pydantic-ai agent. It needs the `pydantic-ai` extra."""
 
 import inspect
 from collections.abc import Callable, Collection
@@ -18,7 +18,7 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtra(__name__, "pydantic-ai") from error
 
-# The gate holds the arguments to the tool's schema.
+# Any object passes here, since the broker checks the arguments against the tool's schema.
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
 
 
@@ -49,23 +49,28 @@ class BrokerToolset(AbstractToolset[Any]):
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         query = self.query(ctx) if callable(self.query) else self.query
-        narrowing: dict[str, Any] = {"sources": self.sources, "tools": self.tools, "limit": self.limit}
-        found = await self.broker.filter_tools(query, authorization=self._authorization(ctx), **narrowing)
+        found = await self.broker.filter_tools(
+            query, authorization=self._authorization(ctx), sources=self.sources, tools=self.tools, limit=self.limit
+        )
         return {match.name: self._tool(match) for match in found}
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> ToolReturn:
         offered = tool.tool_def.metadata or {}
-        # An approval is the host's to complete, and a fresh key would turn off the ledger's check for duplicates.
-        own = tool.tool_def.parameters_json_schema.get("properties", {})
-        arguments = {key: value for key, value in tool_args.items() if key in own or key not in CONTROLS}
-        proposal = Proposal(name, arguments, offered["snapshot"])
+        # The model may not give the controls. Only the host resumes an approved call, and a fresh idempotency key
+        # would turn off the ledger's check for duplicates.
+        declared = tool.tool_def.parameters_json_schema.get("properties", {})
+        arguments = {key: value for key, value in tool_args.items() if key in declared or key not in CONTROLS}
+        proposal = Proposal(tool=name, arguments=arguments, snapshot=offered["snapshot"])
         result = await self.broker.call(
             name, arguments, authorization=self._authorization(ctx), expected_snapshot=proposal.snapshot
         )
-        shown = self.disclose(execution := Execution.of(result, proposal))
-        return ToolReturn(await shown if inspect.isawaitable(shown) else shown, metadata=execution)
+        execution = Execution.of(result, proposal)
+        shown = self.disclose(execution)
+        if inspect.isawaitable(shown):
+            shown = await shown
+        return ToolReturn(shown, metadata=execution)
 
     def _authorization(self, ctx: RunContext[Any]) -> str:
         return self.authorization(ctx) if callable(self.authorization) else self.authorization

@@ -1,1 +1,1 @@
-"""Finds tools for a request, and lets a model propose a call. Neither grants anything."""
+"""Finds the tools that fit a request, and lets a model propose a call. Neither gives the caller any new authority."""

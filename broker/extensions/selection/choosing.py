@@ -1,4 +1,4 @@
-"""Has a model choose among tools, by an enum of exactly those tools. Its answer is checked anyway."""
+"""Has a model choose or rank tools. The model gets an enum of their names, and its answer is checked all the same."""
 
 from collections.abc import Collection, Sequence
 
@@ -35,14 +35,15 @@ class _Order(BaseModel):
 
 
 async def select_tool(model: RoutingModel, request: str, tools: Sequence[Match] | None) -> Match:
-    """One of `tools`, which is None before any discovery. Raises a SelectionError."""
+    """Has the model choose one of `tools`, which is None before any discovery. Raises SelectionError."""
     if tools is None:
         raise DiscoveryNotRunError
     if not tools:
         raise NoMatch
     by_name = {tool.name: tool for tool in tools}
     data = {"tools": [_outline(tool.entry()) for tool in tools], "request": request}
-    choice = await ask(model, _CHOOSE, data, record(tool=one_of(by_name), decision=one_of(_DECISIONS)), _Choice)
+    schema = record(tool=one_of(by_name), decision=one_of(_DECISIONS))
+    choice = await ask(model, instructions=_CHOOSE, data=data, schema=schema, answer_type=_Choice)
     match choice.decision.lower():
         case "call":
             return by_name[_offered(choice.tool, by_name)]
@@ -54,10 +55,11 @@ async def select_tool(model: RoutingModel, request: str, tools: Sequence[Match] 
 
 
 async def rank_by_model(model: RoutingModel, query: str, entries: Sequence[Entry]) -> list[Hit]:
-    """The model reads every entry for each query. A score is only a place: 1, 1/2, 1/3…"""
+    """Has the model order the entries, all of which it reads for each query. The scores are 1, 1/2, 1/3 and so on."""
     positions = {entry.name: position for position, entry in enumerate(entries)}
     data = {"tools": [_outline(entry) for entry in entries], "query": query}
-    order = await ask(model, _RANK, data, record(tools=list_of(one_of(positions), len(positions))), _Order)
+    schema = record(tools=list_of(one_of(positions), len(positions)))
+    order = await ask(model, instructions=_RANK, data=data, schema=schema, answer_type=_Order)
     names = dict.fromkeys(_offered(name, positions) for name in order.tools)
     return [Hit(positions[name], 1 / place) for place, name in enumerate(names, 1)]
 
@@ -67,6 +69,7 @@ def _outline(entry: Entry) -> dict[str, object]:
 
 
 def _offered(name: str, names: Collection[str]) -> str:
-    if found := listed(name, names):
-        return found
-    raise UnknownToolSelectedError(name, names)
+    found = listed(name, names)
+    if not found:
+        raise UnknownToolSelectedError(name, names)
+    return found

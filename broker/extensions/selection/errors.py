@@ -1,4 +1,4 @@
-"""How a selection ends without a call."""
+"""The errors with which selection ends when it calls no tool."""
 
 from collections.abc import Iterable
 
@@ -17,10 +17,11 @@ class DiscoveryNotRunError(SelectionError):
 
 
 class UnknownToolSelectedError(SelectionError):
-    """The model named a tool that it was not offered. `name` is its own text, and so stays out of the message."""
+    """The model named a tool that it was not offered. The model wrote `name`, so the message does not quote it."""
 
     def __init__(self, name: str, offered: Iterable[str]) -> None:
-        self.name, self.offered = name, tuple(offered)
+        self.name = name
+        self.offered = tuple(offered)
         detail = f"The model chose a tool that is not among the {len(self.offered)} it was offered. Nothing was called."
         super().__init__(refused("unknown_tool_selected", detail, 422))
 
@@ -42,7 +43,7 @@ class ProposalInvalid(SelectionError):
 
 
 class ModelFailed(SelectionError):
-    """`cause` is in our own words, since a provider's can quote the prompt or the key."""
+    """The broker words `cause` itself, since a provider's message can quote the prompt or the key."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(unavailable("model_failed", f"The model {cause}. Nothing was called.", 502))

@@ -1,4 +1,4 @@
-"""`execute`: one request through the gate for a proposal, and a second, the ordinary call, to carry it out."""
+"""Runs `execute` as two requests through the gate. The first gets a proposal, and the second is the ordinary call."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,27 +9,28 @@ import pydantic_core
 
 from broker.core.actor import Actor
 from broker.core.outcome import Abort, Outcome
-from broker.extension import Services
 from broker.extensions.selection.match import Execution, Proposal
-from broker.extensions.selection.memory import Memory
+from broker.extensions.selection.memory import ProposalMemory
 from broker.gate.approvals import invalid
 from broker.gate.builtin_routes import STORE_DOWN
 from broker.gate.request import STALE
 from broker.product.forwarded import ForwardedContext
 from broker.store.database import StoreDown
-from broker.tools.registry import UnknownTool
+from broker.tools.registry import ToolRegistry, UnknownTool
 from broker.tools.results import ToolResult
+from broker.tools.runner import ToolRunner
 from broker.tools.tool import CONTROLS, Tool, take_control
 
 _NOT_ASKED = "No approval with this id was asked for by `execute`. Send the same request again without approval_id."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Executor:
-    """`proposer` is the tool of the route that proposes."""
-
-    services: Services
+    runner: ToolRunner
+    tools: ToolRegistry
+    memory: ProposalMemory
     proposer: Tool
+    """The tool that calls the route which makes a proposal."""
 
     async def run(
         self, arguments: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor, way: str | None
@@ -37,64 +38,84 @@ class Executor:
         given = dict(arguments)
         try:
             controls = {name: take_control(given, name) for name in CONTROLS}
-            approval_id, key = controls["approval_id"], controls["idempotency_key"]
+            approval_id = controls["approval_id"]
             asked = self._asked(given, forwarded, actor)
-            memory = Memory.of(self.services, actor, asked, approval_id, key)
-            proposal = await memory.recall()
+            slot = self.memory.slot(actor, asked, approval_id=approval_id, key=controls["idempotency_key"])
+            proposal = await slot.recall()
             recalled = kept = proposal is not None
             if proposal is None:
                 if approval_id:
                     raise invalid(_NOT_ASKED)
-                answer = await self.services.runner.call(self.proposer, given, forwarded, actor, way=way)
+                answer = await self.runner.call(self.proposer, given, forwarded, actor, way=way)
                 if answer.is_error:
                     return Execution.of(answer, None)
                 proposed = answer.json()
-                proposal, kept = Proposal(**proposed["proposal"]), proposed["write"]
-                proposal = await memory.keep(proposal) if kept else proposal
-        except (Abort, StoreDown) as error:
-            stop = error if isinstance(error, Abort) else Abort(STORE_DOWN)
-            return Execution.of(self.services.runner.turn_away(stop, "execute", actor, way=way), None)
+                proposal = Proposal(**proposed["proposal"])
+                if proposed["write"]:
+                    proposal = await slot.keep(proposal)
+                    kept = True
+        except Abort as abort:
+            return Execution.of(self.runner.turn_away(abort, "execute", actor, way=way), None)
+        except StoreDown:
+            return Execution.of(self.runner.turn_away(Abort(STORE_DOWN), "execute", actor, way=way), None)
         result = await self._call(proposal, controls, forwarded, actor)
-        # The call's answer stands, whatever becomes of the store.
+        # The call has been made, so the caller gets its result even if the store now fails.
         with suppress(StoreDown, Abort):
             if result.outcome.status == "approval_required":
-                await Memory.of(self.services, actor, asked, result.outcome.approval_id, None).keep(proposal)
-            elif kept and not approval_id and _is_spoilt(result.outcome, recalled=recalled):
-                await memory.forget()
-        return _told(result, proposal)
+                await self.memory.slot(actor, asked, approval_id=result.outcome.approval_id).keep(proposal)
+            elif kept and not approval_id and _should_forget(result.outcome, recalled=recalled):
+                await slot.forget()
+        return _with_proposal_block(result, proposal)
 
     def _asked(self, given: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor) -> object:
-        """What makes two requests the same one, read as the route would read it."""
+        """The values that make two requests the same one, as the route would read them."""
         sent = pydantic_core.from_json(self.proposer.plan(given, forwarded, actor).request.body or b"{}")
-        scope = (sent.get("sources"), sent.get("tools"))
-        return [sent.get("request"), *(sorted(each, key=str) if isinstance(each, list) else each for each in scope)]
+        return [sent.get("request"), _sorted_names(sent.get("sources")), _sorted_names(sent.get("tools"))]
 
     async def _call(
         self, proposal: Proposal, controls: Mapping[str, str | None], forwarded: ForwardedContext, actor: Actor
     ) -> ToolResult:
         try:
-            tool = await self.services.tools.find(proposal.tool, actor)
+            tool = await self.tools.find(proposal.tool, actor)
         except UnknownTool:
-            return self.services.runner.turn_away(Abort(STALE), "execute", actor)
-        # The controls are the caller's alone: they overwrite any that a model wrote. A tool with no rule takes both.
-        arguments = proposal.arguments | {name: controls[name] for name in (tool.controls if tool.rule else CONTROLS)}
-        return await self.services.runner.call(
+            return self.runner.turn_away(Abort(STALE), "execute", actor)
+        # The caller's controls overwrite any that a model wrote. A tool with no rule takes both controls.
+        control_names = tool.controls if tool.rule else tuple(CONTROLS)
+        arguments = proposal.arguments | {name: controls[name] for name in control_names}
+        return await self.runner.call(
             tool, arguments, forwarded, actor, way="execute", expected_snapshot=proposal.snapshot or ""
         )
 
 
-def _is_spoilt(outcome: Outcome, *, recalled: bool) -> bool:
-    """Whether a repeat should go to the model again. One that was recalled may have run before, and mostly stays."""
+def _sorted_names(names: object) -> object:
+    """The route has not checked the arguments yet, so `names` may be any JSON value."""
+    if isinstance(names, list):
+        return sorted(names, key=str)
+    return names
+
+
+def _should_forget(outcome: Outcome, *, recalled: bool) -> bool:
+    """Whether a refused proposal should be forgotten, so that a repeat asks the model again.
+
+    A recalled proposal may have run before, so it is forgotten only if its tool has changed or gone.
+    """
     if outcome.status != "refused" or outcome.code == "possible_duplicate":
         return False
     return not recalled or outcome.code in (STALE.code, "unknown_tool")
 
 
-def _told(result: ToolResult, proposal: Proposal) -> Execution:
-    """Whoever did not choose the call has to be told what it was, in a last block that no tool wrote."""
-    outcome = result.outcome
-    told = {**outcome.fields(), **({"detail": outcome.detail} if outcome.detail else {})}
-    text = pydantic_core.to_json({**told, "tool": proposal.tool, "arguments": proposal.arguments}).decode()
+def _with_proposal_block(result: ToolResult, proposal: Proposal) -> Execution:
+    """Adds a last block that names the tool and its arguments, since the caller did not choose them."""
+    summary = dict(result.outcome.fields())
+    if result.outcome.detail:
+        summary["detail"] = result.outcome.detail
+    summary["tool"] = proposal.tool
+    summary["arguments"] = proposal.arguments
+    last_block = {"type": "text", "text": pydantic_core.to_json(summary).decode()}
     execution = Execution.of(result, proposal)
-    execution.content = [*(result.content if result.body is not None else ()), {"type": "text", "text": text}]
+    if result.body is None:
+        # The only block of such a result is its outcome, which the new block repeats.
+        execution.content = [last_block]
+    else:
+        execution.content = [*result.content, last_block]
     return execution

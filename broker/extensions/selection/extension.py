@@ -1,8 +1,7 @@
-"""Adds selection to a broker, and writes its two operations as tools."""
+"""Adds selection to a broker, and defines `filter_tools` and `execute` as tools."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, NoReturn
 
 from broker.config.files import PolicyError
@@ -14,9 +13,9 @@ from broker.extensions.selection.errors import SelectionError
 from broker.extensions.selection.execution import Executor
 from broker.extensions.selection.finder import Finder, ranker_of
 from broker.extensions.selection.match import DEFINITIONS, Execution, Match
-from broker.extensions.selection.memory import prune
+from broker.extensions.selection.memory import ProposalMemory
 from broker.extensions.selection.models import Models
-from broker.extensions.selection.routes import FILTER, PROPOSE, Routes
+from broker.extensions.selection.routes import FILTER, PROPOSE, SelectionRoutes
 from broker.extensions.selection.settings import SelectionSettings
 from broker.openapi import Checker, undocumented
 from broker.product.forwarded import ForwardedContext
@@ -36,7 +35,7 @@ def install(services: Services) -> Extension:
     return Extension(
         routes=[selection.routes.filter, selection.routes.propose],
         tools=[tool for tool in (selection.filter_tools, selection.execute) if tool.name in exposed],
-        periodic=[(600, partial(prune, services))],
+        periodic=[(600, selection.memory.prune)],
         prepare=selection.prepare,
         close=selection.models.aclose,
         api=selection,
@@ -44,21 +43,42 @@ def install(services: Services) -> Extension:
 
 
 class Selection:
+    """The parts of selection for one broker. `Broker.filter_tools` and `Broker.execute` work through it."""
+
     def __init__(self, services: Services) -> None:
-        self._services, self._settings = services, services.settings.section("selection", SelectionSettings)
+        settings = services.settings
+        self._settings = settings.section("selection", SelectionSettings)
+        self._tools = services.tools
+        self._search = services.search
         self._prepared = False
-        self.models = Models(self._settings, services.models, services.vault, services.settings.limits.deadline)
-        self.routes = Routes(services, Finder(services.search, self.models, self._settings.ranking_model), self.models)
-        name_of = services.builtin.name_of
-        self.filter_tools = _reading("filter_tools", "Find tools", _FILTER, name_of(self.routes.filter), FILTER)
-        proposer = _reading("execute", "Carry out a request", _EXECUTE, name_of(self.routes.propose), PROPOSE)
+        self.models = Models(
+            self._settings, host_models=services.models, vault=services.vault, deadline=settings.limits.deadline
+        )
+        self.memory = ProposalMemory(services.database, services.clock, retention=settings.retention.operations)
+        finder = Finder(services.search, self.models, self._settings.ranking_model)
+        self.routes = SelectionRoutes(settings, services.tools, finder, self.models)
+        self.filter_tools = _read_only_tool(
+            "filter_tools",
+            title="Find tools",
+            description=_FILTER,
+            route=services.builtin.name_of(self.routes.filter),
+            schema=FILTER,
+        )
+        proposer = _read_only_tool(
+            "execute",
+            title="Carry out a request",
+            description=_EXECUTE,
+            route=services.builtin.name_of(self.routes.propose),
+            schema=PROPOSE,
+        )
+        executor = Executor(runner=services.runner, tools=services.tools, memory=self.memory, proposer=proposer)
         self.execute = replace(
             proposer,
             read_only=False,
             destructive=True,
             schema=lambda: with_controls(PROPOSE, tuple(CONTROLS)),
-            plan=_never_a_step,
-            run=Executor(services, proposer).run,
+            plan=_refuse_as_step,
+            run=executor.run,
         )
 
     def prepare(self) -> None:
@@ -66,32 +86,48 @@ class Selection:
         if self._prepared:
             return
         self.models.check()
-        known = {*self._services.tools.source_names(), DEFINITIONS}
-        for name in sorted(self._settings.named_sources() - known):
+        known = {*self._tools.source_names(), DEFINITIONS}
+        unknown = self._settings.named_sources() - known
+        if unknown:
+            name = min(unknown)
             raise PolicyError("selection", f"there is no source `{name}`{did_you_mean(name, known)}")
-        self._services.search.ranker, self._prepared = ranker_of(self._settings), True
+        self._search.ranker = ranker_of(self._settings)
+        self._prepared = True
 
     def matches(self, result: ToolResult) -> list[Match]:
-        """What `filter_tools` found, for Python code. Raises SelectionError."""
+        """Reads the result of `filter_tools` for Python code. Raises SelectionError if the call failed."""
         if result.is_error:
             raise SelectionError(result.outcome)
         return [Match.from_wire(each) for each in result.json()["results"]]
 
     def execution(self, result: ToolResult) -> Execution:
-        """A call that was turned away before `execute` ran has a plain result."""
-        return result if isinstance(result, Execution) else Execution.of(result, None)
+        """Wraps the plain result that a call has if it was refused before `execute` ran."""
+        if isinstance(result, Execution):
+            return result
+        return Execution.of(result, None)
 
 
-def _reading(name: str, title: str, description: str, route: str, schema: dict[str, Any]) -> Tool:
-    """Its route checks the arguments. It has no rule of its own, so that no model is ever offered it."""
+def _read_only_tool(name: str, *, title: str, description: str, route: str, schema: dict[str, Any]) -> Tool:
+    """Builds a tool whose route checks the arguments. The tool has no rule, so no routing model is ever offered it."""
     checker = Checker(schema)
 
     def plan(arguments: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor) -> Plan:
         given = checker.normalized({key: value for key, value in arguments.items() if value is not None})
-        return Plan(undocumented("POST", route.partition(" ")[2], {}, given, {}), "tool", route, reads_only=True)
+        path = route.partition(" ")[2]
+        request = undocumented("POST", path, {}, given, {})
+        return Plan(request=request, way="tool", expected_route=route, reads_only=True)
 
-    return Tool(name, title, description, None, True, False, lambda: schema, plan)
+    return Tool(
+        name=name,
+        title=title,
+        description=description,
+        rule=None,
+        read_only=True,
+        destructive=False,
+        schema=lambda: schema,
+        plan=plan,
+    )
 
 
-def _never_a_step(*_: object) -> NoReturn:
+def _refuse_as_step(*_: object) -> NoReturn:
     raise Refusal("too_deep", "`execute` cannot be a step of another tool, which a model might have chosen.", 400)

@@ -19,14 +19,18 @@ from broker.openapi import Checker
 from broker.openapi.dialect import Dialect
 from broker.openapi.shapes import ObjectFields, Shapes
 
-_MOST_UNNAMED = 100
-_FORM = (
+_MAX_UNNAMED = 100
+_HOW_TO_WRITE = (
     "Write each `value` as plain text if the argument is a string, and otherwise as JSON. "
     "Use only what `request` says, and never guess. "
     "Under `missing`, name each argument that is needed and that the request does not give."
 )
-_FILL = f"Give the `arguments` with which `tool` does what `request` asks. Leave out those not asked for. {_FORM}"
-_MEND = f"Each of the `faults` is an argument that does not fit the schema of `tool`. Write those again. {_FORM}"
+_FILL = (
+    f"Give the `arguments` with which `tool` does what `request` asks. Leave out those not asked for. {_HOW_TO_WRITE}"
+)
+_REPAIR = (
+    f"Each of the `faults` is an argument that does not fit the schema of `tool`. Write those again. {_HOW_TO_WRITE}"
+)
 
 
 class _Pair(BaseModel):
@@ -39,11 +43,13 @@ class _Filled(BaseModel):
     missing: list[str]
 
 
-class Form:
-    """The arguments of one tool, for one request. Raises Unsupported for a schema that cannot be checked."""
+class ArgumentFiller:
+    """Gets the arguments of one tool for one request. Raises Unsupported for a schema that cannot be checked."""
 
     def __init__(self, model: RoutingModel, request: str, tool: Match) -> None:
-        self._model, self._request, self._tool = model, request, tool
+        self._model = model
+        self._request = request
+        self._tool = tool
         self._checker = Checker(tool.input_schema)
         dialect = Dialect(tool.input_schema)
         schema = dialect.translate(tool.input_schema)
@@ -51,13 +57,17 @@ class Form:
         self._fields = self._shapes.fields(schema) or ObjectFields({}, frozenset(schema.get("required", ())), {})
 
     async def fill(self, repairs: int, *, write: bool) -> dict[str, Any]:
-        fields, arguments = self._fields, {}
-        if fields.schemas or fields.others is not None:
-            arguments = await self._ask(_FILL, fields.schemas if fields.others is None else None)
+        fields = self._fields
+        arguments: dict[str, Any] = {}
+        if fields.others is not None:
+            arguments = await self._ask(_FILL, names=None)
+        elif fields.schemas:
+            arguments = await self._ask(_FILL, names=fields.schemas)
         self._require(fields.required - arguments.keys())
         for _ in range(repairs):
-            if faults := self._faults(arguments):
-                arguments |= await self._mended(arguments, faults)
+            faults = self._faults(arguments)
+            if faults:
+                arguments |= await self._repair(arguments, faults)
         try:
             self._checker.check(arguments)
         except BadArguments as fault:
@@ -66,26 +76,27 @@ class Form:
             self._require([name for name in fields.required if self._is_guess(arguments[name])])
         return arguments
 
-    async def _mended(self, arguments: dict[str, Any], faults: dict[str, str]) -> dict[str, Any]:
-        """A repair rewrites the faulty values alone. It drops none, and adds nothing that nobody had said."""
+    async def _repair(self, arguments: dict[str, Any], faults: dict[str, str]) -> dict[str, Any]:
+        """Has the model rewrite the faulty values. It may drop none of them, and may add no fact of its own."""
         written = {name: {"value": arguments[name], "fault": fault} for name, fault in faults.items()}
-        mended = await self._ask(_MEND, faults, faults=written)
+        mended = await self._ask(_REPAIR, faults, faults=written)
         self._require([name for name in faults if name not in mended or self._invents(mended[name], arguments[name])])
         return mended
 
     async def _ask(self, instructions: str, names: Collection[str] | None, **more: object) -> dict[str, Any]:
         """`names` are the only arguments that may be given, or None for any."""
-        tool, name = self._tool, {"type": "string"} if names is None else one_of(names)
-        most = _MOST_UNNAMED if names is None else len(names)
-        pairs = list_of(record(name=name, value={"type": "string"}), most)
+        tool = self._tool
+        name_schema = {"type": "string"} if names is None else one_of(names)
+        most = _MAX_UNNAMED if names is None else len(names)
+        pairs = list_of(record(name=name_schema, value={"type": "string"}), most)
         shown = {"name": tool.name, "description": tool.description, "schema": tool.input_schema}
-        schema = record(arguments=pairs, missing=list_of(name, most))
-        filled = await ask(
-            self._model, instructions, {"tool": shown, "request": self._request, **more}, schema, _Filled
-        )
+        data = {"tool": shown, "request": self._request, **more}
+        schema = record(arguments=pairs, missing=list_of(name_schema, most))
+        filled = await ask(self._model, instructions=instructions, data=data, schema=schema, answer_type=_Filled)
         arguments: dict[str, Any] = {}
         for pair in filled.arguments:
-            if (known := pair.name if names is None else listed(pair.name, names)) is None:
+            known = pair.name if names is None else listed(pair.name, names)
+            if known is None:
                 raise ProposalInvalid(tool.name, "One of them was not asked for.")
             value = self._value(known, pair.value)
             if arguments.setdefault(known, value) != value:
@@ -93,11 +104,13 @@ class Form:
         missing = {known for each in filled.missing if (known := listed(each, self._fields.schemas))}
         # A value for an argument that the model also calls missing is a guess, unless the request holds it.
         self._require([name for name in missing if not arguments.get(name) or self._invents(arguments[name])])
-        return {name: value for name, value in arguments.items() if value not in ("", None) or self._means(name, value)}
+        return {name: value for name, value in arguments.items() if not self._is_placeholder(name, value)}
 
-    def _means(self, name: str, blank: str | None) -> bool:
-        """Models write a blank for what they do not know. It counts only where it could clear an optional value."""
-        return name not in self._fields.required and not self._fault(name, blank)
+    def _is_placeholder(self, name: str, value: Any) -> bool:
+        """Models write a blank for what they do not know. It is kept only where it could clear an optional value."""
+        if value not in ("", None):
+            return False
+        return name in self._fields.required or bool(self._fault(name, value))
 
     def _value(self, name: str, text: str) -> Any:
         if self._shapes.types(self._schema(name)) <= {"string", "null"}:
@@ -121,17 +134,35 @@ class Form:
         return None
 
     def _invents(self, new: Any, old: Any = "") -> bool:
-        said = "\n".join([self._request, *_facts(old)]).casefold()
-        return not all(re.search(rf"(?<![^\W_]){re.escape(fact.casefold())}(?![^\W_])", said) for fact in _facts(new))
+        """Whether `new` holds a scalar that is not a whole word or phrase of the request or of `old`."""
+        known_text = "\n".join([self._request, *_facts(old)]).casefold()
+        for fact in _facts(new):
+            # No letter or digit may touch the match, so that `4` is not found in `40`.
+            if not re.search(rf"(?<![^\W_]){re.escape(fact.casefold())}(?![^\W_])", known_text):
+                return True
+        return False
 
     def _is_guess(self, value: Any) -> bool:
-        """An id, an address or an amount must come wholly from the request. Prose may be reworded, and needs a word."""
-        request, choices = self._request.casefold(), {"true", "false", "null", *self._tool.entry().values}
+        """Whether the model made a value up.
+
+        An id, an address or an amount must come wholly from the request. Prose may be reworded, so it needs only one
+        word from the request.
+        """
+        request = self._request.casefold()
+        choices = {"true", "false", "null", *self._tool.entry().values}
         numbers = {digits.lstrip("0") for digits in re.findall(r"\d+", request)}
+
+        def is_in_request(word: str) -> bool:
+            if word.isdecimal():
+                return word.lstrip("0") in numbers
+            return word in request
+
         for fact in set(_facts(value)) - choices:
             words = re.findall(r"\d+|[^\W\d_]+", fact.casefold().removesuffix(".0"))
-            said = [word.lstrip("0") in numbers if word.isdecimal() else word in request for word in words]
-            if said and not (any(said) if " " in fact else all(said)):
+            found = [is_in_request(word) for word in words]
+            is_prose = " " in fact
+            is_supported = any(found) if is_prose else all(found)
+            if words and not is_supported:
                 return True
         return False
 
@@ -142,9 +173,12 @@ class Form:
 
 
 def _facts(value: Any) -> Iterator[str]:
-    """Each scalar in a JSON value, as text."""
-    if isinstance(value, dict | list) and value:
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _facts(each)
+    """Yields each scalar in a JSON value, as text."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list) and value:
+        children = value.values() if isinstance(value, dict) else value
+        for child in children:
+            yield from _facts(child)
     else:
-        yield value if isinstance(value, str) else pydantic_core.to_json(value).decode()
+        yield pydantic_core.to_json(value).decode()

@@ -1,4 +1,4 @@
-"""What selection gives back: tools that were found, and a call that was made."""
+"""The values that selection returns: the tools that it found, and the call that it made."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ DEFINITIONS = "definitions"
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A tool as it was when it was found. It grants nothing. One with no `snapshot` is a raw definition."""
+    """A tool as it was when it was found. A match with no `snapshot` is a raw definition, which cannot be called."""
 
     name: str
     source: str
@@ -26,31 +26,60 @@ class Match:
     @classmethod
     def of(cls, tool: Descriptor, score: float = 0.0) -> Self:
         return cls(
-            tool.name, tool.source, tool.description, tool.input_schema, tool.output_schema, tool.snapshot, score
+            name=tool.name,
+            source=tool.source,
+            description=tool.description,
+            input_schema=tool.input_schema,
+            output_schema=tool.output_schema,
+            snapshot=tool.snapshot,
+            score=score,
         )
 
     @classmethod
     def raw(cls, definition: Mapping[str, Any]) -> Self:
-        """From an entry of `tools/list`. Whatever it says of a source or a snapshot is not believed."""
-        schemas = definition.get("inputSchema") or {}, definition.get("outputSchema")
-        return cls(definition["name"], DEFINITIONS, definition.get("description") or "", *schemas)
+        """Reads an entry of `tools/list`, and ignores any source or snapshot that the entry claims."""
+        return cls(
+            name=definition["name"],
+            source=DEFINITIONS,
+            description=definition.get("description") or "",
+            input_schema=definition.get("inputSchema") or {},
+            output_schema=definition.get("outputSchema"),
+        )
 
     def entry(self) -> Entry:
         return Entry.of(self.name, self.description, self.input_schema)
 
     def wire(self) -> dict[str, Any]:
-        optional = {"outputSchema": self.output_schema, "snapshot": self.snapshot}
-        known = {"name": self.name, "source": self.source, "description": self.description, "score": self.score}
-        return {**known, "inputSchema": self.input_schema, **{key: each for key, each in optional.items() if each}}
+        wire: dict[str, Any] = {
+            "name": self.name,
+            "source": self.source,
+            "description": self.description,
+            "score": self.score,
+            "inputSchema": self.input_schema,
+        }
+        if self.output_schema:
+            wire["outputSchema"] = self.output_schema
+        if self.snapshot:
+            wire["snapshot"] = self.snapshot
+        return wire
 
     @classmethod
     def from_wire(cls, wire: Mapping[str, Any]) -> Self:
-        schemas = wire["inputSchema"], wire.get("outputSchema")
-        return cls(wire["name"], wire["source"], wire["description"], *schemas, wire.get("snapshot"), wire["score"])
+        return cls(
+            name=wire["name"],
+            source=wire["source"],
+            description=wire["description"],
+            input_schema=wire["inputSchema"],
+            output_schema=wire.get("outputSchema"),
+            snapshot=wire.get("snapshot"),
+            score=wire["score"],
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
+    """The call that a model chose, with the snapshot of the tool that it was offered."""
+
     tool: str
     arguments: dict[str, Any]
     snapshot: str | None
@@ -65,4 +94,10 @@ class Execution(ToolResult):
 
     @classmethod
     def of(cls, result: ToolResult, proposal: Proposal | None) -> Self:
-        return cls(result.outcome, result.content, result.body, result.structured, proposal)
+        return cls(
+            outcome=result.outcome,
+            content=result.content,
+            body=result.body,
+            structured=result.structured,
+            proposal=proposal,
+        )

@@ -5,6 +5,7 @@ call. So a repeat is not put to the model: it makes the same call, and the gate 
 """
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,51 +16,77 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from broker.core.actor import Actor
 from broker.core.ids import digest
 from broker.core.outcome import Refusal
-from broker.extension import Services
 from broker.extensions.selection import store as proposals
 from broker.extensions.selection.match import Proposal
 from broker.gate.ledger.ledger import OPEN_WINDOW
+from broker.store.database import Database
 
-_NONCE = 12
+_NONCE_BYTES = 12
 
 
 @dataclass(frozen=True)
-class Memory:
-    """One place for a proposal. It is sealed under the request, which is not stored, for a `sensitive` rule's sake."""
+class ProposalMemory:
+    database: Database
+    clock: Callable[[], float]
+    retention: float
+    """For how many seconds a proposal is kept under an approval id or an idempotency key."""
 
-    services: Services
+    def slot(
+        self, actor: Actor, asked: object, *, approval_id: str | None = None, key: str | None = None
+    ) -> "ProposalSlot":
+        """Finds a proposal's place by the approval id, or else by the idempotency key, or else by what was asked."""
+        if approval_id:
+            slot_id = digest(actor.key, "approval", approval_id)
+        elif key:
+            slot_id = digest(actor.key, "key", key)
+        else:
+            slot_id = digest(actor.key, "request", asked)
+        return ProposalSlot(
+            database=self.database,
+            clock=self.clock,
+            id=slot_id,
+            cipher=AESGCM(bytes.fromhex(digest(actor.key, "seal", asked))),
+            seconds=self.retention if approval_id or key else OPEN_WINDOW,
+        )
+
+    async def prune(self) -> None:
+        await self.database.write(partial(proposals.prune, now=self.clock()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProposalSlot:
+    """The place in the store for one proposal.
+
+    The arguments may be secret, or be meant for a `sensitive` route. So the proposal is encrypted with a key that is
+    derived from the request, and the request is never stored.
+    """
+
+    database: Database
+    clock: Callable[[], float]
     id: str
     cipher: AESGCM
     seconds: float
 
-    @classmethod
-    def of(cls, services: Services, actor: Actor, asked: object, approval_id: str | None, key: str | None) -> "Memory":
-        """Found by the approval, else by the idempotency key, else by what was asked."""
-        by = ("approval", approval_id) if approval_id else ("key", key) if key else ("request", asked)
-        seconds = services.settings.retention.operations if approval_id or key else OPEN_WINDOW
-        return cls(services, digest(actor.key, *by), AESGCM(bytes.fromhex(digest(actor.key, "seal", asked))), seconds)
-
     async def recall(self) -> Proposal | None:
-        sealed = await self.services.database.lookup(partial(proposals.get, id=self.id, now=self.services.clock()))
-        return self._open(sealed) if sealed else None
+        sealed = await self.database.lookup(partial(proposals.get, id=self.id, now=self.clock()))
+        return self._decrypt(sealed) if sealed else None
 
     async def keep(self, proposal: Proposal) -> Proposal:
-        """The proposal that holds: of two that race, the first."""
-        nonce, now = os.urandom(_NONCE), self.services.clock()
+        """Stores the proposal unless the slot is taken, and returns the one that the slot then holds."""
+        nonce = os.urandom(_NONCE_BYTES)
+        now = self.clock()
         sealed = nonce + self.cipher.encrypt(nonce, pydantic_core.to_json(proposal), None)
-        new = proposals.Kept(self.id, sealed, now + self.seconds)
-        return self._open(await self.services.database.write(partial(proposals.keep, new=new, now=now)))
+        new = proposals.ProposalRow(id=self.id, sealed=sealed, expires_at=now + self.seconds)
+        return self._decrypt(await self.database.write(partial(proposals.keep, new=new, now=now)))
 
     async def forget(self) -> None:
-        await self.services.database.write(partial(proposals.drop, id=self.id))
+        await self.database.write(partial(proposals.drop, id=self.id))
 
-    def _open(self, sealed: bytes) -> Proposal:
+    def _decrypt(self, sealed: bytes) -> Proposal:
+        nonce = sealed[:_NONCE_BYTES]
         try:
-            return Proposal(**pydantic_core.from_json(self.cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None)))
+            text = self.cipher.decrypt(nonce, sealed[_NONCE_BYTES:], None)
         except InvalidTag:
             detail = "This key or approval was used for a different request. Send that one, or use a fresh key."
             raise Refusal("idempotency_conflict", detail, 409) from None
-
-
-async def prune(services: Services) -> None:
-    await services.database.write(partial(proposals.prune, now=services.clock()))
+        return Proposal(**pydantic_core.from_json(text))

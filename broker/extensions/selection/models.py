@@ -1,4 +1,4 @@
-"""The only way to a model: through the allow-list, and within the limits."""
+"""Gives access to the models. Every question passes the allow-list and the limits here."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from broker.core.model import did_you_mean
 from broker.core.outcome import Abort, Refusal, unavailable
 from broker.egress import Egress
 from broker.extensions.selection.errors import ModelFailed
-from broker.extensions.selection.providers import Provider
+from broker.extensions.selection.providers import ProviderModel
 from broker.extensions.selection.question import Question, RoutingModel
 from broker.extensions.selection.settings import SelectionSettings
 from broker.store.vault import Vault
@@ -23,33 +23,40 @@ _REPLY_BYTES = 2**20
 
 
 class Models:
-    """`own` are the host's, which the settings name like any other."""
+    """`host_models` are those that the host passed to `Broker`. The settings refer to them by name, like any other."""
 
     def __init__(
-        self, settings: SelectionSettings, own: Mapping[str, RoutingModel], vault: Vault, deadline: float
+        self, settings: SelectionSettings, *, host_models: Mapping[str, RoutingModel], vault: Vault, deadline: float
     ) -> None:
-        self._settings, self._own, self._vault, self._deadline = settings, own, vault, deadline
+        self._settings = settings
+        self._host_models = host_models
+        self._vault = vault
+        self._deadline = deadline
         self._http: httpx2.AsyncClient | None = None
         self._busy = 0
 
     def check(self) -> None:
         """Raises PolicyError for a model that could not work."""
         settings = self._settings
-        known = {*settings.models, *self._own}
-        for name in sorted(settings.named_models() - known):
+        known = {*settings.models, *self._host_models}
+        unknown = settings.named_models() - known
+        if unknown:
+            name = min(unknown)
             raise PolicyError("selection", f"there is no model `{name}` under `models`{did_you_mean(name, known)}")
         for name, spec in settings.models.items():
             require_extra(spec.provider, feature=f"selection.models.{name}")
 
     def allowed(self, name: str, sources: Collection[str]) -> RoutingModel:
-        """The model, if it may be shown tools of all these sources."""
+        """Returns the model if it may be shown the tools of all these sources, and otherwise raises Refusal."""
         allowed = self._settings.allow.get(name)
         if allowed is None:
             raise Refusal("model_denied", f"The model `{name}` is not in `selection.allow`.")
-        if allowed != "all" and (hidden := sorted(set(sources).difference(allowed))):
-            detail = f"The model `{name}` may not be shown the tools of {', '.join(hidden)}. Narrow `sources`."
-            raise Refusal("model_denied", detail)
-        return _Allowed(self, name)
+        if allowed != "all":
+            hidden = sorted(set(sources).difference(allowed))
+            if hidden:
+                detail = f"The model `{name}` may not be shown the tools of {', '.join(hidden)}. Narrow `sources`."
+                raise Refusal("model_denied", detail)
+        return _AllowedModel(self, name)
 
     async def _answer(self, name: str, question: Question) -> str:
         settings = self._settings
@@ -61,22 +68,24 @@ class Models:
         self._busy += 1
         try:
             async with asyncio.timeout(self._deadline):
-                return await (self._own.get(name) or self._provider(name)).answer(question)
+                model = self._host_models.get(name) or self._provider(name)
+                return await model.answer(question)
         except Abort:
             raise
         except TimeoutError:
             raise ModelFailed(f"`{name}` took too long") from None
         except Exception as error:
-            # Its text could quote the prompt.
+            # Only the error's type is logged, since its message could quote the prompt.
             log.error("The model %s raised %s", name, type(error).__name__)
             raise ModelFailed(f"`{name}` failed") from None
         finally:
             self._busy -= 1
 
-    def _provider(self, name: str) -> Provider:
-        # An operator wrote the address, and a local server is a usual one.
-        self._http = self._http or Egress().client(allow_private=True, timeout=self._deadline, max_bytes=_REPLY_BYTES)
-        return Provider(name, self._settings.models[name], self._http, self._vault)
+    def _provider(self, name: str) -> ProviderModel:
+        if self._http is None:
+            # An operator wrote the address, and it is often that of a local server.
+            self._http = Egress().client(allow_private=True, timeout=self._deadline, max_bytes=_REPLY_BYTES)
+        return ProviderModel(name=name, spec=self._settings.models[name], http=self._http, vault=self._vault)
 
     async def aclose(self) -> None:
         http, self._http = self._http, None
@@ -85,7 +94,7 @@ class Models:
 
 
 @dataclass(frozen=True)
-class _Allowed:
+class _AllowedModel:
     models: Models
     name: str
 

@@ -1,4 +1,7 @@
-"""Anthropic's and OpenAI's APIs. Each is held to a schema by structured output; a forced tool choice holds no enum."""
+"""Asks a model through Anthropic's or OpenAI's API.
+
+Both are held to a schema by structured output, since a forced tool choice does not enforce an enum.
+"""
 
 import asyncio
 import importlib
@@ -15,7 +18,7 @@ from broker.store.vault import SecretUnavailable, Vault
 
 
 class _OnlyHeaders(httpx2.AsyncBaseTransport):
-    """Sends each request with these headers in place of the SDK's, to which the environment can add any."""
+    """Sends each request with these headers in place of the SDK's, since environment variables can add to those."""
 
     def __init__(self, http: httpx2.AsyncClient, headers: dict[str, str]) -> None:
         self._http = http
@@ -29,14 +32,14 @@ class _OnlyHeaders(httpx2.AsyncBaseTransport):
 
 
 @dataclass(frozen=True)
-class Provider:
+class ProviderModel:
     name: str
     spec: ModelSpec
     http: httpx2.AsyncClient
     vault: Vault
 
     async def answer(self, question: Question) -> str:
-        # The import takes a second or more.
+        # The import takes a second or more, so it runs in a thread.
         sdk = await asyncio.to_thread(importlib.import_module, self.spec.provider)
         ask = self._anthropic if self.spec.provider == "anthropic" else self._openai
         try:
@@ -54,12 +57,13 @@ class Provider:
             # Given no key, an SDK would send the provider's own from the environment to this other address.
             return "none"
         variable = spec.key_env or f"{spec.provider.upper()}_API_KEY"
-        if not (key := os.environ.get(variable)):
+        key = os.environ.get(variable)
+        if not key:
             raise SecretUnavailable(f"The model `{self.name}` needs its key in {variable}.")
         return key
 
     def _http_with(self, headers: dict[str, str]) -> httpx2.AsyncClient:
-        """What the environment holds is meant for the provider, so another address gets `headers` alone."""
+        """The environment's settings are meant for the provider, so any other address gets only `headers`."""
         if self.spec.url is None:
             return self.http
         return httpx2.AsyncClient(transport=_OnlyHeaders(self.http, headers), max_redirects=0, trust_env=False)
@@ -74,7 +78,7 @@ class Provider:
             max_tokens=self.spec.max_tokens,
             system=question.instructions,
             messages=[{"role": "user", "content": question.data}],
-            output_config={"format": {"type": "json_schema", "schema": _unbounded(question.schema)}},
+            output_config={"format": {"type": "json_schema", "schema": _without_max_items(question.schema)}},
             extra_body=self.spec.options,
         )
         self._check_end(finished=message.stop_reason == "end_turn", cut=message.stop_reason == "max_tokens")
@@ -101,13 +105,16 @@ class Provider:
         return choice.message.content or ""
 
     def _check_end(self, *, finished: bool, cut: bool) -> None:
-        """The schema binds only an answer that ran to its end."""
-        if not finished:
-            raise ModelFailed(f"`{self.name}` {'ran out of `max_tokens`' if cut else 'declined to answer'}")
+        """A provider enforces the schema only on an answer that ran to its end."""
+        if finished:
+            return
+        if cut:
+            raise ModelFailed(f"`{self.name}` ran out of `max_tokens`")
+        raise ModelFailed(f"`{self.name}` declined to answer")
 
 
-def _unbounded(schema: Any) -> Any:
-    """Anthropic answers 400 to `maxItems`."""
+def _without_max_items(schema: Any) -> Any:
+    """Removes `maxItems` from a schema, since Anthropic answers 400 to it."""
     if not isinstance(schema, dict):
         return schema
-    return {key: _unbounded(value) for key, value in schema.items() if key != "maxItems"}
+    return {key: _without_max_items(value) for key, value in schema.items() if key != "maxItems"}

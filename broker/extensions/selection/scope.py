@@ -1,4 +1,4 @@
-"""The tools that one request may be about, worked out before anything ranks them."""
+"""Works out which tools a request may use, before anything ranks them."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -11,9 +11,10 @@ from broker.tools.registry import ToolRegistry
 from broker.tools.search import SearchIndex
 
 
-class Scope:
+class ToolScope:
     def __init__(self, tools: Sequence[Descriptor], bindings: Bindings) -> None:
-        self.tools, self._bindings = tools, bindings
+        self.tools = tools
+        self._bindings = bindings
         self._indexed: tuple[SearchIndex, dict[int, Descriptor]] | None = None
 
     @cached_property
@@ -21,20 +22,25 @@ class Scope:
         return frozenset(tool.source for tool in self.tools)
 
     @cached_property
-    def by_model(self) -> dict[str, "Scope"]:
-        """The share of each routing model. A tool that is bound to none is in no share."""
-        shares: dict[str, list[Descriptor]] = {}
+    def by_model(self) -> dict[str, "ToolScope"]:
+        """The tools, grouped by their routing model. A tool that is bound to no model is left out."""
+        groups: dict[str, list[Descriptor]] = {}
         for tool in self.tools:
-            if model := self._bindings.model_of(tool.source, tool.name):
-                shares.setdefault(model, []).append(tool)
-        return {model: Scope(tools, self._bindings) for model, tools in shares.items()}
+            model = self._bindings.model_of(tool.source, tool.name)
+            if model:
+                groups.setdefault(model, []).append(tool)
+        return {model: ToolScope(tools, self._bindings) for model, tools in groups.items()}
 
-    def on(self, index: SearchIndex) -> dict[int, Descriptor]:
-        """Its tools, by their positions in the index that `search_api` uses."""
-        if self._indexed is None or self._indexed[0] is not index:
-            positions = {each.name: position for position, each in enumerate(index.descriptors) if each.named_tool}
-            self._indexed = index, {positions[tool.name]: tool for tool in self.tools if tool.name in positions}
-        return self._indexed[1]
+    def by_position(self, index: SearchIndex) -> dict[int, Descriptor]:
+        """The tools, by their positions in the index that `search_api` uses."""
+        if self._indexed is not None:
+            last_index, tools = self._indexed
+            if last_index is index:
+                return tools
+        positions = {each.name: position for position, each in enumerate(index.descriptors) if each.named_tool}
+        tools = {positions[tool.name]: tool for tool in self.tools if tool.name in positions}
+        self._indexed = (index, tools)
+        return tools
 
 
 async def scope_of(
@@ -43,7 +49,7 @@ async def scope_of(
     actor: Actor,
     sources: Collection[str] | None,
     names: Collection[str] | None,
-) -> Scope:
+) -> ToolScope:
     """The tools of `sources` that the actor may call, or only those of them that `names` has."""
     try:
         wanted_sources = tools.source_names(sources)
@@ -52,6 +58,6 @@ async def scope_of(
     view = await tools.view(actor, wanted_sources)
     eligible = view.named(wanted_sources)
     if names is None:
-        return view.derive((Scope, wanted_sources), lambda: Scope(eligible, bindings))
+        return view.derive((ToolScope, wanted_sources), lambda: ToolScope(eligible, bindings))
     wanted = set(names)
-    return Scope([tool for tool in eligible if tool.name in wanted], bindings)
+    return ToolScope([tool for tool in eligible if tool.name in wanted], bindings)

@@ -54,7 +54,8 @@ class Bindings(Model):
         return self.tools.get(tool) or self.sources.get(source) or self.default
 
     def models(self) -> set[str]:
-        return set(filter(None, (self.default, *self.sources.values(), *self.tools.values())))
+        names = (self.default, *self.sources.values(), *self.tools.values())
+        return {name for name in names if name}
 
 
 class SelectionSettings(Model):
@@ -87,10 +88,15 @@ class SelectionSettings(Model):
         return self
 
     def named_models(self) -> set[str]:
-        return set(filter(None, (*self.allow, self.ranking_model))) | self.routing.models()
+        names = {name for name in (*self.allow, self.ranking_model) if name}
+        return names | self.routing.models()
 
     def named_sources(self) -> set[str]:
-        return set(self.routing.sources).union(*(each for each in self.allow.values() if each != "all"))
+        names = set(self.routing.sources)
+        for allowed in self.allow.values():
+            if allowed != "all":
+                names.update(allowed)
+        return names
 
 
 SECTIONS = {"selection": SelectionSettings}

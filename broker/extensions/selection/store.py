@@ -1,4 +1,4 @@
-"""The writes that models have proposed, sealed, so that a request that comes again makes the same call."""
+"""Stores the writes that models have proposed, encrypted, so that a repeated request makes the same call."""
 
 from typing import NamedTuple
 
@@ -7,16 +7,17 @@ from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 from broker.store.sql import Query, Tx, inserting, table_of
 
 
-class Kept(NamedTuple):
+class ProposalRow(NamedTuple):
     id: str
     sealed: bytes
     expires_at: float
 
 
-table = table_of(Kept, "broker_proposals", PrimaryKeyConstraint("id"), Index(None, "expires_at"))
+table = table_of(ProposalRow, "broker_proposals", PrimaryKeyConstraint("id"), Index(None, "expires_at"))
 _c = table.c
-_which, _expired = _c.id == bindparam("which"), _c.expires_at <= bindparam("now")
-_INSERT = inserting(table, Kept._fields)
+_which = _c.id == bindparam("which")
+_expired = _c.expires_at <= bindparam("now")
+_INSERT = inserting(table, ProposalRow._fields)
 _GET = Query(select(_c.sealed).where(_which, ~_expired))
 _DROP = Query(table.delete().where(_which))
 _PRUNE = Query(table.delete().where(_expired))
@@ -27,10 +28,11 @@ def get(tx: Tx, id: str, now: float) -> bytes | None:
     return row[0] if row else None
 
 
-def keep(tx: Tx, new: Kept, now: float) -> bytes:
-    """What is kept under its id afterwards: an earlier proposal wins."""
+def keep(tx: Tx, new: ProposalRow, now: float) -> bytes:
+    """Stores `new` unless an earlier proposal has its id, and returns the one that is stored afterwards."""
     tx.lock(new.id)
-    if earlier := get(tx, new.id, now):
+    earlier = get(tx, new.id, now)
+    if earlier:
         return earlier
     drop(tx, new.id)
     tx.insert(_INSERT, new)

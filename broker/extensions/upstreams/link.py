@@ -41,7 +41,7 @@ class Link(Protocol):
         """Yields the upstream's list of tools, page by page. Raises UpstreamError."""
 
     async def call(self, call: UpstreamCall) -> Reply:
-        """Delivers the call at most once. If the tool reports an error, the reply has a 4xx status. Raises UpstreamError."""
+        """Delivers the call at most once. A tool's own error gives a reply with a 4xx status. Raises UpstreamError."""
 
     async def aclose(self) -> None: ...
 

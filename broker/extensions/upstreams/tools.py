@@ -18,7 +18,7 @@ from broker.openapi import undocumented
 from broker.product.forwarded import ForwardedContext
 from broker.tools.curated import MAX_DESCRIPTION_CHARS, controls_of, with_approval_note
 from broker.tools.descriptors import Descriptor
-from broker.tools.tool import CONTROLS, Discovered, Plan, Tool, take_control, with_controls
+from broker.tools.tool import Discovered, Plan, Tool, take_control, with_controls
 
 
 class UpstreamTools:
@@ -103,8 +103,14 @@ def _tool(upstream: UpstreamHandler, name: str, listed: Definition, rule: Rule) 
         # Arguments that are not JSON are refused below, when the request is built.
         with suppress(ValueError):
             listed.check_cost(pydantic_core.to_json(given))
-        request = signature.build(given)
-        return Plan(request=request, way="tool", expected_route=upstream.route, reads_only=not rule.write, **taken)
+        return Plan(
+            request=signature.build(given),
+            way="tool",
+            expected_route=upstream.route,
+            reads_only=not rule.write,
+            approval_id=taken.get("approval_id"),
+            idempotency_key=taken.get("idempotency_key"),
+        )
 
     description = listed.description[:MAX_DESCRIPTION_CHARS] or listed.title[:200] or listed.name
     return Tool(
@@ -129,12 +135,19 @@ def _tool_without_schema(upstream: UpstreamHandler, listed_name: str, name: str)
 
     def plan(arguments: Mapping[str, Any], forwarded: ForwardedContext, actor: Actor) -> Plan:
         given = dict(arguments)
-        taken = {control: take_control(given, control) for control in CONTROLS}
+        approval_id = take_control(given, "approval_id")
+        idempotency_key = take_control(given, "idempotency_key")
         try:
             request = undocumented("POST", f"{upstream.path}/{quote(listed_name)}", {}, given, {})
         except UnicodeError:
             raise BadArguments("The tool's name is not valid Unicode.") from None
-        return Plan(request=request, way="tool", expected_route=upstream.route, reads_only=False, **taken)
+        return Plan(
+            request=request,
+            way="tool",
+            expected_route=upstream.route,
+            approval_id=approval_id,
+            idempotency_key=idempotency_key,
+        )
 
     return Tool(
         name=name,

@@ -8,6 +8,7 @@ from broker import DiscoveryNotRunError, StepFailed, UnknownToolSelectedError, s
 from tests.extensions.selection.support import ALICE, READER, ROUTED, Scripted, choose, definition, fill, verdict
 from tests.notes import ROUTES, TOOLS
 from tests.support import bearer, eventually
+from tests.ways import stored
 
 NOT_CALLED = "refused", "not_started"
 
@@ -123,6 +124,28 @@ async def test_a_kept_proposal_shows_neither_request_nor_arguments(routed, model
     await (await routed()).broker.execute("note down hunter2", authorization=ALICE)
     rows = sqlite3.connect(tmp_path / "broker.db").execute("select * from broker_proposals").fetchall()
     assert len(rows) == 1 and "hunter2" not in repr(rows)
+
+
+@pytest.mark.parametrize("approval", [False, True], ids=["at once", "after an approval"])
+async def test_a_proposed_password_reaches_the_tool_and_is_never_stored_in_the_clear(
+    routed, model, hub, tmp_path, approval
+):
+    arguments = {"user": "bob", "password": "correct-horse-42"}
+    text = {"type": "string"}
+    hub.tools = [definition("add_user", "Add a user.", ["user", "password"], user=text, password=text)]
+    wire = await routed(hub=hub, rule=f"{{subjects: all, approval: {json.dumps(approval)}}}")
+    model.script = [choose("hub__add_user"), fill(**arguments)]
+    request = {"request": "add bob with the password correct-horse-42", "sources": ["hub"]}
+    result = await wire.call("execute", request)
+    if approval:
+        await approve(wire, result.outcome["approval_id"])
+        result = await wire.call("execute", request | {"approval_id": result.outcome["approval_id"]})
+    assert result.verdict == ("accepted", "completed", "ok")
+    assert hub.calls == [("add_user", arguments)]
+    # Closing the broker writes the audit events that are still queued.
+    await wire.broker.aclose()
+    rows = stored(tmp_path)
+    assert result.outcome["operation_id"].encode() in rows and b"correct-horse-42" not in rows
 
 
 async def test_a_model_cannot_supply_an_approval_or_a_key(routed, model, hub):

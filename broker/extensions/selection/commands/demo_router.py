@@ -1,4 +1,4 @@
-"""broker demo-router"""
+"""The `broker demo-router` command, which shows discovery and routing against a small hub that it starts."""
 
 import asyncio
 import json
@@ -32,7 +32,7 @@ _TOOLS = {
 }
 
 
-class _Hub:
+class _DemoHub:
     """Each of its tools answers with what it was called with."""
 
     def __init__(self) -> None:
@@ -44,12 +44,13 @@ class _Hub:
         return JSONResponse([_definition(name, *_TOOLS[name]) for name in self.offered])
 
     async def _call(self, request: Request) -> JSONResponse:
-        self.calls.append(name := request.path_params["name"])
+        name = request.path_params["name"]
+        self.calls.append(name)
         return JSONResponse({"ran": name, "with": await request.json()}, 200 if name in self.offered else 404)
 
 
-class _Faulty:
-    """A model whose provider has stopped holding it to the enum."""
+class _FaultyModel:
+    """A model that always names one tool, as if its provider had stopped enforcing the enum."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -67,11 +68,12 @@ def command(
     """Route a query over a live hub, change the hub, route again, and show the guard catching a stale name."""
     if url and not model:
         raise Failure("--url is the address of a model; name it with --model")
-    asyncio.run(_demonstrate(query, {"provider": provider, "model": model, "url": url} if model else None))
+    model_settings = {"provider": provider, "model": model, "url": url} if model else None
+    asyncio.run(_demonstrate(query, model_settings))
 
 
 async def _demonstrate(query: str, model: dict[str, Any] | None) -> None:
-    hub = _Hub()
+    hub = _DemoHub()
     async with _serving(hub) as url, standalone_broker(_settings(url, model), _RULES) as broker:
         print(f"1. A hub is listening at {url}, and the broker knows it only over HTTP.")
         before = await _discover(broker)
@@ -82,7 +84,8 @@ async def _demonstrate(query: str, model: dict[str, Any] | None) -> None:
         print(f"4. The hub drops send_email and adds lookup_order. Waiting out the TTL of {_TTL} s.")
         await asyncio.sleep(_TTL + 0.1)
         after = await _discover(broker)
-        gone, new = sorted(before.keys() - after.keys()), sorted(after.keys() - before.keys())
+        gone = sorted(before.keys() - after.keys())
+        new = sorted(after.keys() - before.keys())
         print("5. Discovered again:", *(f"   - {name}" for name in gone), *(f"   + {name}" for name in new), sep="\n")
         print("6. Routing the same query over the new list.")
         await _route(broker, query, by_model=model is not None)
@@ -99,7 +102,10 @@ async def _route(broker: Broker, query: str, *, by_model: bool) -> None:
     if not by_model:
         best = await broker.filter_tools(query, authorization=OPERATOR, sources=["hub"], limit=1)
         print("   No model is configured (see --model), so this routes by rank, and calls nothing.")
-        print(f"   Routed to {best[0].name}, with a score of {best[0].score:.2f}." if best else "   No tool matches.")
+        if best:
+            print(f"   Routed to {best[0].name}, with a score of {best[0].score:.2f}.")
+        else:
+            print("   No tool matches.")
         return
     done = await broker.execute(query, authorization=OPERATOR, sources=["hub"])
     if done.proposal:
@@ -110,7 +116,7 @@ async def _route(broker: Broker, query: str, *, by_model: bool) -> None:
 
 async def _catch(broker: Broker, query: str, stale: Match, tools: list[Match]) -> None:
     try:
-        await select_tool(_Faulty(stale.name), query, tools)
+        await select_tool(_FaultyModel(stale.name), query, tools)
     except UnknownToolSelectedError as error:
         print(f"   Caught UnknownToolSelectedError: {error.name} is not one of {', '.join(error.offered)}.")
     called = await broker.call(
@@ -125,12 +131,13 @@ def _definition(name: str, description: str, argument: str) -> dict[str, Any]:
 
 
 @asynccontextmanager
-async def _serving(hub: _Hub) -> AsyncIterator[str]:
+async def _serving(hub: _DemoHub) -> AsyncIterator[str]:
     sock = bound("127.0.0.1", 0)
-    # Listening already, so that a request waits for the server and is not refused.
+    # The socket listens at once, so that an early request waits for the server and is not refused.
     sock.listen()
     server = uvicorn.Server(uvicorn.Config(hub.app, log_config=None, access_log=False))
-    url, task = f"http://127.0.0.1:{sock.getsockname()[1]}", asyncio.create_task(server.serve([sock]))
+    url = f"http://127.0.0.1:{sock.getsockname()[1]}"
+    task = asyncio.create_task(server.serve([sock]))
     try:
         yield url
     finally:

@@ -1,4 +1,4 @@
-"""broker execute"""
+"""The `broker execute` command, which has the routing model carry out a request."""
 
 from typing import Annotated, Any
 

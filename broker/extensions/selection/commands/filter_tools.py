@@ -1,4 +1,4 @@
-"""broker filter-tools"""
+"""The `broker filter-tools` command, which ranks tools for a query."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""A throwaway broker with no product, which listens nowhere and takes its one caller for the operator."""
+"""A temporary broker for commands. It has no product and no socket, and treats its one caller as the operator."""
 
 import json
 from collections.abc import AsyncIterator, Mapping
