@@ -78,7 +78,7 @@ class FakeApi:
         if isinstance(step, int):
             return self.error(step, f"secret internals, and the key {KEY}")
         if isinstance(step, dict):
-            # As the real one does, it gives only what the request's schema admits.
+            # As the real one does, it gives only what the request's schema allows.
             jsonschema_rs.validate(self.schema(body), step)
             step = json.dumps(step), self.finished
         return JSONResponse(self.reply(body["model"], *step))
