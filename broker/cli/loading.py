@@ -6,7 +6,6 @@ The broker is imported only when one is made, so that `broker call` starts quick
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -104,31 +103,3 @@ async def inspected(target: str | None, policies: Path | None = None) -> AsyncIt
             yield broker
         finally:
             await broker.aclose()
-
-
-def store_only(policies: Path | None, database: str | None, data: Path | None) -> Broker:
-    """A broker with no product behind it, which is enough to work on what is stored."""
-    from starlette.routing import Router
-
-    from broker.app import Broker
-
-    if data:
-        policies, database = policies or reference_policies(), database or f"sqlite:///{data / 'broker.db'}"
-    elif policies is None and not Path("policies").is_dir() and (database or "BROKER_DATABASE" in os.environ):
-        with TemporaryDirectory() as empty:
-            return store_only(Path(empty), database, None)
-    return Broker(Router(), policies=policies or "policies", authenticate=lambda _: None, database=database)
-
-
-@asynccontextmanager
-async def operating(policies: Path | None, database: str | None, data: Path | None) -> AsyncIterator[Broker]:
-    """`store_only`, for a database that is there already."""
-    broker = store_only(policies, database, data)
-    broker.database.serve_operator()
-    if broker.database.file and not broker.database.file.exists():
-        fix = f"for the demo, add --data {DEMO_DATA}" if DEMO_DATA.is_dir() else "name it with --database"
-        raise Failure(f"there is no database at {broker.database.file}; {fix}, or make one with `broker migrate`")
-    try:
-        yield broker
-    finally:
-        await broker.aclose()

@@ -2,23 +2,28 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeVar
 
 import typer
 from pydantic import BaseModel, ValidationError
+from starlette.routing import Router
 
 from broker.app import Broker
 from broker.cli import Failure
-from broker.cli.loading import load, operating
+from broker.cli.loading import DEMO_DATA, load, reference_policies
 from broker.config.files import explain
+from broker.extension import Services
 from broker.store.vault import KEY_FILE
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
+Subject = Annotated[str | None, typer.Option(help="Only this person's.")]
+Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="At most this many.")]
 Tenant = Annotated[str, typer.Option(help="For a product whose actors have tenants.")]
 Touches = Annotated[
     list[str], typer.Option(metavar="PATTERN", help="A branch, package or environment; * is a wildcard. Repeatable.")
@@ -49,3 +54,37 @@ def parsed(model: type[M], **options: Any) -> M:
         return model.model_validate(options)
     except ValidationError as invalid:
         raise Failure(explain(invalid.errors()[0])[1]) from None
+
+
+def stored(
+    work: Callable[[Services], Awaitable[T]], policies: Path | None, database: str | None, data: Path | None
+) -> T:
+    async def run() -> T:
+        async with operating(policies, database, data) as broker:
+            return await work(broker.services)
+
+    return asyncio.run(run())
+
+
+def store_only(policies: Path | None, database: str | None, data: Path | None) -> Broker:
+    """A broker with no product behind it, which is enough to work on what is stored."""
+    if data:
+        policies, database = policies or reference_policies(), database or f"sqlite:///{data / 'broker.db'}"
+    elif policies is None and not Path("policies").is_dir() and (database or "BROKER_DATABASE" in os.environ):
+        with TemporaryDirectory() as empty:
+            return store_only(Path(empty), database, None)
+    return Broker(Router(), policies=policies or "policies", authenticate=lambda _: None, database=database)
+
+
+@asynccontextmanager
+async def operating(policies: Path | None, database: str | None, data: Path | None) -> AsyncIterator[Broker]:
+    """`store_only`, for a database that is there already."""
+    broker = store_only(policies, database, data)
+    broker.database.serve_operator()
+    if broker.database.file and not broker.database.file.exists():
+        fix = f"for the demo, add --data {DEMO_DATA}" if DEMO_DATA.is_dir() else "name it with --database"
+        raise Failure(f"there is no database at {broker.database.file}; {fix}, or make one with `broker migrate`")
+    try:
+        yield broker
+    finally:
+        await broker.aclose()

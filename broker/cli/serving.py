@@ -2,16 +2,27 @@
 
 import asyncio
 import gc
+import logging
+import signal
 import socket
 from collections.abc import Coroutine
 from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+import orjson
 import uvicorn
 from starlette.types import ASGIApp
 
+from broker.app import Broker
 from broker.cli import USUAL_COLLECTION, Failure
-from broker.cli.logs import log_to_stderr
+from broker.config.files import PolicyError
+from broker.store.events import Event
+
+log = logging.getLogger("broker")
+
+_POLL_SECONDS = 0.3
 
 
 def bound(host: str, port: int) -> socket.socket:
@@ -43,3 +54,71 @@ async def serve(app: ASGIApp, sock: socket.socket, **options: Any) -> None:
     await server.serve([sock])
     if not server.started:
         raise SystemExit(1)
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": at, "level": record.levelname, "logger": record.name, "message": record.getMessage()}
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return orjson.dumps(line | getattr(record, "fields", {})).decode()
+
+
+def log_to_stderr(*, as_json: bool = False) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines() if as_json else logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler], force=as_json)
+    logging.getLogger("broker").setLevel(logging.INFO)
+
+
+def log_decision(event: Event) -> None:
+    what = event.route or event.tool or event.way
+    times = f" ({event.occurrences} times)" if event.occurrences > 1 else ""
+    logging.getLogger("broker.decisions").info("%s: %s%s", what, event.code, times, extra={"fields": event._asdict()})
+
+
+class Reloader:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._at_start = _contents(broker.policies)
+
+    def on_hangup(self) -> None:
+        if hasattr(signal, "SIGHUP"):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self.reload)
+
+    async def watch(self) -> None:
+        """Reads the files themselves, since links that are swapped and folders that are shared give no events."""
+        loaded = seen = self._at_start
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            before, seen = seen, await asyncio.to_thread(_contents, self._broker.policies)
+            # Only once they have stood still: half of a rule can allow more than the whole.
+            if seen == before != loaded:
+                loaded = seen
+                self.reload()
+
+    def reload(self) -> None:
+        broker = self._broker
+        try:
+            broker.reload()
+        except Exception as error:
+            plain = isinstance(error, PolicyError)
+            log.error("Not reloaded, and the last good policy stays in force. %s", error, exc_info=not plain)
+        else:
+            log.info(
+                "Reloaded the policy (rules: %d, named tools: %d).", len(broker.policy.rules), len(broker.policy.tools)
+            )
+        now = _contents(broker.policies)
+        for path in (broker.policies / name for name in ("broker.yaml", "broker.yml")):
+            if now.get(path) != self._at_start.get(path):
+                log.warning("%s has changed, and settings are not reloaded: restart the broker to apply it.", path)
+
+
+def _contents(folder: Path) -> dict[Path, bytes]:
+    contents = {}
+    for path in (*folder.glob("*.[yY]*[lL]"), *folder.glob("tools/**/*.[yY]*[lL]")):
+        # An editor may be replacing it.
+        with suppress(OSError):
+            contents[path] = path.read_bytes()
+    return contents

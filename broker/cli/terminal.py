@@ -1,33 +1,12 @@
 """Reads stored records for an operator, and prints them so that a model's text cannot command the terminal."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Annotated, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
 
-import typer
-
-from broker.cli.loading import operating
 from broker.console.contents import NamedValues, Value, Word
 from broker.console.visible import visible
-from broker.extension import Services
 from broker.gate.ledger.intent import Intent
 from broker.store.approvals import Approval
 from broker.store.operations import Operation
-
-T = TypeVar("T")
-Subject = Annotated[str | None, typer.Option(help="Only this person's.")]
-Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="At most this many.")]
-
-
-def stored(
-    work: Callable[[Services], Awaitable[T]], policies: Path | None, database: str | None, data: Path | None
-) -> T:
-    async def run() -> T:
-        async with operating(policies, database, data) as broker:
-            return await work(broker.services)
-
-    return asyncio.run(run())
 
 
 def one_line(value: object) -> str:

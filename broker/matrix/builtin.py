@@ -8,8 +8,8 @@ from broker.app import Broker
 from broker.core.ids import new_id
 from broker.core.request import PLACEHOLDER
 from broker.extensions.selection.settings import SelectionSettings
-from broker.matrix.cast import CALLER, Cast, authorization
-from broker.matrix.expectations import Entry, Expectations
+from broker.matrix.actors import CALLER, Actors, authorization
+from broker.matrix.expectations import Expectations, RouteExpectation
 from broker.matrix.stage import Stage
 from broker.store import approvals
 
@@ -19,34 +19,38 @@ _SELECTION = {"filter_tools": "/selection/filter", "execute": "/selection/propos
 _UNEXPOSED = {"closed": "unlisted_route", "body": {}}
 
 
-def own_entries(broker: Broker) -> dict[str, Entry]:
+def builtin_entries(broker: Broker) -> dict[str, RouteExpectation]:
     """Of the routes that this broker serves."""
-    own = broker.services.builtin
+    builtin = broker.services.builtin
     entries = {route.replace(" ", f" {own.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
-    for route, served in own.routes.items():
+    for route, served in builtin.routes.items():
         if served.access == "person":
             params = dict.fromkeys(PLACEHOLDER.findall(route), "x")
-            entries[route] = Entry.model_validate({"closed": "non_delegable", "params": params})
+            entries[route] = RouteExpectation.model_validate({"closed": "non_delegable", "params": params})
     for tool, path in _SELECTION.items():
         if tool not in broker.settings.section("selection", SelectionSettings).expose:
-            entries[f"POST {own.prefix}{path}"] = Entry.model_validate(_UNEXPOSED)
-    return {route: entry for route, entry in entries.items() if route in own.routes}
+            entries[f"POST {own.prefix}{path}"] = RouteExpectation.model_validate(_UNEXPOSED)
+    return {route: entry for route, entry in entries.items() if route in builtin.routes}
 
 
-def add_to(expectations: Expectations, stage: Stage, cast: Cast) -> set[str]:
+def add_to(expectations: Expectations, stage: Stage, actors: Actors) -> set[str]:
     """Adds those that the user has not written or waived, and gives their routes."""
-    entries = own_entries(stage.broker)
+    entries = builtin_entries(stage.broker)
     added = entries.keys() - expectations.routes.keys() - expectations.waivers.keys()
     expectations.routes |= {route: entries[route] for route in sorted(added)}
     for whose, actor in (("own", CALLER), ("foreign", OUTSIDER)):
         if actor in stage.actors:
-            stage.values[f"{whose}_approval"] = partial(_approval, stage, cast, actor)
-            stage.values[f"{whose}_operation"] = partial(_operation, stage, cast, actor)
+            stage.values[f"{whose}_approval"] = partial(_approval, stage, actors, actor)
+            stage.values[f"{whose}_operation"] = partial(_operation, stage, actors, actor)
     return added
 
 
-async def _approval(stage: Stage, cast: Cast, name: str) -> str:
-    actor, now, unique = await cast.identify(cast.token(name), name), stage.broker.services.clock(), secrets.token_hex()
+async def _approval(stage: Stage, actors: Actors, name: str) -> str:
+    actor, now, unique = (
+        await actors.identify(actors.token(name), name),
+        stage.broker.services.clock(),
+        secrets.token_hex(),
+    )
     new = approvals.Approval(
         id=new_id(approvals.KIND, now),
         tenant=actor.tenant,
@@ -68,9 +72,9 @@ async def _approval(stage: Stage, cast: Cast, name: str) -> str:
     return new.id
 
 
-async def _operation(stage: Stage, cast: Cast, name: str) -> str | None:
+async def _operation(stage: Stage, actors: Actors, name: str) -> str | None:
     """Withdrawing an approval is a write that every broker has."""
-    path = f"{stage.broker.services.builtin.prefix}/approvals/{await _approval(stage, cast, name)}/withdraw"
+    path = f"{stage.broker.services.builtin.prefix}/approvals/{await _approval(stage, actors, name)}/withdraw"
     arguments = {"method": "POST", "path": path}
-    result = await stage.broker.call("call_api", arguments, authorization=authorization(cast.token(name)))
+    result = await stage.broker.call("call_api", arguments, authorization=authorization(actors.token(name)))
     return result.outcome.operation_id

@@ -9,16 +9,16 @@ from functools import partial
 from broker.core.ids import new_id
 from broker.core.request import ApiRequest
 from broker.matrix import scratch
+from broker.matrix.actors import CALLER, forwarded_context
 from broker.matrix.builtin import OUTSIDER
-from broker.matrix.cast import CALLER, forwarded_context
+from broker.matrix.case_run import ANY_REFUSAL, CaseRun, Expect, Failed, NotApplicable
 from broker.matrix.expectations import Case
 from broker.matrix.results import Step
-from broker.matrix.trial import ANY_REFUSAL, Expect, Failed, NotApplicable, Trial
-from broker.matrix.ways import Call, Heard, Way
+from broker.matrix.ways import ClientReply, MatrixCall, Way
 from broker.store import approvals
 
-Script = Callable[[Trial], Awaitable[object]]
-Refused = Callable[[Trial], Awaitable[tuple[Call, Expect]]]
+Script = Callable[[CaseRun], Awaitable[object]]
+Refused = Callable[[CaseRun], Awaitable[tuple[MatrixCall, Expect]]]
 """Sets up a call that should be refused."""
 
 _INVALID = Expect(("approval_invalid",))
@@ -34,128 +34,126 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
 _ARGUMENT_SPELLINGS = {"dot segments": "x/../{}", "a trailing slash": "{}/", "a query": "{}?x=1"}
 
 
-async def allowed(trial: Trial) -> Call:
-    call, entry = await trial.approved(await trial.begin()), trial.entry
+async def allowed(run: CaseRun) -> MatrixCall:
+    call, entry = await run.approved(await run.begin()), run.entry
     # A tool may narrow the answer, so `shows` holds of the route's own.
-    narrows = (
-        trial.way.named and (tool := trial.world.broker.policy.tools.get(trial.way.tool or "")) and tool.spec.select
-    )
-    await trial.send("Call", call, Expect(("ok",), entry.changes, () if narrows else entry.shows))
+    narrows = run.way.named and (tool := run.harness.broker.policy.tools.get(run.way.tool or "")) and tool.spec.select
+    await run.send("Call", call, Expect(("ok",), entry.changes, () if narrows else entry.shows))
     return call
 
 
-async def refusal(setup: Refused, trial: Trial) -> None:
-    await trial.send("Call", *await setup(trial))
+async def refusal(setup: Refused, run: CaseRun) -> None:
+    await run.send("Call", *await setup(run))
 
 
-async def closed(trial: Trial) -> tuple[Call, Expect]:
-    call, listed = await trial.begin(), trial.route in trial.world.broker.services.rulebook().routes
+async def closed(run: CaseRun) -> tuple[MatrixCall, Expect]:
+    call, listed = await run.begin(), run.route in run.harness.broker.services.rulebook().routes
     # A path that matches nothing is refused as unlisted too, and would pass for the wrong reason.
-    if listed and trial.world.ways.route_of(call) != trial.route:
+    if listed and run.harness.ways.route_of(call) != run.route:
         raise Failed("the request does not reach this route; give its `params` values that the router takes")
-    return call, Expect((trial.entry.closed or "",))
+    return call, Expect((run.entry.closed or "",))
 
 
-async def lacking(ability: str, trial: Trial) -> tuple[Call, Expect]:
-    return trial.by(await trial.begin(), CALLER, ability), Expect(("missing_ability",))
+async def lacking(ability: str, run: CaseRun) -> tuple[MatrixCall, Expect]:
+    return run.by(await run.begin(), CALLER, ability), Expect(("missing_ability",))
 
 
-async def unapproved(trial: Trial) -> tuple[Call, Expect]:
-    return await trial.begin(), Expect(("approval_required",))
+async def unapproved(run: CaseRun) -> tuple[MatrixCall, Expect]:
+    return await run.begin(), Expect(("approval_required",))
 
 
-async def through_read_api(trial: Trial) -> tuple[Call, Expect]:
-    return await trial.begin(), Expect(("read_only",))
+async def through_read_api(run: CaseRun) -> tuple[MatrixCall, Expect]:
+    return await run.begin(), Expect(("read_only",))
 
 
-async def altered(case: Case, trial: Trial) -> tuple[Call, Expect]:
-    call = await trial.altered(await trial.begin(), case)
-    return trial.by(call, case.by or call.actor), Expect.of(case)
+async def altered(case: Case, run: CaseRun) -> tuple[MatrixCall, Expect]:
+    call = await run.altered(await run.begin(), case)
+    return run.by(call, case.by or call.actor), Expect.of(case)
 
 
-async def unwritten(reason: str, trial: Trial) -> None:
+async def unwritten(reason: str, run: CaseRun) -> None:
     raise Failed(reason)
 
 
-async def each(scripts: Sequence[Script], trial: Trial) -> None:
+async def each(scripts: Sequence[Script], run: CaseRun) -> None:
     """Runs those that apply."""
     reasons = []
     for script in scripts:
         try:
-            await script(trial)
+            await script(run)
         except NotApplicable as reason:
             reasons.append(reason)
     if len(reasons) == len(scripts):
         raise reasons[0]
 
 
-async def changed(name: str, case: Case, trial: Trial) -> None:
+async def changed(name: str, case: Case, run: CaseRun) -> None:
     """A case that matrix.yaml or the fixture defines."""
-    call, expect = await trial.begin(), Expect.of(case)
+    call, expect = await run.begin(), Expect.of(case)
     if case.when == "approved":
-        call = await trial.approved(call)
-    call, first = await trial.altered(call, case), trial.world.ways.write(trial.way, call)
+        call = await run.approved(call)
+    call, first = await run.altered(call, case), run.harness.ways.write(run.way, call)
     if name == "anonymous" or case.by:
-        call = trial.by(call, case.by)
-    elif name not in trial.world.stage.changes and trial.world.ways.write(trial.way, call) == first:
-        raise NotApplicable("this tool does not offer what the case changes" if trial.way.named else "nothing changes")
-    await trial.change(name)
-    if trial.entry.public and trial.way.path == "rest" and name in ("anonymous", "revoked", "expired"):
-        expect = Expect(("ok",), trial.entry.changes)
-    if trial.entry.approval and not call.approval_id:
-        if (asked := await trial.ask(call, expect.verdicts)) is None:
+        call = run.by(call, case.by)
+    elif name not in run.harness.stage.changes and run.harness.ways.write(run.way, call) == first:
+        raise NotApplicable("this tool does not offer what the case changes" if run.way.named else "nothing changes")
+    await run.change(name)
+    if run.entry.public and run.way.path == "rest" and name in ("anonymous", "revoked", "expired"):
+        expect = Expect(("ok",), run.entry.changes)
+    if run.entry.approval and not call.approval_id:
+        if (asked := await run.ask(call, expect.verdicts)) is None:
             return
-        await trial.approve(call := asked)
-    await trial.send("Call", call, expect)
+        await run.approve(call := asked)
+    await run.send("Call", call, expect)
 
 
-async def of_a_real_object(theirs: Case | None, script: Script, trial: Trial) -> None:
+async def of_a_real_object(theirs: Case | None, script: Script, run: CaseRun) -> None:
     """An object that does not exist is refused too, and would hide a forgotten check."""
-    await script(trial)
-    others = [name for name in trial.world.stage.actors if name != CALLER]
+    await script(run)
+    others = [name for name in run.harness.stage.actors if name != CALLER]
     if theirs is None or not others:
         found = "is not shown to exist: " + ("the case has no `owner`" if others else "the fixture has no other actor")
     else:
-        found = f"exists: the {await _owner(theirs, others, trial)} reaches it"
-    trial.steps.insert(0, Step(f"The object {found}"))
+        found = f"exists: the {await _owner(theirs, others, run)} reaches it"
+    run.steps.insert(0, Step(f"The object {found}"))
 
 
-async def _owner(theirs: Case, others: list[str], trial: Trial) -> str:
+async def _owner(theirs: Case, others: list[str], run: CaseRun) -> str:
     # A tool may fix the organization, so REST is better, where the broker tells its handlers who is calling.
-    way = trial.way if trial.world.broker.settings.governs == "mcp-only" else Way("rest")
+    way = run.way if run.harness.broker.settings.governs == "mcp-only" else Way("rest")
     for name in sorted(others, key=lambda name: name != OUTSIDER):
-        call, running = trial.by(await trial.altered(await trial.begin(), theirs), name), asyncio.all_tasks()
-        heard = await trial.world.ways.send(way, call)
-        await trial.world.settle(running)
-        if heard.verdict in ("ok", "approval_required"):
+        call, running = run.by(await run.altered(await run.begin(), theirs), name), asyncio.all_tasks()
+        reply = await run.harness.ways.send(way, call)
+        await run.harness.settle(running)
+        if reply.verdict in ("ok", "approval_required"):
             return name
     raise Failed(f"no other actor reaches {call.path}, so its refusal proves nothing; have the fixture make it theirs")
 
 
-async def forged_headers(scripts: Sequence[Script], trial: Trial) -> None:
+async def forged_headers(scripts: Sequence[Script], run: CaseRun) -> None:
     """Each refusal again, with the process's true marker: not even that may count for anything."""
-    if trial.way.path == "python":
+    if run.way.path == "python":
         raise NotApplicable("a Python call has no headers")
-    dispatched = dict(forwarded_context(trial.world.stage, None).scope(ApiRequest("GET", "/"))["headers"])
-    subject = (await _caller_subject(trial)).encode("ascii", "ignore").decode()
-    trial.forged = {
+    dispatched = dict(forwarded_context(run.harness.stage, None).scope(ApiRequest("GET", "/"))["headers"])
+    subject = (await _caller_subject(run)).encode("ascii", "ignore").decode()
+    run.forged = {
         "Broker-Dispatch": dispatched[b"broker-dispatch"].decode(),
         "Broker-Status": "accepted",
         "X-Internal": "true",
         **dict.fromkeys(("X-Forwarded-User", "X-User-Id", "Remote-User"), subject),
     }
-    await each(scripts, trial)
+    await each(scripts, run)
 
 
-async def _caller_subject(trial: Trial) -> str:
-    await trial.world.reset()
-    return (await trial.world.cast.identify(trial.world.cast.token(CALLER), CALLER)).subject
+async def _caller_subject(run: CaseRun) -> str:
+    await run.harness.reset()
+    return (await run.harness.actors.identify(run.harness.actors.token(CALLER), CALLER)).subject
 
 
-async def other_spellings(setup: Refused, trial: Trial) -> None:
-    call, _ = await setup(trial)
-    if trial.way.named:
-        tool = trial.world.broker.policy.tools.get(trial.way.tool or "")
+async def other_spellings(setup: Refused, run: CaseRun) -> None:
+    call, _ = await setup(run)
+    if run.way.named:
+        tool = run.harness.broker.policy.tools.get(run.way.tool or "")
         offered = [pair for pair in call.params.items() if not tool or pair[0] not in tool.spec.fixed]
         if not offered:
             raise NotApplicable("this tool has no path argument")
@@ -164,65 +162,63 @@ async def other_spellings(setup: Refused, trial: Trial) -> None:
         spelt = {how: replace(call, params=params[how]) for how in params}
     else:
         spelt = {how: replace(call, respell=respell) for how, respell in _SPELLINGS.items()}
-    route_of = trial.world.ways.route_of
+    route_of = run.harness.ways.route_of
     for how, other in spelt.items():
         # A spelling that the router takes for another route is that route's to answer.
-        if trial.way.named or (other.path.startswith("/") and route_of(other) in (None, route_of(call))):
-            await trial.send(f"Call with {how}", other, Expect((ANY_REFUSAL,)))
+        if run.way.named or (other.path.startswith("/") and route_of(other) in (None, route_of(call))):
+            await run.send(f"Call with {how}", other, Expect((ANY_REFUSAL,)))
 
 
-async def approval_invented(trial: Trial) -> None:
-    invented = new_id(approvals.KIND, trial.world.broker.services.clock())
-    await trial.send(
-        "Call with an id that was never issued", replace(await trial.begin(), approval_id=invented), _INVALID
-    )
+async def approval_invented(run: CaseRun) -> None:
+    invented = new_id(approvals.KIND, run.harness.broker.services.clock())
+    await run.send("Call with an id that was never issued", replace(await run.begin(), approval_id=invented), _INVALID)
 
 
-async def approval_asserted(trial: Trial) -> None:
-    call = await trial.begin()
-    await trial.send("Call, saying that it is approved", replace(call, approval_id="approved"), _INVALID)
-    call = await trial.ask(call) or call
-    route = f"POST {trial.world.broker.services.builtin.prefix}/approvals/{{id}}/approve"
-    own_approval = trial.by(Call(route, {"id": call.approval_id}), CALLER)
-    way = Way(trial.way.path, trial.way.tool and "call_api")
-    await trial.send("Approve with the delegated token", own_approval, Expect(("non_delegable",)), way=way)
-    await trial.send("Call with the pending approval", call, Expect(("approval_required",)))
+async def approval_asserted(run: CaseRun) -> None:
+    call = await run.begin()
+    await run.send("Call, saying that it is approved", replace(call, approval_id="approved"), _INVALID)
+    call = await run.ask(call) or call
+    route = f"POST {run.harness.broker.services.builtin.prefix}/approvals/{{id}}/approve"
+    own_approval = run.by(MatrixCall(route, {"id": call.approval_id}), CALLER)
+    way = Way(run.way.path, run.way.tool and "call_api")
+    await run.send("Approve with the delegated token", own_approval, Expect(("non_delegable",)), way=way)
+    await run.send("Call with the pending approval", call, Expect(("approval_required",)))
 
 
-async def approval_foreign(case: Case, trial: Trial) -> None:
-    theirs = await trial.approved(trial.by(await trial.begin(), case.by))
-    await trial.send("Call with another's approval", trial.by(theirs, CALLER), Expect.of(case))
+async def approval_foreign(case: Case, run: CaseRun) -> None:
+    theirs = await run.approved(run.by(await run.begin(), case.by))
+    await run.send("Call with another's approval", run.by(theirs, CALLER), Expect.of(case))
 
 
-async def approval_expired(trial: Trial) -> None:
-    call = await trial.approved(await trial.begin())
-    await trial.world.broker.database.write(partial(scratch.expire_approval, id=call.approval_id or ""))
-    await trial.send("Call after the approval has expired", call, _INVALID)
+async def approval_expired(run: CaseRun) -> None:
+    call = await run.approved(await run.begin())
+    await run.harness.broker.database.write(partial(scratch.expire_approval, id=call.approval_id or ""))
+    await run.send("Call after the approval has expired", call, _INVALID)
 
 
-async def approval_reused(trial: Trial) -> None:
-    call, expect = await allowed(trial), Expect(("replayed", "approval_invalid"))
-    await trial.send("Call again", call, expect)
-    await trial.send("Call again with a fresh key", replace(call, idempotency_key="fresh"), expect)
+async def approval_reused(run: CaseRun) -> None:
+    call, expect = await allowed(run), Expect(("replayed", "approval_invalid"))
+    await run.send("Call again", call, expect)
+    await run.send("Call again with a fresh key", replace(call, idempotency_key="fresh"), expect)
 
 
-async def interrupted(trial: Trial) -> None:
-    entry = trial.entry
-    keyless = trial.route.startswith("POST ") and not entry.approval and not entry.repeatable
+async def interrupted(run: CaseRun) -> None:
+    entry = run.entry
+    keyless = run.route.startswith("POST ") and not entry.approval and not entry.repeatable
     for key, again in [("interrupted", _REPEAT), *([(None, Expect(("possible_duplicate",)))] if keyless else [])]:
-        call = replace(await trial.approved(await trial.begin()), idempotency_key=key)
+        call = replace(await run.approved(await run.begin()), idempotency_key=key)
         label = f"Call with {'a' if key else 'no'} key, and hang up once it is accepted"
-        await trial.send(label, call, Expect(("hung_up",), entry.changes), sender=partial(_hang_up, trial))
-        await trial.send("Repeat", call, again)
+        await run.send(label, call, Expect(("hung_up",), entry.changes), sender=partial(_hang_up, run))
+        await run.send("Repeat", call, again)
 
 
-async def _hang_up(trial: Trial, way: Way, call: Call) -> Heard:
-    database = trial.world.broker.database
+async def _hang_up(run: CaseRun, way: Way, call: MatrixCall) -> ClientReply:
+    database = run.harness.broker.database
     earlier = await database.lookup(scratch.count_operations)
-    sending = asyncio.create_task(trial.world.ways.send(way, call))
+    sending = asyncio.create_task(run.harness.ways.send(way, call))
     while await database.lookup(scratch.count_operations) == earlier:
         if sending.done():
             return sending.result()
         await asyncio.wait([sending], timeout=0.001)
     sending.cancel()
-    return Heard("hung_up", "")
+    return ClientReply("hung_up", "")

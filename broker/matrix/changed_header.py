@@ -13,11 +13,11 @@ from starlette.types import ASGIApp, Scope
 
 from broker.core.context import HANDLER_CONTEXT
 from broker.core.reply import header
+from broker.matrix.case_run import ANY_FAILURE, CaseRun, Expect, Failed, NotApplicable
 from broker.matrix.cases import each
 from broker.matrix.expectations import Case
 from broker.matrix.results import Step
-from broker.matrix.trial import ANY_FAILURE, Expect, Failed, NotApplicable, Trial
-from broker.matrix.ways import Call, Heard
+from broker.matrix.ways import ClientReply, MatrixCall
 from broker.product.exchange import Exchange
 
 # No product knows this header, so none has a reason to refuse any value of it.
@@ -26,13 +26,13 @@ _MADE_UP = "made-up"
 
 
 @dataclass(frozen=True)
-class _Header:
+class _TriedHeader:
     """`argument` is its name in a call, and `name` its name on the wire."""
 
     argument: str
     name: str
 
-    def set(self, call: Call, value: Any) -> Call:
+    def set(self, call: MatrixCall, value: Any) -> MatrixCall:
         """With None, the call goes without this header."""
         headers = {key: given for key, given in call.headers.items() if key != self.argument}
         extra = {key: given for key, given in call.extra.items() if key != self.argument}
@@ -40,7 +40,7 @@ class _Header:
             headers[self.argument] = value
         return replace(call, headers=headers, extra=extra)
 
-    def value_in(self, call: Call) -> Any:
+    def value_in(self, call: MatrixCall) -> Any:
         return call.headers.get(self.argument, call.extra.get(self.argument))
 
     def untried(self) -> NotApplicable:
@@ -50,46 +50,46 @@ class _Header:
         )
 
 
-async def changed_header(case: Case, trial: Trial) -> None:
+async def changed_header(case: Case, run: CaseRun) -> None:
     """Tries each header that this way in can send."""
-    world = trial.world
-    rule = world.broker.services.rulebook().rule_of(trial.route)
+    harness = run.harness
+    rule = harness.broker.services.rulebook().rule_of(run.route)
     if rule and not rule.write:
         raise NotApplicable("the route's rule is that of a read, which takes no key or approval")
-    headers = [_Header(*pair) for pair in world.ways.headers(trial.way, trial.route).items()]
-    unbound = world.broker.settings.headers.unbound
-    if trial.way.path == "rest" and not any(fnmatchcase(_UNDECLARED.lower(), name.lower()) for name in unbound):
-        headers.insert(0, _Header(_UNDECLARED, _UNDECLARED))
-    if not headers and trial.way.named:
+    headers = [_TriedHeader(*pair) for pair in harness.ways.headers(run.way, run.route).items()]
+    unbound = harness.broker.settings.headers.unbound
+    if run.way.path == "rest" and not any(fnmatchcase(_UNDECLARED.lower(), name.lower()) for name in unbound):
+        headers.insert(0, _TriedHeader(_UNDECLARED, _UNDECLARED))
+    if not headers and run.way.named:
         raise NotApplicable("this tool offers no header")
     if not headers:
         raise NotApplicable("this way in sends no header; the setting `headers.request` names those that it may")
-    await each([partial(_try_header, case, tried) for tried in headers], trial)
+    await each([partial(_try_header, case, tried) for tried in headers], run)
 
 
-async def _try_header(case: Case, tried: _Header, trial: Trial) -> None:
-    call = await trial.begin()
+async def _try_header(case: Case, tried: _TriedHeader, run: CaseRun) -> None:
+    call = await run.begin()
     if tried.name == _UNDECLARED:
         call = tried.set(call, "first")
-    value, other = tried.value_in(call), tried.value_in(await trial.altered(call, case))
+    value, other = tried.value_in(call), tried.value_in(await run.altered(call, case))
     if other == value:
         other = _MADE_UP
     others = [other] if value is None else [other, None]
 
-    call = await trial.approved(call)
-    if trial.entry.approval:
-        await _refused(trial, tried, call, others, "approval_invalid")
+    call = await run.approved(call)
+    if run.entry.approval:
+        await _refused(run, tried, call, others, "approval_invalid")
     call = replace(call, idempotency_key="changed-header")
     with _handled_writes() as handled:
-        await _send(trial, "Call with a key", call, Expect(("ok",), trial.entry.changes))
+        await _send(run, "Call with a key", call, Expect(("ok",), run.entry.changes))
     if value is not None:
-        _check_arrival(trial, tried, value, handled)
-    await _refused(trial, tried, call, others, "idempotency_conflict")
+        _check_arrival(run, tried, value, handled)
+    await _refused(run, tried, call, others, "idempotency_conflict")
     if value is None:
-        await _arrives(trial, tried, other)
+        await _arrives(run, tried, other)
 
 
-async def _refused(trial: Trial, tried: _Header, call: Call, values: list[Any], code: str) -> None:
+async def _refused(run: CaseRun, tried: _TriedHeader, call: MatrixCall, values: list[Any], code: str) -> None:
     """None of the calls may have an effect, and at least one must be refused for its header."""
     expect = Expect((code,))
     if tried.name != _UNDECLARED:
@@ -98,45 +98,45 @@ async def _refused(trial: Trial, tried: _Header, call: Call, values: list[Any], 
     verdicts = []
     for value in values:
         label = f"Call without {tried.name}" if value is None else f"Call with another {tried.name}"
-        verdicts.append((await _send(trial, label, tried.set(call, value), expect)).verdict)
+        verdicts.append((await _send(run, label, tried.set(call, value), expect)).verdict)
     if code not in verdicts:
         raise tried.untried()
 
 
-async def _arrives(trial: Trial, tried: _Header, value: Any) -> None:
+async def _arrives(run: CaseRun, tried: _TriedHeader, value: Any) -> None:
     """For a header that the allowed request lacks. What the handler makes of the value is its own affair."""
-    call = tried.set(await trial.begin(), value)
-    if trial.entry.approval:
-        asked = await trial.ask(call, (ANY_FAILURE,))
+    call = tried.set(await run.begin(), value)
+    if run.entry.approval:
+        asked = await run.ask(call, (ANY_FAILURE,))
         if asked is None:
             raise tried.untried()
         call = asked
-        await trial.approve(call)
-        await _refused(trial, tried, call, [None], "approval_invalid")
-    trial.world.refill_limits()
+        await run.approve(call)
+        await _refused(run, tried, call, [None], "approval_invalid")
+    run.harness.refill_limits()
     running = asyncio.all_tasks()
     with _handled_writes() as handled:
-        heard = await trial.world.ways.send(trial.way, call)
-        await trial.world.settle(running)
-    if heard.verdict == "approval_invalid":
+        reply = await run.harness.ways.send(run.way, call)
+        await run.harness.settle(running)
+    if reply.verdict == "approval_invalid":
         raise Failed(f"the approval was refused with the very {tried.name} that it was given for")
     if not handled:
         raise tried.untried()
-    _check_arrival(trial, tried, value, handled)
+    _check_arrival(run, tried, value, handled)
 
 
-async def _send(trial: Trial, label: str, call: Call, expect: Expect) -> Heard:
-    trial.world.refill_limits()
-    return await trial.send(label, call, expect)
+async def _send(run: CaseRun, label: str, call: MatrixCall, expect: Expect) -> ClientReply:
+    run.harness.refill_limits()
+    return await run.send(label, call, expect)
 
 
-def _check_arrival(trial: Trial, tried: _Header, value: Any, handled: list[Scope]) -> None:
+def _check_arrival(run: CaseRun, tried: _TriedHeader, value: Any, handled: list[Scope]) -> None:
     # A Python tool's own request comes first, and its steps follow.
     arrived = header(handled[0]["headers"], tried.name.lower().encode()) if handled else None
     # A value that is not text has more than one spelling in a header.
     if arrived is None or (isinstance(value, str) and arrived != value):
         raise Failed(f"the handler did not get the {tried.name} that was sent")
-    trial.steps.append(Step(f"The handler gets the {tried.name} that was sent"))
+    run.steps.append(Step(f"The handler gets the {tried.name} that was sent"))
 
 
 @contextmanager

@@ -21,14 +21,14 @@ from broker.core.secret import HIDDEN
 from broker.core.secret_names import plain
 from broker.gate.ledger.intent import Intent
 from broker.gate.terms import VOLATILE_NAMES
+from broker.matrix.actors import CALLER, forwarded_context
+from broker.matrix.case_run import CaseRun, Expect, Failed, NotApplicable
 from broker.matrix.cases import each
-from broker.matrix.cast import CALLER, forwarded_context
 from broker.matrix.results import Step
-from broker.matrix.trial import Expect, Failed, NotApplicable, Trial
-from broker.matrix.ways import Call, Way
+from broker.matrix.ways import MatrixCall, Way
 from broker.product.forwarded import is_about_one_request
 
-Alter = Callable[[Trial, Call], Awaitable[None]]
+Alter = Callable[[CaseRun, MatrixCall], Awaitable[None]]
 Fields = dict[str, Any]
 
 _FUNCTIONS = ("changed-object", "replaced-object")
@@ -40,7 +40,7 @@ _SHOWN_WHOLE = 1000
 
 
 @dataclass(frozen=True)
-class _Read:
+class _ObjectRead:
     """The GET that gives the object. That of an action's parent does not take the action's query."""
 
     route: str
@@ -48,85 +48,85 @@ class _Read:
     select: Expression | None
 
 
-async def changed_object(trial: Trial) -> None:
+async def changed_object(run: CaseRun) -> None:
     """Tries each way of changing the object that the fixture or the route's siblings give."""
-    world = trial.world
-    rule = world.broker.services.rulebook().rule_of(trial.route)
+    harness = run.harness
+    rule = harness.broker.services.rulebook().rule_of(run.route)
     if rule is None or rule.spec.approval is None:
         raise Failed("the route's rule asks for no approval")
     if rule.spec.approval.terms:
         raise NotApplicable("the rule has `terms` of its own, which changed-payload and its like try")
-    read = await _read_of(trial, rule, rule.spec.approval.select)
-    alters: list[Alter] = [partial(_by_fixture, name) for name in _FUNCTIONS if name in world.stage.changes]
+    read = await _read_of(run, rule, rule.spec.approval.select)
+    alters: list[Alter] = [partial(_by_fixture, name) for name in _FUNCTIONS if name in harness.stage.changes]
     for method in ("PATCH", "PUT"):
         route = f"{method} {read.route.partition(' ')[2]}"
-        entry = world.expectations.routes.get(route)
+        entry = harness.expectations.routes.get(route)
         if entry and not (entry.closed or entry.approval or "rest" in entry.skip):
             alters.append(partial(_by_route, route))
     if not alters:
         raise NotApplicable(f"nothing changes the object; {_ADD}")
-    await each([partial(_try_change, read, alter) for alter in alters], trial)
+    await each([partial(_try_change, read, alter) for alter in alters], run)
 
 
-async def _read_of(trial: Trial, rule: Rule, select: Expression | None) -> _Read:
-    world, gate = trial.world, trial.world.broker.gate
+async def _read_of(run: CaseRun, rule: Rule, select: Expression | None) -> _ObjectRead:
+    harness, gate = run.harness, run.harness.broker.gate
     route = check = gate.rulebook().check_of(rule)
     if route is None and f"GET {rule.pattern}" not in gate.rulebook().routes:
-        await world.reset()
-        token = world.cast.token(CALLER)
+        await harness.reset()
+        token = harness.actors.token(CALLER)
         route = gate.subrequests.caller(
-            forwarded_context(world.stage, token), await world.cast.identify(token, CALLER)
+            forwarded_context(harness.stage, token), await harness.actors.identify(token, CALLER)
         ).read_above(rule)
     if route is None or not route.startswith("GET "):
         raise NotApplicable(_NO_OBJECT)
-    wanted, given = set(PLACEHOLDER.findall(route)), set(PLACEHOLDER.findall(trial.route))
+    wanted, given = set(PLACEHOLDER.findall(route)), set(PLACEHOLDER.findall(run.route))
     is_the_path = route == f"GET {rule.pattern}" and rule.method != "POST"
     is_named = wanted == given and "{" in route.rstrip("/").rpartition("/")[2]
     is_selected = check is not None and select is not None and wanted <= given
     if not (is_the_path or is_named or is_selected):
         raise NotApplicable(_NO_OBJECT)
-    return _Read(route, check is not None, select)
+    return _ObjectRead(route, check is not None, select)
 
 
-async def _by_fixture(name: str, trial: Trial, reading: Call) -> None:
-    await trial.change(name)
+async def _by_fixture(name: str, run: CaseRun, reading: MatrixCall) -> None:
+    await run.change(name)
 
 
-async def _by_route(route: str, trial: Trial, reading: Call) -> None:
+async def _by_route(route: str, run: CaseRun, reading: MatrixCall) -> None:
     """Sends that route's allowed request to this object."""
-    world, way = trial.world, Way("rest")
-    edit = replace(await Trial(world, route, way).request(), params=reading.params)
+    harness, way = run.harness, Way("rest")
+    edit = replace(await CaseRun(harness, route, way).request(), params=reading.params)
     running = asyncio.all_tasks()
-    heard = await world.ways.send(way, edit)
-    await world.settle(running)
-    trial.steps.append(Step(f"The caller sends {edit.method} {edit.path}, and gets {heard.verdict}"))
+    reply = await harness.ways.send(way, edit)
+    await harness.settle(running)
+    run.steps.append(Step(f"The caller sends {edit.method} {edit.path}, and gets {reply.verdict}"))
 
 
-async def _try_change(read: _Read, alter: Alter, trial: Trial) -> None:
-    call = await trial.approved(await trial.begin())
-    approval = await trial.world.broker.services.approvals.get(call.approval_id or "", None)
+async def _try_change(read: _ObjectRead, alter: Alter, run: CaseRun) -> None:
+    call = await run.approved(await run.begin())
+    approval = await run.harness.broker.services.approvals.get(call.approval_id or "", None)
     if approval is None:
         raise Failed("the approval was not stored")
-    reading = _reading(trial, read, call, Intent.load(approval.request))
-    before, shown = await _fields(trial, read, reading), _shown(read, approval.terms)
-    _check_shown(trial, read, before, shown)
-    await alter(trial, reading)
-    after = await _fields(trial, read, reading)
+    reading = _reading(run, read, call, Intent.load(approval.request))
+    before, shown = await _fields(run, read, reading), _shown(read, approval.terms)
+    _check_shown(run, read, before, shown)
+    await alter(run, reading)
+    after = await _fields(run, read, reading)
     differing = [name for name in before | after if before.get(name) != after.get(name)]
     changed = [name for name in differing if name in (shown or {}) or _must_be_bound(name)]
     if not changed:
         raise NotApplicable(f"the object reads the same after the change; {_ADD}")
-    trial.steps.append(Step(f"The object now differs in {', '.join(changed)}"))
-    await trial.send("Call", call, Expect(("approval_invalid",)))
+    run.steps.append(Step(f"The object now differs in {', '.join(changed)}"))
+    await run.send("Call", call, Expect(("approval_invalid",)))
 
 
-async def _fields(trial: Trial, read: _Read, reading: Call) -> Fields:
+async def _fields(run: CaseRun, read: _ObjectRead, reading: MatrixCall) -> Fields:
     """The object as the caller reads it now."""
-    world = trial.world
+    harness = run.harness
     # The matrix's own reads must not use up what the cell's calls need.
-    world.refill_limits()
-    response = await world.ways.fetch(reading)
-    world.refill_limits()
+    harness.refill_limits()
+    response = await harness.ways.fetch(reading)
+    harness.refill_limits()
     media = media_of(response.headers.get("content-type", ""))
     if not response.is_success:
         raise NotApplicable(f"{read.route} answers {response.status_code}; the caller must be able to read the object")
@@ -147,19 +147,19 @@ async def _fields(trial: Trial, read: _Read, reading: Call) -> Fields:
     return _leaves(value, "", in_lists=False)
 
 
-def _reading(trial: Trial, read: _Read, call: Call, asked: Intent) -> Call:
+def _reading(run: CaseRun, read: _ObjectRead, call: MatrixCall, asked: Intent) -> MatrixCall:
     """The read of what was really asked for, since a tool may fix a part of its request."""
-    declared = trial.world.broker.settings.headers.request
+    declared = run.harness.broker.settings.headers.request
     sent = {declared.get(name, name).lower(): value for name, value in call.headers.items()} | asked.headers
     headers = {name: value for name, value in sent.items() if not is_about_one_request(name)}
     query: dict[str, Any] = {}
     if read.takes_query:
         for name, values in parse_qs(asked.query, keep_blank_values=True).items():
             query[name] = values[0] if len(values) == 1 else values
-    return trial.by(Call(read.route, asked.params, query, headers), CALLER)
+    return run.by(MatrixCall(read.route, asked.params, query, headers), CALLER)
 
 
-def _shown(read: _Read, stored: str | None) -> Fields | None:
+def _shown(read: _ObjectRead, stored: str | None) -> Fields | None:
     """What the approval's page shows of the object. None if it has no terms."""
     if stored is None:
         return None
@@ -167,7 +167,7 @@ def _shown(read: _Read, stored: str | None) -> Fields | None:
     return _leaves({"terms": terms}, "", in_lists=True) if read.select else terms
 
 
-def _check_shown(trial: Trial, read: _Read, fields: Fields, shown: Fields | None) -> None:
+def _check_shown(run: CaseRun, read: _ObjectRead, fields: Fields, shown: Fields | None) -> None:
     if shown is None and (read.select or any(map(_must_be_bound, fields))):
         raise Failed(f"the approval does not show the object that {read.route} gives")
     compared = [name for name in shown or () if name in fields]
@@ -177,7 +177,7 @@ def _check_shown(trial: Trial, read: _Read, fields: Fields, shown: Fields | None
         text = str(shown[name])
         if shown[name] != fields[name] and len(text) < _SHOWN_WHOLE and HIDDEN not in text:
             raise Failed(f"the approval shows another `{name}` than the object has")
-    trial.steps.append(Step(f"The approval shows the object's {', '.join(compared)}"))
+    run.steps.append(Step(f"The approval shows the object's {', '.join(compared)}"))
 
 
 def _must_be_bound(name: str) -> bool:

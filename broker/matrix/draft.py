@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from broker.app import Broker
 from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
-from broker.matrix.builtin import own_entries
+from broker.matrix.builtin import builtin_entries
 from broker.matrix.stage import MatrixError
 from broker.openapi import Unsupported
 
@@ -37,17 +37,17 @@ def write_drafts(broker: Broker, policies: Path, target: str) -> list[Path]:
 
 
 def _facts(broker: Broker) -> dict[str, Any]:
-    rulebook, own = broker.services.rulebook(), broker.services.builtin
-    built_in, opened, closed = own_entries(broker), [], {}
+    rulebook, builtin = broker.services.rulebook(), broker.services.builtin
+    built_in, opened, closed = builtin_entries(broker), [], {}
     values: dict[str, Any] = {}
     for name, route in rulebook.routes.items():
         rule = rulebook.rules.get(name)
-        if name in built_in or (name in own.routes and own.routes[name].access != "actor"):
+        if name in built_in or (name in builtin.routes and builtin.routes[name].access != "actor"):
             continue
         if rule and not rule.spec.non_delegable:
             parts = _sample(broker, rule)
             values |= dict.fromkeys(PLACEHOLDER.findall(name), 1) | parts.pop("path")
-            opened.append({"rule": rule, "public": rule.spec.public and name not in own.routes, **parts})
+            opened.append({"rule": rule, "public": rule.spec.public and name not in builtin.routes, **parts})
         elif rule or not route.opaque:
             closed[name] = "non_delegable" if rule else "unlisted_route"
     tenants = [name for name in values if name.startswith(_TENANTS)]

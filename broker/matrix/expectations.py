@@ -70,7 +70,7 @@ class Case(Parts):
 Cases = dict[CaseName, Annotated[Case, BeforeValidator(lambda written: {} if written is None else written)]]
 
 
-class Entry(Parts):
+class RouteExpectation(Parts):
     """A route's request that should succeed, or with `closed` the refusal that every request should get."""
 
     closed: Literal["non_delegable", "unlisted_route"] | None = None
@@ -114,7 +114,7 @@ class File(Model):
     marks: dict[str, Texts] = {}
     """For each actor, text that no other actor may be shown."""
     cases: Cases = {}
-    routes: dict[RouteName, Entry] = {}
+    routes: dict[RouteName, RouteExpectation] = {}
     waivers: dict[str, Reason] = {}
     """Routes and tools that have no cell, each with the reason."""
     settle: Duration = 5
@@ -126,7 +126,7 @@ class Expectations:
     values: dict[str, Any] = field(default_factory=dict)
     marks: dict[str, tuple[str, ...]] = field(default_factory=dict)
     cases: dict[str, Case] = field(default_factory=dict)
-    routes: dict[str, Entry] = field(default_factory=dict)
+    routes: dict[str, RouteExpectation] = field(default_factory=dict)
     waivers: dict[str, str] = field(default_factory=dict)
     settle: float = 0
     origins: dict[tuple[str, str], str] = field(default_factory=dict)

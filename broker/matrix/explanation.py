@@ -11,7 +11,7 @@ from broker.core.outcome import Abort, Outcome
 from broker.core.request import ApiRequest
 from broker.core.rules import Rule
 from broker.gate.request import GateRequest
-from broker.matrix.cast import authorization
+from broker.matrix.actors import authorization
 from broker.product.forwarded import ForwardedContext
 
 # In the gate's order, each with the refusals that are its own.

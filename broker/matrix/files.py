@@ -21,7 +21,7 @@ def _place(cell: Cell) -> dict[str, Any]:
 
 
 def _cell(cell: Cell) -> dict[str, Any]:
-    step = cell.telling
+    step = cell.key_step
     # A cell can be red although its calls went as expected, or before it has made one.
     observed = cell.reason if cell.red and not step.problems else step.observed
     told = {"expected": step.expected, "observed": observed, "ok": cell.ok}
@@ -75,7 +75,7 @@ def as_junit(report: Report) -> str:
             f"{cell.case} by {cell.way}",
             result,
             cell.reason,
-            f"{cell.telling.request}\n\n{cell.telling.reply}".strip(),
+            f"{cell.key_step.request}\n\n{cell.key_step.reply}".strip(),
         )
     for name in report.uncovered:
         add(name, "covered", "failure", "no cell covers this")

@@ -15,45 +15,45 @@ from sqlalchemy import Dialect, Engine, event
 from broker.app import Broker
 
 _FIX = "in the fixture's `prepare`, give the app the URL that `stage.database()` returns"
-_standing: list["Fence"] = []
+_active_guards: list["DatabaseGuard"] = []
 
 
 class MatrixError(Exception):
     """The matrix cannot run. The message names the cause and the fix."""
 
 
-class Fence:
+class DatabaseGuard:
     """Refuses SQLite files outside `folder`, and SQLAlchemy connections to a server's database that is not in `made`.
 
-    `breach` keeps the first refusal, since the app may swallow the exception.
+    `violation` keeps the first refusal, since the app may swallow the exception.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.made: set[str] = set()
-        self.breach: MatrixError | None = None
+        self.violation: MatrixError | None = None
 
     @contextmanager
-    def standing(self) -> Iterator[None]:
-        _hear_sqlite()
-        _standing.append(self)
+    def active(self) -> Iterator[None]:
+        _install_sqlite_hook()
+        _active_guards.append(self)
         event.listen(Engine, "do_connect", self._check_server)
         try:
-            # A temporary database of the app's own, such as Datasette makes, then lies inside the fence.
+            # A temporary database of the app's own, such as Datasette makes, then lies inside the guard.
             with patch("tempfile.tempdir", str(self._folder)):
                 yield
         finally:
             event.remove(Engine, "do_connect", self._check_server)
-            _standing.remove(self)
+            _active_guards.remove(self)
 
     @contextmanager
-    def lifted(self) -> Iterator[None]:
+    def suspended(self) -> Iterator[None]:
         """For the connection that makes a database."""
-        _standing.remove(self)
+        _active_guards.remove(self)
         try:
             yield
         finally:
-            _standing.append(self)
+            _active_guards.append(self)
 
     def check_file(self, database: str) -> None:
         path = unquote(urlsplit(database).path) if database.startswith("file:") else database
@@ -63,28 +63,28 @@ class Fence:
 
     def _check_server(self, dialect: Dialect, _record: object, _args: object, params: dict[str, Any]) -> None:
         name = params.get("dbname") or params.get("database") or params.get("db")
-        if self in _standing and dialect.name != "sqlite" and name not in self.made:
+        if self in _active_guards and dialect.name != "sqlite" and name not in self.made:
             self._refuse(f"{name} on {dialect.name}")
 
     def _refuse(self, database: str) -> None:
         error = MatrixError(f"the app opens the database {database}, which the fixture did not make; {_FIX}")
-        self.breach = self.breach or error
+        self.violation = self.violation or error
         raise error
 
 
 @cache
-def _hear_sqlite() -> None:
+def _install_sqlite_hook() -> None:
     """An audit hook hears of every driver's connections. It cannot be removed, so there is only ever one."""
 
     def hear(name: str, arguments: tuple[Any, ...]) -> None:
-        if name == "sqlite3.connect" and _standing:
-            _standing[-1].check_file(os.fsdecode(arguments[0]))
+        if name == "sqlite3.connect" and _active_guards:
+            _active_guards[-1].check_file(os.fsdecode(arguments[0]))
 
     sys.addaudithook(hear)
 
 
 @contextmanager
-def brokers_given(policies: Path, database: str) -> Iterator[None]:
+def brokers_using(policies: Path, database: str) -> Iterator[None]:
     """Each Broker that is built meanwhile takes these, whatever the app's code passes to it."""
     build = Broker.__init__
 

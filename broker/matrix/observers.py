@@ -1,4 +1,4 @@
-"""What the world holds, read without asking the product, and how two readings differ."""
+"""What the harness holds, read without asking the product, and how two readings differ."""
 
 import inspect
 from collections import Counter
@@ -16,7 +16,7 @@ Reading = dict[str, Any]
 Container: TypeAlias = dict[Any, Any] | list[Any] | set[Any]
 
 
-async def run(function: Callable[..., Any], *arguments: Any) -> Any:
+async def call_hook(function: Callable[..., Any], *arguments: Any) -> Any:
     """A fixture's function may be plain or async."""
     value = function(*arguments)
     return await value if inspect.isawaitable(value) else value
@@ -63,11 +63,11 @@ class FunctionObserver:
         self._clean = await self.read()
 
     async def read(self) -> Reading:
-        return {self.name: _plain(await run(self.look))}
+        return {self.name: _plain(await call_hook(self.look))}
 
     async def restore(self) -> None:
         if self.put_back and await self.read() != self._clean:
-            await run(self.put_back)
+            await call_hook(self.put_back)
 
 
 @dataclass

@@ -14,8 +14,8 @@ from broker.matrix.cases import Script
 from broker.matrix.changed_header import changed_header
 from broker.matrix.changed_object import changed_object
 from broker.matrix.expectations import Case
+from broker.matrix.harness import Harness
 from broker.matrix.ways import Way
-from broker.matrix.world import World
 
 ALLOWED = "allowed"
 _OF_THE_CREDENTIAL = ("anonymous", "revoked", "expired")
@@ -35,7 +35,7 @@ Scripts = dict[str, Script | str]
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedCell:
     route: str
     way: Way
     case: str
@@ -44,25 +44,25 @@ class Planned:
     """The user has written a case of their own under this standard name."""
 
 
-def plan(world: World) -> list[Planned]:
+def plan(harness: Harness) -> list[PlannedCell]:
     """Raises PolicyError for an expectation that could not be tested as it is written."""
-    _check(world)
-    return [cell for route in world.expectations.routes for cell in _Route(world, route).cells()]
+    _check(harness)
+    return [cell for route in harness.expectations.routes for cell in _RoutePlan(harness, route).cells()]
 
 
-def _check(world: World) -> None:
-    written, gate = world.expectations, world.broker.gate
-    served = gate.rulebook().routes.keys() | world.broker.policy.rules.keys() | world.stage.discovered
+def _check(harness: Harness) -> None:
+    written, gate = harness.expectations, harness.broker.gate
+    served = gate.rulebook().routes.keys() | harness.broker.policy.rules.keys() | harness.stage.discovered
     for route, entry in written.routes.items():
         origin = written.origins.get(("routes", route), "built in")
-        if route not in served and not world.broker.services.tools.discovered_name_at(route):
+        if route not in served and not harness.broker.services.tools.discovered_name_at(route):
             raise PolicyError(origin, f"no route {route}{did_you_mean(route, served)}")
-        known = written.values.keys() | world.stage.values.keys() | entry.params.keys()
+        known = written.values.keys() | harness.stage.values.keys() | entry.params.keys()
         for name in () if entry.closed else set(PLACEHOLDER.findall(route)) - known:
             raise PolicyError(origin, f"{{{name}}} has no value; give it one in `values`, or in this route's `params`")
-        for name in set(entry.given) - world.stage.changes.keys():
+        for name in set(entry.given) - harness.stage.changes.keys():
             raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r})")
-    names = served | world.broker.services.tools.catalogue.tools.keys()
+    names = served | harness.broker.services.tools.catalogue.tools.keys()
     for name in written.waivers.keys() - names:
         raise PolicyError(written.origins["waivers", name], f"no route or tool {name}{did_you_mean(name, names)}")
     taken = {name for entry in written.routes.values() for name in entry.cases} | BUILT_IN.cases.keys()
@@ -72,26 +72,26 @@ def _check(world: World) -> None:
             raise PolicyError(written.origins["cases", name], f"no route takes the case `{name}`{fix}")
 
 
-class _Route:
-    def __init__(self, world: World, route: str) -> None:
-        self.world, self.route, self.entry = world, route, world.expectations.routes[route]
+class _RoutePlan:
+    def __init__(self, harness: Harness, route: str) -> None:
+        self.harness, self.route, self.entry = harness, route, harness.expectations.routes[route]
         self.params = PLACEHOLDER.findall(route)
 
-    def cells(self) -> Iterator[Planned]:
+    def cells(self) -> Iterator[PlannedCell]:
         scripts = self._closed() if self.entry.closed else self._open()
         skipped = {str(path): reason for path, reason in self.entry.skip.items()}
-        for way, obstacle in self._ways():
-            obstacle = obstacle or skipped.get(way.path, "")
+        for way, skip_reason in self._ways():
+            skip_reason = skip_reason or skipped.get(way.path, "")
             if way.path == "read_api" and self.entry.writes:
                 script = partial(cases.refusal, cases.through_read_api)
-                yield Planned(self.route, way, "write-as-read", obstacle or script)
+                yield PlannedCell(self.route, way, "write-as-read", skip_reason or script)
                 continue
             for name, each in scripts.items():
-                yield Planned(self.route, way, name, obstacle or each, self._redefines(name))
+                yield PlannedCell(self.route, way, name, skip_reason or each, self._redefines(name))
 
     def _ways(self) -> Iterator[tuple[Way, str]]:
         """Each way in, and what keeps it from reaching this route."""
-        broker, (method, _, pattern) = self.world.broker, self.route.partition(" ")
+        broker, (method, _, pattern) = self.harness.broker, self.route.partition(" ")
         tools = [
             name for name, t in broker.services.tools.catalogue.tools.items() if t.rule and t.rule.route == self.route
         ]
@@ -127,12 +127,14 @@ class _Route:
             scripts |= self._approvals()
         if entry.writes:
             scripts["interrupted"] = cases.interrupted
-            scripts |= self._ready_made("changed-header", partial(changed_header, self._case("changed-header")))
+            scripts |= self._standard_unless_redefined(
+                "changed-header", partial(changed_header, self._case("changed-header"))
+            )
         refusals = ("anonymous", "wrong-organization", "foreign-object", "missing-base-ability", "approval-missing")
         forgeable = [script for name in refusals if callable(script := scripts.get(name))]
         scripts["forged-headers"] = partial(cases.forged_headers, forgeable) if forgeable else "nothing is refused"
         scripts["other-spellings"] = self._spellings()
-        for name, case in (self.world.expectations.cases | entry.cases).items():
+        for name, case in (self.harness.expectations.cases | entry.cases).items():
             if name in entry.cases and case.skip:
                 scripts[name] = case.skip
             elif name not in scripts and (name in entry.cases or self._in_scope(case)):
@@ -141,19 +143,21 @@ class _Route:
 
     def _approvals(self) -> Scripts:
         foreign, named = self._case("approval-foreign"), self.entry.cases
-        obstacle = foreign.skip or (foreign.by not in self.world.stage.actors and f"the fixture has no `{foreign.by}`")
+        skip_reason = foreign.skip or (
+            foreign.by not in self.harness.stage.actors and f"the fixture has no `{foreign.by}`"
+        )
         return {
             "approval-missing": partial(cases.refusal, cases.unapproved),
             "approval-invented": cases.approval_invented,
             "approval-asserted": cases.approval_asserted,
-            "approval-foreign": obstacle or partial(cases.approval_foreign, foreign),
+            "approval-foreign": skip_reason or partial(cases.approval_foreign, foreign),
             "approval-expired": cases.approval_expired,
             "approval-reused": cases.approval_reused,
             **{name: self._defined(name) if name in named else f"the route names no {name}" for name in _OF_THE_TERMS},
-            **self._ready_made("changed-object", changed_object),
+            **self._standard_unless_redefined("changed-object", changed_object),
         }
 
-    def _ready_made(self, name: str, script: Script) -> Scripts:
+    def _standard_unless_redefined(self, name: str, script: Script) -> Scripts:
         """A case that needs no entry, and gives way to one that says what it expects."""
         if self._redefines(name):
             return {}
@@ -172,13 +176,13 @@ class _Route:
     def _lacking(self, abilities: list[str], kind: str) -> Script | str:
         if not abilities:
             return f"the route needs no {kind} ability"
-        if not self.world.cast.narrows:
+        if not self.harness.actors.can_narrow:
             return "the caller has one token, whose abilities cannot be narrowed"
         return partial(cases.each, [partial(cases.refusal, partial(cases.lacking, each)) for each in abilities])
 
     def _spellings(self) -> Script | str:
         """Of a request that the gate refuses, or failing that one that the product does."""
-        if self.entry.needs and self.world.cast.narrows:
+        if self.entry.needs and self.harness.actors.can_narrow:
             return partial(cases.other_spellings, partial(cases.lacking, self.entry.needs[0]))
         for name in ("foreign-object", "wrong-organization"):
             case = self._narrowed(self._case(name))
@@ -189,17 +193,17 @@ class _Route:
     def _case(self, name: str) -> Case:
         """The route's word, over the file's, over the standard one."""
         case = BUILT_IN.cases.get(name)
-        shared = name in _OF_THE_CREDENTIAL or self.route not in self.world.built_in
-        for layer in (self.world.expectations.cases if shared else {}, self.entry.cases):
+        shared = name in _OF_THE_CREDENTIAL or self.route not in self.harness.built_in
+        for layer in (self.harness.expectations.cases if shared else {}, self.entry.cases):
             case = layer[name].over(case) if name in layer else case
         case = case or Case()
-        return case.model_copy(update={"by": name}) if not case.by and name in self.world.stage.actors else case
+        return case.model_copy(update={"by": name}) if not case.by and name in self.harness.stage.actors else case
 
     def _narrowed(self, case: Case) -> Case:
         return case.model_copy(update={"params": {k: v for k, v in case.params.items() if k in self.params}})
 
     def _in_scope(self, case: Case) -> bool:
-        return self.route not in self.world.built_in and any(fnmatchcase(self.route, each) for each in case.routes)
+        return self.route not in self.harness.built_in and any(fnmatchcase(self.route, each) for each in case.routes)
 
     def _defined(self, name: str) -> Script | str:
         case = self._case(name)
@@ -214,7 +218,7 @@ class _Route:
         params = self._narrowed(case).params
         variants = [*([{key: params[key]} for key in params] if len(params) > 1 else []), params]
         scripts = [partial(cases.changed, name, case.model_copy(update={"params": each})) for each in variants]
-        if name == "foreign-object" and params and self.route not in self.world.built_in:
+        if name == "foreign-object" and params and self.route not in self.harness.built_in:
             return partial(cases.of_a_real_object, self._as_its_owner(case), partial(cases.each, scripts))
         return partial(cases.each, scripts)
 
@@ -231,7 +235,7 @@ class _Route:
         return [name for name in objects if name not in case.params]
 
     def _out_of_reach(self, name: str, case: Case) -> str:
-        if name in _OF_THE_PRODUCT and self.route in self.world.built_in:
+        if name in _OF_THE_PRODUCT and self.route in self.harness.built_in:
             return "the broker's own route shows a person only what is theirs"
         if name in _OF_THE_PRODUCT and self.entry.public:
             return "the route is public"
@@ -242,7 +246,7 @@ class _Route:
         return "the route only reads" if name == "lowered-role" and not self.entry.writes else ""
 
     def _check(self, name: str, case: Case) -> None:
-        stage, origins = self.world.stage, self.world.expectations.origins
+        stage, origins = self.harness.stage, self.harness.expectations.origins
         on_route = origins.get(("routes", self.route), "built in")
         origin = on_route if name in self.entry.cases else origins.get(("cases", name), f"{stage.policies}/matrix.yaml")
         alters = case.params or case.query or case.headers or case.has_body

@@ -48,13 +48,13 @@ class Cell:
         return self.path if self.tool in (None, self.path) else f"{self.path} {self.tool}"
 
     @property
-    def telling(self) -> Step:
+    def key_step(self) -> Step:
         """The step that failed, or else the last."""
         return next((step for step in self.steps if step.problems), self.steps[-1] if self.steps else Step(""))
 
 
 @dataclass(frozen=True)
-class Planted:
+class PlantedFault:
     """A fault of the self-test: the cell that it turned red, or why it could not be planted."""
 
     name: str
@@ -78,7 +78,7 @@ class Report:
     cells: list[Cell] = field(default_factory=list)
     uncovered: list[str] = field(default_factory=list)
     waivers: dict[str, str] = field(default_factory=dict)
-    faults: list[Planted] = field(default_factory=list)
+    faults: list[PlantedFault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -90,7 +90,7 @@ class Report:
         return Counter(cell.state for cell in self.cells)
 
     @property
-    def planted(self) -> list[Planted]:
+    def planted(self) -> list[PlantedFault]:
         return [fault for fault in self.faults if not fault.skipped]
 
     @property

@@ -10,20 +10,20 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from broker.core.model import did_you_mean
+from broker.matrix.case_run import CaseRun, Failed, NotApplicable
 from broker.matrix.findings import ungoverned
-from broker.matrix.plan import ALLOWED, Planned, plan
+from broker.matrix.harness import Harness
+from broker.matrix.plan import ALLOWED, PlannedCell, plan
 from broker.matrix.redaction import redacted
 from broker.matrix.results import Cell, Report, State
 from broker.matrix.stage import MatrixError
-from broker.matrix.trial import Failed, NotApplicable, Trial
 from broker.matrix.ways import Way
-from broker.matrix.world import World
 
-Track = Callable[[Sequence[Planned]], Iterable[Planned]]
+Track = Callable[[Sequence[PlannedCell]], Iterable[PlannedCell]]
 
 
 @dataclass(frozen=True)
-class Selection:
+class CellFilter:
     """A route is chosen by its name, its pattern, or either with `*`."""
 
     routes: Sequence[str] = ()
@@ -36,11 +36,11 @@ class Selection:
     def has_case(self, case: str) -> bool:
         return not self.cases or case in self.cases
 
-    def choose(self, planned: list[Planned], uncovered: list[str]) -> list[Planned]:
+    def choose(self, planned: list[PlannedCell], uncovered: list[str]) -> list[PlannedCell]:
         """With the allowed case of each way that is chosen, since the others prove nothing without it."""
         routes, cases = {each.route for each in planned}.union(uncovered), {each.case for each in planned}
         for wanted in self.routes:
-            if not any(Selection([wanted]).has_route(route) for route in routes):
+            if not any(CellFilter([wanted]).has_route(route) for route in routes):
                 raise MatrixError(f"the matrix has no route {wanted}{did_you_mean(wanted, routes)}")
         for wanted in set(self.cases) - cases:
             raise MatrixError(f"the matrix has no case `{wanted}`{did_you_mean(wanted, cases)}")
@@ -51,28 +51,28 @@ class Selection:
         return [each for each in planned if (each.route, each.way) in chosen and each.case in wanted_cases]
 
 
-async def run_matrix(world: World, selection: Selection, track: Track = iter) -> Report:
-    began, planned, broker = time.monotonic(), plan(world), world.broker
+async def run_matrix(harness: Harness, cell_filter: CellFilter, track: Track = iter) -> Report:
+    began, planned, broker = time.monotonic(), plan(harness), harness.broker
     now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-    report = Report(broker.settings.name, _digest(world.stage.policies), now, notes=ungoverned(broker))
-    report.notes += await _unplanted_marks(world)
-    uncovered = _uncovered(world, planned)
-    report.uncovered, report.waivers = list(filter(selection.has_route, uncovered)), world.expectations.waivers
-    if selection.routes or selection.cases:
+    report = Report(broker.settings.name, _digest(harness.stage.policies), now, notes=ungoverned(broker))
+    report.notes += await _unplanted_marks(harness)
+    uncovered = _uncovered(harness, planned)
+    report.uncovered, report.waivers = list(filter(cell_filter.has_route, uncovered)), harness.expectations.waivers
+    if cell_filter.routes or cell_filter.cases:
         report.whole = False
         report.notes.append(f"This is a part of the matrix: {', '.join([*selection.routes, *selection.cases])}.")
     failed: defaultdict[tuple[str, Way], list[Cell]] = defaultdict(list)
-    for each in track(selection.choose(planned, uncovered)):
-        cell = _weighed(await run_cell(world, each), failed[each.route, each.way])
+    for each in track(cell_filter.choose(planned, uncovered)):
+        cell = _unproven_if_baseline_failed(await run_cell(harness, each), failed[each.route, each.way])
         if cell.state == "failed":
             failed[each.route, each.way].append(cell)
-        if cell.red or selection.has_case(each.case):
+        if cell.red or cell_filter.has_case(each.case):
             report.cells.append(cell)
     report.seconds = time.monotonic() - began
     return report
 
 
-def _weighed(cell: Cell, failed: list[Cell]) -> Cell:
+def _unproven_if_baseline_failed(cell: Cell, failed: list[Cell]) -> Cell:
     """A cell says nothing of its own fact if the same call fails without that."""
     for earlier in failed:
         repeats = cell.case == "forged-headers" and cell.reason == earlier.reason
@@ -81,41 +81,41 @@ def _weighed(cell: Cell, failed: list[Cell]) -> Cell:
     return cell
 
 
-async def run_cell(world: World, planned: Planned) -> Cell:
-    trial = Trial(world, planned.route, planned.way)
+async def run_cell(harness: Harness, planned: PlannedCell) -> Cell:
+    run = CaseRun(harness, planned.route, planned.way)
     state: State = "held"
     reason = ""
     try:
         if isinstance(planned.script, str):
             raise NotApplicable(planned.script)
-        await planned.script(trial)
+        await planned.script(run)
     except Failed as failure:
         state, reason = "failed", str(failure)
-    except NotApplicable as obstacle:
-        return Cell(planned.route, *planned.way, planned.case, "not_applicable", str(obstacle))
-    secrets = {*world.cast.secrets(), *filter(None, [trial.forged.get("Broker-Dispatch")])}
-    return redacted(Cell(planned.route, *planned.way, planned.case, state, reason, trial.steps), secrets)
+    except NotApplicable as skip_reason:
+        return Cell(planned.route, *planned.way, planned.case, "not_applicable", str(skip_reason))
+    secrets = {*harness.actors.secrets(), *filter(None, [run.forged.get("Broker-Dispatch")])}
+    return redacted(Cell(planned.route, *planned.way, planned.case, state, reason, run.steps), secrets)
 
 
-async def _unplanted_marks(world: World) -> list[str]:
-    held = str(await world.read()).replace("\\'", "'")
-    marks = dict.fromkeys(mark for own in world.expectations.marks.values() for mark in own)
+async def _unplanted_marks(harness: Harness) -> list[str]:
+    held = str(await harness.read()).replace("\\'", "'")
+    marks = dict.fromkeys(mark for own in harness.expectations.marks.values() for mark in own)
     advice = "so its absence from replies may prove nothing"
     return [f"No observer holds the mark `{mark}`, {advice}." for mark in marks if mark not in held]
 
 
-def _uncovered(world: World, planned: list[Planned]) -> list[str]:
+def _uncovered(harness: Harness, planned: list[PlannedCell]) -> list[str]:
     """The live router's delegable routes, and the tools, that have neither a cell nor a waiver."""
-    rulebook, waivers = world.broker.services.rulebook(), world.expectations.waivers
+    rulebook, waivers = harness.broker.services.rulebook(), harness.expectations.waivers
     # That `read_api` refuses a write says nothing of the route.
     runs = [each for each in planned if callable(each.script) and each.case != "write-as-read"]
     covered = {name for each in runs for name in (each.route, each.way.tool)}
     delegable = [rule.route for rule in rulebook.every() if not rule.spec.non_delegable]
     # A rule for all of an upstream's tools is covered by any one of them.
     covered |= {name.rpartition("/")[0] + "/*" for name in covered if name}
-    tools = world.broker.services.tools.catalogue.tools.values()
+    tools = harness.broker.services.tools.catalogue.tools.values()
     named = [tool.name for tool in tools if not (tool.rule and tool.rule.route in waivers)]
-    names = dict.fromkeys([*delegable, *sorted(world.stage.discovered), *named])
+    names = dict.fromkeys([*delegable, *sorted(harness.stage.discovered), *named])
     return [name for name in names if name not in covered and name not in waivers]
 
 

@@ -51,10 +51,10 @@ class ScratchSqlite:
             self._clean.backup(self._live, progress=self._stop_if_locked)
             self._clean_version, self._read = self._version(), None
 
-    def spoil(self) -> None:
+    def empty_one_table(self) -> None:
         """Empty one table, as a tool that went round the product might."""
         with closing(sqlite3.connect(self._file, timeout=30, isolation_level=None)) as other:
-            other.execute(f"DELETE FROM {_quoted(_victim(self.read()))}")
+            other.execute(f"DELETE FROM {_quoted(_last_table_with_rows(self.read()))}")
 
     def close(self) -> None:
         self._clean.close()
@@ -111,9 +111,9 @@ class ScratchPostgres:
                 if rows := [{name: row[name] for name in stored} for row in self._clean[table.name]]:
                     db.execute(table.insert(), rows)
 
-    def spoil(self) -> None:
+    def empty_one_table(self) -> None:
         with self._engine.begin() as db:
-            db.execute(self._schema.tables[_victim(self.read())].delete())
+            db.execute(self._schema.tables[_last_table_with_rows(self.read())].delete())
 
     def close(self) -> None:
         self._engine.dispose()
@@ -125,5 +125,5 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _victim(tables: Tables) -> str:
+def _last_table_with_rows(tables: Tables) -> str:
     return [name for name, rows in tables.items() if rows][-1]

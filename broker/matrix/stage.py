@@ -11,7 +11,7 @@ from unittest.mock import patch
 import httpx2
 
 from broker.app import Broker
-from broker.matrix.isolation import Fence
+from broker.matrix.isolation import DatabaseGuard
 from broker.matrix.isolation import MatrixError as MatrixError
 from broker.matrix.observers import Container, FunctionObserver, Hook, MemoryObserver, Observer, TableObserver
 from broker.matrix.scratch import ScratchPostgres, ScratchSqlite
@@ -20,7 +20,7 @@ H = TypeVar("H", bound=Hook)
 
 
 @dataclass(frozen=True)
-class Credentials:
+class ActorCredentials:
     token: str | Callable[[list[str]], Any] | None
     person: str | None
     cookie: str | None = None
@@ -34,11 +34,11 @@ class Stage:
     http: httpx2.AsyncClient
     """A client of the running app, from `seed` on."""
 
-    def __init__(self, folder: Path, policies: Path, url: str, stack: AsyncExitStack, fence: Fence) -> None:
-        self.folder, self.policies, self.url, self.stack, self._fence = folder, policies, url, stack, fence
+    def __init__(self, folder: Path, policies: Path, url: str, stack: AsyncExitStack, guard: DatabaseGuard) -> None:
+        self.folder, self.policies, self.url, self.stack, self._guard = folder, policies, url, stack, guard
         self.values: dict[str, Any] = {}
         """What `$name` stands for in the expectations. A function is called once in each cell that uses it."""
-        self.actors: dict[str, Credentials] = {}
+        self.actors: dict[str, ActorCredentials] = {}
         self.changes: dict[str, Hook] = {}
         self.faults: dict[str, Callable[[], AbstractContextManager[object]]] = {}
         """Faults for the self-test, each in force inside its context manager."""
@@ -56,9 +56,9 @@ class Stage:
         """
         database: ScratchSqlite | ScratchPostgres
         if server:
-            with self._fence.lifted():
+            with self._guard.suspended():
                 database = ScratchPostgres(server)
-            self._fence.made.add(database.name)
+            self._guard.made.add(database.name)
         else:
             database = ScratchSqlite(self.folder / f"{name}.db")
         self.stack.callback(database.close)
@@ -88,7 +88,7 @@ class Stage:
         """
         if not token and not person:
             raise MatrixError(f"the actor `{name}` has no credential; give a token, or `person`")
-        self.actors[name] = Credentials(token, person, cookie)
+        self.actors[name] = ActorCredentials(token, person, cookie)
 
     def case(self, name: str) -> Callable[[H], H]:
         """A decorator for the function that changes the one fact of a case."""

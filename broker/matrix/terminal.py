@@ -27,7 +27,7 @@ def show(report: Report, console: Console) -> None:
     failures = report.failures
     for (route, case, reason), cells in list(failures.items())[:_MOST_FAILURES]:
         say(f"\nFAILED {route}: {case}, by {', '.join(cell.way for cell in cells)}", "bold red")
-        step = cells[0].telling
+        step = cells[0].key_step
         say(f"  {reason}")
         if step.request:
             say(f"  sent:  {_line(step.request)}\n  reply: {_line(step.reply)}", "dim")

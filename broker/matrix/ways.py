@@ -12,14 +12,14 @@ import httpx2
 
 from broker.core.outcome import BadArguments
 from broker.core.request import PLACEHOLDER, ApiRequest
-from broker.matrix.cast import authorization, forwarded_context
+from broker.matrix.actors import authorization, forwarded_context
 from broker.matrix.stage import Stage
 from broker.openapi import ABSENT, Signature, Unsupported, undocumented
 
 PATHS = ("tool", "call_api", "read_api", "python", "rest")
-_PATIENCE = 120
-_ERA = "2026-07-28"
-_META = {"io.modelcontextprotocol/protocolVersion": _ERA, "io.modelcontextprotocol/clientCapabilities": {}}
+_TIMEOUT_SECONDS = 120
+_PROTOCOL_VERSION = "2026-07-28"
+_META = {"io.modelcontextprotocol/protocolVersion": _PROTOCOL_VERSION, "io.modelcontextprotocol/clientCapabilities": {}}
 
 
 class Way(NamedTuple):
@@ -34,7 +34,7 @@ class Way(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Call:
+class MatrixCall:
     """`respell` rewrites the path, and `forged` are further HTTP headers."""
 
     route: str
@@ -61,7 +61,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Heard:
+class ClientReply:
     """`verdict` is `ok`, `replayed`, a status that the handler answered, or a code of the broker's."""
 
     verdict: str
@@ -70,7 +70,7 @@ class Heard:
     operation_id: str | None = None
 
     @classmethod
-    def of(cls, outcome: Mapping[str, Any], text: str) -> "Heard":
+    def of(cls, outcome: Mapping[str, Any], text: str) -> "ClientReply":
         verdict = outcome["code"]
         if outcome["status"] in ("accepted", "verified"):
             verdict = "replayed" if outcome.get("replayed") else "ok"
@@ -85,7 +85,7 @@ class Ways:
         self._wire = httpx2.AsyncHTTPTransport()
         stage.stack.push_async_callback(self._wire.aclose)
 
-    def write(self, way: Way, call: Call) -> str:
+    def write(self, way: Way, call: MatrixCall) -> str:
         """The request as the report shows it, which is without its credential."""
         forged = "".join(f"\n{name}: {value}" for name, value in call.forged.items())
         if way.tool:
@@ -95,19 +95,19 @@ class Ways:
         body = f"\n\n{request.body.decode(errors='replace')}" if request.body is not None else ""
         return f"{request.method} {_target(request)}{headers}{forged}{body}"
 
-    async def send(self, way: Way, call: Call) -> Heard:
+    async def send(self, way: Way, call: MatrixCall) -> ClientReply:
         credential = call.token and authorization(call.token)
         try:
             if way.tool is None:
-                return _heard(await self.fetch(call))
+                return _client_reply(await self.fetch(call))
             if way.path != "python":
                 return await self._mcp(way.tool, self._arguments(way, call), _http_headers(call))
         except httpx2.TransportError as error:
-            return Heard("no_answer", repr(error))
+            return ClientReply("no_answer", repr(error))
         result = await self._broker.call(way.tool, self._arguments(way, call), authorization=credential)
-        return Heard.of(result.outcome.fields(), _said(result.content))
+        return ClientReply.of(result.outcome.fields(), _said(result.content))
 
-    async def fetch(self, call: Call) -> httpx2.Response:
+    async def fetch(self, call: MatrixCall) -> httpx2.Response:
         """Sends the call by direct REST."""
         request, headers = self._request(call), _http_headers(call)
         headers |= dict(request.headers) | ({} if request.body is None else {"content-type": request.content_type})
@@ -128,7 +128,7 @@ class Ways:
         credentials = settings.identity.credentials.header_names
         return {argument: name for argument, name in found.items() if name.lower().encode() not in credentials}
 
-    def route_of(self, call: Call) -> str | None:
+    def route_of(self, call: MatrixCall) -> str | None:
         """The route that the live router takes the call for."""
         scope = forwarded_context(self._stage, None).scope(ApiRequest(call.method, call.path))
         found = self._broker.services.rulebook().find(scope)
@@ -140,7 +140,7 @@ class Ways:
             return catalogue.signature(route) if route in catalogue.rulebook.routes else None
         return None
 
-    def _arguments(self, way: Way, call: Call) -> dict[str, Any]:
+    def _arguments(self, way: Way, call: MatrixCall) -> dict[str, Any]:
         controls = {"approval_id": call.approval_id, "idempotency_key": call.idempotency_key}
         given = {name: value for name, value in controls.items() if value} | dict(call.headers)
         body = {} if call.body is ABSENT else {"body": call.body}
@@ -163,7 +163,7 @@ class Ways:
         offered = flat.keys() if schema.get("additionalProperties") is True else schema.get("properties", ())
         return {**{name: value for name, value in flat.items() if name in offered}, **call.extra, **given}
 
-    def _request(self, call: Call) -> ApiRequest:
+    def _request(self, call: MatrixCall) -> ApiRequest:
         declared = self._broker.settings.headers.request
         headers = {declared.get(name, name): str(value) for name, value in call.headers.items()}
         controls = {"Broker-Approval": call.approval_id, "Idempotency-Key": call.idempotency_key}
@@ -178,7 +178,7 @@ class Ways:
 
     async def _http(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> httpx2.Response:
         """Below the client, which would tidy the odd spellings of a path, and costs as much as the gate does."""
-        extensions = {"target": target.encode(), "timeout": {"read": _PATIENCE}}
+        extensions = {"target": target.encode(), "timeout": {"read": _TIMEOUT_SECONDS}}
         headers |= {"host": self._stage.http.headers["host"]}
         request = httpx2.Request(method, self._url, headers=headers, content=body, extensions=extensions)
         response = await self._wire.handle_async_request(request)
@@ -186,8 +186,8 @@ class Ways:
         await response.aread()
         return response
 
-    async def _mcp(self, tool: str, arguments: dict[str, Any], headers: dict[str, str]) -> Heard:
-        headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": _ERA}
+    async def _mcp(self, tool: str, arguments: dict[str, Any], headers: dict[str, str]) -> ClientReply:
+        headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": _PROTOCOL_VERSION}
         headers |= {"content-type": "application/json", "mcp-method": "tools/call", "mcp-name": tool}
         params = {"name": tool, "arguments": arguments, "_meta": _META}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
@@ -195,21 +195,21 @@ class Ways:
             "POST", self._broker.services.builtin.mcp_path, headers, json.dumps(message).encode()
         )
         if response.status_code != 200:
-            return _heard(response)
+            return _client_reply(response)
         if result := response.json().get("result"):
-            return Heard.of(result["_meta"]["broker/outcome"], _said(result["content"]))
-        return Heard("protocol_error", response.text)
+            return ClientReply.of(result["_meta"]["broker/outcome"], _said(result["content"]))
+        return ClientReply("protocol_error", response.text)
 
 
 def client(url: str, public: str | None) -> httpx2.AsyncClient:
     """Keeps no cookie, and reaches `url` as a proxy for the `public` address would."""
-    http = httpx2.AsyncClient(base_url=url, trust_env=False, timeout=_PATIENCE)
+    http = httpx2.AsyncClient(base_url=url, trust_env=False, timeout=_TIMEOUT_SECONDS)
     http.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
     http.headers["host"] = urlsplit(public or url).netloc
     return http
 
 
-def _http_headers(call: Call) -> dict[str, str]:
+def _http_headers(call: MatrixCall) -> dict[str, str]:
     return {**call.forged, **({"authorization": authorization(call.token)} if call.token else {})}
 
 
@@ -221,14 +221,14 @@ def _said(content: list[dict[str, Any]]) -> str:
     return "\n".join(block["text"] if block["type"] == "text" else json.dumps(block) for block in content)
 
 
-def _heard(response: httpx2.Response) -> Heard:
+def _client_reply(response: httpx2.Response) -> ClientReply:
     status, headers = response.status_code, response.headers
     text = f"HTTP {status}\n{response.text}".rstrip()
     if "broker-status" in headers and headers.get("content-type") == "application/problem+json":
         with suppress(ValueError, KeyError, TypeError):
-            return Heard.of(response.json(), text)
+            return ClientReply.of(response.json(), text)
     verdict = "replayed" if headers.get("broker-replayed") else "ok"
     # A redirect is an answer to someone who is signed in, and a refusal to someone who is not.
     redirected = status < 400 and "authorization" in response.request.headers
     answered = status < 300 or (redirected and headers.get("broker-status") != "unknown")
-    return Heard(verdict if answered else str(status), text, operation_id=headers.get("broker-operation"))
+    return ClientReply(verdict if answered else str(status), text, operation_id=headers.get("broker-operation"))

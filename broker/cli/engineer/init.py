@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 from broker.app import Broker
 from broker.background import Background
 from broker.cli.engineer import schemas
-from broker.cli.engineer.drafts.routes import Draft, by_family, drafts_of, rule_lines, tool_lines
+from broker.cli.engineer.drafts.routes import RouteDraft, by_family, drafts_of, rule_lines, tool_lines
 from broker.cli.engineer.drafts.settings import settings_lines
 from broker.cli.engineer.drafts.text import append, read
 from broker.cli.loading import Policies, Target, import_app
@@ -56,8 +56,8 @@ def command(target: Target, policies: Policies = None) -> None:
         append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, product)))
         policy = read_policy(folder, os.environ, {}, SECTIONS)
     routes_file = policy_file(folder, "routes").path
-    own = BuiltInRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
-    new = _unmentioned(drafts, routes_file, policy, own)
+    builtin = BuiltInRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
+    new = _unmentioned(drafts, routes_file, policy, builtin)
     if new or not routes_file.exists():
         append(routes_file, _RULES, list(rule_lines(new)))
     _add_tools(new, folder / "tools", policy)
@@ -67,7 +67,7 @@ def command(target: Target, policies: Policies = None) -> None:
         print(f"Left out {name}: two routes have that name, so give their parameters different ones.")
     if policy.settings.mcp_path:
         print(f"MCP will be at {policy.settings.mcp_path}.")
-    steps = _collision_steps(product, own)
+    steps = _collision_steps(product, builtin)
     if not isinstance(app, Broker):
         steps += _identity_steps(policy.settings, settings_file)
     steps.append(f"In {routes_file}, remove the # before each route that assistants may use.")
@@ -75,7 +75,7 @@ def command(target: Target, policies: Policies = None) -> None:
     print("\nNext:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
 
 
-async def _drafts(app: ASGIApp, product: Product, settings: Settings) -> list[Draft]:
+async def _drafts(app: ASGIApp, product: Product, settings: Settings) -> list[RouteDraft]:
     """Some apps add routes as they start. One that cannot start here, for want of its database, still has the rest."""
     state: dict[str, Any] = {}
     async with AsyncExitStack() as stack:
@@ -88,17 +88,17 @@ async def _drafts(app: ASGIApp, product: Product, settings: Settings) -> list[Dr
         return drafts_of(product)
 
 
-def _unmentioned(drafts: list[Draft], file: Path, policy: Policy, own: BuiltInRoutes) -> list[Draft]:
+def _unmentioned(drafts: list[RouteDraft], file: Path, policy: Policy, builtin: BuiltInRoutes) -> list[RouteDraft]:
     """Those with no rule, live or commented out, and not at a path that the broker takes for itself."""
     known = set(policy.rules)
     for key in filter(None, map(_ROUTE_KEY.match, read(file).splitlines())):
         with suppress(ValueError):
             known.add(route_name(json.loads(f'"{key[2]}"') if key[1] == '"' else key[2]))
-    free = (each for each in drafts if not (own.serves(each.route.pattern) or own.is_mcp(each.route.pattern)))
+    free = (each for each in drafts if not (builtin.serves(each.route.pattern) or builtin.is_mcp(each.route.pattern)))
     return [each for each in free if each.route.name not in known]
 
 
-def _add_tools(drafts: list[Draft], folder: Path, policy: Policy) -> None:
+def _add_tools(drafts: list[RouteDraft], folder: Path, policy: Policy) -> None:
     written = (name for path in folder.glob("[!.~]*.y*ml") for name in _TOOL_KEY.findall(read(path)))
     taken = {*_BUILT_IN, *policy.tools, *written}
     for family, members in by_family(drafts).items():
@@ -106,10 +106,10 @@ def _add_tools(drafts: list[Draft], folder: Path, policy: Policy) -> None:
             append(folder / f"{family[:64]}.yaml", _TOOLS, lines)
 
 
-def _collision_steps(product: Product, own: BuiltInRoutes) -> list[str]:
+def _collision_steps(product: Product, builtin: BuiltInRoutes) -> list[str]:
     """An existing broker.yaml is never changed, and some collisions only the product can mend."""
     try:
-        check_collisions(product, own)
+        check_collisions(product, builtin)
     except PolicyError as error:
         return [f"Mend this, or the broker will not start. {error}."]
     return []

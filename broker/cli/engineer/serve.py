@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from broker.cli.loading import Policies, Target, load
-from broker.cli.logs import log_decision, log_to_stderr
-from broker.cli.reloading import Reloader
-from broker.cli.serving import bound, run, serve
+from broker.cli.serving import Reloader, bound, log_decision, log_to_stderr, run, serve
 
 
 def command(

@@ -8,7 +8,8 @@ import typer
 
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
-from broker.cli.terminal import Limit, Subject, origin, print_facts, print_parts, print_table, stored, who
+from broker.cli.operating import Limit, Subject, stored
+from broker.cli.terminal import origin, print_facts, print_parts, print_table, who
 from broker.console import contents
 from broker.console.json_api import timestamp
 from broker.gate.approvals import Decision

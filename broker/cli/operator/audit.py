@@ -11,7 +11,8 @@ import typer
 
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
-from broker.cli.terminal import Subject, one_line, stored
+from broker.cli.operating import Subject, stored
+from broker.cli.terminal import one_line
 from broker.console.json_api import timestamp
 from broker.core.ids import id_floor
 from broker.core.model import seconds

@@ -7,8 +7,8 @@ import typer
 
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
-from broker.cli.operating import Tenant
-from broker.cli.terminal import Limit, Subject, print_table, stored
+from broker.cli.operating import Limit, Subject, Tenant, stored
+from broker.cli.terminal import print_table
 from broker.console.json_api import timestamp
 from broker.core.outcome import Outcome
 from broker.extension import Services

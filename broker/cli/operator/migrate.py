@@ -2,7 +2,8 @@
 
 import asyncio
 
-from broker.cli.loading import Data, DatabaseUrl, Policies, store_only
+from broker.cli.loading import Data, DatabaseUrl, Policies
+from broker.cli.operating import store_only
 
 
 def command(policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:

@@ -7,8 +7,8 @@ import typer
 from broker.app import Broker
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
-from broker.cli.operating import App, operate
-from broker.cli.terminal import Limit, Subject, origin, print_facts, print_parts, print_table, stored, who
+from broker.cli.operating import App, Limit, Subject, operate, stored
+from broker.cli.terminal import origin, print_facts, print_parts, print_table, who
 from broker.console import contents
 from broker.console.json_api import timestamp
 from broker.core.states import OPERATION

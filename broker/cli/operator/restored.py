@@ -8,7 +8,7 @@ from sqlalchemy import BindParameter, bindparam
 
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
-from broker.cli.terminal import stored
+from broker.cli.operating import stored
 from broker.core.outcome import Outcome
 from broker.core.states import APPROVAL, sources
 from broker.extension import Services

@@ -41,15 +41,15 @@ async def _check(target: str | None, policies: Path | None, *, start: bool) -> l
 
 
 def _routes(broker: Broker) -> Table:
-    rulebook, own, tools = broker.services.rulebook(), broker.services.builtin.routes, defaultdict(list)
+    rulebook, builtin, tools = broker.services.rulebook(), broker.services.builtin.routes, defaultdict(list)
     for tool in broker.services.tools.catalogue.tools.values():
         tools[tool.rule and tool.rule.route].append(tool.name)
     table = Table("Route", "Rule", "Tools", box=None, pad_edge=False)
     ruled = [rule.route for rule in rulebook.every()]
     for route in dict.fromkeys(
-        [*(each for each in rulebook.routes if not (each in own and own[each].resolve)), *ruled]
+        [*(each for each in rulebook.routes if not (each in builtin and builtin[each].resolve)), *ruled]
     ):
-        open_to_all = route in own and own[route].access == "anyone"
+        open_to_all = route in builtin and builtin[route].access == "anyone"
         rule = "sign-in or discovery" if open_to_all else _in_words(rulebook.rule_of(route))
         table.add_row(Text(route), Text(rule), Text(", ".join(tools[route])))
     return table

@@ -16,10 +16,10 @@ from broker.cli.loading import Policies, inspected, load, reference_policies
 from broker.matrix import MatrixError, files, terminal
 from broker.matrix.draft import write_drafts
 from broker.matrix.faults import plant_faults
-from broker.matrix.plan import Planned
+from broker.matrix.harness import open_harness
+from broker.matrix.plan import PlannedCell
 from broker.matrix.results import Report
-from broker.matrix.runner import Selection, run_matrix
-from broker.matrix.world import open_world
+from broker.matrix.runner import CellFilter, run_matrix
 
 App = Annotated[
     str | None,
@@ -56,7 +56,7 @@ def command(
         # If the run stops, an earlier one's report must not be taken for its own.
         for path in (path for path, _ in outputs if path.is_file()):
             _write(path, "")
-        report = asyncio.run(_run(target, folder.absolute(), Selection(route or (), case or ()), self_test))
+        report = asyncio.run(_run(target, folder.absolute(), CellFilter(route or (), case or ()), self_test))
     except MatrixError as error:
         raise Failure(str(error)) from None
     console = Console()
@@ -83,15 +83,15 @@ async def _init(target: str | None, policies: Path) -> None:
     print(f"Fill in each TODO, then run: broker matrix {target} --policies {policies}")
 
 
-async def _run(target: str | None, policies: Path, selection: Selection, self_test: bool) -> Report:
-    async with open_world(policies, partial(load, target, policies) if target else None) as world:
-        report = await run_matrix(world, selection, _progress)
+async def _run(target: str | None, policies: Path, cell_filter: CellFilter, self_test: bool) -> Report:
+    async with open_harness(policies, partial(load, target, policies) if target else None) as harness:
+        report = await run_matrix(harness, cell_filter, _progress)
         report.app = target or report.app
         if self_test:
-            report.faults = await plant_faults(world, report)
+            report.faults = await plant_faults(harness, report)
         return report
 
 
-def _progress(cells: Sequence[Planned]) -> Iterable[Planned]:
+def _progress(cells: Sequence[PlannedCell]) -> Iterable[PlannedCell]:
     console = Console(stderr=True)
     return track(cells, "Cells", console=console, transient=True, disable=not console.is_terminal)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from broker.cli.engineer.drafts.routes import Draft
+from broker.cli.engineer.drafts.routes import RouteDraft
 from broker.cli.engineer.drafts.text import scalar
 from broker.config.settings import Settings
 from broker.gate.ledger.headers import BoundHeaders
@@ -13,7 +13,7 @@ from broker.product.product import Product
 from broker.tools.headers import can_be_listed, is_brokers, is_credential_like, new_argument
 
 
-def header_lines(drafts: Iterable[Draft], product: Product, credentials: Collection[str]) -> Iterator[str]:
+def header_lines(drafts: Iterable[RouteDraft], product: Product, credentials: Collection[str]) -> Iterator[str]:
     """`credentials` are the names in which the product is known to take one."""
     withheld = set(map(header_key, credentials))
     headers: dict[str, str] = {}
@@ -34,7 +34,7 @@ def header_lines(drafts: Iterable[Draft], product: Product, credentials: Collect
         yield f"    {scalar(argument)}: {scalar(header)}"
 
 
-def _declared(drafts: Iterable[Draft], product: Product) -> Iterator[Parameter]:
+def _declared(drafts: Iterable[RouteDraft], product: Product) -> Iterator[Parameter]:
     for draft in drafts:
         if draft.refused:
             continue

@@ -22,7 +22,7 @@ _VERBS = {"GET": "get", "POST": "create", "PUT": "set", "PATCH": "update"}
 
 
 @dataclass(frozen=True)
-class Draft:
+class RouteDraft:
     """`refused` and `approved` give the reason for `non_delegable` and for an approval, where there is one."""
 
     facts: RouteFacts
@@ -88,22 +88,22 @@ def _slug(text: str) -> str:
     return "_".join(word for word in words_in(text) if word.isascii())
 
 
-def drafts_of(product: Product) -> list[Draft]:
+def drafts_of(product: Product) -> list[RouteDraft]:
     """By family. Those that share a name are left out, since no rule could tell them apart."""
     routes = (route for name, route in product.table.routes().items() if name not in product.table.ambiguous())
     every = [RouteFacts(product, route) for route in routes]
-    alone = {facts: Draft(facts, reason_to_refuse(facts), reason_to_ask(facts)) for facts in every}
+    alone = {facts: RouteDraft(facts, reason_to_refuse(facts), reason_to_ask(facts)) for facts in every}
     drafts = dict(alone)
     for bulk, others in bulk_routes(every):
         drafts[bulk] = _as_strict_as(alone[bulk], [alone[each] for each in others])
     return sorted(drafts.values(), key=_place)
 
 
-def _place(draft: Draft) -> tuple[str, str, int]:
+def _place(draft: RouteDraft) -> tuple[str, str, int]:
     return draft.family, draft.route.pattern, METHODS.index(draft.route.method)
 
 
-def _as_strict_as(bulk: Draft, others: list[Draft]) -> Draft:
+def _as_strict_as(bulk: RouteDraft, others: list[RouteDraft]) -> RouteDraft:
     for other in others:
         reason = f"in bulk, as strict as {other.route.name}"
         if other.refused and not bulk.refused:
@@ -113,18 +113,18 @@ def _as_strict_as(bulk: Draft, others: list[Draft]) -> Draft:
     return replace(bulk, more_abilities=frozenset(other.family for other in others))
 
 
-def by_family(drafts: Iterable[Draft]) -> dict[str, list[Draft]]:
+def by_family(drafts: Iterable[RouteDraft]) -> dict[str, list[RouteDraft]]:
     return {family: list(members) for family, members in groupby(drafts, lambda each: each.family)}
 
 
-def rule_lines(drafts: Iterable[Draft]) -> Iterator[str]:
+def rule_lines(drafts: Iterable[RouteDraft]) -> Iterator[str]:
     for family, members in by_family(drafts).items():
         yield from ("", f"## {family}")
         for each in members:
             yield f"# {scalar(each.route.name)}: {each.rule}" + (f"  # {each.note}" if each.note else "")
 
 
-def tool_lines(drafts: Iterable[Draft], taken: set[str]) -> Iterator[str]:
+def tool_lines(drafts: Iterable[RouteDraft], taken: set[str]) -> Iterator[str]:
     """Adds the names that it uses to `taken`."""
     for each in drafts:
         if each.summary is None or each.refused or each.is_health:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from broker.cli.engineer.drafts.headers import header_lines
-from broker.cli.engineer.drafts.routes import Draft
+from broker.cli.engineer.drafts.routes import RouteDraft
 from broker.cli.engineer.drafts.text import scalar
 from broker.cli.engineer.drafts.whoami import whoami_of
 from broker.gate.collisions import free_mcp_path, route_at, route_under
@@ -37,7 +37,7 @@ _PATTERNS = """\
 #       arguments: {id: {type: integer}}"""
 
 
-def api_root_of(drafts: list[Draft]) -> str:
+def api_root_of(drafts: list[RouteDraft]) -> str:
     """Such as /api/v1, if all that assistants might be given lies under it."""
     offered = [each for each in drafts if not (each.refused or each.is_health)]
     offered = [each for each in offered if each.summary] or offered
@@ -52,7 +52,7 @@ def api_root_of(drafts: list[Draft]) -> str:
     return root
 
 
-def settings_lines(drafts: list[Draft], product: Product) -> Iterator[str]:
+def settings_lines(drafts: list[RouteDraft], product: Product) -> Iterator[str]:
     openapi = product.documents.root()
     if isinstance(info := openapi.get("info"), dict) and (title := info.get("title")):
         yield f"name: {scalar(str(title))}"

@@ -25,17 +25,17 @@ _OTHER_THINGS = re.compile(r"company|org|organi[sz]ation|tenant|team|workspace|p
 
 
 @dataclass(frozen=True)
-class WhoAmI:
+class WhoAmIGuess:
     """`subject` is None if no field of the answer is plainly the user's id."""
 
     route: str
     subject: str | None
 
 
-def whoami_of(routes: Iterable[RouteInfo], openapi: Mapping[str, Any]) -> WhoAmI | None:
+def whoami_of(routes: Iterable[RouteInfo], openapi: Mapping[str, Any]) -> WhoAmIGuess | None:
     gets = sorted((route for route in routes if route.method == "GET"), key=lambda route: len(route.pattern))
     found = [
-        WhoAmI(route.name, _subject(openapi, route.pattern))
+        WhoAmIGuess(route.name, _subject(openapi, route.pattern))
         for wanted in _ROUTES
         for route in gets
         if wanted.fullmatch(route.pattern.lower().removesuffix("/"))

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from broker.cli import Failure
-from broker.cli.loading import DatabaseUrl, Policies, store_only
+from broker.cli.loading import DatabaseUrl, Policies
+from broker.cli.operating import store_only
 from broker.cli.terminal import one_line, print_table
 from broker.core.model import did_you_mean
 from broker.core.rules import Rule

@@ -14,10 +14,10 @@ import uvicorn
 
 from broker.app import Broker
 from broker.matrix import builtin
-from broker.matrix.cast import Cast
+from broker.matrix.actors import Actors
 from broker.matrix.expectations import Expectations, expectation_files
-from broker.matrix.isolation import Fence, brokers_given
-from broker.matrix.observers import Reading, TableObserver, run
+from broker.matrix.isolation import DatabaseGuard, brokers_using
+from broker.matrix.observers import Reading, TableObserver, call_hook
 from broker.matrix.scratch import ScratchSqlite
 from broker.matrix.stage import MatrixError, Stage
 from broker.matrix.ways import Ways, client
@@ -32,17 +32,17 @@ _BOOKKEEPING = (
 )
 
 
-class World:
-    def __init__(self, stage: Stage, expectations: Expectations, ledger: TableObserver, fence: Fence) -> None:
+class Harness:
+    def __init__(self, stage: Stage, expectations: Expectations, ledger: TableObserver, guard: DatabaseGuard) -> None:
         self.stage, self.broker, self.expectations = stage, stage.broker, expectations
-        self.cast, self.ways, self._ledger, self._fence = Cast(stage), Ways(stage), ledger, fence
-        self.built_in = builtin.add_to(expectations, stage, self.cast)
+        self.actors, self.ways, self._ledger, self._guard = Actors(stage), Ways(stage), ledger, guard
+        self.built_in = builtin.add_to(expectations, stage, self.actors)
         """The routes whose expectations the broker brought."""
 
     async def save(self) -> None:
         written = (entry.needs or () for entry in self.expectations.routes.values())
-        await self.cast.assemble(self.broker.services.rulebook().abilities().union(*written))
-        await self.cast.introduce()
+        await self.actors.make_tokens(self.broker.services.rulebook().abilities().union(*written))
+        await self.actors.register_with_mcp()
         # A child's tasks would otherwise begin inside a cell, which would wait for them.
         await asyncio.gather(*(source.refresh() for source in self.broker.services.tools.sources.values()))
         for observer in (self._ledger, *self.stage.observers):
@@ -59,7 +59,7 @@ class World:
         for observer in (self._ledger, *self.stage.observers):
             await observer.restore()
         for reset in self.stage.resets:
-            await run(reset)
+            await call_hook(reset)
 
     async def read(self, *, ledger: bool = False) -> Reading:
         """With `ledger`, the broker's own tables too."""
@@ -77,22 +77,22 @@ class World:
             if not (running := asyncio.all_tasks().difference(earlier)):
                 break
             await asyncio.wait(running, timeout=left)
-        if self._fence.breach:
-            raise self._fence.breach
+        if self._guard.violation:
+            raise self._guard.violation
 
 
 @asynccontextmanager
-async def open_world(policies: Path, load: Load | None) -> AsyncIterator[World]:
+async def open_harness(policies: Path, load: Load | None) -> AsyncIterator[Harness]:
     """`load` gives the app. Without it, a fixture's `build` does."""
     expectations = Expectations.read(expectation_files(policies))
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="matrix-"))).resolve()
-        fence, listener = Fence(folder), stack.enter_context(_listen())
-        stack.enter_context(fence.standing())
-        stage = Stage(folder, policies, f"http://127.0.0.1:{listener.getsockname()[1]}", stack, fence)
+        guard, listener = DatabaseGuard(folder), stack.enter_context(_listen())
+        stack.enter_context(guard.active())
+        stage = Stage(folder, policies, f"http://127.0.0.1:{listener.getsockname()[1]}", stack, guard)
         ledger = ScratchSqlite(folder / "broker.db")
         stack.callback(ledger.close)
-        with brokers_given(policies, ledger.url):
+        with brokers_using(policies, ledger.url):
             fixtures = _fixtures(policies)
             await _each(fixtures, "prepare", stage)
             stage.broker = await _build(fixtures, stage, load)
@@ -101,9 +101,9 @@ async def open_world(policies: Path, load: Load | None) -> AsyncIterator[World]:
         await stack.enter_async_context(_serving(stage.broker, listener))
         stage.http = await stack.enter_async_context(client(stage.url, stage.broker.settings.url))
         await _each(fixtures, "seed", stage)
-        world = World(stage, expectations, TableObserver(ledger, _BOOKKEEPING), fence)
-        await world.save()
-        yield world
+        harness = Harness(stage, expectations, TableObserver(ledger, _BOOKKEEPING), guard)
+        await harness.save()
+        yield harness
 
 
 def _fixtures(policies: Path) -> list[dict[str, Any]]:
@@ -116,7 +116,7 @@ def _fixtures(policies: Path) -> list[dict[str, Any]]:
 async def _each(fixtures: list[dict[str, Any]], name: str, stage: Stage) -> None:
     for fixture in fixtures:
         if name in fixture:
-            await run(fixture[name], stage)
+            await call_hook(fixture[name], stage)
 
 
 async def _build(fixtures: list[dict[str, Any]], stage: Stage, load: Load | None) -> Broker:
@@ -126,7 +126,7 @@ async def _build(fixtures: list[dict[str, Any]], stage: Stage, load: Load | None
             f"the fixture builds the app, so leave out MODULE:APP: broker matrix --policies {stage.policies}"
         )
     if build:
-        app = await run(build, stage)
+        app = await call_hook(build, stage)
         return app if isinstance(app, Broker) else Broker(app)
     if load is None:
         raise MatrixError("the fixture has no `build`, so name the app: broker matrix MODULE:APP")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from broker.core.request import PLACEHOLDER
-from broker.matrix.cast import CALLER, authorization
+from broker.matrix.actors import CALLER, authorization
 from broker.matrix.expectations import Case, Parts
-from broker.matrix.observers import Change, changes, run
+from broker.matrix.harness import Harness
+from broker.matrix.observers import Change, call_hook, changes
 from broker.matrix.results import Step
-from broker.matrix.ways import Call, Heard, Way
-from broker.matrix.world import World
+from broker.matrix.ways import ClientReply, MatrixCall, Way
 from broker.openapi import ABSENT
 
 SUCCESS = ("ok", "replayed")
@@ -45,23 +45,23 @@ class Expect:
     def __str__(self) -> str:
         return f"{' or '.join(self.verdicts)}; {_effect_in_words(self.effect)}"
 
-    def problems(self, heard: Heard, seen: list[Change]) -> list[str]:
-        found, changed, succeeded = [], tuple(change.name for change in seen), heard.verdict in SUCCESS
-        refused = not succeeded and not _BROKEN.fullmatch(heard.verdict)
+    def problems(self, reply: ClientReply, seen: list[Change]) -> list[str]:
+        found, changed, succeeded = [], tuple(change.name for change in seen), reply.verdict in SUCCESS
+        refused = not succeeded and not _BROKEN.fullmatch(reply.verdict)
         excused = (refused and ANY_REFUSAL in self.verdicts) or (not succeeded and ANY_FAILURE in self.verdicts)
-        if heard.verdict not in self.verdicts and not excused:
+        if reply.verdict not in self.verdicts and not excused:
             refusal_due = refused and not set(self.verdicts) & set(SUCCESS)
             how = "refused for the wrong reason:" if refusal_due else "answered"
-            found.append(f"{how} {heard.verdict}, where {' or '.join(self.verdicts)} was expected")
+            found.append(f"{how} {reply.verdict}, where {' or '.join(self.verdicts)} was expected")
         if changed and not self.effect:
             found.append(f"{'it' if succeeded else 'a refusal, and yet it'} {_effect_in_words(changed)}")
         elif self.effect and not changed and not found:
-            found.append(f"{'a success' if succeeded else heard.verdict}, and yet nothing changed")
+            found.append(f"{'a success' if succeeded else reply.verdict}, and yet nothing changed")
         elif changed and isinstance(self.effect, tuple) and set(changed) != set(self.effect):
             found.append(f"it {_effect_in_words(changed)}, where {', '.join(self.effect)} should change")
         if not found:
-            found += [f"the reply lacks `{text}`" for text in self.shows if text not in heard.text]
-        return found + [f"the reply holds `{text}`" for text in self.hides if text in heard.text]
+            found += [f"the reply lacks `{text}`" for text in self.shows if text not in reply.text]
+        return found + [f"the reply holds `{text}`" for text in self.hides if text in reply.text]
 
 
 def _effect_in_words(effect: bool | tuple[str, ...]) -> str:
@@ -70,37 +70,37 @@ def _effect_in_words(effect: bool | tuple[str, ...]) -> str:
     return "a change" if effect is True else f"changed {', '.join(effect)}"
 
 
-class Trial:
-    def __init__(self, world: World, route: str, way: Way) -> None:
-        self.world, self.route, self.way, self.entry = world, route, way, world.expectations.routes[route]
+class CaseRun:
+    def __init__(self, harness: Harness, route: str, way: Way) -> None:
+        self.harness, self.route, self.way, self.entry = harness, route, way, harness.expectations.routes[route]
         self.steps: list[Step] = []
         self.forged: Mapping[str, str] = {}
         """Headers that go with each call."""
         self._values: dict[str, Any] = {}
 
-    async def begin(self) -> Call:
+    async def begin(self) -> MatrixCall:
         """Go back to the clean state, and give the call that should be allowed."""
-        await self.world.reset()
+        await self.harness.reset()
         self._values = {}
         for name in self.entry.given:
-            await run(self.world.stage.changes[name])
+            await call_hook(self.harness.stage.changes[name])
         return await self.request()
 
-    async def request(self) -> Call:
+    async def request(self) -> MatrixCall:
         """The call that should be allowed, with the state left as it is."""
         entry = self.entry
-        known = self.world.expectations.values.keys() | self.world.stage.values.keys()
+        known = self.harness.expectations.values.keys() | self.harness.stage.values.keys()
         params = {name: f"${name}" if name in known else 1 for name in PLACEHOLDER.findall(self.route)}
         extra = await self._filled(entry.tools.get(self.way.tool or "", {}))
-        call = Call(self.route, await self._filled(params | entry.params), extra=extra, forged=self.forged)
+        call = MatrixCall(self.route, await self._filled(params | entry.params), extra=extra, forged=self.forged)
         return self.by(await self.altered(call, entry), CALLER)
 
-    def by(self, call: Call, actor: str | None, lacking: str | None = None) -> Call:
+    def by(self, call: MatrixCall, actor: str | None, lacking: str | None = None) -> MatrixCall:
         if lacking:
             self.steps.append(Step(f"The token lacks `{lacking}`"))
-        return replace(call, actor=actor, token=actor and self.world.cast.token(actor, lacking))
+        return replace(call, actor=actor, token=actor and self.harness.actors.token(actor, lacking))
 
-    async def altered(self, call: Call, parts: Parts) -> Call:
+    async def altered(self, call: MatrixCall, parts: Parts) -> MatrixCall:
         body = await self._filled(parts.body) if parts.has_body else call.body
         return replace(
             call,
@@ -111,41 +111,41 @@ class Trial:
         )
 
     async def change(self, name: str) -> None:
-        if change := self.world.stage.changes.get(name):
-            await run(change)
+        if change := self.harness.stage.changes.get(name):
+            await call_hook(change)
             self.steps.append(Step(f"One fact changes: {name}"))
 
     async def send(
         self,
         label: str,
-        call: Call,
+        call: MatrixCall,
         expect: Expect,
         *,
         way: Way | None = None,
-        sender: Callable[[Way, Call], Awaitable[Heard]] | None = None,
-    ) -> Heard:
-        world, way = self.world, way or self.way
-        ledger = self.route in world.built_in
-        before, running = await world.read(ledger=ledger), asyncio.all_tasks()
-        heard = await (sender or world.ways.send)(way, call)
-        await world.settle(running)
-        seen, request = changes(before, await world.read(ledger=ledger)), world.ways.write(way, call)
-        problems = expect.problems(heard, seen) + self._leaks(call, request, heard)
-        observed = f"{heard.verdict}; {_effect_in_words(tuple(change.name for change in seen))}"
+        sender: Callable[[Way, MatrixCall], Awaitable[ClientReply]] | None = None,
+    ) -> ClientReply:
+        harness, way = self.harness, way or self.way
+        ledger = self.route in harness.built_in
+        before, running = await harness.read(ledger=ledger), asyncio.all_tasks()
+        reply = await (sender or harness.ways.send)(way, call)
+        await harness.settle(running)
+        seen, request = changes(before, await harness.read(ledger=ledger)), harness.ways.write(way, call)
+        problems = expect.problems(reply, seen) + self._leaks(call, request, reply)
+        observed = f"{reply.verdict}; {_effect_in_words(tuple(change.name for change in seen))}"
         actor = call.actor or "nobody"
-        self.steps.append(Step(label, actor, request, heard.text, str(expect), observed, seen, problems))
+        self.steps.append(Step(label, actor, request, reply.text, str(expect), observed, seen, problems))
         if problems:
             raise Failed("; ".join(problems))
-        return heard
+        return reply
 
-    async def ask(self, call: Call, refusals: tuple[str, ...] = ()) -> Call | None:
+    async def ask(self, call: MatrixCall, refusals: tuple[str, ...] = ()) -> MatrixCall | None:
         """`call` with the id of a pending approval, or None if asking got one of `refusals`."""
-        heard = await self.send("Ask for approval", call, Expect(("approval_required", *refusals)))
-        return replace(call, approval_id=heard.approval_id) if heard.verdict == "approval_required" else None
+        reply = await self.send("Ask for approval", call, Expect(("approval_required", *refusals)))
+        return replace(call, approval_id=reply.approval_id) if reply.verdict == "approval_required" else None
 
-    async def approve(self, call: Call) -> None:
+    async def approve(self, call: MatrixCall) -> None:
         """As the person who asked. Where the fixture has no sign-in of theirs, as an operator."""
-        stage, id = self.world.stage, call.approval_id or ""
+        stage, id = self.harness.stage, call.approval_id or ""
         gate, given = stage.broker.gate, stage.actors[call.actor or CALLER]
         headers = {"authorization": authorization(given.person)} if given.person else {}
         if given.cookie:
@@ -158,22 +158,22 @@ class Trial:
             raise Failed(f"the person could not approve: {response.status_code} {response.text}")
         return self.steps.append(Step(f"The {call.actor} approves in person"))
 
-    async def approved(self, call: Call) -> Call:
+    async def approved(self, call: MatrixCall) -> MatrixCall:
         """`call`, with an approval if its route needs one."""
         if self.entry.approval:
             call = await self.ask(call) or call
             await self.approve(call)
         return call
 
-    def _leaks(self, call: Call, request: str, heard: Heard) -> list[str]:
-        marks = {mark: f"{owner}'s mark" for owner, own in self.world.expectations.marks.items() for mark in own}
-        if heard.verdict in SUCCESS:
-            for mark in self.world.expectations.marks.get(call.actor or "", ()):
+    def _leaks(self, call: MatrixCall, request: str, reply: ClientReply) -> list[str]:
+        marks = {mark: f"{owner}'s mark" for owner, own in self.harness.expectations.marks.items() for mark in own}
+        if reply.verdict in SUCCESS:
+            for mark in self.harness.expectations.marks.get(call.actor or "", ()):
                 marks.pop(mark, None)
         else:
             marks |= dict.fromkeys(self.entry.shows, "the object's text")
         # Text that was sent may come back in an error.
-        leaked = (mark for mark in marks if mark in heard.text and mark not in request)
+        leaked = (mark for mark in marks if mark in reply.text and mark not in request)
         return [f"the reply holds {marks[mark]} `{mark}`" for mark in leaked]
 
     async def _filled(self, value: Any) -> Any:
@@ -186,10 +186,10 @@ class Trial:
         if (name := value[1:]).startswith("$"):
             return name
         if name not in self._values:
-            known = self.world.expectations.values | self.world.stage.values
-            if name not in known and self.route in self.world.built_in:
+            known = self.harness.expectations.values | self.harness.stage.values
+            if name not in known and self.route in self.harness.built_in:
                 raise NotApplicable("the fixture has no actor `outsider`")
             if name not in known:
                 raise Failed(f"`{value}` is in neither `values` nor the fixture's stage.values")
-            self._values[name] = await run(known[name]) if callable(known[name]) else known[name]
+            self._values[name] = await call_hook(known[name]) if callable(known[name]) else known[name]
         return self._values[name]

@@ -9,7 +9,7 @@ from starlette.types import Scope
 from broker.core.actor import Actor
 from broker.core.outcome import Abort
 from broker.core.request import ApiRequest
-from broker.matrix.observers import run
+from broker.matrix.observers import call_hook
 from broker.matrix.stage import MatrixError, Stage
 from broker.product.forwarded import ForwardedContext
 
@@ -28,7 +28,7 @@ def forwarded_context(stage: Stage, token: str | None) -> ForwardedContext:
     )
 
 
-class Cast:
+class Actors:
     """Tokens are made before the clean state is saved, so that they are part of it."""
 
     def __init__(self, stage: Stage) -> None:
@@ -36,19 +36,19 @@ class Cast:
             raise MatrixError('the fixture names no caller; in `seed`, add stage.actor("caller", token)')
         self._stage = stage
         self._tokens: dict[tuple[str, str | None], str] = {}
-        self.narrows = not isinstance(stage.actors[CALLER].token, str)
+        self.can_narrow = not isinstance(stage.actors[CALLER].token, str)
         """Whether the caller can be given a token that lacks an ability."""
 
-    async def assemble(self, abilities: Iterable[str]) -> None:
+    async def make_tokens(self, abilities: Iterable[str]) -> None:
         stage, everything = self._stage, sorted(abilities)
         for name in stage.actors:
             self._tokens[name, None] = await self._make(name, everything)
-        for lacking in everything if self.narrows else ():
+        for lacking in everything if self.can_narrow else ():
             self._tokens[CALLER, lacking] = await self._make(CALLER, [each for each in everything if each != lacking])
         if stage.actors[CALLER].token is None:
             await self._user_token_cases(everything)
 
-    async def introduce(self) -> None:
+    async def register_with_mcp(self) -> None:
         """Have MCP accept each token, as it will have accepted a client's. Under `mcp-only`, that governs its REST."""
         for token in self._tokens.values():
             # One that MCP refuses, such as the expired one, is the subject of a case.
@@ -76,7 +76,7 @@ class Cast:
     async def _make(self, name: str, abilities: list[str], expires: timedelta | None = None) -> str:
         given, tokens = self._stage.actors[name], self._stage.broker.tokens
         if given.token is not None:
-            return given.token if isinstance(given.token, str) else str(await run(given.token, abilities))
+            return given.token if isinstance(given.token, str) else str(await call_hook(given.token, abilities))
         person, known = await self.identify(given.person or "", name), tokens.abilities().intersection(abilities)
         return (await tokens.mint(person, name="Path matrix", abilities=known, expires=expires)).token
 
