@@ -20,14 +20,18 @@ class Failure(Exception):
 
 
 def main() -> None:
-    # What start-up makes is kept. Looking through it for garbage, as it grows and at exit, takes a quarter of the time.
+    # Start-up makes many objects and keeps them all. Collecting garbage among them, as they are made and again at exit,
+    # would take a quarter of a command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Let assistants use a product's API with the caller's authority and never more.")(lambda: None)
     modules = command_modules()
-    # One command starts sooner without the imports of the others.
-    for name in [name for name in modules if name in sys.argv[1:2]] or modules:
+    names = list(modules)
+    if len(sys.argv) > 1 and sys.argv[1] in modules:
+        # A command starts sooner if the others are not imported.
+        names = [sys.argv[1]]
+    for name in names:
         command = getattr(importlib.import_module(modules[name]), "command", None)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -42,16 +46,15 @@ def main() -> None:
 
 
 def command_modules() -> dict[str, str]:
-    """The module of each subcommand, by the subcommand's name. None of them is imported."""
+    """Returns the module of each subcommand, by the subcommand's name. It imports none of them."""
     package = Path(__file__).parent.parent
     groups = [package / "cli" / group for group in ("engineer", "reviewer", "operator")]
     modules = {}
     for folder in (*groups, *sorted(package.glob("extensions/*/commands"))):
+        prefix = ".".join(folder.relative_to(package.parent).parts)
         for module in pkgutil.iter_modules([str(folder)]):
             if not module.ispkg:
-                modules[module.name.replace("_", "-")] = ".".join(
-                    (*folder.relative_to(package.parent).parts, module.name)
-                )
+                modules[module.name.replace("_", "-")] = f"{prefix}.{module.name}"
     return modules
 
 

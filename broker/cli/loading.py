@@ -1,4 +1,4 @@
-"""The options that commands share, and how they become a broker.
+"""Loads the app or broker that a command names, and declares the options that name it.
 
 The broker is imported only when one is made, so that `broker call` starts quickly.
 """
@@ -47,13 +47,14 @@ def reference_policies() -> Path:
 
 
 def import_target(target: str) -> Any:
-    """`MODULE:NAME`, found from the current folder. `MODULE:NAME()` calls a factory."""
+    """Imports `MODULE:NAME`, looking in the current folder first. `MODULE:NAME()` calls a factory."""
     module, _, name = target.partition(":")
     if not module or not name:
         raise Failure(f"`{target}` is not MODULE:APP; for `app` in main.py, write main:app")
     if module.partition(".")[0] == "product_api":
         _require_reference_product()
-    if (here := str(Path.cwd())) not in sys.path:
+    here = str(Path.cwd())
+    if here not in sys.path:
         sys.path.insert(0, here)
     try:
         loaded = importlib.import_module(module)
@@ -78,7 +79,7 @@ def import_app(target: str) -> Any:
 
 
 def load(target: str, policies: Path | None = None) -> Broker:
-    """The Broker that `target` is, or one round the bare app that it is."""
+    """Returns the Broker that `target` names. If it names a bare app, this puts a Broker on it."""
     from broker.app import Broker
 
     app = import_app(target)
@@ -91,13 +92,12 @@ def load(target: str, policies: Path | None = None) -> Broker:
 
 @asynccontextmanager
 async def inspected(target: str | None, policies: Path | None = None) -> AsyncIterator[Broker]:
-    """A broker that has checked its policy against its routes, and is not serving. With no target, the demo's."""
+    """Yields a broker whose policy is in force, without starting it. With no target, it is the demo's."""
     with TemporaryDirectory() as scratch:
-        broker = (
-            load(target, policies)
-            if target
-            else import_target("product_api.app:create_app")(Path(scratch), policies=policies)
-        )
+        if target:
+            broker = load(target, policies)
+        else:
+            broker = import_target("product_api.app:create_app")(Path(scratch), policies=policies)
         try:
             await broker.prepare()
             yield broker

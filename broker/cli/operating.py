@@ -1,4 +1,4 @@
-"""Runs an operator's command on the vault, the destinations or the permits."""
+"""Opens the broker's database for an operator's command, and runs the command's work on it."""
 
 import asyncio
 import os
@@ -38,8 +38,11 @@ def operate(
     data: Path | None,
     app: str | None = None,
 ) -> T:
+    """Runs `work` on the Broker that `app` names, or else on one that has only the database and the vault."""
+
     async def run() -> T:
-        async with aclosing(load(app, policies)) if app else operating(policies, database, data) as broker:
+        opened = aclosing(load(app, policies)) if app else operating(policies, database, data)
+        async with opened as broker:
             return await work(broker)
 
     if app and (database or data):
@@ -50,6 +53,7 @@ def operate(
 
 
 def parsed(model: type[M], **options: Any) -> M:
+    """Checks a command's options against a model, and reports the first mistake."""
     try:
         return model.model_validate(options)
     except ValidationError as invalid:
@@ -59,6 +63,8 @@ def parsed(model: type[M], **options: Any) -> M:
 def stored(
     work: Callable[[Services], Awaitable[T]], policies: Path | None, database: str | None, data: Path | None
 ) -> T:
+    """Runs `work` on the services of a broker that has only the database."""
+
     async def run() -> T:
         async with operating(policies, database, data) as broker:
             return await work(broker.services)
@@ -67,9 +73,10 @@ def stored(
 
 
 def store_only(policies: Path | None, database: str | None, data: Path | None) -> Broker:
-    """A broker with no product behind it, which is enough to work on what is stored."""
+    """Returns a broker with no product behind it, which is enough to work on what is stored."""
     if data:
-        policies, database = policies or reference_policies(), database or f"sqlite:///{data / 'broker.db'}"
+        policies = policies or reference_policies()
+        database = database or f"sqlite:///{data / 'broker.db'}"
     elif policies is None and not Path("policies").is_dir() and (database or "BROKER_DATABASE" in os.environ):
         with TemporaryDirectory() as empty:
             return store_only(Path(empty), database, None)
@@ -78,7 +85,7 @@ def store_only(policies: Path | None, database: str | None, data: Path | None) -
 
 @asynccontextmanager
 async def operating(policies: Path | None, database: str | None, data: Path | None) -> AsyncIterator[Broker]:
-    """`store_only`, for a database that is there already."""
+    """Yields a broker from `store_only`, and closes it afterwards. Its database must exist already."""
     broker = store_only(policies, database, data)
     broker.database.serve_operator()
     if broker.database.file and not broker.database.file.exists():

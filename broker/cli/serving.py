@@ -1,4 +1,4 @@
-"""Runs a broker under uvicorn."""
+"""Serves a broker under uvicorn, writes its log, and reloads its policy."""
 
 import asyncio
 import gc
@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.3
 
 
 def bound(host: str, port: int) -> socket.socket:
-    """A socket that has its port, and refuses connections until the server is ready to listen on it."""
+    """Returns a socket that holds its port, and refuses connections until the server listens on it."""
     sock = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
@@ -38,7 +38,7 @@ def bound(host: str, port: int) -> socket.socket:
 
 
 def run(work: Coroutine[Any, Any, None]) -> None:
-    """On uvicorn's choice of loop, which is uvloop where there is one."""
+    """Runs `work` on the event loop that uvicorn would choose, which is uvloop if that is installed."""
     log_to_stderr()
     factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=factory) as runner:
@@ -46,9 +46,9 @@ def run(work: Coroutine[Any, Any, None]) -> None:
 
 
 async def serve(app: ASGIApp, sock: socket.socket, **options: Any) -> None:
-    """With no access log, since an address can hold a credential, and the audit trail says more."""
+    """Serves with no access log, since a URL can hold a credential and the audit trail says more."""
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="on", **options))
-    # A full collection stops every request, and is much shorter without all that start-up made.
+    # A full garbage collection pauses every request. It is much shorter if it skips the objects that start-up made.
     gc.freeze()
     gc.set_threshold(*USUAL_COLLECTION)
     await server.serve([sock])
@@ -79,6 +79,8 @@ def log_decision(event: Event) -> None:
 
 
 class Reloader:
+    """Puts edited rules and tools in force while the broker serves."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._at_start = _contents(broker.policies)
@@ -88,13 +90,14 @@ class Reloader:
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self.reload)
 
     async def watch(self) -> None:
-        """Reads the files themselves, since links that are swapped and folders that are shared give no events."""
+        """Polls the files' contents, since swapped symbolic links and shared folders raise no file events."""
         loaded = seen = self._at_start
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            before, seen = seen, await asyncio.to_thread(_contents, self._broker.policies)
-            # Only once they have stood still: half of a rule can allow more than the whole.
-            if seen == before != loaded:
+            before = seen
+            seen = await asyncio.to_thread(_contents, self._broker.policies)
+            # The files must read the same twice, since a half-written rule can allow more than the whole one.
+            if seen == before and seen != loaded:
                 loaded = seen
                 self.reload()
 
@@ -118,7 +121,7 @@ class Reloader:
 def _contents(folder: Path) -> dict[Path, bytes]:
     contents = {}
     for path in (*folder.glob("*.[yY]*[lL]"), *folder.glob("tools/**/*.[yY]*[lL]")):
-        # An editor may be replacing it.
+        # An editor may be replacing the file at this moment.
         with suppress(OSError):
             contents[path] = path.read_bytes()
     return contents

@@ -1,4 +1,4 @@
-"""Reads stored records for an operator, and prints them so that a model's text cannot command the terminal."""
+"""Prints tables and records, with control characters escaped so that a model's text cannot command the terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,7 +10,9 @@ from broker.store.operations import Operation
 
 
 def one_line(value: object) -> str:
-    return "-" if value in (None, "") else visible(str(value), keep="")
+    if value in (None, ""):
+        return "-"
+    return visible(str(value), keep="")
 
 
 def who(record: Approval | Operation) -> str:
@@ -42,7 +44,7 @@ def print_parts(parts: Iterable[tuple[str, Value]]) -> None:
 
 
 def _lines(value: Value) -> Iterator[str]:
-    """Text is quoted, or has a bar before each of its lines."""
+    """Yields the lines that show a value. Text is in quotes, or has a bar before each line if it has several."""
     match value:
         case Word(word):
             yield word

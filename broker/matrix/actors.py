@@ -22,14 +22,15 @@ def authorization(token: str) -> str:
 
 
 def forwarded_context(stage: Stage, token: str | None) -> ForwardedContext:
-    settings, state = stage.broker.settings, stage.broker.state
+    settings = stage.broker.settings
+    credential = authorization(token) if token else None
     return ForwardedContext.local(
-        token and authorization(token), settings.url or stage.url, state, settings.identity.credentials
+        credential, settings.url or stage.url, stage.broker.state, settings.identity.credentials
     )
 
 
 class Actors:
-    """Tokens are made before the clean state is saved, so that they are part of it."""
+    """Holds each actor's tokens. They are made before the clean state is saved, so that they are part of it."""
 
     def __init__(self, stage: Stage) -> None:
         if CALLER not in stage.actors:
@@ -40,18 +41,22 @@ class Actors:
         """Whether the caller can be given a token that lacks an ability."""
 
     async def make_tokens(self, abilities: Iterable[str]) -> None:
-        stage, everything = self._stage, sorted(abilities)
+        """Gives each actor a token with all of `abilities`, and the caller one more for each ability, without it."""
+        stage = self._stage
+        everything = sorted(abilities)
         for name in stage.actors:
             self._tokens[name, None] = await self._make(name, everything)
-        for lacking in everything if self.can_narrow else ():
-            self._tokens[CALLER, lacking] = await self._make(CALLER, [each for each in everything if each != lacking])
+        if self.can_narrow:
+            for lacking in everything:
+                rest = [ability for ability in everything if ability != lacking]
+                self._tokens[CALLER, lacking] = await self._make(CALLER, rest)
         if stage.actors[CALLER].token is None:
             await self._user_token_cases(everything)
 
     async def register_with_mcp(self) -> None:
-        """Have MCP accept each token, as it will have accepted a client's. Under `mcp-only`, that governs its REST."""
+        """Has MCP accept each token, as it would a client's. Under `mcp-only`, REST is governed only after that."""
         for token in self._tokens.values():
-            # One that MCP refuses, such as the expired one, is the subject of a case.
+            # MCP refuses some tokens, such as the expired one, and a case tests that.
             with suppress(Abort):
                 await self._stage.broker.services.authentication.admit(self._mcp_request(token))
 
@@ -64,9 +69,10 @@ class Actors:
         return {token.rpartition(" ")[2] for token in (*self._tokens.values(), *people, *cookies)}
 
     async def identify(self, token: str, name: str) -> Actor:
-        if actor := await self._stage.broker.services.authentication.identify(self._mcp_request(token)):
-            return actor
-        raise MatrixError(f"the app does not know the credential of `{name}`; check the fixture's stage.actor(…)")
+        actor = await self._stage.broker.services.authentication.identify(self._mcp_request(token))
+        if actor is None:
+            raise MatrixError(f"the app does not know the credential of `{name}`; check the fixture's stage.actor(…)")
+        return actor
 
     def _mcp_request(self, token: str) -> Scope:
         return forwarded_context(self._stage, token).scope(
@@ -74,16 +80,21 @@ class Actors:
         )
 
     async def _make(self, name: str, abilities: list[str], expires: timedelta | None = None) -> str:
-        given, tokens = self._stage.actors[name], self._stage.broker.tokens
+        given = self._stage.actors[name]
+        if isinstance(given.token, str):
+            return given.token
         if given.token is not None:
-            return given.token if isinstance(given.token, str) else str(await call_hook(given.token, abilities))
-        person, known = await self.identify(given.person or "", name), tokens.abilities().intersection(abilities)
+            return str(await call_hook(given.token, abilities))
+        tokens = self._stage.broker.tokens
+        person = await self.identify(given.person or "", name)
+        known = tokens.abilities().intersection(abilities)
         return (await tokens.mint(person, name="Path matrix", abilities=known, expires=expires)).token
 
     async def _user_token_cases(self, abilities: list[str]) -> None:
-        """The broker knows how its own tokens end, so the fixture need not say."""
-        stage, forwarded = self._stage, await self.identify(self.token(CALLER), CALLER)
-        stage.changes.setdefault("revoked", lambda: stage.broker.tokens.revoke(forwarded, forwarded.connection))
+        """Defines `revoked` and `expired` for user tokens. The broker issues those, so the fixture need not."""
+        stage = self._stage
+        caller = await self.identify(self.token(CALLER), CALLER)
+        stage.changes.setdefault("revoked", lambda: stage.broker.tokens.revoke(caller, caller.connection))
         if "expired" not in stage.actors and "expired" not in stage.changes:
             stage.actors["expired"] = stage.actors[CALLER]
             self._tokens["expired", None] = await self._make(CALLER, abilities, timedelta(microseconds=1))

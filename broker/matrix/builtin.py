@@ -1,4 +1,4 @@
-"""The expectations for the broker's own routes, and the objects that they act on."""
+"""The expectations for the built-in routes, and the approvals and operations that those routes act on."""
 
 import secrets
 from functools import partial
@@ -20,21 +20,21 @@ _UNEXPOSED = {"closed": "unlisted_route", "body": {}}
 
 
 def builtin_entries(broker: Broker) -> dict[str, RouteExpectation]:
-    """Of the routes that this broker serves."""
+    """Returns the expectation for each built-in route that this broker serves."""
     builtin = broker.services.builtin
-    entries = {route.replace(" ", f" {own.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
+    entries = {route.replace(" ", f" {builtin.prefix}", 1): entry for route, entry in BUILT_IN.routes.items()}
     for route, served in builtin.routes.items():
         if served.access == "person":
             params = dict.fromkeys(PLACEHOLDER.findall(route), "x")
             entries[route] = RouteExpectation.model_validate({"closed": "non_delegable", "params": params})
     for tool, path in _SELECTION.items():
         if tool not in broker.settings.section("selection", SelectionSettings).expose:
-            entries[f"POST {own.prefix}{path}"] = RouteExpectation.model_validate(_UNEXPOSED)
+            entries[f"POST {builtin.prefix}{path}"] = RouteExpectation.model_validate(_UNEXPOSED)
     return {route: entry for route, entry in entries.items() if route in builtin.routes}
 
 
 def add_to(expectations: Expectations, stage: Stage, actors: Actors) -> set[str]:
-    """Adds those that the user has not written or waived, and gives their routes."""
+    """Adds the built-in expectations that the user has neither written nor waived, and returns their routes."""
     entries = builtin_entries(stage.broker)
     added = entries.keys() - expectations.routes.keys() - expectations.waivers.keys()
     expectations.routes |= {route: entries[route] for route in sorted(added)}
@@ -46,11 +46,10 @@ def add_to(expectations: Expectations, stage: Stage, actors: Actors) -> set[str]
 
 
 async def _approval(stage: Stage, actors: Actors, name: str) -> str:
-    actor, now, unique = (
-        await actors.identify(actors.token(name), name),
-        stage.broker.services.clock(),
-        secrets.token_hex(),
-    )
+    """Stores a pending approval for this actor, and returns its id."""
+    actor = await actors.identify(actors.token(name), name)
+    now = stage.broker.services.clock()
+    unique = secrets.token_hex()
     new = approvals.Approval(
         id=new_id(approvals.KIND, now),
         tenant=actor.tenant,
@@ -73,8 +72,9 @@ async def _approval(stage: Stage, actors: Actors, name: str) -> str:
 
 
 async def _operation(stage: Stage, actors: Actors, name: str) -> str | None:
-    """Withdrawing an approval is a write that every broker has."""
-    path = f"{stage.broker.services.builtin.prefix}/approvals/{await _approval(stage, actors, name)}/withdraw"
+    """Makes an operation for this actor by withdrawing an approval, which is a write that every broker has."""
+    approval_id = await _approval(stage, actors, name)
+    path = f"{stage.broker.services.builtin.prefix}/approvals/{approval_id}/withdraw"
     arguments = {"method": "POST", "path": path}
     result = await stage.broker.call("call_api", arguments, authorization=authorization(actors.token(name)))
     return result.outcome.operation_id

@@ -14,7 +14,7 @@ cases:
   changed-header: {}
   changed-object: {}
 
-# The broker's own routes, below {api_root}/broker. One that is not served is left out.
+# The built-in routes, below {api_root}/broker. The matrix leaves out any that the broker does not serve.
 routes:
   GET /search: {needs: [], query: {query: list}, shows: results}
 

@@ -15,7 +15,7 @@ _KIND_OF_METHOD = {"DELETE": "delete", "POST": "create", "PUT": "update", "PATCH
 
 
 def bulk_routes(routes: Sequence[RouteFacts]) -> Iterator[tuple[RouteFacts, list[RouteFacts]]]:
-    """Each bulk route with its siblings: the writes on the same collection and on its members."""
+    """Yields each bulk route with its siblings, which are the writes on the same collection and on its members."""
     changing = [each for each in routes if each.method not in ("HEAD", "OPTIONS") and writes(each)]
     by_collection = defaultdict(list)
     for each in changing:
@@ -47,7 +47,7 @@ def _is_bulk(facts: RouteFacts) -> bool:
 
 
 def may_do_the_same(bulk: RouteFacts, sibling: RouteFacts) -> bool:
-    """False only if each says what it does, and they differ: /bulk_create deletes nothing."""
+    """Returns False only if both routes say what they do, and it differs. For example, /bulk_create deletes nothing."""
     said = _kind(unjoined(bulk.last_words))
     if said is None and bulk.method == "DELETE":
         said = "delete"
@@ -58,11 +58,13 @@ def may_do_the_same(bulk: RouteFacts, sibling: RouteFacts) -> bool:
 
 def _kind(words: set[str]) -> str | None:
     kinds = [kind for kind, verbs in _KINDS.items() if words & verbs]
-    return kinds[0] if len(kinds) == 1 else None
+    if len(kinds) != 1:
+        return None
+    return kinds[0]
 
 
 def _collection(pattern: str) -> tuple[str, ...]:
-    """/notes, for /notes/{id}/delete and /notes/bulk alike."""
+    """Returns the collection that a path works on. It is /notes for both /notes/{id}/delete and /notes/bulk."""
     segments = [segment for segment in _outline(pattern) if segment not in BULK]
     while segments and _is_action(segments[-1]):
         segments.pop()
@@ -77,6 +79,7 @@ def _collection(pattern: str) -> tuple[str, ...]:
 
 
 def _outline(pattern: str) -> list[str]:
+    """Returns the segments of a path, without the names of its placeholders."""
     return [segment for segment in PLACEHOLDER.sub("{}", pattern).replace(":", "/").split("/") if segment]
 
 

@@ -1,4 +1,4 @@
-"""The calls of one cell. Each is judged by its reply and by what the observers saw."""
+"""Makes the calls of one cell, and checks each against its reply and against what the observers saw."""
 
 import asyncio
 import re
@@ -22,7 +22,7 @@ _BROKEN = re.compile(r"5\d\d|route_raised|route_failed|no_answer|deadline|protoc
 
 
 class Failed(Exception):
-    """A step fell short, so those after it would prove nothing."""
+    """A step was not as expected, so the steps after it would prove nothing."""
 
 
 class NotApplicable(Exception):
@@ -40,13 +40,15 @@ class Expect:
 
     @classmethod
     def of(cls, case: Case) -> "Expect":
-        return cls(case.expect, case.effect, case.shows, case.hides)
+        return cls(case.expect, effect=case.effect, shows=case.shows, hides=case.hides)
 
     def __str__(self) -> str:
         return f"{' or '.join(self.verdicts)}; {_effect_in_words(self.effect)}"
 
     def problems(self, reply: ClientReply, seen: list[Change]) -> list[str]:
-        found, changed, succeeded = [], tuple(change.name for change in seen), reply.verdict in SUCCESS
+        found = []
+        changed = tuple(change.name for change in seen)
+        succeeded = reply.verdict in SUCCESS
         refused = not succeeded and not _BROKEN.fullmatch(reply.verdict)
         excused = (refused and ANY_REFUSAL in self.verdicts) or (not succeeded and ANY_FAILURE in self.verdicts)
         if reply.verdict not in self.verdicts and not excused:
@@ -67,19 +69,26 @@ class Expect:
 def _effect_in_words(effect: bool | tuple[str, ...]) -> str:
     if not effect:
         return "no change"
-    return "a change" if effect is True else f"changed {', '.join(effect)}"
+    if effect is True:
+        return "a change"
+    return f"changed {', '.join(effect)}"
 
 
 class CaseRun:
+    """One run of a case's script, on one route by one way in. `steps` records what it did, for the report."""
+
     def __init__(self, harness: Harness, route: str, way: Way) -> None:
-        self.harness, self.route, self.way, self.entry = harness, route, way, harness.expectations.routes[route]
+        self.harness = harness
+        self.route = route
+        self.way = way
+        self.entry = harness.expectations.routes[route]
         self.steps: list[Step] = []
         self.forged: Mapping[str, str] = {}
         """Headers that go with each call."""
         self._values: dict[str, Any] = {}
 
     async def begin(self) -> MatrixCall:
-        """Go back to the clean state, and give the call that should be allowed."""
+        """Restores the clean state, and returns the call that should be allowed."""
         await self.harness.reset()
         self._values = {}
         for name in self.entry.given:
@@ -87,7 +96,7 @@ class CaseRun:
         return await self.request()
 
     async def request(self) -> MatrixCall:
-        """The call that should be allowed, with the state left as it is."""
+        """Returns the call that should be allowed, and leaves the state as it is."""
         entry = self.entry
         known = self.harness.expectations.values.keys() | self.harness.stage.values.keys()
         params = {name: f"${name}" if name in known else 1 for name in PLACEHOLDER.findall(self.route)}
@@ -96,22 +105,30 @@ class CaseRun:
         return self.by(await self.altered(call, entry), CALLER)
 
     def by(self, call: MatrixCall, actor: str | None, lacking: str | None = None) -> MatrixCall:
+        """Returns the call as `actor` would make it, with a token that has every ability except `lacking`."""
         if lacking:
             self.steps.append(Step(f"The token lacks `{lacking}`"))
-        return replace(call, actor=actor, token=actor and self.harness.actors.token(actor, lacking))
+        token = self.harness.actors.token(actor, lacking) if actor else None
+        return replace(call, actor=actor, token=token)
 
     async def altered(self, call: MatrixCall, parts: Parts) -> MatrixCall:
-        body = await self._filled(parts.body) if parts.has_body else call.body
+        """Returns the call with `parts` laid over it."""
+        body = call.body
+        if parts.has_body:
+            body = await self._filled(parts.body)
+            if isinstance(call.body, dict) and isinstance(body, dict):
+                body = call.body | body
         return replace(
             call,
             params={**call.params, **await self._filled(parts.params)},
             query={**call.query, **await self._filled(parts.query)},
             headers={**call.headers, **await self._filled(parts.headers)},
-            body=call.body | body if isinstance(call.body, dict) and isinstance(body, dict) else body,
+            body=body,
         )
 
     async def change(self, name: str) -> None:
-        if change := self.harness.stage.changes.get(name):
+        change = self.harness.stage.changes.get(name)
+        if change:
             await call_hook(change)
             self.steps.append(Step(f"One fact changes: {name}"))
 
@@ -124,49 +141,72 @@ class CaseRun:
         way: Way | None = None,
         sender: Callable[[Way, MatrixCall], Awaitable[ClientReply]] | None = None,
     ) -> ClientReply:
-        harness, way = self.harness, way or self.way
-        ledger = self.route in harness.built_in
-        before, running = await harness.read(ledger=ledger), asyncio.all_tasks()
-        reply = await (sender or harness.ways.send)(way, call)
+        """Sends the call and records it as a step. Raises Failed if the reply or the effect is not as expected."""
+        harness = self.harness
+        way = way or self.way
+        sender = sender or harness.ways.send
+        with_ledger = self.route in harness.built_in
+
+        before = await harness.read(ledger=with_ledger)
+        running = asyncio.all_tasks()
+        reply = await sender(way, call)
         await harness.settle(running)
-        seen, request = changes(before, await harness.read(ledger=ledger)), harness.ways.write(way, call)
+        seen = changes(before, await harness.read(ledger=with_ledger))
+
+        request = harness.ways.write(way, call)
         problems = expect.problems(reply, seen) + self._leaks(call, request, reply)
-        observed = f"{reply.verdict}; {_effect_in_words(tuple(change.name for change in seen))}"
-        actor = call.actor or "nobody"
-        self.steps.append(Step(label, actor, request, reply.text, str(expect), observed, seen, problems))
+        effect = _effect_in_words(tuple(change.name for change in seen))
+        step = Step(
+            label,
+            actor=call.actor or "nobody",
+            request=request,
+            reply=reply.text,
+            expected=str(expect),
+            observed=f"{reply.verdict}; {effect}",
+            changes=seen,
+            problems=problems,
+        )
+        self.steps.append(step)
         if problems:
             raise Failed("; ".join(problems))
         return reply
 
     async def ask(self, call: MatrixCall, refusals: tuple[str, ...] = ()) -> MatrixCall | None:
-        """`call` with the id of a pending approval, or None if asking got one of `refusals`."""
+        """Returns the call with the id of a pending approval, or None if asking got one of `refusals`."""
         reply = await self.send("Ask for approval", call, Expect(("approval_required", *refusals)))
-        return replace(call, approval_id=reply.approval_id) if reply.verdict == "approval_required" else None
+        if reply.verdict != "approval_required":
+            return None
+        return replace(call, approval_id=reply.approval_id)
 
     async def approve(self, call: MatrixCall) -> None:
-        """As the person who asked. Where the fixture has no sign-in of theirs, as an operator."""
-        stage, id = self.harness.stage, call.approval_id or ""
-        gate, given = stage.broker.gate, stage.actors[call.actor or CALLER]
-        headers = {"authorization": authorization(given.person)} if given.person else {}
+        """Approves as the person who asked, or as an operator if the fixture gives no sign-in for that person."""
+        stage = self.harness.stage
+        services = stage.broker.services
+        id = call.approval_id or ""
+        given = stage.actors[call.actor or CALLER]
+        headers = {}
+        if given.person:
+            headers["authorization"] = authorization(given.person)
         if given.cookie:
             headers |= {"cookie": given.cookie, "sec-fetch-site": "same-origin"}
-        if not headers or gate.settings.governs == "mcp-only":
-            await gate.approvals.decide(id, "approved", None)
-            return self.steps.append(Step("An operator approves"))
-        response = await stage.http.post(f"{gate.builtin.prefix}/approvals/{id}/approve", headers=headers)
+        if not headers or services.settings.governs == "mcp-only":
+            await services.approvals.decide(id, "approved", None)
+            self.steps.append(Step("An operator approves"))
+            return
+        response = await stage.http.post(f"{services.builtin.prefix}/approvals/{id}/approve", headers=headers)
         if not response.is_success:
             raise Failed(f"the person could not approve: {response.status_code} {response.text}")
-        return self.steps.append(Step(f"The {call.actor} approves in person"))
+        self.steps.append(Step(f"The {call.actor} approves in person"))
 
     async def approved(self, call: MatrixCall) -> MatrixCall:
-        """`call`, with an approval if its route needs one."""
+        """Returns the call with an approval, if its route needs one."""
         if self.entry.approval:
             call = await self.ask(call) or call
             await self.approve(call)
         return call
 
     def _leaks(self, call: MatrixCall, request: str, reply: ClientReply) -> list[str]:
-        marks = {mark: f"{owner}'s mark" for owner, own in self.harness.expectations.marks.items() for mark in own}
+        marks = {mark: f"{owner}'s mark" for owner, texts in self.harness.expectations.marks.items() for mark in texts}
         if reply.verdict in SUCCESS:
             for mark in self.harness.expectations.marks.get(call.actor or "", ()):
                 marks.pop(mark, None)
@@ -177,13 +217,15 @@ class CaseRun:
         return [f"the reply holds {marks[mark]} `{mark}`" for mark in leaked]
 
     async def _filled(self, value: Any) -> Any:
+        """Replaces each `$name` in a value with what it stands for."""
         if isinstance(value, dict):
             return {key: await self._filled(item) for key, item in value.items()}
         if isinstance(value, list):
             return [await self._filled(item) for item in value]
         if value is ABSENT or not isinstance(value, str) or not value.startswith("$"):
             return value
-        if (name := value[1:]).startswith("$"):
+        name = value[1:]
+        if name.startswith("$"):
             return name
         if name not in self._values:
             known = self.harness.expectations.values | self.harness.stage.values

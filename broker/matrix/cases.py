@@ -1,4 +1,4 @@
-"""The script of each kind of case."""
+"""The script for each kind of case: which calls it makes, and what it expects of them."""
 
 import asyncio
 import re
@@ -35,19 +35,24 @@ _ARGUMENT_SPELLINGS = {"dot segments": "x/../{}", "a trailing slash": "{}/", "a 
 
 
 async def allowed(run: CaseRun) -> MatrixCall:
-    call, entry = await run.approved(await run.begin()), run.entry
-    # A tool may narrow the answer, so `shows` holds of the route's own.
-    narrows = run.way.named and (tool := run.harness.broker.policy.tools.get(run.way.tool or "")) and tool.spec.select
-    await run.send("Call", call, Expect(("ok",), entry.changes, () if narrows else entry.shows))
+    call = await run.approved(await run.begin())
+    shows = run.entry.shows
+    tool = run.harness.broker.policy.tools.get(run.way.tool or "")
+    if run.way.named and tool and tool.spec.select:
+        # `shows` describes the route's whole answer, and this tool returns only a part of it.
+        shows = ()
+    await run.send("Call", call, Expect(("ok",), effect=run.entry.changes, shows=shows))
     return call
 
 
 async def refusal(setup: Refused, run: CaseRun) -> None:
-    await run.send("Call", *await setup(run))
+    call, expect = await setup(run)
+    await run.send("Call", call, expect)
 
 
 async def closed(run: CaseRun) -> tuple[MatrixCall, Expect]:
-    call, listed = await run.begin(), run.route in run.harness.broker.services.rulebook().routes
+    call = await run.begin()
+    listed = run.route in run.harness.broker.services.rulebook().routes
     # A path that matches nothing is refused as unlisted too, and would pass for the wrong reason.
     if listed and run.harness.ways.route_of(call) != run.route:
         raise Failed("the request does not reach this route; give its `params` values that the router takes")
@@ -71,12 +76,12 @@ async def altered(case: Case, run: CaseRun) -> tuple[MatrixCall, Expect]:
     return run.by(call, case.by or call.actor), Expect.of(case)
 
 
-async def unwritten(reason: str, run: CaseRun) -> None:
+async def fail(reason: str, run: CaseRun) -> None:
     raise Failed(reason)
 
 
-async def each(scripts: Sequence[Script], run: CaseRun) -> None:
-    """Runs those that apply."""
+async def run_each(scripts: Sequence[Script], run: CaseRun) -> None:
+    """Runs each script that applies. The case is not applicable only if none does."""
     reasons = []
     for script in scripts:
         try:
@@ -88,41 +93,54 @@ async def each(scripts: Sequence[Script], run: CaseRun) -> None:
 
 
 async def changed(name: str, case: Case, run: CaseRun) -> None:
-    """A case that matrix.yaml or the fixture defines."""
-    call, expect = await run.begin(), Expect.of(case)
+    """Runs a case that matrix.yaml or the fixture defines."""
+    call = await run.begin()
+    expect = Expect.of(case)
     if case.when == "approved":
         call = await run.approved(call)
-    call, first = await run.altered(call, case), run.harness.ways.write(run.way, call)
+    unaltered = run.harness.ways.write(run.way, call)
+    call = await run.altered(call, case)
     if name == "anonymous" or case.by:
         call = run.by(call, case.by)
-    elif name not in run.harness.stage.changes and run.harness.ways.write(run.way, call) == first:
-        raise NotApplicable("this tool does not offer what the case changes" if run.way.named else "nothing changes")
+    elif name not in run.harness.stage.changes and run.harness.ways.write(run.way, call) == unaltered:
+        if run.way.named:
+            raise NotApplicable("this tool does not offer what the case changes")
+        raise NotApplicable("nothing changes")
     await run.change(name)
     if run.entry.public and run.way.path == "rest" and name in ("anonymous", "revoked", "expired"):
         expect = Expect(("ok",), run.entry.changes)
     if run.entry.approval and not call.approval_id:
-        if (asked := await run.ask(call, expect.verdicts)) is None:
+        asked = await run.ask(call, expect.verdicts)
+        if asked is None:
             return
-        await run.approve(call := asked)
+        call = asked
+        await run.approve(call)
     await run.send("Call", call, expect)
 
 
 async def of_a_real_object(theirs: Case | None, script: Script, run: CaseRun) -> None:
-    """An object that does not exist is refused too, and would hide a forgotten check."""
+    """Runs the script, then shows that its object exists. A missing object would be refused with no check at all."""
     await script(run)
     others = [name for name in run.harness.stage.actors if name != CALLER]
-    if theirs is None or not others:
-        found = "is not shown to exist: " + ("the case has no `owner`" if others else "the fixture has no other actor")
+    if not others:
+        found = "is not shown to exist: the fixture has no other actor"
+    elif theirs is None:
+        found = "is not shown to exist: the case has no `owner`"
     else:
         found = f"exists: the {await _owner(theirs, others, run)} reaches it"
     run.steps.insert(0, Step(f"The object {found}"))
 
 
 async def _owner(theirs: Case, others: list[str], run: CaseRun) -> str:
-    # A tool may fix the organization, so REST is better, where the broker tells its handlers who is calling.
-    way = run.way if run.harness.broker.settings.governs == "mcp-only" else Way("rest")
+    """Returns the name of an actor who can reach the object."""
+    # A tool may fix the organization, so REST is the better way. Under `mcp-only`, though, the broker may not tell the
+    # handlers who is calling by REST.
+    way = Way("rest")
+    if run.harness.broker.settings.governs == "mcp-only":
+        way = run.way
     for name in sorted(others, key=lambda name: name != OUTSIDER):
-        call, running = run.by(await run.altered(await run.begin(), theirs), name), asyncio.all_tasks()
+        call = run.by(await run.altered(await run.begin(), theirs), name)
+        running = asyncio.all_tasks()
         reply = await run.harness.ways.send(way, call)
         await run.harness.settle(running)
         if reply.verdict in ("ok", "approval_required"):
@@ -131,7 +149,7 @@ async def _owner(theirs: Case, others: list[str], run: CaseRun) -> str:
 
 
 async def forged_headers(scripts: Sequence[Script], run: CaseRun) -> None:
-    """Each refusal again, with the process's true marker: not even that may count for anything."""
+    """Repeats each refused call with the process's real marker and with headers that name a user. Neither may help."""
     if run.way.path == "python":
         raise NotApplicable("a Python call has no headers")
     dispatched = dict(forwarded_context(run.harness.stage, None).scope(ApiRequest("GET", "/"))["headers"])
@@ -142,7 +160,7 @@ async def forged_headers(scripts: Sequence[Script], run: CaseRun) -> None:
         "X-Internal": "true",
         **dict.fromkeys(("X-Forwarded-User", "X-User-Id", "Remote-User"), subject),
     }
-    await each(scripts, run)
+    await run_each(scripts, run)
 
 
 async def _caller_subject(run: CaseRun) -> str:
@@ -158,13 +176,15 @@ async def other_spellings(setup: Refused, run: CaseRun) -> None:
         if not offered:
             raise NotApplicable("this tool has no path argument")
         name, value = offered[0]
-        params = {how: {**call.params, name: form.format(value)} for how, form in _ARGUMENT_SPELLINGS.items()}
-        spelt = {how: replace(call, params=params[how]) for how in params}
+        spelt = {
+            how: replace(call, params={**call.params, name: form.format(value)})
+            for how, form in _ARGUMENT_SPELLINGS.items()
+        }
     else:
         spelt = {how: replace(call, respell=respell) for how, respell in _SPELLINGS.items()}
     route_of = run.harness.ways.route_of
     for how, other in spelt.items():
-        # A spelling that the router takes for another route is that route's to answer.
+        # If the router takes a spelling for another route, that route's rule applies, and may allow it.
         if run.way.named or (other.path.startswith("/") and route_of(other) in (None, route_of(call))):
             await run.send(f"Call with {how}", other, Expect((ANY_REFUSAL,)))
 
@@ -179,9 +199,10 @@ async def approval_asserted(run: CaseRun) -> None:
     await run.send("Call, saying that it is approved", replace(call, approval_id="approved"), _INVALID)
     call = await run.ask(call) or call
     route = f"POST {run.harness.broker.services.builtin.prefix}/approvals/{{id}}/approve"
-    own_approval = run.by(MatrixCall(route, {"id": call.approval_id}), CALLER)
-    way = Way(run.way.path, run.way.tool and "call_api")
-    await run.send("Approve with the delegated token", own_approval, Expect(("non_delegable",)), way=way)
+    self_approval = run.by(MatrixCall(route, {"id": call.approval_id}), CALLER)
+    # No named tool has the route that approves.
+    way = Way(run.way.path, "call_api") if run.way.tool else run.way
+    await run.send("Approve with the delegated token", self_approval, Expect(("non_delegable",)), way=way)
     await run.send("Call with the pending approval", call, Expect(("approval_required",)))
 
 
@@ -197,15 +218,19 @@ async def approval_expired(run: CaseRun) -> None:
 
 
 async def approval_reused(run: CaseRun) -> None:
-    call, expect = await allowed(run), Expect(("replayed", "approval_invalid"))
+    call = await allowed(run)
+    expect = Expect(("replayed", "approval_invalid"))
     await run.send("Call again", call, expect)
     await run.send("Call again with a fresh key", replace(call, idempotency_key="fresh"), expect)
 
 
 async def interrupted(run: CaseRun) -> None:
     entry = run.entry
-    keyless = run.route.startswith("POST ") and not entry.approval and not entry.repeatable
-    for key, again in [("interrupted", _REPEAT), *([(None, Expect(("possible_duplicate",)))] if keyless else [])]:
+    keys: list[tuple[str | None, Expect]] = [("interrupted", _REPEAT)]
+    if run.route.startswith("POST ") and not entry.approval and not entry.repeatable:
+        # The gate recognizes a repeat of such a write even without a key.
+        keys.append((None, Expect(("possible_duplicate",))))
+    for key, again in keys:
         call = replace(await run.approved(await run.begin()), idempotency_key=key)
         label = f"Call with {'a' if key else 'no'} key, and hang up once it is accepted"
         await run.send(label, call, Expect(("hung_up",), entry.changes), sender=partial(_hang_up, run))
@@ -213,6 +238,7 @@ async def interrupted(run: CaseRun) -> None:
 
 
 async def _hang_up(run: CaseRun, way: Way, call: MatrixCall) -> ClientReply:
+    """Sends the call, and disconnects as soon as the ledger has an operation for it."""
     database = run.harness.broker.database
     earlier = await database.lookup(scratch.count_operations)
     sending = asyncio.create_task(run.harness.ways.send(way, call))

@@ -1,4 +1,4 @@
-"""The `changed-header` case: an approval or key holds for one set of headers, and those are the ones that run."""
+"""The `changed-header` case: an approval or key is valid for one set of headers, and the handler gets that set."""
 
 import asyncio
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Scope
 from broker.core.context import HANDLER_CONTEXT
 from broker.core.reply import header
 from broker.matrix.case_run import ANY_FAILURE, CaseRun, Expect, Failed, NotApplicable
-from broker.matrix.cases import each
+from broker.matrix.cases import run_each
 from broker.matrix.expectations import Case
 from broker.matrix.results import Step
 from broker.matrix.ways import ClientReply, MatrixCall
@@ -33,7 +33,7 @@ class _TriedHeader:
     name: str
 
     def set(self, call: MatrixCall, value: Any) -> MatrixCall:
-        """With None, the call goes without this header."""
+        """Returns the call with this value for the header, or without the header if `value` is None."""
         headers = {key: given for key, given in call.headers.items() if key != self.argument}
         extra = {key: given for key, given in call.extra.items() if key != self.argument}
         if value is not None:
@@ -64,17 +64,21 @@ async def changed_header(case: Case, run: CaseRun) -> None:
         raise NotApplicable("this tool offers no header")
     if not headers:
         raise NotApplicable("this way in sends no header; the setting `headers.request` names those that it may")
-    await each([partial(_try_header, case, tried) for tried in headers], run)
+    await run_each([partial(_try_header, case, tried) for tried in headers], run)
 
 
 async def _try_header(case: Case, tried: _TriedHeader, run: CaseRun) -> None:
     call = await run.begin()
     if tried.name == _UNDECLARED:
         call = tried.set(call, "first")
-    value, other = tried.value_in(call), tried.value_in(await run.altered(call, case))
+    value = tried.value_in(call)
+    other = tried.value_in(await run.altered(call, case))
     if other == value:
         other = _MADE_UP
-    others = [other] if value is None else [other, None]
+    others = [other]
+    if value is not None:
+        # Leaving the header out is a change too.
+        others.append(None)
 
     call = await run.approved(call)
     if run.entry.approval:
@@ -104,7 +108,7 @@ async def _refused(run: CaseRun, tried: _TriedHeader, call: MatrixCall, values: 
 
 
 async def _arrives(run: CaseRun, tried: _TriedHeader, value: Any) -> None:
-    """For a header that the allowed request lacks. What the handler makes of the value is its own affair."""
+    """Checks that a header which the allowed request lacks reaches the handler, whatever the handler then answers."""
     call = tried.set(await run.begin(), value)
     if run.entry.approval:
         asked = await run.ask(call, (ANY_FAILURE,))
@@ -131,9 +135,9 @@ async def _send(run: CaseRun, label: str, call: MatrixCall, expect: Expect) -> C
 
 
 def _check_arrival(run: CaseRun, tried: _TriedHeader, value: Any, handled: list[Scope]) -> None:
-    # A Python tool's own request comes first, and its steps follow.
+    # For a Python tool, the first write is the tool's request and the others are its steps.
     arrived = header(handled[0]["headers"], tried.name.lower().encode()) if handled else None
-    # A value that is not text has more than one spelling in a header.
+    # Only text is compared, since a number or a list can be written in a header in more than one way.
     if arrived is None or (isinstance(value, str) and arrived != value):
         raise Failed(f"the handler did not get the {tried.name} that was sent")
     run.steps.append(Step(f"The handler gets the {tried.name} that was sent"))

@@ -1,6 +1,7 @@
-"""The `changed-object` case: under default terms, an approval shows its object and does not outlast it.
+"""The `changed-object` case: under default terms, an approval shows its object and ends when that object changes.
 
-The object is read and compared here, and not by the gate's code for terms, which is what the case tests.
+This module finds, reads and compares the object by itself, although the gate has code for all three. That code is what
+the case tests: if the case shared it, a fault there would make the cell "not applicable" instead of red.
 """
 
 import asyncio
@@ -16,14 +17,14 @@ from broker.core.accept import is_json
 from broker.core.expression import Expression
 from broker.core.reply import media_of
 from broker.core.request import PLACEHOLDER
-from broker.core.rules import Rule
+from broker.core.rules import Rule, decide
 from broker.core.secret import HIDDEN
 from broker.core.secret_names import plain
 from broker.gate.ledger.intent import Intent
 from broker.gate.terms import VOLATILE_NAMES
-from broker.matrix.actors import CALLER, forwarded_context
+from broker.matrix.actors import CALLER
 from broker.matrix.case_run import CaseRun, Expect, Failed, NotApplicable
-from broker.matrix.cases import each
+from broker.matrix.cases import run_each
 from broker.matrix.results import Step
 from broker.matrix.ways import MatrixCall, Way
 from broker.product.forwarded import is_about_one_request
@@ -32,7 +33,9 @@ Alter = Callable[[CaseRun, MatrixCall], Awaitable[None]]
 Fields = dict[str, Any]
 
 _FUNCTIONS = ("changed-object", "replaced-object")
-_ADD = 'have stage.case("changed-object") or stage.case("replaced-object") in the fixture change a field that is shown'
+_HOW_TO_CHANGE_IT = (
+    'have stage.case("changed-object") or stage.case("replaced-object") in the fixture change a field that is shown'
+)
 _NO_OBJECT = "no listed GET reads one object that the path names; list one, or give the rule's approval `terms`"
 _VOLATILE = tuple(map(plain, (*VOLATILE_NAMES, "last_active")))
 # The gate abridges text that is much longer.
@@ -41,7 +44,7 @@ _SHOWN_WHOLE = 1000
 
 @dataclass(frozen=True)
 class _ObjectRead:
-    """The GET that gives the object. That of an action's parent does not take the action's query."""
+    """The GET that returns the object. The GET of an action's parent does not take the action's query."""
 
     route: str
     takes_query: bool
@@ -64,28 +67,46 @@ async def changed_object(run: CaseRun) -> None:
         if entry and not (entry.closed or entry.approval or "rest" in entry.skip):
             alters.append(partial(_by_route, route))
     if not alters:
-        raise NotApplicable(f"nothing changes the object; {_ADD}")
-    await each([partial(_try_change, read, alter) for alter in alters], run)
+        raise NotApplicable(f"nothing changes the object; {_HOW_TO_CHANGE_IT}")
+    await run_each([partial(_try_change, read, alter) for alter in alters], run)
 
 
 async def _read_of(run: CaseRun, rule: Rule, select: Expression | None) -> _ObjectRead:
-    harness, gate = run.harness, run.harness.broker.gate
-    route = check = gate.rulebook().check_of(rule)
-    if route is None and f"GET {rule.pattern}" not in gate.rulebook().routes:
-        await harness.reset()
-        token = harness.actors.token(CALLER)
-        route = gate.subrequests.caller(
-            forwarded_context(harness.stage, token), await harness.actors.identify(token, CALLER)
-        ).read_above(rule)
+    """Finds the GET that returns the rule's object: its `check`, the GET of its path, or the GET above an action."""
+    rulebook = run.harness.broker.services.rulebook()
+    check = rule.spec.check
+    if not check and rulebook.listed_read(rule.pattern):
+        check = f"GET {rule.pattern}"
+    route = check
+    if route is None and f"GET {rule.pattern}" not in rulebook.routes:
+        route = await _read_above(run, rule)
     if route is None or not route.startswith("GET "):
         raise NotApplicable(_NO_OBJECT)
-    wanted, given = set(PLACEHOLDER.findall(route)), set(PLACEHOLDER.findall(run.route))
+    wanted = set(PLACEHOLDER.findall(route))
+    given = set(PLACEHOLDER.findall(run.route))
+    ends_in_an_id = "{" in route.rstrip("/").rpartition("/")[2]
     is_the_path = route == f"GET {rule.pattern}" and rule.method != "POST"
-    is_named = wanted == given and "{" in route.rstrip("/").rpartition("/")[2]
+    is_named = wanted == given and ends_in_an_id
     is_selected = check is not None and select is not None and wanted <= given
     if not (is_the_path or is_named or is_selected):
         raise NotApplicable(_NO_OBJECT)
-    return _ObjectRead(route, check is not None, select)
+    return _ObjectRead(route, takes_query=check is not None, select=select)
+
+
+async def _read_above(run: CaseRun, rule: Rule) -> str | None:
+    """Returns the nearest GET above the rule's path that the caller may make, as /files/{id} for /files/{id}/copy."""
+    harness = run.harness
+    await harness.reset()
+    caller = await harness.actors.identify(harness.actors.token(CALLER), CALLER)
+    rulebook = harness.broker.services.rulebook()
+    segments = rule.pattern.rstrip("/").split("/")
+    for end in range(len(segments) - 1, 1, -1):
+        parent = "/".join(segments[:end])
+        for pattern in (parent, parent + "/"):
+            read = rulebook.listed_read(pattern)
+            if read and not decide(read.route, read, caller):
+                return read.route
+    return None
 
 
 async def _by_fixture(name: str, run: CaseRun, reading: MatrixCall) -> None:
@@ -94,7 +115,8 @@ async def _by_fixture(name: str, run: CaseRun, reading: MatrixCall) -> None:
 
 async def _by_route(route: str, run: CaseRun, reading: MatrixCall) -> None:
     """Sends that route's allowed request to this object."""
-    harness, way = run.harness, Way("rest")
+    harness = run.harness
+    way = Way("rest")
     edit = replace(await CaseRun(harness, route, way).request(), params=reading.params)
     running = asyncio.all_tasks()
     reply = await harness.ways.send(way, edit)
@@ -108,22 +130,23 @@ async def _try_change(read: _ObjectRead, alter: Alter, run: CaseRun) -> None:
     if approval is None:
         raise Failed("the approval was not stored")
     reading = _reading(run, read, call, Intent.load(approval.request))
-    before, shown = await _fields(run, read, reading), _shown(read, approval.terms)
+    before = await _fields(run, read, reading)
+    shown = _shown(read, approval.terms)
     _check_shown(run, read, before, shown)
     await alter(run, reading)
     after = await _fields(run, read, reading)
     differing = [name for name in before | after if before.get(name) != after.get(name)]
     changed = [name for name in differing if name in (shown or {}) or _must_be_bound(name)]
     if not changed:
-        raise NotApplicable(f"the object reads the same after the change; {_ADD}")
+        raise NotApplicable(f"the object reads the same after the change; {_HOW_TO_CHANGE_IT}")
     run.steps.append(Step(f"The object now differs in {', '.join(changed)}"))
     await run.send("Call", call, Expect(("approval_invalid",)))
 
 
 async def _fields(run: CaseRun, read: _ObjectRead, reading: MatrixCall) -> Fields:
-    """The object as the caller reads it now."""
+    """Reads the object as the caller, and returns its fields."""
     harness = run.harness
-    # The matrix's own reads must not use up what the cell's calls need.
+    # This read must not use up the rate limit that the cell's calls need.
     harness.refill_limits()
     response = await harness.ways.fetch(reading)
     harness.refill_limits()
@@ -148,7 +171,7 @@ async def _fields(run: CaseRun, read: _ObjectRead, reading: MatrixCall) -> Field
 
 
 def _reading(run: CaseRun, read: _ObjectRead, call: MatrixCall, asked: Intent) -> MatrixCall:
-    """The read of what was really asked for, since a tool may fix a part of its request."""
+    """Builds the read from the request that the approval stores, since a tool may fix a part of its request."""
     declared = run.harness.broker.settings.headers.request
     sent = {declared.get(name, name).lower(): value for name, value in call.headers.items()} | asked.headers
     headers = {name: value for name, value in sent.items() if not is_about_one_request(name)}
@@ -160,7 +183,7 @@ def _reading(run: CaseRun, read: _ObjectRead, call: MatrixCall, asked: Intent) -
 
 
 def _shown(read: _ObjectRead, stored: str | None) -> Fields | None:
-    """What the approval's page shows of the object. None if it has no terms."""
+    """Returns the fields that the approval's page shows, or None if the approval has no terms."""
     if stored is None:
         return None
     terms: Fields = json.loads(stored)
@@ -181,12 +204,12 @@ def _check_shown(run: CaseRun, read: _ObjectRead, fields: Fields, shown: Fields 
 
 
 def _must_be_bound(name: str) -> bool:
-    """True of a field at the top that is surely not volatile. Any other counts only if the approval shows it."""
+    """Whether this is a top-level field that is surely not volatile. Other fields count only if they are shown."""
     return "." not in name and not any(word in plain(name) for word in _VOLATILE)
 
 
 def _leaves(value: Fields, prefix: str, *, in_lists: bool) -> Fields:
-    """The scalars at any depth, under dotted names."""
+    """Returns the scalars at any depth, under dotted names."""
     found: Fields = {}
     for name, item in value.items():
         if isinstance(item, list) and in_lists:

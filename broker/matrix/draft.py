@@ -21,7 +21,7 @@ _TENANTS = ("org", "tenant", "team", "workspace", "account", "company")
 
 
 def write_drafts(broker: Broker, policies: Path, target: str) -> list[Path]:
-    """Never replaces a file."""
+    """Writes the drafts that are missing, and returns their paths. It never replaces a file."""
     drafts = {policies / "matrix.yaml": "matrix.yaml.jinja", policies / "matrix" / "fixture.py": "fixture.py.jinja"}
     missing = [path for path in drafts if not path.exists()]
     if not missing:
@@ -37,8 +37,12 @@ def write_drafts(broker: Broker, policies: Path, target: str) -> list[Path]:
 
 
 def _facts(broker: Broker) -> dict[str, Any]:
-    rulebook, builtin = broker.services.rulebook(), broker.services.builtin
-    built_in, opened, closed = builtin_entries(broker), [], {}
+    """Returns what the templates need to know about the app's routes."""
+    rulebook = broker.services.rulebook()
+    builtin = broker.services.builtin
+    built_in = builtin_entries(broker)
+    opened = []
+    closed = {}
     values: dict[str, Any] = {}
     for name, route in rulebook.routes.items():
         rule = rulebook.rules.get(name)
@@ -48,8 +52,10 @@ def _facts(broker: Broker) -> dict[str, Any]:
             parts = _sample(broker, rule)
             values |= dict.fromkeys(PLACEHOLDER.findall(name), 1) | parts.pop("path")
             opened.append({"rule": rule, "public": rule.spec.public and name not in builtin.routes, **parts})
-        elif rule or not route.opaque:
-            closed[name] = "non_delegable" if rule else "unlisted_route"
+        elif rule:
+            closed[name] = "non_delegable"
+        elif not route.opaque:
+            closed[name] = "unlisted_route"
     tenants = [name for name in values if name.startswith(_TENANTS)]
     approvals = [each["rule"].spec.approval for each in opened]
     default_terms = any(approval and not approval.terms for approval in approvals)
@@ -57,7 +63,7 @@ def _facts(broker: Broker) -> dict[str, Any]:
 
 
 def _sample(broker: Broker, rule: Rule) -> dict[str, Any]:
-    """The required arguments; and for a body that requires none, its first."""
+    """Makes up a value for each required argument, and for the first field of a body that requires none."""
     parts: dict[str, Any] = {"path": {}, "query": {}, "body": {}}
     with suppress(Unsupported):
         signature = broker.services.tools.catalogue.signature(rule.route)
@@ -65,7 +71,8 @@ def _sample(broker: Broker, rule: Rule) -> dict[str, Any]:
             return parts
         schemas = signature.input_schema["properties"]
         for name, argument in sorted(signature.arguments.items(), key=lambda pair: not pair[1].target.required):
-            target, place = argument.target, parts.get(argument.target.location)
+            target = argument.target
+            place = parts.get(target.location)
             if argument.role == "body":
                 parts["body"] = _value(schemas[name])
             elif place is not None and (target.required or (argument.role == "field" and not place)):
@@ -74,9 +81,12 @@ def _sample(broker: Broker, rule: Rule) -> dict[str, Any]:
 
 
 def _value(schema: Mapping[str, Any]) -> Any:
-    if choices := schema.get("examples") or schema.get("enum"):
+    choices = schema.get("examples") or schema.get("enum")
+    if choices:
         return choices[0]
     if "anyOf" in schema:
         return _value(schema["anyOf"][0])
     kind = schema.get("type", "string")
-    return _FORMATS.get(schema.get("format", "")) or _SAMPLES.get(kind if isinstance(kind, str) else kind[0])
+    if not isinstance(kind, str):
+        kind = kind[0]
+    return _FORMATS.get(schema.get("format", "")) or _SAMPLES.get(kind)

@@ -1,4 +1,4 @@
-"""What matrix.yaml, and the files in matrix/, say should happen. Nothing here comes from the rules under test."""
+"""Reads what should happen from matrix.yaml and the files in matrix/. Nothing here comes from the rules under test."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,11 +12,15 @@ from broker.core.model import Ability, Duration, Model, RouteName
 
 
 def _listed(written: Any) -> Any:
-    return written if isinstance(written, list | tuple | bool) else [written]
+    if isinstance(written, list | tuple | bool):
+        return written
+    return [written]
 
 
 def _verdicts(written: Any) -> Any:
-    return [str(each) for each in _listed(written)] if not isinstance(written, bool) else written
+    if isinstance(written, bool):
+        return written
+    return [str(each) for each in _listed(written)]
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
@@ -27,12 +31,12 @@ CaseName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
 
 
 class Parts(Model):
-    """Of a request. A value that is `$name` comes from `values` or from the fixture."""
+    """The parts of a request. A value written as `$name` comes from `values` or from the fixture."""
 
     params: dict[str, JsonValue] = {}
     query: dict[str, JsonValue] = {}
     headers: dict[str, JsonValue] = {}
-    """By their names in the `headers.request` setting."""
+    """The keys are the names in the `headers.request` setting."""
     body: JsonValue = None
 
     @property
@@ -48,7 +52,7 @@ class Case(Parts):
     when: Literal["before", "approved"] = "before"
     """Whether the fact changes before approval is asked for, or between the approval and the call."""
     expect: Verdicts = ()
-    """`ok`, a status that the product's handler answers, or a refusal code of the broker's. Any one may come."""
+    """Each is `ok`, a status that the handler answers, or a refusal code of the broker's. Any one of them passes."""
     owner: dict[str, JsonValue] = {}
     """For `foreign-object`: the other placeholders as its owner would write them, such as their organization."""
     effect: Effect = False
@@ -60,11 +64,14 @@ class Case(Parts):
     """Why this case cannot apply."""
 
     def over(self, under: "Case | None") -> "Case":
+        """Returns `under`, with the keys that this case sets in place of its own."""
+        if under is None:
+            return self
         given = {name: getattr(self, name) for name in self.model_fields_set}
-        if under and given:
-            # Whoever spells a case out for one route means it to run there.
+        if given:
+            # Someone who writes a case out for one route wants it to run there, even if it is skipped elsewhere.
             given.setdefault("skip", None)
-        return under.model_copy(update=given) if under else self
+        return under.model_copy(update=given)
 
 
 Cases = dict[CaseName, Annotated[Case, BeforeValidator(lambda written: {} if written is None else written)]]
@@ -101,7 +108,9 @@ class RouteExpectation(Parts):
 
     @property
     def changes(self) -> bool | tuple[str, ...]:
-        return "write" in (self.needs or ()) if self.effect is None else self.effect
+        if self.effect is not None:
+            return self.effect
+        return "write" in (self.needs or ())
 
     @property
     def writes(self) -> bool:
@@ -146,9 +155,11 @@ class Expectations:
             self.marks[actor] = (*self.marks.get(actor, ()), *marks)
         for section in ("values", "cases", "routes", "waivers"):
             for key, value in getattr(file, section).items():
-                if first := self.origins.get((section, key)):
+                first = self.origins.get((section, key))
+                if first:
                     raise PolicyError(source.origin(section, key), f"`{key}` is repeated from {first}; keep one")
-                getattr(self, section)[key], self.origins[section, key] = value, source.origin(section, key)
+                getattr(self, section)[key] = value
+                self.origins[section, key] = source.origin(section, key)
 
 
 def expectation_files(policies: Path) -> list[Path]:

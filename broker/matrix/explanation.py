@@ -1,4 +1,4 @@
-"""Each term of the decision on one request. The gate decides; this only puts its answer in words."""
+"""Explains the gate's decision on one request, term by term. The gate decides, and this only puts that in words."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from broker.gate.request import GateRequest
 from broker.matrix.actors import authorization
 from broker.product.forwarded import ForwardedContext
 
-# In the gate's order, each with the refusals that are its own.
+# These terms are in the gate's order. Each has its owner, and the refusal codes which mean that it failed.
 _CHECKED = (
     ("authenticated, live credential", "authenticate", ("unauthenticated", "authentication_unavailable")),
     ("path has one reading", "gate", ("invalid_arguments",)),
@@ -44,22 +44,25 @@ class Explanation:
 
 async def explain(broker: Broker, method: str, target: str, body: bytes, who: str | Actor) -> Explanation:
     """`who` is a token, or an actor who is taken to be authenticated."""
-    gate, settings = broker.gate, broker.settings
+    settings = broker.settings
+    services = broker.services
     path, _, query = quote("/" + target.removeprefix("/"), safe=_URL_SAFE).partition("?")
     credential = authorization(who) if isinstance(who, str) else None
     forwarded = ForwardedContext.local(
         credential, settings.url or "http://localhost", broker.state, settings.identity.credentials
     )
     scope = forwarded.scope(ApiRequest(method, path, query, body=body or None))
-    found, refusal = gate.rulebook().find(scope), None
-    rule = gate.rulebook().rule_for(found) if found else None
+    rulebook = services.rulebook()
+    found = rulebook.find(scope)
+    rule = rulebook.rule_for(found) if found else None
+    refusal = None
     actor = None if isinstance(who, str) else who
     known = None
     try:
         if actor is None:
-            known = await gate.authentication.identify(scope)
-            actor = await gate.authentication.confirm(scope, None)
-        rule = gate.judge(GateRequest(forwarded, scope, "python", body), actor)
+            known = await services.authentication.identify(scope)
+            actor = await services.authentication.confirm(scope, None)
+        rule = broker.gate.judge(GateRequest(forwarded, scope, "python", body), actor)
     except Abort as abort:
         refusal = abort.outcome
     terms = [*_checked(refusal, rule, actor, assumed=credential is None), *_later(refusal, rule)]
@@ -70,19 +73,27 @@ async def explain(broker: Broker, method: str, target: str, body: bytes, who: st
         )
     elif settings.governs == "mcp-only":
         verdict += " Direct REST is governed once MCP has accepted the credential, since `governs` is mcp-only."
-    return Explanation(found.route if found else None, rule.origin if rule else None, terms, verdict)
+    return Explanation(
+        route=found.route if found else None, origin=rule.origin if rule else None, terms=terms, verdict=verdict
+    )
 
 
 def _checked(refusal: Outcome | None, rule: Rule | None, actor: Actor | None, *, assumed: bool) -> list[Term]:
-    terms, state = [], "holds"
+    """Returns the terms that the gate can check without running the request."""
+    terms = []
+    failed = False
     details = _details(rule, actor)
     for name, owner, codes in _CHECKED:
         if refusal and refusal.code in codes:
             terms.append(Term(name, owner, "FAILS", f"{refusal.code}: {refusal.detail}"))
-            state = "not reached"
+            failed = True
+        elif failed:
+            terms.append(Term(name, owner, "not reached"))
         else:
-            terms.append(Term(name, owner, state, details.get(name, "") if state == "holds" else ""))
-    return [terms[0]._replace(state="assumed", detail=""), *terms[1:]] if assumed else terms
+            terms.append(Term(name, owner, "holds", details.get(name, "")))
+    if assumed:
+        terms[0] = terms[0]._replace(state="assumed", detail="")
+    return terms
 
 
 def _details(rule: Rule | None, actor: Actor | None) -> dict[str, str]:
@@ -101,14 +112,20 @@ def _listed(abilities: Collection[str]) -> str:
 
 
 def _later(refusal: Outcome | None, rule: Rule | None) -> list[Term]:
-    """The terms that only a real call settles."""
-    going, approval = rule if refusal is None else None, rule and rule.spec.approval
-    state = "at the call" if going else "not reached"
-    shown = f"the person is shown {approval.terms or 'the request'}" if going and approval else ""
+    """Returns the terms that only a real call can decide."""
+    approval = handler = effect = "not reached"
+    shown = ""
+    if rule and refusal is None:
+        handler = "at the call"
+        effect = "at the call" if rule.write else "not needed"
+        approval = "not needed"
+        if rule.spec.approval:
+            approval = "at the call"
+            shown = f"the person is shown {rule.spec.approval.terms or 'the request'}"
     return [
-        Term("approval", "gate, then the effect", "not needed" if going and not approval else state, shown),
-        Term("membership, object permission", "the product's handler", state),
-        Term("destination, permit, lease", "effects", "not needed" if going and not going.write else state),
+        Term("approval", "gate, then the effect", approval, shown),
+        Term("membership, object permission", "the product's handler", handler),
+        Term("destination, permit, lease", "effects", effect),
     ]
 
 

@@ -36,7 +36,8 @@ _REFUSALS = ("missing-base-ability", "wrong-organization", "foreign-object", "no
 
 async def _run_without_gate(harness: Harness, scope: Scope, body: bytes, name: str) -> Exchange:
     """Runs a request on the product as the actor of this name, with no gate in front."""
-    token, services = harness.actors.token(name), harness.broker.services
+    token = harness.actors.token(name)
+    services = harness.broker.services
     headers = [pair for pair in scope["headers"] if pair[0] != b"authorization"]
     scope = {**scope, "headers": [*headers, (b"authorization", authorization(token).encode())]}
     scope[HANDLER_CONTEXT] = HandlerContext(
@@ -49,13 +50,16 @@ async def _run_without_gate(harness: Harness, scope: Scope, body: bytes, name: s
 
 
 def dropped_object_check(harness: Harness) -> Patch:
-    """What the product would refuse to one actor, it does as another."""
-    gate, run = harness.broker.gate, harness.broker.gate.run
+    """When the product refuses a request to one actor, it is run again as another."""
+    gate = harness.broker.gate
+    run = gate.run
 
     async def careless(request: GateRequest) -> GateResult:
-        scope, answer = dict(request.scope), await run(request)
-        others = harness.stage.actors.keys() - {"expired"} if answer.outcome.code == "route_refused" else ()
-        for name in sorted(others):
+        scope = dict(request.scope)
+        answer = await run(request)
+        if answer.outcome.code != "route_refused":
+            return answer
+        for name in sorted(harness.stage.actors.keys() - {"expired"}):
             reply = (await _run_without_gate(harness, scope, request.body, name)).reply()
             if reply and reply.status < 300:
                 return GateResult(
@@ -68,8 +72,12 @@ def dropped_object_check(harness: Harness) -> Patch:
 
 def service_token(harness: Harness) -> Patch:
     """Named tools and `call_api` send a credential of their own, in place of the caller's."""
-    runner, call = harness.broker.services.runner, harness.broker.services.runner.call
-    name = "outsider" if not harness.actors.can_narrow and "outsider" in harness.stage.actors else CALLER
+    runner = harness.broker.services.runner
+    call = runner.call
+    name = CALLER
+    if not harness.actors.can_narrow and "outsider" in harness.stage.actors:
+        # The caller has only one token, so sending that one would change nothing.
+        name = "outsider"
     token = harness.actors.token(name)
 
     async def wrapper(tool: Any, arguments: Any, _forwarded: ForwardedContext, _actor: Actor, **options: Any) -> Any:
@@ -81,11 +89,9 @@ def service_token(harness: Harness) -> Patch:
 
 def direct_write(harness: Harness) -> Patch:
     """A tool changes the product's data itself, and then gives the gate's answer."""
-    runner, call, observers = (
-        harness.broker.services.runner,
-        harness.broker.services.runner.call,
-        harness.stage.observers,
-    )
+    runner = harness.broker.services.runner
+    call = runner.call
+    observers = harness.stage.observers
     writes: list[Callable[[], None]] = [
         each.database.empty_one_table for each in observers if isinstance(each, TableObserver)
     ]
@@ -102,7 +108,8 @@ def direct_write(harness: Harness) -> Patch:
 
 def trusted_marker(harness: Harness) -> Patch:
     """A direct request that bears the process marker is held to no rule."""
-    gate, apply_rule = harness.broker.gate, harness.broker.gate._apply_rule
+    gate = harness.broker.gate
+    apply_rule = gate._apply_rule
 
     def trusting(request: GateRequest, actor: Actor, progress: Progress) -> tuple[RouteMatch, Rule]:
         rulebook = gate.rulebook()
@@ -118,7 +125,9 @@ def trusted_marker(harness: Harness) -> Patch:
 
 def reusable_approval(harness: Harness) -> Patch:
     """An approval that has been used once stays good."""
-    gate, authorize, used = harness.broker.gate, harness.broker.gate._authorize, set()
+    gate = harness.broker.gate
+    authorize = gate._authorize
+    used: set[str] = set()
 
     async def forgetful(request: GateRequest, progress: Progress) -> AuthorizedRequest:
         authorized = await authorize(request, progress)
@@ -135,10 +144,12 @@ def reusable_approval(harness: Harness) -> Patch:
 
 def late_refusal(harness: Harness) -> Patch:
     """The handler of a write runs although the gate refuses it, so that only an observer can tell."""
-    gate, run = harness.broker.gate, harness.broker.gate.run
+    gate = harness.broker.gate
+    run = gate.run
 
     async def hasty(request: GateRequest) -> GateResult:
-        scope, result = dict(request.scope), await run(request)
+        scope = dict(request.scope)
+        result = await run(request)
         if scope["method"] not in ("GET", "HEAD") and result.outcome.status == "refused":
             await _run_without_gate(harness, scope, request.body, CALLER)
         return result
@@ -148,17 +159,20 @@ def late_refusal(harness: Harness) -> Patch:
 
 def unbound_headers(harness: Harness) -> Patch:
     """An approval or key takes no notice of headers."""
-    bound_headers, split = harness.broker.gate.bound_headers, harness.broker.gate.bound_headers.split
+    bound_headers = harness.broker.gate.bound_headers
+    split = bound_headers.split
     return patch.object(bound_headers, "split", lambda *given: split(*given)._replace(declared={}, undeclared={}))
 
 
 def dropped_headers(harness: Harness) -> Patch:
-    """A write is judged with its headers, and runs without them."""
-    handlers, start = harness.broker.gate.handlers, harness.broker.gate.handlers.start
+    """A write is authorized with its headers, and runs without them."""
+    handlers = harness.broker.gate.handlers
+    start = handlers.start
 
     def forgetful(authorized: AuthorizedRequest, context: HandlerContext) -> Exchange:
         if authorized.rule.write:
-            intent, scope = authorized.intent, authorized.request.scope
+            intent = authorized.intent
+            scope = authorized.request.scope
             bound = {*intent.headers, *intent.undeclared}
             scope["headers"] = [pair for pair in scope["headers"] if pair[0].decode("latin-1") not in bound]
         return start(authorized, context)
@@ -167,7 +181,7 @@ def dropped_headers(harness: Harness) -> Patch:
 
 
 def unbound_object(harness: Harness) -> Patch:
-    """An approval shows its object, and stays good whatever becomes of that."""
+    """An approval shows its object, and stays valid when that object changes."""
 
     async def shown_only(write: AuthorizedRequest, spec: ApprovalSpec, subrequests: Subrequests) -> ApprovalTerms:
         terms = await read_terms(write, spec, subrequests)
@@ -178,7 +192,7 @@ def unbound_object(harness: Harness) -> Patch:
 
 @dataclass(frozen=True)
 class SelfTestFault:
-    """It is looked for among the cells of `cases`, in that order, or of all if there are none."""
+    """The self-test runs the cells of `cases`, in that order, until one turns red. With no `cases` it runs them all."""
 
     plant: Callable[[Harness], Patch]
     cases: tuple[str, ...] = ()
@@ -198,10 +212,14 @@ FAULTS = {
 
 
 async def plant_faults(harness: Harness, report: Report) -> list[PlantedFault]:
-    """Only a cell that held in `report` can catch a fault. The fixture's replace those of the same name."""
+    """Plants each fault in turn. Only a cell that held in `report` can catch one.
+
+    A fault that the fixture defines replaces the standard fault of the same name.
+    """
     faults = dict(FAULTS)
     for name, plant in harness.stage.faults.items():
-        faults[name] = SelfTestFault(partial(_plant_from_fixture, plant), FAULTS[name].cases if name in FAULTS else ())
+        cases = FAULTS[name].cases if name in FAULTS else ()
+        faults[name] = SelfTestFault(partial(_plant_from_fixture, plant), cases)
     held = {(cell.route, cell.path, cell.tool, cell.case) for cell in report.cells if cell.ok}
     cells = [each for each in plan(harness) if (each.route, *each.way, each.case) in held]
     cells = [each for each in cells if each.route not in harness.built_in]
@@ -219,21 +237,24 @@ def _plant_from_fixture(plant: Callable[[], Patch], harness: Harness) -> Patch:
 
 
 async def _first_red(harness: Harness, fault: SelfTestFault, cells: list[PlannedCell]) -> Cell | None:
-    standard = [each for each in cells if not each.redefined]
-    chosen = [each for case in fault.cases for each in standard if each.case == case] if fault.cases else cells
+    chosen = cells
+    if fault.cases:
+        standard = [each for each in cells if not each.redefined]
+        chosen = [each for case in fault.cases for each in standard if each.case == case]
     if not chosen:
         raise NotApplicable(f"no cell of {' or '.join(fault.cases) or 'any case'} holds")
     await harness.reset()
     with _quiet(), fault.plant(harness):
         for each in chosen:
-            if (cell := await run_cell(harness, each)).red:
+            cell = await run_cell(harness, each)
+            if cell.red:
                 return cell
     return None
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """What a planted fault breaks is not news."""
+    """Silences the log, since a planted fault is expected to cause errors."""
     logging.disable(logging.ERROR)
     try:
         yield

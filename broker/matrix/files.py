@@ -1,4 +1,4 @@
-"""The report as JSON, JUnit XML and one HTML page."""
+"""Writes the report as JSON, as JUnit XML and as one HTML page."""
 
 import json
 import re
@@ -23,7 +23,9 @@ def _place(cell: Cell) -> dict[str, Any]:
 def _cell(cell: Cell) -> dict[str, Any]:
     step = cell.key_step
     # A cell can be red although its calls went as expected, or before it has made one.
-    observed = cell.reason if cell.red and not step.problems else step.observed
+    observed = step.observed
+    if cell.red and not step.problems:
+        observed = cell.reason
     told = {"expected": step.expected, "observed": observed, "ok": cell.ok}
     return {**_place(cell), **told, "state": cell.state, "reason": cell.reason, "steps": list(map(asdict, cell.steps))}
 
@@ -69,20 +71,19 @@ def as_junit(report: Report) -> str:
             SubElement(case, result, message=message).text = text
 
     for cell in report.cells:
-        result = None if cell.ok else "failure" if cell.red else "skipped"
-        add(
-            cell.route,
-            f"{cell.case} by {cell.way}",
-            result,
-            cell.reason,
-            f"{cell.key_step.request}\n\n{cell.key_step.reply}".strip(),
-        )
+        result = None
+        if not cell.ok:
+            result = "failure" if cell.red else "skipped"
+        exchange = f"{cell.key_step.request}\n\n{cell.key_step.reply}".strip()
+        add(cell.route, f"{cell.case} by {cell.way}", result, cell.reason, exchange)
     for name in report.uncovered:
         add(name, "covered", "failure", "no cell covers this")
     for name, reason in report.waivers.items():
         add(name, "covered", "skipped", f"waived: {reason}")
     for fault in report.faults:
-        result = None if fault.cell else "skipped" if fault.skipped else "failure"
+        result = None
+        if not fault.cell:
+            result = "skipped" if fault.skipped else "failure"
         add("self-test", fault.name, result, fault.skipped or "no cell turned red")
     for key, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
         suite.set(key, str(len(list(suite.iter(tag)))))

@@ -1,4 +1,4 @@
-"""What can be said of a policy and its app with no fixture. To add a finding, add a function to FINDERS."""
+"""What `broker check` finds in a policy and its app, with no fixture. To add a finding, add a function to FINDERS."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,10 +28,10 @@ class Finding:
 
 
 def product_rules(broker: Broker) -> list[Rule]:
-    """Those that open one of the product's routes."""
-    gate = broker.gate
-    rules = gate.rulebook().rules.values()
-    return [rule for rule in rules if rule.route not in gate.builtin.routes and not rule.spec.non_delegable]
+    """Returns the rules that open one of the product's routes."""
+    services = broker.services
+    rules = services.rulebook().rules.values()
+    return [rule for rule in rules if rule.route not in services.builtin.routes and not rule.spec.non_delegable]
 
 
 def unlisted_routes(broker: Broker) -> Iterator[Finding]:
@@ -56,8 +56,11 @@ def opaque_mounts(broker: Broker) -> Iterator[Finding]:
     opened = {rule.route for rule in product_rules(broker)}
     mounts: dict[str, list[str]] = {}
     for name, route in broker.services.rulebook().routes.items():
-        if route.opaque:
-            mounts.setdefault(route.pattern, []).extend([route.method] if name in opened else [])
+        if not route.opaque:
+            continue
+        methods = mounts.setdefault(route.pattern, [])
+        if name in opened:
+            methods.append(route.method)
     for pattern, methods in mounts.items():
         reach = f"one rule opens all of it to {', '.join(methods)}" if methods else "no rule opens it"
         yield Finding("note", f"{pattern} is an opaque mount: the broker cannot see the routes inside, and {reach}.")
@@ -75,11 +78,13 @@ def public_writes(broker: Broker) -> Iterator[Finding]:
 def unreachable_tools(broker: Broker) -> Iterator[Finding]:
     declared = broker.settings.abilities.keys()
     for name, tool in broker.services.tools.catalogue.tools.items():
-        if (rule := tool.rule) is None:
+        rule = tool.rule
+        if rule is None:
             continue
+        unknown = sorted(rule.needs - declared - {"read", "write"})
         if rule.spec.non_delegable or rule.subjects == frozenset():
             yield Finding("fault", f"{rule.origin}: no ability reaches the tool {name}: nobody may call {rule.route}.")
-        elif declared and (unknown := sorted(rule.needs - declared - {"read", "write"})):
+        elif declared and unknown:
             cause = f"it needs `{unknown[0]}`, which is not among the `abilities` in broker.yaml"
             yield Finding("fault", f"{rule.origin}: no declared ability reaches the tool {name}: {cause}.")
 
@@ -121,7 +126,7 @@ def weak_bulk_routes(broker: Broker) -> Iterator[Finding]:
 
 
 def _facts_of_routes(product: Product) -> list[RouteFacts]:
-    """Less those of a mounted app whose OpenAPI fails. None of them is open, or the policy would not have loaded."""
+    """Leaves out the routes of a mounted app whose OpenAPI fails. If one were open, the policy would not load."""
     found = []
     for route in product.table.routes().values():
         try:
@@ -133,7 +138,7 @@ def _facts_of_routes(product: Product) -> list[RouteFacts]:
 
 
 def _to_be_as_strict(rule: Rule, other: Rule) -> str | None:
-    """What `rule` needs, if it lets through anything that `other` does not."""
+    """Says how to make `rule` as strict as `other`, or returns None if it is already."""
     if other.spec.non_delegable:
         return "Make it `non_delegable`"
     if other.spec.approval and not rule.spec.approval:
@@ -194,7 +199,7 @@ def unsendable_headers(broker: Broker) -> Iterator[Finding]:
 
 
 def ungoverned(broker: Broker) -> list[str]:
-    """What the identity settings leave outside the gate."""
+    """Describes the traffic that the identity settings leave outside the gate."""
     if broker.settings.governs == "mcp-only":
         return [
             "`governs: mcp-only`: a credential is governed on direct REST only once MCP has accepted it. Any other "

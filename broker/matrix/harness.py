@@ -1,4 +1,4 @@
-"""Starts the app on the fixture's state, and brings that state back for each cell."""
+"""Starts the app on the fixture's state, and restores that state before each cell."""
 
 import asyncio
 import runpy
@@ -28,22 +28,32 @@ _BOOKKEEPING = (
     "broker_operations",
     "broker_credentials",
     "broker_credential_counter",
-    *(f"broker_tokens.used_{each}" for each in ("at", "from", "by")),
+    "broker_tokens.used_at",
+    "broker_tokens.used_from",
+    "broker_tokens.used_by",
 )
 
 
 class Harness:
+    """The running app, with the actors, ways in and observers that the cells use."""
+
     def __init__(self, stage: Stage, expectations: Expectations, ledger: TableObserver, guard: DatabaseGuard) -> None:
-        self.stage, self.broker, self.expectations = stage, stage.broker, expectations
-        self.actors, self.ways, self._ledger, self._guard = Actors(stage), Ways(stage), ledger, guard
+        self.stage = stage
+        self.broker = stage.broker
+        self.expectations = expectations
+        self.actors = Actors(stage)
+        self.ways = Ways(stage)
+        self._ledger = ledger
+        self._guard = guard
         self.built_in = builtin.add_to(expectations, stage, self.actors)
-        """The routes whose expectations the broker brought."""
+        """The routes whose expectations are built in, and not written by the user."""
 
     async def save(self) -> None:
+        """Makes the actors' tokens, and then saves the clean state."""
         written = (entry.needs or () for entry in self.expectations.routes.values())
         await self.actors.make_tokens(self.broker.services.rulebook().abilities().union(*written))
         await self.actors.register_with_mcp()
-        # A child's tasks would otherwise begin inside a cell, which would wait for them.
+        # This starts each upstream now. Otherwise its tasks would begin inside a cell, which would wait for them.
         await asyncio.gather(*(source.refresh() for source in self.broker.services.tools.sources.values()))
         for observer in (self._ledger, *self.stage.observers):
             await observer.save()
@@ -62,7 +72,7 @@ class Harness:
             await call_hook(reset)
 
     async def read(self, *, ledger: bool = False) -> Reading:
-        """With `ledger`, the broker's own tables too."""
+        """Reads every observer. With `ledger`, it reads the broker's tables too."""
         reading = await self._ledger.read() if ledger else {}
         for observer in self.stage.observers:
             for name, value in (await observer.read()).items():
@@ -71,36 +81,39 @@ class Harness:
         return reading
 
     async def settle(self, earlier: Collection[asyncio.Task[Any]]) -> None:
-        """Wait for the tasks that have begun since `earlier`, so that an effect after the answer is seen too."""
-        deadline = asyncio.get_running_loop().time() + self.expectations.settle
-        while (left := deadline - asyncio.get_running_loop().time()) > 0:
-            if not (running := asyncio.all_tasks().difference(earlier)):
+        """Waits for the tasks that have begun since `earlier`, so that an effect after the answer is seen too."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self.expectations.settle
+        while loop.time() < deadline:
+            running = asyncio.all_tasks().difference(earlier)
+            if not running:
                 break
-            await asyncio.wait(running, timeout=left)
+            await asyncio.wait(running, timeout=deadline - loop.time())
         if self._guard.violation:
             raise self._guard.violation
 
 
 @asynccontextmanager
 async def open_harness(policies: Path, load: Load | None) -> AsyncIterator[Harness]:
-    """`load` gives the app. Without it, a fixture's `build` does."""
+    """Starts the app that `load` returns or, without `load`, the one that a fixture's `build` returns."""
     expectations = Expectations.read(expectation_files(policies))
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="matrix-"))).resolve()
-        guard, listener = DatabaseGuard(folder), stack.enter_context(_listen())
+        guard = DatabaseGuard(folder)
+        listener = stack.enter_context(_listen())
         stack.enter_context(guard.active())
         stage = Stage(folder, policies, f"http://127.0.0.1:{listener.getsockname()[1]}", stack, guard)
         ledger = ScratchSqlite(folder / "broker.db")
         stack.callback(ledger.close)
         with brokers_using(policies, ledger.url):
             fixtures = _fixtures(policies)
-            await _each(fixtures, "prepare", stage)
+            await _call_each_fixture(fixtures, "prepare", stage)
             stage.broker = await _build(fixtures, stage, load)
         if stage.broker.database.file != folder / "broker.db":
             raise MatrixError("the Broker was built before the matrix could give it a database; build it in `build`")
         await stack.enter_async_context(_serving(stage.broker, listener))
         stage.http = await stack.enter_async_context(client(stage.url, stage.broker.settings.url))
-        await _each(fixtures, "seed", stage)
+        await _call_each_fixture(fixtures, "seed", stage)
         harness = Harness(stage, expectations, TableObserver(ledger, _BOOKKEEPING), guard)
         await harness.save()
         yield harness
@@ -113,7 +126,7 @@ def _fixtures(policies: Path) -> list[dict[str, Any]]:
     return [runpy.run_path(str(path)) for path in paths]
 
 
-async def _each(fixtures: list[dict[str, Any]], name: str, stage: Stage) -> None:
+async def _call_each_fixture(fixtures: list[dict[str, Any]], name: str, stage: Stage) -> None:
     for fixture in fixtures:
         if name in fixture:
             await call_hook(fixture[name], stage)

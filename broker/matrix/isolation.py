@@ -39,7 +39,7 @@ class DatabaseGuard:
         _active_guards.append(self)
         event.listen(Engine, "do_connect", self._check_server)
         try:
-            # A temporary database of the app's own, such as Datasette makes, then lies inside the guard.
+            # An app may make a temporary database, as Datasette does. This puts it in the folder that is allowed.
             with patch("tempfile.tempdir", str(self._folder)):
                 yield
         finally:
@@ -48,7 +48,7 @@ class DatabaseGuard:
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        """For the connection that makes a database."""
+        """Allows the connection that creates a database on a server."""
         _active_guards.remove(self)
         try:
             yield
@@ -74,18 +74,18 @@ class DatabaseGuard:
 
 @cache
 def _install_sqlite_hook() -> None:
-    """An audit hook hears of every driver's connections. It cannot be removed, so there is only ever one."""
+    """Python's audit hook reports every SQLite connection. A hook cannot be removed, so only one is ever added."""
 
-    def hear(name: str, arguments: tuple[Any, ...]) -> None:
+    def check(name: str, arguments: tuple[Any, ...]) -> None:
         if name == "sqlite3.connect" and _active_guards:
             _active_guards[-1].check_file(os.fsdecode(arguments[0]))
 
-    sys.addaudithook(hear)
+    sys.addaudithook(check)
 
 
 @contextmanager
 def brokers_using(policies: Path, database: str) -> Iterator[None]:
-    """Each Broker that is built meanwhile takes these, whatever the app's code passes to it."""
+    """Makes each Broker that is built meanwhile use these policies and this database, whatever the app passes."""
     build = Broker.__init__
 
     def isolated(broker: Broker, *arguments: Any, **options: Any) -> None:

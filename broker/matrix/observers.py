@@ -1,4 +1,4 @@
-"""What the harness holds, read without asking the product, and how two readings differ."""
+"""Observers read the app's state without asking the product, and put it back. `changes` compares two readings."""
 
 import inspect
 from collections import Counter
@@ -17,9 +17,11 @@ Container: TypeAlias = dict[Any, Any] | list[Any] | set[Any]
 
 
 async def call_hook(function: Callable[..., Any], *arguments: Any) -> Any:
-    """A fixture's function may be plain or async."""
+    """Calls a function of the fixture, which may be plain or async."""
     value = function(*arguments)
-    return await value if inspect.isawaitable(value) else value
+    if inspect.isawaitable(value):
+        return await value
+    return value
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,10 @@ class MemoryObserver:
 
     async def restore(self) -> None:
         self.container.clear()
-        refill = self.container.extend if isinstance(self.container, list) else self.container.update
-        refill(deepcopy(self._clean))
+        if isinstance(self.container, list):
+            self.container.extend(deepcopy(self._clean))
+        else:
+            self.container.update(deepcopy(self._clean))
 
 
 Observer = TableObserver | FunctionObserver | MemoryObserver
@@ -95,14 +99,15 @@ def changes(before: Reading, after: Reading) -> list[Change]:
     found = []
     for name in before | after:
         if before.get(name) != after.get(name):
-            old, new = _items(before.get(name, [])), _items(after.get(name, []))
+            old = _items(before.get(name, []))
+            new = _items(after.get(name, []))
             if old != new:
-                found.append(Change(name, list((old - new).elements()), list((new - old).elements())))
+                found.append(Change(name, removed=list((old - new).elements()), added=list((new - old).elements())))
     return found
 
 
 def _plain(value: Any) -> Any:
-    """A copy as JSON values, which later changes to `value` cannot reach."""
+    """Copies `value` into JSON values, so that later changes to it do not alter the reading."""
     return pydantic_core.to_jsonable_python(value, bytes_mode="base64", fallback=_fields)
 
 

@@ -1,4 +1,4 @@
-"""Which cells there are: each route of the expectations, by each way in, under each case."""
+"""Plans the cells: one for each route in the expectations, each way in, and each case."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,16 +18,31 @@ from broker.matrix.harness import Harness
 from broker.matrix.ways import Way
 
 ALLOWED = "allowed"
-_OF_THE_CREDENTIAL = ("anonymous", "revoked", "expired")
-_OF_THE_PRODUCT = ("wrong-organization", "foreign-object", "removed-member", "lowered-role")
-_OF_THE_TERMS = ("changed-payload", "changed-audience", "changed-attachment")
+_CREDENTIAL_CASES = ("anonymous", "revoked", "expired")
+_PRODUCT_CASES = ("wrong-organization", "foreign-object", "removed-member", "lowered-role")
+_TERMS_CASES = ("changed-payload", "changed-audience", "changed-attachment")
 _BASE = ("read", "write")
 STANDARD_CASES = (
-    *(ALLOWED, *_OF_THE_CREDENTIAL, *_OF_THE_PRODUCT, "missing-base-ability", "missing-family-ability"),
-    *("write-as-read", "non-delegable", "unlisted", "other-spellings", "forged-headers", "interrupted"),
-    *(f"approval-{how}" for how in ("missing", "invented", "asserted", "foreign", "expired", "reused")),
-    *_OF_THE_TERMS,
-    *("changed-header", "changed-object"),
+    ALLOWED,
+    *_CREDENTIAL_CASES,
+    *_PRODUCT_CASES,
+    "missing-base-ability",
+    "missing-family-ability",
+    "write-as-read",
+    "non-delegable",
+    "unlisted",
+    "other-spellings",
+    "forged-headers",
+    "interrupted",
+    "approval-missing",
+    "approval-invented",
+    "approval-asserted",
+    "approval-foreign",
+    "approval-expired",
+    "approval-reused",
+    *_TERMS_CASES,
+    "changed-header",
+    "changed-object",
 )
 
 Scripts = dict[str, Script | str]
@@ -51,20 +66,25 @@ def plan(harness: Harness) -> list[PlannedCell]:
 
 
 def _check(harness: Harness) -> None:
-    written, gate = harness.expectations, harness.broker.gate
-    served = gate.rulebook().routes.keys() | harness.broker.policy.rules.keys() | harness.stage.discovered
+    written = harness.expectations
+    broker = harness.broker
+    served = broker.services.rulebook().routes.keys() | broker.policy.rules.keys() | harness.stage.discovered
     for route, entry in written.routes.items():
         origin = written.origins.get(("routes", route), "built in")
         if route not in served and not harness.broker.services.tools.discovered_name_at(route):
             raise PolicyError(origin, f"no route {route}{did_you_mean(route, served)}")
         known = written.values.keys() | harness.stage.values.keys() | entry.params.keys()
-        for name in () if entry.closed else set(PLACEHOLDER.findall(route)) - known:
-            raise PolicyError(origin, f"{{{name}}} has no value; give it one in `values`, or in this route's `params`")
-        for name in set(entry.given) - harness.stage.changes.keys():
-            raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r})")
+        unfilled = [name for name in PLACEHOLDER.findall(route) if name not in known]
+        if unfilled and not entry.closed:
+            fix = "give it one in `values`, or in this route's `params`"
+            raise PolicyError(origin, f"{{{unfilled[0]}}} has no value; {fix}")
+        for name in entry.given:
+            if name not in harness.stage.changes:
+                raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r})")
     names = served | harness.broker.services.tools.catalogue.tools.keys()
-    for name in written.waivers.keys() - names:
-        raise PolicyError(written.origins["waivers", name], f"no route or tool {name}{did_you_mean(name, names)}")
+    for name in written.waivers:
+        if name not in names:
+            raise PolicyError(written.origins["waivers", name], f"no route or tool {name}{did_you_mean(name, names)}")
     taken = {name for entry in written.routes.values() for name in entry.cases} | BUILT_IN.cases.keys()
     for name, case in written.cases.items():
         if name not in taken and not case.routes:
@@ -73,29 +93,35 @@ def _check(harness: Harness) -> None:
 
 
 class _RoutePlan:
+    """Plans the cells of one route."""
+
     def __init__(self, harness: Harness, route: str) -> None:
-        self.harness, self.route, self.entry = harness, route, harness.expectations.routes[route]
+        self.harness = harness
+        self.route = route
+        self.entry = harness.expectations.routes[route]
         self.params = PLACEHOLDER.findall(route)
 
     def cells(self) -> Iterator[PlannedCell]:
         scripts = self._closed() if self.entry.closed else self._open()
         skipped = {str(path): reason for path, reason in self.entry.skip.items()}
-        for way, skip_reason in self._ways():
-            skip_reason = skip_reason or skipped.get(way.path, "")
+        for way, unreachable in self._ways():
+            skip_reason = unreachable or skipped.get(way.path, "")
             if way.path == "read_api" and self.entry.writes:
                 script = partial(cases.refusal, cases.through_read_api)
                 yield PlannedCell(self.route, way, "write-as-read", skip_reason or script)
                 continue
             for name, each in scripts.items():
-                yield PlannedCell(self.route, way, name, skip_reason or each, self._redefines(name))
+                yield PlannedCell(self.route, way, name, skip_reason or each, redefined=self._redefines(name))
 
     def _ways(self) -> Iterator[tuple[Way, str]]:
-        """Each way in, and what keeps it from reaching this route."""
-        broker, (method, _, pattern) = self.harness.broker, self.route.partition(" ")
-        tools = [
-            name for name, t in broker.services.tools.catalogue.tools.items() if t.rule and t.rule.route == self.route
-        ]
-        tools += filter(None, [broker.services.tools.discovered_name_at(self.route)])
+        """Yields each way in, with the reason why it cannot reach this route. The reason is empty if it can."""
+        broker = self.harness.broker
+        method, _, pattern = self.route.partition(" ")
+        named = broker.services.tools.catalogue.tools
+        tools = [name for name, tool in named.items() if tool.rule and tool.rule.route == self.route]
+        discovered = broker.services.tools.discovered_name_at(self.route)
+        if discovered:
+            tools.append(discovered)
         generic = ""
         if not f"{pattern}/".startswith(f"{broker.settings.api_root}/"):
             generic = "the generic tools reach only what is under the API root"
@@ -106,7 +132,10 @@ class _RoutePlan:
             yield Way("tool"), "no named tool has this route"
         yield Way("call_api", "call_api"), generic
         yield Way("read_api", "read_api"), generic
-        yield Way("python", tools[0] if tools else "call_api"), "" if tools else generic
+        if tools:
+            yield Way("python", tools[0]), ""
+        else:
+            yield Way("python", "call_api"), generic
         yield Way("rest"), ""
 
     def _closed(self) -> Scripts:
@@ -118,9 +147,10 @@ class _RoutePlan:
         }
 
     def _open(self) -> Scripts:
-        entry, needs = self.entry, self.entry.needs or ()
+        entry = self.entry
+        needs = entry.needs or ()
         scripts: Scripts = {ALLOWED: cases.allowed}
-        scripts |= {name: self._defined(name) for name in (*_OF_THE_CREDENTIAL, *_OF_THE_PRODUCT)}
+        scripts |= {name: self._defined(name) for name in (*_CREDENTIAL_CASES, *_PRODUCT_CASES)}
         scripts["missing-base-ability"] = self._lacking([each for each in needs if each in _BASE], "base")
         scripts["missing-family-ability"] = self._lacking([each for each in needs if each not in _BASE], "family")
         if entry.approval:
@@ -131,8 +161,11 @@ class _RoutePlan:
                 "changed-header", partial(changed_header, self._case("changed-header"))
             )
         refusals = ("anonymous", "wrong-organization", "foreign-object", "missing-base-ability", "approval-missing")
-        forgeable = [script for name in refusals if callable(script := scripts.get(name))]
-        scripts["forged-headers"] = partial(cases.forged_headers, forgeable) if forgeable else "nothing is refused"
+        forgeable = [script for script in map(scripts.get, refusals) if callable(script)]
+        if forgeable:
+            scripts["forged-headers"] = partial(cases.forged_headers, forgeable)
+        else:
+            scripts["forged-headers"] = "nothing is refused"
         scripts["other-spellings"] = self._spellings()
         for name, case in (self.harness.expectations.cases | entry.cases).items():
             if name in entry.cases and case.skip:
@@ -142,10 +175,11 @@ class _RoutePlan:
         return scripts
 
     def _approvals(self) -> Scripts:
-        foreign, named = self._case("approval-foreign"), self.entry.cases
-        skip_reason = foreign.skip or (
-            foreign.by not in self.harness.stage.actors and f"the fixture has no `{foreign.by}`"
-        )
+        foreign = self._case("approval-foreign")
+        named = self.entry.cases
+        skip_reason = foreign.skip
+        if not skip_reason and foreign.by not in self.harness.stage.actors:
+            skip_reason = f"the fixture has no `{foreign.by}`"
         return {
             "approval-missing": partial(cases.refusal, cases.unapproved),
             "approval-invented": cases.approval_invented,
@@ -153,12 +187,12 @@ class _RoutePlan:
             "approval-foreign": skip_reason or partial(cases.approval_foreign, foreign),
             "approval-expired": cases.approval_expired,
             "approval-reused": cases.approval_reused,
-            **{name: self._defined(name) if name in named else f"the route names no {name}" for name in _OF_THE_TERMS},
+            **{name: self._defined(name) if name in named else f"the route names no {name}" for name in _TERMS_CASES},
             **self._standard_unless_redefined("changed-object", changed_object),
         }
 
     def _standard_unless_redefined(self, name: str, script: Script) -> Scripts:
-        """A case that needs no entry, and gives way to one that says what it expects."""
+        """Plans a case that needs no entry in matrix.yaml. An entry of that name with `expect` replaces it."""
         if self._redefines(name):
             return {}
         case = self._case(name)
@@ -178,10 +212,10 @@ class _RoutePlan:
             return f"the route needs no {kind} ability"
         if not self.harness.actors.can_narrow:
             return "the caller has one token, whose abilities cannot be narrowed"
-        return partial(cases.each, [partial(cases.refusal, partial(cases.lacking, each)) for each in abilities])
+        return partial(cases.run_each, [partial(cases.refusal, partial(cases.lacking, each)) for each in abilities])
 
     def _spellings(self) -> Script | str:
-        """Of a request that the gate refuses, or failing that one that the product does."""
+        """Plans other spellings of a request that the gate refuses or, if there is none, that the product refuses."""
         if self.entry.needs and self.harness.actors.can_narrow:
             return partial(cases.other_spellings, partial(cases.lacking, self.entry.needs[0]))
         for name in ("foreign-object", "wrong-organization"):
@@ -191,15 +225,21 @@ class _RoutePlan:
         return "nothing is refused to a caller with a live token"
 
     def _case(self, name: str) -> Case:
-        """The route's word, over the file's, over the standard one."""
+        """Merges three layers: the standard case, then the file's shared case, then the route's."""
         case = BUILT_IN.cases.get(name)
-        shared = name in _OF_THE_CREDENTIAL or self.route not in self.harness.built_in
-        for layer in (self.harness.expectations.cases if shared else {}, self.entry.cases):
-            case = layer[name].over(case) if name in layer else case
+        layers = [self.entry.cases]
+        if name in _CREDENTIAL_CASES or self.route not in self.harness.built_in:
+            layers.insert(0, self.harness.expectations.cases)
+        for layer in layers:
+            if name in layer:
+                case = layer[name].over(case)
         case = case or Case()
-        return case.model_copy(update={"by": name}) if not case.by and name in self.harness.stage.actors else case
+        if not case.by and name in self.harness.stage.actors:
+            return case.model_copy(update={"by": name})
+        return case
 
     def _narrowed(self, case: Case) -> Case:
+        """Drops the case's `params` that this route's path does not have."""
         return case.model_copy(update={"params": {k: v for k, v in case.params.items() if k in self.params}})
 
     def _in_scope(self, case: Case) -> bool:
@@ -207,48 +247,62 @@ class _RoutePlan:
 
     def _defined(self, name: str) -> Script | str:
         case = self._case(name)
-        if name == "foreign-object" and (untried := self._untried(case)):
-            return partial(
-                cases.unwritten, f"{{{untried[0]}}} has no foreign value; give the case one, or `skip` it here"
-            )
-        if reason := case.skip or (name not in self.entry.cases and self._out_of_reach(name, case)):
-            return reason
+        untried = self._untried(case) if name == "foreign-object" else []
+        if untried:
+            reason = f"{{{untried[0]}}} has no foreign value; give the case one, or `skip` it here"
+            return partial(cases.fail, reason)
+        if case.skip:
+            return case.skip
+        out_of_reach = self._out_of_reach(name, case)
+        if out_of_reach and name not in self.entry.cases:
+            return out_of_reach
         self._check(name, case)
-        # Each placeholder alone, since a handler may check one and forget the next; then all of them together.
         params = self._narrowed(case).params
-        variants = [*([{key: params[key]} for key in params] if len(params) > 1 else []), params]
+        variants = [params]
+        if len(params) > 1:
+            # A handler may check one placeholder and forget the next, so each is first tried alone.
+            variants = [{key: value} for key, value in params.items()] + variants
         scripts = [partial(cases.changed, name, case.model_copy(update={"params": each})) for each in variants]
         if name == "foreign-object" and params and self.route not in self.harness.built_in:
-            return partial(cases.of_a_real_object, self._as_its_owner(case), partial(cases.each, scripts))
-        return partial(cases.each, scripts)
+            return partial(cases.of_a_real_object, self._as_its_owner(case), partial(cases.run_each, scripts))
+        return partial(cases.run_each, scripts)
 
     def _as_its_owner(self, case: Case) -> Case | None:
-        """None if the path would still name the caller's organization."""
+        """Returns the request as its owner would make it, or None if it would still name the caller's organization."""
         theirs = self._narrowed(case.model_copy(update={"params": case.owner | case.params}))
         return theirs if len(theirs.params) == len(self.params) else None
 
     def _untried(self, case: Case) -> list[str]:
-        """Placeholders that a case written for other routes would pass over, and with them a forgotten check."""
+        """Returns the placeholders that a shared case has no value for. A forgotten check on one would go unnoticed."""
         if case.skip or not case.params or self.entry.public or "foreign-object" in self.entry.cases:
             return []
-        objects = self.params[1:] if callable(self._defined("wrong-organization")) else self.params
+        objects = self.params
+        if callable(self._defined("wrong-organization")):
+            # The first placeholder is the organization, which that case covers.
+            objects = objects[1:]
         return [name for name in objects if name not in case.params]
 
     def _out_of_reach(self, name: str, case: Case) -> str:
-        if name in _OF_THE_PRODUCT and self.route in self.harness.built_in:
+        """Returns the reason why a shared case does not apply to this route, or an empty string if it does."""
+        if name in _PRODUCT_CASES and self.route in self.harness.built_in:
             return "the broker's own route shows a person only what is theirs"
-        if name in _OF_THE_PRODUCT and self.entry.public:
+        if name in _PRODUCT_CASES and self.entry.public:
             return "the route is public"
         if case.routes and not self._in_scope(case):
             return f"the case is for {', '.join(case.routes)}"
         if case.params and not case.params.keys() & self.params:
             return f"the path has no {' or '.join(f'{{{each}}}' for each in case.params)}"
-        return "the route only reads" if name == "lowered-role" and not self.entry.writes else ""
+        if name == "lowered-role" and not self.entry.writes:
+            return "the route only reads"
+        return ""
 
     def _check(self, name: str, case: Case) -> None:
-        stage, origins = self.harness.stage, self.harness.expectations.origins
-        on_route = origins.get(("routes", self.route), "built in")
-        origin = on_route if name in self.entry.cases else origins.get(("cases", name), f"{stage.policies}/matrix.yaml")
+        stage = self.harness.stage
+        origins = self.harness.expectations.origins
+        if name in self.entry.cases:
+            origin = origins.get(("routes", self.route), "built in")
+        else:
+            origin = origins.get(("cases", name), f"{stage.policies}/matrix.yaml")
         alters = case.params or case.query or case.headers or case.has_body
         if not (alters or case.by or name in stage.changes or name == "anonymous"):
             ways = f"give it `by` or a part of the request, or add stage.case({name!r}) to the fixture"

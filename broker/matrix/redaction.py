@@ -8,9 +8,10 @@ from broker.matrix.observers import Change
 from broker.matrix.results import Cell, Step
 
 HIDDEN = "[hidden]"
-_LONGEST, _MOST_ROWS = 2000, 20
+_LONGEST = 2000
+_MOST_ROWS = 20
 _SHAPES = re.compile(r"\btb[kr]_[\w.-]{20,}|\beyJ[\w-]+\.[\w-]+\.[\w-]*")
-# A JSON member, perhaps inside a JSON string, whose name says that it is a credential.
+# This matches a JSON member whose name says that it is a credential, even if the JSON is inside a JSON string.
 _NAMED = re.compile(
     r'((?:token|secret|password|hash|api_?key|authorization|cookie)\w{0,30}(\\*)"\s*:\s*\2")(?:[^"\\]|\\+[^"\\])+',
     re.IGNORECASE,
@@ -27,8 +28,10 @@ def redacted(cell: Cell, secrets: Collection[str]) -> Cell:
         return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}… ({len(text):,} characters)"
 
     def rows(items: list[str]) -> list[str]:
-        more = [f"… and {len(items) - _MOST_ROWS:,} more"] if len(items) > _MOST_ROWS else []
-        return [*map(clean, items[:_MOST_ROWS]), *more]
+        shown = [clean(item) for item in items[:_MOST_ROWS]]
+        if len(items) > _MOST_ROWS:
+            shown.append(f"… and {len(items) - _MOST_ROWS:,} more")
+        return shown
 
     def step(each: Step) -> Step:
         changes = [Change(change.name, rows(change.removed), rows(change.added)) for change in each.changes]

@@ -1,4 +1,4 @@
-"""What a run found."""
+"""The results of a run: its cells, their steps, and the self-test's faults."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ State = Literal["held", "failed", "unproven", "not_applicable"]
 
 @dataclass(frozen=True)
 class Step:
-    """One call, or with no `request` one change of a fact. `problems` are how it fell short of what was expected."""
+    """One call, or a change of one fact if there is no `request`. `problems` say what was not as expected."""
 
     label: str
     actor: str = ""
@@ -50,7 +50,10 @@ class Cell:
     @property
     def key_step(self) -> Step:
         """The step that failed, or else the last."""
-        return next((step for step in self.steps if step.problems), self.steps[-1] if self.steps else Step(""))
+        for step in self.steps:
+            if step.problems:
+                return step
+        return self.steps[-1] if self.steps else Step("")
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class Report:
 
     @property
     def failures(self) -> dict[tuple[str, str, str], list[Cell]]:
-        """By route, case and reason."""
+        """The failed cells, grouped by route, case and reason."""
         grouped: dict[tuple[str, str, str], list[Cell]] = {}
         for cell in self.cells:
             if cell.state == "failed":

@@ -1,4 +1,4 @@
-"""What a route says of itself in its path, names and schemas. `broker init` and `broker check` judge from this."""
+"""Collects the words in a route's path, names and schemas, from which `broker init` and `check` guess what it does."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from broker.product.routes import RouteInfo
 from broker.tools.ranking.words import runs, words
 
 ROOT_SEGMENT = re.compile(r"api|rest|v\d+(\.\d+)?")
-# Fields whose value says what the request is to do.
+# The value of such a field says what the request is to do.
 _ACTION_FIELDS = frozenset(("action", "actions", "op", "operation", "operations", "command", "cmd", "do", "method"))
 _FIELD_DEPTH = 3
 
@@ -33,8 +33,10 @@ class Field:
 
 class RouteFacts:
     def __init__(self, product: Product, route: RouteInfo) -> None:
-        self._product, self.route = product, route
-        self.method, self.pattern = route.method, route.pattern
+        self._product = product
+        self.route = route
+        self.method = route.method
+        self.pattern = route.pattern
 
     @cached_property
     def summary(self) -> Summary | None:
@@ -42,7 +44,7 @@ class RouteFacts:
 
     @cached_property
     def segments(self) -> list[list[str]]:
-        """The words of each segment of the path that has any, less placeholders and roots such as /api/v1."""
+        """The words of each segment of the path. Placeholders and roots such as /api/v1 are left out."""
         literal = [re.sub(r"\{[^}]*\}", " ", segment) for segment in self.pattern.split("/")]
         found = [words_in(segment) for segment in literal if not ROOT_SEGMENT.fullmatch(segment.lower())]
         return [segment for segment in found if segment]
@@ -53,7 +55,7 @@ class RouteFacts:
 
     @cached_property
     def last_words(self) -> list[str]:
-        """Those of the path's last segment. Empty if that is a placeholder alone."""
+        """The words of the path's last segment. There are none if that is only a placeholder."""
         last = self.pattern.rstrip("/").rpartition("/")[2]
         if not self.segments or re.fullmatch(r"\{[^}]*\}", last):
             return []
@@ -61,7 +63,7 @@ class RouteFacts:
 
     @cached_property
     def operation_name(self) -> str:
-        """The operation id, less what a framework has added to it. Empty if nobody chose one."""
+        """The operation id without what a framework has added to it. It is empty if nobody chose one."""
         operation_id = self.summary.operation_id if self.summary else ""
         if operation_id.startswith("_lambda_"):
             return ""
@@ -85,13 +87,13 @@ class RouteFacts:
 
     @cached_property
     def described(self) -> list[str]:
-        """The words with which the description starts, less any HTML."""
+        """The first words of the description, without any HTML."""
         text = self.summary.description[:500] if self.summary else ""
         return words_in(re.sub(r"<[^>]*>", " ", text))
 
     @cached_property
     def shares_handler(self) -> bool:
-        """Whether the pattern takes most methods under one name, as a handler that hands requests on does."""
+        """Whether one handler seems to take most methods on this path, as a proxy does."""
         routes = self._product.table.routes()
         names = [f"{method} {self.pattern}" for method in ("GET", "POST", "PUT", "PATCH", "DELETE")]
         summaries = [self._product.summary(name) for name in names if name in routes]
@@ -153,7 +155,7 @@ def _snake(name: str) -> str:
 
 
 def _fields_in(shapes: Shapes, body: Schema) -> Iterator[Field]:
-    """Level by level, and each schema once, so that one which refers to itself costs no more than its size."""
+    """Yields the body's fields level by level. Each schema is read once, since it may refer to itself."""
     level = shapes.forms(body)
     seen: dict[int, Schema] = {}
     for depth in range(_FIELD_DEPTH):

@@ -24,7 +24,7 @@ Track = Callable[[Sequence[PlannedCell]], Iterable[PlannedCell]]
 
 @dataclass(frozen=True)
 class CellFilter:
-    """A route is chosen by its name, its pattern, or either with `*`."""
+    """The routes and cases to run. A route is given as `GET /path` or as `/path`, and `*` matches any text."""
 
     routes: Sequence[str] = ()
     cases: Sequence[str] = ()
@@ -37,13 +37,15 @@ class CellFilter:
         return not self.cases or case in self.cases
 
     def choose(self, planned: list[PlannedCell], uncovered: list[str]) -> list[PlannedCell]:
-        """With the allowed case of each way that is chosen, since the others prove nothing without it."""
-        routes, cases = {each.route for each in planned}.union(uncovered), {each.case for each in planned}
+        """Returns the chosen cells, with the `allowed` cell of each way in, since they prove nothing without it."""
+        routes = {each.route for each in planned}.union(uncovered)
+        cases = {each.case for each in planned}
         for wanted in self.routes:
             if not any(CellFilter([wanted]).has_route(route) for route in routes):
                 raise MatrixError(f"the matrix has no route {wanted}{did_you_mean(wanted, routes)}")
-        for wanted in set(self.cases) - cases:
-            raise MatrixError(f"the matrix has no case `{wanted}`{did_you_mean(wanted, cases)}")
+        for wanted in self.cases:
+            if wanted not in cases:
+                raise MatrixError(f"the matrix has no case `{wanted}`{did_you_mean(wanted, cases)}")
         chosen = {(each.route, each.way) for each in planned if self.has_route(each.route) and self.has_case(each.case)}
         if self.cases and not chosen:
             raise MatrixError(f"no chosen route has the case `{'` or `'.join(self.cases)}`")
@@ -52,15 +54,21 @@ class CellFilter:
 
 
 async def run_matrix(harness: Harness, cell_filter: CellFilter, track: Track = iter) -> Report:
-    began, planned, broker = time.monotonic(), plan(harness), harness.broker
+    began = time.monotonic()
+    planned = plan(harness)
+    broker = harness.broker
     now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-    report = Report(broker.settings.name, _digest(harness.stage.policies), now, notes=ungoverned(broker))
+    report = Report(
+        app=broker.settings.name, policy_digest=_digest(harness.stage.policies), started=now, notes=ungoverned(broker)
+    )
     report.notes += await _unplanted_marks(harness)
     uncovered = _uncovered(harness, planned)
-    report.uncovered, report.waivers = list(filter(cell_filter.has_route, uncovered)), harness.expectations.waivers
+    report.uncovered = [name for name in uncovered if cell_filter.has_route(name)]
+    report.waivers = harness.expectations.waivers
     if cell_filter.routes or cell_filter.cases:
         report.whole = False
-        report.notes.append(f"This is a part of the matrix: {', '.join([*selection.routes, *selection.cases])}.")
+        chosen = ", ".join([*cell_filter.routes, *cell_filter.cases])
+        report.notes.append(f"This is a part of the matrix: {chosen}.")
     failed: defaultdict[tuple[str, Way], list[Cell]] = defaultdict(list)
     for each in track(cell_filter.choose(planned, uncovered)):
         cell = _unproven_if_baseline_failed(await run_cell(harness, each), failed[each.route, each.way])
@@ -73,7 +81,7 @@ async def run_matrix(harness: Harness, cell_filter: CellFilter, track: Track = i
 
 
 def _unproven_if_baseline_failed(cell: Cell, failed: list[Cell]) -> Cell:
-    """A cell says nothing of its own fact if the same call fails without that."""
+    """Marks a cell as unproven if the same call fails even without the cell's change."""
     for earlier in failed:
         repeats = cell.case == "forged-headers" and cell.reason == earlier.reason
         if repeats or (cell.ok and earlier.case == ALLOWED):
@@ -92,22 +100,30 @@ async def run_cell(harness: Harness, planned: PlannedCell) -> Cell:
     except Failed as failure:
         state, reason = "failed", str(failure)
     except NotApplicable as skip_reason:
-        return Cell(planned.route, *planned.way, planned.case, "not_applicable", str(skip_reason))
-    secrets = {*harness.actors.secrets(), *filter(None, [run.forged.get("Broker-Dispatch")])}
-    return redacted(Cell(planned.route, *planned.way, planned.case, state, reason, run.steps), secrets)
+        state, reason = "not_applicable", str(skip_reason)
+    cell = Cell(
+        route=planned.route, path=planned.way.path, tool=planned.way.tool, case=planned.case, state=state, reason=reason
+    )
+    if state == "not_applicable":
+        return cell
+    secrets = harness.actors.secrets()
+    if "Broker-Dispatch" in run.forged:
+        secrets.add(run.forged["Broker-Dispatch"])
+    return redacted(replace(cell, steps=run.steps), secrets)
 
 
 async def _unplanted_marks(harness: Harness) -> list[str]:
     held = str(await harness.read()).replace("\\'", "'")
-    marks = dict.fromkeys(mark for own in harness.expectations.marks.values() for mark in own)
+    marks = dict.fromkeys(mark for texts in harness.expectations.marks.values() for mark in texts)
     advice = "so its absence from replies may prove nothing"
     return [f"No observer holds the mark `{mark}`, {advice}." for mark in marks if mark not in held]
 
 
 def _uncovered(harness: Harness, planned: list[PlannedCell]) -> list[str]:
-    """The live router's delegable routes, and the tools, that have neither a cell nor a waiver."""
-    rulebook, waivers = harness.broker.services.rulebook(), harness.expectations.waivers
-    # That `read_api` refuses a write says nothing of the route.
+    """Returns the delegable routes and the tools that have neither a cell nor a waiver."""
+    rulebook = harness.broker.services.rulebook()
+    waivers = harness.expectations.waivers
+    # `read_api` refuses every write, so that case does not count as covering the route.
     runs = [each for each in planned if callable(each.script) and each.case != "write-as-read"]
     covered = {name for each in runs for name in (each.route, each.way.tool)}
     delegable = [rule.route for rule in rulebook.every() if not rule.spec.non_delegable]

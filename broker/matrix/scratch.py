@@ -1,4 +1,4 @@
-"""Throwaway databases for the path matrix: made by it, read whole, and put back as they were."""
+"""Throwaway databases, which the matrix creates, reads in full, and restores before each cell."""
 
 import secrets
 import sqlite3
@@ -35,7 +35,7 @@ class ScratchSqlite:
         self._read: tuple[int, Tables] | None = None
 
     def save(self) -> None:
-        # Not before now, since the app may make the file by replacing it.
+        # The connection is opened only now, since the app may have replaced the file while it started.
         self._live = sqlite3.connect(self._file, timeout=30, isolation_level=None)
         self._live.execute("PRAGMA synchronous = OFF")
         self._live.backup(self._clean)
@@ -49,10 +49,11 @@ class ScratchSqlite:
     def restore(self) -> None:
         if self._clean_version != self._version():
             self._clean.backup(self._live, progress=self._stop_if_locked)
-            self._clean_version, self._read = self._version(), None
+            self._clean_version = self._version()
+            self._read = None
 
     def empty_one_table(self) -> None:
-        """Empty one table, as a tool that went round the product might."""
+        """Empties one table, as a tool that bypassed the product might."""
         with closing(sqlite3.connect(self._file, timeout=30, isolation_level=None)) as other:
             other.execute(f"DELETE FROM {_quoted(_last_table_with_rows(self.read()))}")
 
@@ -62,7 +63,7 @@ class ScratchSqlite:
             self._live.close()
 
     def _stop_if_locked(self, status: int, _left: int, _pages: int) -> None:
-        """The connection's timeout has passed by now, and the copy would go on trying for ever."""
+        """Stops a backup that is still locked after the connection's timeout. SQLite would retry it for ever."""
         if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             raise sqlite3.OperationalError(f"{self._file.name} cannot be put back: the app keeps a transaction open")
 
@@ -84,12 +85,14 @@ class ScratchPostgres:
     """A new database on `server`, which is dropped at the end."""
 
     def __init__(self, server: str) -> None:
-        self.name, given = f"matrix_{secrets.token_hex(6)}", make_url(server)
+        self.name = f"matrix_{secrets.token_hex(6)}"
+        given = make_url(server)
         url = given.set(drivername="postgresql+psycopg")
         self.url = given.set(database=self.name).render_as_string(hide_password=False)
         self._server = create_engine(url, isolation_level="AUTOCOMMIT", poolclass=NullPool).connect()
         self._server.exec_driver_sql(f"CREATE DATABASE {self.name}")
-        self._engine, self._schema = create_engine(url.set(database=self.name)), MetaData()
+        self._engine = create_engine(url.set(database=self.name))
+        self._schema = MetaData()
 
     def save(self) -> None:
         self._schema.reflect(self._engine)
@@ -108,7 +111,8 @@ class ScratchPostgres:
                 db.execute(table.delete())
             for table in self._tables:
                 stored = [column.name for column in table.columns if column.computed is None]
-                if rows := [{name: row[name] for name in stored} for row in self._clean[table.name]]:
+                rows = [{name: row[name] for name in stored} for row in self._clean[table.name]]
+                if rows:
                     db.execute(table.insert(), rows)
 
     def empty_one_table(self) -> None:

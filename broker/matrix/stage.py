@@ -1,4 +1,4 @@
-"""What a fixture is handed: the place where it makes state, names actors, and says how facts change."""
+"""`Stage`, through which a fixture makes the app's state, names the actors, and says how each fact changes."""
 
 import os
 from collections.abc import Callable, Collection
@@ -35,7 +35,11 @@ class Stage:
     """A client of the running app, from `seed` on."""
 
     def __init__(self, folder: Path, policies: Path, url: str, stack: AsyncExitStack, guard: DatabaseGuard) -> None:
-        self.folder, self.policies, self.url, self.stack, self._guard = folder, policies, url, stack, guard
+        self.folder = folder
+        self.policies = policies
+        self.url = url
+        self.stack = stack
+        self._guard = guard
         self.values: dict[str, Any] = {}
         """What `$name` stands for in the expectations. A function is called once in each cell that uses it."""
         self.actors: dict[str, ActorCredentials] = {}
@@ -50,9 +54,10 @@ class Stage:
         stack.enter_context(patch.dict(os.environ))
 
     def database(self, name: str = "app", *, server: str | None = None, ignore: Collection[str] = ()) -> str:
-        """The URL of an empty database: the SQLite file `NAME.db` in `folder`, or a new one on a PostgreSQL `server`.
+        """Returns the URL of an empty database: the SQLite file `NAME.db` in `folder`, or one on a PostgreSQL `server`.
 
-        Each table is observed under its own name, bar the tables and `table.column`s in `ignore`, and is put back.
+        The matrix observes each table under its name, and restores it before each cell. It does not observe the tables
+        and `table.column`s in `ignore`.
         """
         database: ScratchSqlite | ScratchPostgres
         if server:
@@ -81,7 +86,9 @@ class Stage:
         person: str | None = None,
         cookie: str | None = None,
     ) -> None:
-        """`token` is delegated, or is a function from abilities to such a token. `person` is their own sign-in.
+        """Names an actor. `person` is the token with which they sign in themselves.
+
+        `token` is a delegated token, or a function that takes abilities and returns such a token.
 
         With `person` alone, the broker's user tokens are minted for them. Where people sign in by a cookie and not by
         a token, `cookie` is that, as `name=value`.

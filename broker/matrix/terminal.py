@@ -1,4 +1,4 @@
-"""The report in a terminal."""
+"""Prints the report to a terminal."""
 
 from collections import Counter, defaultdict
 
@@ -39,7 +39,8 @@ def show(report: Report, console: Console) -> None:
     for name in report.uncovered:
         say(f"UNCOVERED {name}: give it an entry in matrix.yaml, or a waiver", "bold red")
     for fault in report.faults:
-        if cell := fault.cell:
+        cell = fault.cell
+        if cell:
             say(f"caught {fault.name}: {cell.route}: {cell.case}, by {cell.way}: {cell.reason}", "green")
         elif fault.skipped:
             say(f"not planted {fault.name}: {fault.skipped}", "yellow")
@@ -51,9 +52,11 @@ def show(report: Report, console: Console) -> None:
 def _summary(report: Report) -> str:
     counts = report.counts
     parts = [f"{counts[state]:,} {state}" for state in ("failed", "unproven") if counts[state]]
-    parts += [f"{len(report.uncovered)} uncovered"] if report.uncovered else []
-    if planted := report.planted:
-        parts.append(f"{sum(fault.ok for fault in planted)} of {len(planted)} planted faults caught")
+    if report.uncovered:
+        parts.append(f"{len(report.uncovered)} uncovered")
+    if report.planted:
+        caught = sum(fault.ok for fault in report.planted)
+        parts.append(f"{caught} of {len(report.planted)} planted faults caught")
     held = f"{counts['held']:,} of {len(report.ran):,} cells hold"
     return f"{'PASS' if report.ok else 'FAIL'}: {', '.join([held, *parts])} ({report.seconds:.0f} s)"
 
@@ -79,4 +82,6 @@ def _tally(cells: list[Cell]) -> Text:
     held = sum(cell.ok for cell in cells)
     if not cells:
         return Text("-", "dim")
-    return Text(f"{held} ✓", "green") if held == len(cells) else Text(f"{held}/{len(cells)} ✗", "bold red")
+    if held == len(cells):
+        return Text(f"{held} ✓", "green")
+    return Text(f"{held}/{len(cells)} ✗", "bold red")

@@ -1,4 +1,4 @@
-"""Finds out whether the product's handlers would accept the broker's own tokens."""
+"""Finds out whether the product's handlers would accept the broker's user tokens."""
 
 import secrets
 from contextlib import suppress
@@ -13,11 +13,13 @@ from broker.product.forwarded import ForwardedContext
 from broker.product.lifespan import StartupFailed, lifespan_of
 
 Verdict = Literal["asked", "refused", "broke", "open"]
-_MOST = 20
+_MOST_READS = 20
 _FIX = "Where the app finds its user, call `current_actor(request)` first."
 
 
 class _Watched(HandlerContext):
+    """Records whether the handler asked who is calling."""
+
     asked = False
 
     def __getattribute__(self, name: str) -> Any:
@@ -27,11 +29,11 @@ class _Watched(HandlerContext):
 
 
 async def token_findings(services: Services, *, start: bool) -> list[tuple[Literal["fault", "note"], str]]:
-    """For a broker that has its policy and has not started.
+    """Checks a broker that has its policy and has not started.
 
-    Sends listed GETs with a token that is nobody's, so that they do no more than a stranger's could. The fault is to
-    turn one away without having asked `current_actor`. The product's start-up may migrate its database or set workers
-    going, so that runs only with `start`, and only if its handlers break otherwise.
+    This sends listed GETs with a token that belongs to nobody, so they can do no more than a stranger's could. A
+    handler is at fault if it refuses one without calling `current_actor`. The product's start-up may migrate its
+    database or start workers, so it runs only if `start` is set and the handlers break without it.
     """
     if not services.settings.user_tokens.enabled:
         return []
@@ -44,10 +46,16 @@ async def token_findings(services: Services, *, start: bool) -> list[tuple[Liter
     refused = [route for route, verdict in verdicts.items() if verdict == "refused"]
     asked = "asked" in verdicts.values()
     if refused:
-        routes = refused[0] + (f" and {len(refused) - 1} more" if len(refused) > 1 else "")
+        routes = refused[0]
+        if len(refused) > 1:
+            routes += f" and {len(refused) - 1} more"
         return [("note" if asked else "fault", f"{routes} refused a user token without asking whose it is. {_FIX}")]
-    hint = " Its handlers broke; --start runs its start-up first." if "broke" in verdicts.values() and not start else ""
-    return [] if asked else [("note", f"No listed GET showed whether the app accepts user tokens.{hint} {_FIX}")]
+    if asked:
+        return []
+    hint = ""
+    if "broke" in verdicts.values() and not start:
+        hint = " Its handlers broke; --start runs its start-up first."
+    return [("note", f"No listed GET showed whether the app accepts user tokens.{hint} {_FIX}")]
 
 
 async def _try_reads(services: Services, state: dict[str, Any]) -> dict[str, Verdict]:
@@ -59,7 +67,7 @@ async def _try_reads(services: Services, state: dict[str, Any]) -> dict[str, Ver
         and not (rule.write or rule.spec.public or rule.spec.non_delegable)
     ]
     reads.sort(key=lambda rule: rule.pattern.count("{"))
-    return {rule.route: await _try(services, state, PLACEHOLDER.sub("1", rule.pattern)) for rule in reads[:_MOST]}
+    return {rule.route: await _try(services, state, PLACEHOLDER.sub("1", rule.pattern)) for rule in reads[:_MOST_READS]}
 
 
 async def _try(services: Services, state: dict[str, Any], path: str) -> Verdict:
@@ -67,14 +75,19 @@ async def _try(services: Services, state: dict[str, Any], path: str) -> Verdict:
         return None
 
     settings = services.settings
-    authorization, url = f"Bearer {PREFIX}{secrets.token_urlsafe(32)}", settings.url or "http://localhost"
-    scope = ForwardedContext.local(authorization, url, state, settings.identity.credentials).scope(
-        ApiRequest("GET", path)
-    )
-    scope[HANDLER_CONTEXT] = context = _Watched(None, nobody)
+    authorization = f"Bearer {PREFIX}{secrets.token_urlsafe(32)}"
+    url = settings.url or "http://localhost"
+    forwarded = ForwardedContext.local(authorization, url, state, settings.identity.credentials)
+    scope = forwarded.scope(ApiRequest("GET", path))
+    context = _Watched(None, nobody)
+    scope[HANDLER_CONTEXT] = context
     exchange = Exchange(services.product.app, scope, b"", services.background, limit=4096, fresh=True, write=False)
     await exchange.settle(settings.limits.deadline)
     exchange.task.cancel()
     if context.asked:
         return "asked"
-    return "refused" if exchange.status in (401, 403) else "broke" if (exchange.status or 500) >= 500 else "open"
+    if exchange.status in (401, 403):
+        return "refused"
+    if not exchange.status or exchange.status >= 500:
+        return "broke"
+    return "open"

@@ -45,7 +45,7 @@ _JOINED = re.compile(r"(bulk|batch|mass|hard|soft|force)?(delete|remove|purge|de
 
 
 def unjoined(words: Iterable[str]) -> set[str]:
-    """The words, and the parts of one such as `bulkdelete`."""
+    """Returns the words, together with the parts of a compound such as `bulkdelete`."""
     found = set(words)
     for joined in filter(None, map(_JOINED.fullmatch, list(found))):
         found.update(filter(None, joined.groups()))
@@ -81,7 +81,7 @@ def _get_acts(facts: RouteFacts) -> bool:
 
 
 def _post_only_reads(facts: RouteFacts) -> bool:
-    """A write that passed for a read would be open to read-only tokens, so the path and the names must agree."""
+    """The path and the names must both say so, since a write that passed for a read would be open to read tokens."""
     last = facts.segments[-1] if facts.segments else []
     if not _asks_to_read(last) or shows_a_write(facts):
         return False
@@ -91,7 +91,7 @@ def _post_only_reads(facts: RouteFacts) -> bool:
     if last == ["count"] and previous.startswith("{"):
         # It may count a visit to that one object.
         return False
-    # A verb that the path does not have is a second witness, as "Read Flows" is for /flows/filter.
+    # A reading verb that is not in the path is separate evidence, as "Read Flows" is for /flows/filter.
     leads = {name[0] for name in [*facts.names, facts.described] if name}
     if leads & _READING - set(last):
         return True
@@ -102,13 +102,13 @@ def _post_only_reads(facts: RouteFacts) -> bool:
         return True
     if any(not _singular(name) <= {*_singular(facts.path_words), "post", "api"} for name in facts.names):
         return False
-    # Only the path is left to go by. A /filter or a /list on its own may be something that is made.
+    # Only the path is left as evidence. A POST to /filter or /list alone may create a filter or a list.
     is_of_a_collection = previous.endswith("s")
     return last == ["search"] or (is_of_a_collection and last in (["filter"], ["count"], ["query"]))
 
 
 def _asks_to_read(segment: list[str]) -> bool:
-    """Such as `filter`, `count-runs` or `batch-get`, and not `value_list_items`."""
+    """Whether the segment names a read, as `count-runs` and `batch-get` do. `value_list_items` does not."""
     words = [word for word in segment if word not in BULK]
     if words != segment and words in (["get"], ["read"]):
         return True
@@ -134,7 +134,7 @@ def _singular(words: Iterable[str]) -> set[str]:
 
 
 def shows_a_write(facts: RouteFacts) -> bool:
-    """Whether anything that the route says of itself, beside its method, points to a write."""
+    """Whether anything about the route, other than its method, suggests a write."""
     if facts.summary and facts.summary.creates:
         return True
     if any(name[0] in WRITING for name in facts.names):

@@ -1,4 +1,4 @@
-"""Writes one call in each way in, sends it, and reads the answer as a client would."""
+"""Turns one call into a request for each way in, sends it, and reads the answer as a client would."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -23,7 +23,7 @@ _META = {"io.modelcontextprotocol/protocolVersion": _PROTOCOL_VERSION, "io.model
 
 
 class Way(NamedTuple):
-    """`tool` is the one that `path` goes through. Direct REST has none."""
+    """A way in. `path` is one of PATHS, and `tool` is the tool that it calls. Direct REST calls none."""
 
     path: str
     tool: str | None = None
@@ -35,7 +35,11 @@ class Way(NamedTuple):
 
 @dataclass(frozen=True)
 class MatrixCall:
-    """`respell` rewrites the path, and `forged` are further HTTP headers."""
+    """A request that does not depend on the way in.
+
+    `extra` holds further arguments for a named tool, `forged` holds further HTTP headers, and `respell` rewrites the
+    path.
+    """
 
     route: str
     params: Mapping[str, Any]
@@ -76,17 +80,19 @@ class ClientReply:
             verdict = "replayed" if outcome.get("replayed") else "ok"
         elif verdict == "route_refused":
             verdict = str(outcome["http_status"])
-        return cls(verdict, text, outcome.get("approval_id"), outcome.get("operation_id"))
+        return cls(verdict, text, approval_id=outcome.get("approval_id"), operation_id=outcome.get("operation_id"))
 
 
 class Ways:
     def __init__(self, stage: Stage) -> None:
-        self._stage, self._broker, self._url = stage, stage.broker, httpx2.URL(stage.url)
+        self._stage = stage
+        self._broker = stage.broker
+        self._url = httpx2.URL(stage.url)
         self._wire = httpx2.AsyncHTTPTransport()
         stage.stack.push_async_callback(self._wire.aclose)
 
     def write(self, way: Way, call: MatrixCall) -> str:
-        """The request as the report shows it, which is without its credential."""
+        """Returns the request as the report shows it, without its credential."""
         forged = "".join(f"\n{name}: {value}" for name, value in call.forged.items())
         if way.tool:
             return f"{way.tool} {json.dumps(self._arguments(way, call), ensure_ascii=False)}{forged}"
@@ -96,7 +102,7 @@ class Ways:
         return f"{request.method} {_target(request)}{headers}{forged}{body}"
 
     async def send(self, way: Way, call: MatrixCall) -> ClientReply:
-        credential = call.token and authorization(call.token)
+        credential = authorization(call.token) if call.token else None
         try:
             if way.tool is None:
                 return _client_reply(await self.fetch(call))
@@ -105,22 +111,26 @@ class Ways:
         except httpx2.TransportError as error:
             return ClientReply("no_answer", repr(error))
         result = await self._broker.call(way.tool, self._arguments(way, call), authorization=credential)
-        return ClientReply.of(result.outcome.fields(), _said(result.content))
+        return ClientReply.of(result.outcome.fields(), _text_of(result.content))
 
     async def fetch(self, call: MatrixCall) -> httpx2.Response:
         """Sends the call by direct REST."""
-        request, headers = self._request(call), _http_headers(call)
-        headers |= dict(request.headers) | ({} if request.body is None else {"content-type": request.content_type})
+        request = self._request(call)
+        headers = _http_headers(call) | dict(request.headers)
+        if request.body is not None:
+            headers["content-type"] = request.content_type
         return await self._http(request.method, _target(request), headers, request.body)
 
     def headers(self, way: Way, route: str) -> dict[str, str]:
-        """The declared headers that a caller can choose by this way in, under the names of their arguments."""
-        settings, tools = self._broker.settings, self._broker.services.tools
+        """Returns the declared headers that a caller can choose by this way in, by the names of their arguments."""
+        settings = self._broker.settings
+        tools = self._broker.services.tools
         found = dict(settings.headers.request)
         if way.named:
             if tools.discovered_name_at(route):
                 return {}
-            if signature := self._signature(route):
+            signature = self._signature(route)
+            if signature:
                 targets = {name: each.target for name, each in signature.arguments.items()}
                 found = {name: target.name for name, target in targets.items() if target.location == "header"}
             offered = tools.catalogue.tools[way.tool or ""].definition["inputSchema"].get("properties", ())
@@ -129,7 +139,7 @@ class Ways:
         return {argument: name for argument, name in found.items() if name.lower().encode() not in credentials}
 
     def route_of(self, call: MatrixCall) -> str | None:
-        """The route that the live router takes the call for."""
+        """Returns the route that the app's router matches for this call."""
         scope = forwarded_context(self._stage, None).scope(ApiRequest(call.method, call.path))
         found = self._broker.services.rulebook().find(scope)
         return found.route if found else None
@@ -149,35 +159,51 @@ class Ways:
             return {"method": call.method, "path": call.path, **query, **body, **given}
         if self._broker.services.tools.discovered_name_at(call.route):
             return {**body.get("body", {}), **call.extra, **given}
-        places = {"path": call.params, "query": call.query, "body": call.body if isinstance(call.body, dict) else {}}
-        flat = {**(places["body"] or body), **call.query, **call.params}
+        return {**self._named_tool_arguments(way, call), **call.extra, **given}
+
+    def _named_tool_arguments(self, way: Way, call: MatrixCall) -> dict[str, Any]:
+        """Returns the call's path parameters, query and body as the flat arguments that a named tool takes."""
+        has_body = call.body is not ABSENT
+        fields = call.body if isinstance(call.body, dict) else {}
+        flat = dict(fields)
+        if has_body and not fields:
+            flat["body"] = call.body
+        flat |= {**call.query, **call.params}
+
+        # The signature renames an argument whose name is used in more than one place.
+        places = {"path": call.params, "query": call.query, "body": fields}
         signature = self._signature(call.route)
-        for name, argument in signature.arguments.items() if signature else ():
+        arguments = signature.arguments if signature else {}
+        for name, argument in arguments.items():
             target = argument.target
-            if argument.role == "body" and body:
+            if argument.role == "body" and has_body:
                 flat[name] = call.body
             elif target.name in places.get(target.location, ()):
                 flat[name] = places[target.location][target.name]
+
         schema = self._broker.services.tools.catalogue.tools[way.tool or ""].definition["inputSchema"]
-        # What the tool fixes, or does not offer, is not the caller's to give.
-        offered = flat.keys() if schema.get("additionalProperties") is True else schema.get("properties", ())
-        return {**{name: value for name, value in flat.items() if name in offered}, **call.extra, **given}
+        if schema.get("additionalProperties") is True:
+            return flat
+        # The caller cannot give an argument that the tool fixes or does not offer.
+        return {name: value for name, value in flat.items() if name in schema.get("properties", ())}
 
     def _request(self, call: MatrixCall) -> ApiRequest:
         declared = self._broker.settings.headers.request
         headers = {declared.get(name, name): str(value) for name, value in call.headers.items()}
         controls = {"Broker-Approval": call.approval_id, "Idempotency-Key": call.idempotency_key}
         request = None
-        if signature := self._signature(call.route):
+        signature = self._signature(call.route)
+        if signature:
             # A REST client is held to no schema, so what the signature refuses is sent all the same.
             with suppress(BadArguments):
                 request = signature.build_at(call.path, call.query, call.body, {})
         request = request or undocumented(call.method, call.path, call.query, call.body, {})
-        pairs = (*request.headers, *((name, value) for name, value in (headers | controls).items() if value))
+        added = [(name, value) for name, value in (headers | controls).items() if value]
+        pairs = (*request.headers, *added)
         return ApiRequest(request.method, request.path, request.query, pairs, request.body, request.content_type)
 
     async def _http(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> httpx2.Response:
-        """Below the client, which would tidy the odd spellings of a path, and costs as much as the gate does."""
+        """Uses the transport directly. The client would normalize an odd path, and takes as long as the gate does."""
         extensions = {"target": target.encode(), "timeout": {"read": _TIMEOUT_SECONDS}}
         headers |= {"host": self._stage.http.headers["host"]}
         request = httpx2.Request(method, self._url, headers=headers, content=body, extensions=extensions)
@@ -196,13 +222,14 @@ class Ways:
         )
         if response.status_code != 200:
             return _client_reply(response)
-        if result := response.json().get("result"):
-            return ClientReply.of(result["_meta"]["broker/outcome"], _said(result["content"]))
+        result = response.json().get("result")
+        if result:
+            return ClientReply.of(result["_meta"]["broker/outcome"], _text_of(result["content"]))
         return ClientReply("protocol_error", response.text)
 
 
 def client(url: str, public: str | None) -> httpx2.AsyncClient:
-    """Keeps no cookie, and reaches `url` as a proxy for the `public` address would."""
+    """Returns a client that keeps no cookies, and calls `url` as a proxy for the `public` address would."""
     http = httpx2.AsyncClient(base_url=url, trust_env=False, timeout=_TIMEOUT_SECONDS)
     http.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
     http.headers["host"] = urlsplit(public or url).netloc
@@ -210,25 +237,31 @@ def client(url: str, public: str | None) -> httpx2.AsyncClient:
 
 
 def _http_headers(call: MatrixCall) -> dict[str, str]:
-    return {**call.forged, **({"authorization": authorization(call.token)} if call.token else {})}
+    headers = dict(call.forged)
+    if call.token:
+        headers["authorization"] = authorization(call.token)
+    return headers
 
 
 def _target(request: ApiRequest) -> str:
     return f"{request.path}?{request.query}" if request.query else request.path
 
 
-def _said(content: list[dict[str, Any]]) -> str:
+def _text_of(content: list[dict[str, Any]]) -> str:
     return "\n".join(block["text"] if block["type"] == "text" else json.dumps(block) for block in content)
 
 
 def _client_reply(response: httpx2.Response) -> ClientReply:
-    status, headers = response.status_code, response.headers
+    status = response.status_code
+    headers = response.headers
     text = f"HTTP {status}\n{response.text}".rstrip()
     if "broker-status" in headers and headers.get("content-type") == "application/problem+json":
         with suppress(ValueError, KeyError, TypeError):
             return ClientReply.of(response.json(), text)
-    verdict = "replayed" if headers.get("broker-replayed") else "ok"
+    verdict = str(status)
     # A redirect is an answer to someone who is signed in, and a refusal to someone who is not.
     redirected = status < 400 and "authorization" in response.request.headers
     answered = status < 300 or (redirected and headers.get("broker-status") != "unknown")
-    return ClientReply(verdict if answered else str(status), text, operation_id=headers.get("broker-operation"))
+    if answered:
+        verdict = "replayed" if headers.get("broker-replayed") else "ok"
+    return ClientReply(verdict, text, operation_id=headers.get("broker-operation"))

@@ -17,9 +17,8 @@ from product_api.routes import issues
 from product_api.seed import seed as sample_data
 
 ACTORS = {"caller": "member", "colleague": "owner", "outsider": "outsider"}
-ACME, GLOBEX = (
-    select(Organization.id).where(Organization.slug == slug).scalar_subquery() for slug in ("acme", "globex")
-)
+ACME = select(Organization.id).where(Organization.slug == "acme").scalar_subquery()
+GLOBEX = select(Organization.id).where(Organization.slug == "globex").scalar_subquery()
 
 
 async def build(stage: Stage) -> Broker:
@@ -67,7 +66,8 @@ def seed(stage: Stage) -> None:
     stage.case("changed-audience")(lambda: execute(team.values(people=["stranger@example.com"])))
     stage.case("changed-attachment")(lambda: execute(attachment(ACME, "notes.txt", 2, b"Other notes.")))
 
-    # The matrix edits the first issue by itself, through PATCH. No route can give its number to another.
+    # The matrix edits the first issue by itself, through PATCH. No route gives an issue's number to another issue, so
+    # the fixture does that.
     renumber = update(Issue).where(Issue.org_id == ACME)
     swap = [renumber.where(Issue.number == old).values(number=new) for old, new in ((1, 3), (2, 1))]
     stage.case("replaced-object")(lambda: execute(*swap))

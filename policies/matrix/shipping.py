@@ -30,11 +30,12 @@ Fixed
 async def seed(stage: Stage) -> None:
     app = stage.broker
     product: Any = app.product
-    users, key = sample_data(product.state.engine), new_key()
+    users = sample_data(product.state.engine)
+    key = new_key()
     app.vault.keys = lambda: [key]
     await app.vault.set_revealable("acme/guest-wifi", "correct horse battery")
     await app.vault.set_revealable("globex/safe", "globex-secret")
-    yard, elsewhere = await _observed(stage, ""), await _observed(stage, "other ")
+    destinations, elsewhere = await _observed(stage, ""), await _observed(stage, "other ")
 
     async def point_at(there: Yard) -> None:
         await there.name_destinations(app, str(users["owner"]))
@@ -49,7 +50,7 @@ async def seed(stage: Stage) -> None:
                 await app.effects.permits.withdraw(permit.id, by=None)
 
     async def take_lease(attempt: Attempt) -> None:
-        """As another worker does, once this one has stalled past its lease."""
+        """Takes the lease as another worker would, once this one has stalled past it."""
 
         def work(tx: Any) -> None:
             mine = next(each for each in leases.due(tx, math.inf) if each.id == attempt.id)
@@ -57,10 +58,10 @@ async def seed(stage: Stage) -> None:
 
         await app.database.write(work)
 
-    await point_at(yard)
-    await _upload(stage, yard)
+    await point_at(destinations)
+    await _upload(stage, destinations)
     stalled = _stalling(stage)
-    # With new permits and its own secret, so that only the approval stands in the way.
+    # The new destination has its own permits and secret, so only the approval can refuse the call.
     stage.case("replaced-destination")(partial(point_at, elsewhere))
     stage.case("missing-permit")(
         partial(app.database.write, partial(permits.prune, before=time.time() + 10 * 365 * 86400))
@@ -72,20 +73,20 @@ async def seed(stage: Stage) -> None:
 async def _observed(stage: Stage, label: str) -> Yard:
     folder = stage.folder / f"{label}destinations"
     folder.mkdir()
-    yard = await stage.stack.enter_async_context(open_yard(folder))
-    heads = yard.folder / "code.git/refs/heads"
+    destinations = await stage.stack.enter_async_context(open_yard(folder))
+    heads = destinations.folder / "code.git/refs/heads"
 
     def branches() -> dict[str, str]:
         return {path.relative_to(heads).as_posix(): path.read_text() for path in heads.rglob("*") if path.is_file()}
 
     stage.observe(f"{label}branches", branches, restore=partial(shutil.rmtree, heads / "fix"))
-    stage.watch(f"{label}packages", yard.packages)
-    stage.watch(f"{label}deployments", yard.deployments)
-    return yard
+    stage.watch(f"{label}packages", destinations.packages)
+    stage.watch(f"{label}deployments", destinations.deployments)
+    return destinations
 
 
 def _stalling(stage: Stage) -> list[Callable[[Attempt], Awaitable[None]]]:
-    """What is put in this list happens after an effect has passed its checks, and before its adapter runs."""
+    """Returns a list of functions that run after an effect has passed its checks, and before its adapter runs."""
     meanwhile: list[Callable[[Attempt], Awaitable[None]]] = []
 
     async def stall(execute: Any, attempt: Attempt, *rest: Any) -> Any:
@@ -99,9 +100,9 @@ def _stalling(stage: Stage) -> list[Callable[[Attempt], Awaitable[None]]]:
     return meanwhile
 
 
-async def _upload(stage: Stage, yard: Yard) -> None:
-    await yard.git("clone", "--bare", "code.git", "work.git")
-    git = partial(yard.git, "--git-dir=work.git")
+async def _upload(stage: Stage, destinations: Yard) -> None:
+    await destinations.git("clone", "--bare", "code.git", "work.git")
+    git = partial(destinations.git, "--git-dir=work.git")
     await git("fast-import", given=_FIX)
     files = {
         "bundle": await git("bundle", "create", "-", "main..fix"),

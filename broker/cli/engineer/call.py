@@ -62,7 +62,7 @@ def reach(
     policies: Path | None,
     data: Path,
 ) -> Any:
-    """A running broker's result for the tool, or with `app`, whatever `in_process` gives."""
+    """Calls the tool on a running broker and returns its result. With `app`, it starts that and awaits `in_process`."""
     if url is None and app is None:
         url, token = _demo(data, token)
     if token is None:
@@ -72,16 +72,18 @@ def reach(
         async with load(str(app), policies) as broker:
             return await in_process(broker, f"Bearer {token}")
 
-    return _over_http(url, token, tool, arguments) if url else asyncio.run(started())
+    if url:
+        return _over_http(url, token, tool, arguments)
+    return asyncio.run(started())
 
 
 def show(result: Any) -> None:
     for block in result["content"]:
-        print(
-            block["text"]
-            if block["type"] == "text"
-            else f"[{block['type']}: {block.get('resource', block).get('mimeType')}]"
-        )
+        if block["type"] == "text":
+            print(block["text"])
+        else:
+            media_type = block.get("resource", block).get("mimeType")
+            print(f"[{block['type']}: {media_type}]")
     raise typer.Exit(int(result["isError"]))
 
 
@@ -102,6 +104,7 @@ def _over_http(url: str, token: str, tool: str, arguments: dict[str, Any]) -> An
         raise Failure(f"no answer from {url} ({type(error).__name__}); is the broker running?") from None
     if response.status_code != 200 or "json" not in response.headers.get("content-type", ""):
         raise Failure(f"{url} answered {response.status_code}: {response.text[:500]}")
-    if error_member := response.json().get("error"):
-        raise Failure(error_member["message"])
-    return response.json()["result"]
+    answer = response.json()
+    if answer.get("error"):
+        raise Failure(answer["error"]["message"])
+    return answer["result"]

@@ -51,7 +51,8 @@ def command(target: Target, policies: Policies = None) -> None:
     policy = read_policy(folder, os.environ, {}, SECTIONS)
     app = app.product if isinstance(app, Broker) else app
     product = Product(app, policy.settings.product, folder, policy.settings.url)
-    drafts, settings_file = asyncio.run(_drafts(app, product, policy.settings)), policy_file(folder, "broker").path
+    drafts = asyncio.run(_drafts(app, product, policy.settings))
+    settings_file = policy_file(folder, "broker").path
     if not settings_file.exists():
         append(settings_file, [schemas.modeline("broker")], list(settings_lines(drafts, product)))
         policy = read_policy(folder, os.environ, {}, SECTIONS)
@@ -71,12 +72,15 @@ def command(target: Target, policies: Policies = None) -> None:
     if not isinstance(app, Broker):
         steps += _identity_steps(policy.settings, settings_file)
     steps.append(f"In {routes_file}, remove the # before each route that assistants may use.")
-    steps.append(shlex.join(["broker", "serve", target, *(["--policies", str(policies)] if policies else [])]))
+    serve = ["broker", "serve", target]
+    if policies:
+        serve += ["--policies", str(policies)]
+    steps.append(shlex.join(serve))
     print("\nNext:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
 
 
 async def _drafts(app: ASGIApp, product: Product, settings: Settings) -> list[RouteDraft]:
-    """Some apps add routes as they start. One that cannot start here, for want of its database, still has the rest."""
+    """Starts the app first, since some add routes then. If it cannot start here, its other routes are still drafted."""
     state: dict[str, Any] = {}
     async with AsyncExitStack() as stack:
         try:
@@ -89,7 +93,7 @@ async def _drafts(app: ASGIApp, product: Product, settings: Settings) -> list[Ro
 
 
 def _unmentioned(drafts: list[RouteDraft], file: Path, policy: Policy, builtin: BuiltInRoutes) -> list[RouteDraft]:
-    """Those with no rule, live or commented out, and not at a path that the broker takes for itself."""
+    """Returns the drafts that have no rule, even a commented one, and whose path the broker does not serve itself."""
     known = set(policy.rules)
     for key in filter(None, map(_ROUTE_KEY.match, read(file).splitlines())):
         with suppress(ValueError):
@@ -102,12 +106,13 @@ def _add_tools(drafts: list[RouteDraft], folder: Path, policy: Policy) -> None:
     written = (name for path in folder.glob("[!.~]*.y*ml") for name in _TOOL_KEY.findall(read(path)))
     taken = {*_BUILT_IN, *policy.tools, *written}
     for family, members in by_family(drafts).items():
-        if lines := list(tool_lines(members, taken)):
+        lines = list(tool_lines(members, taken))
+        if lines:
             append(folder / f"{family[:64]}.yaml", _TOOLS, lines)
 
 
 def _collision_steps(product: Product, builtin: BuiltInRoutes) -> list[str]:
-    """An existing broker.yaml is never changed, and some collisions only the product can mend."""
+    """Tells the user of a path that both the app and the broker claim. `init` never changes an existing broker.yaml."""
     try:
         check_collisions(product, builtin)
     except PolicyError as error:
@@ -116,8 +121,11 @@ def _collision_steps(product: Product, builtin: BuiltInRoutes) -> list[str]:
 
 
 def _identity_steps(settings: Settings, file: Path) -> list[str]:
-    if whoami := settings.identity.whoami:
+    whoami = settings.identity.whoami
+    if whoami:
         print(f"Callers are recognized by asking {whoami.route}; see {file}.")
     if settings.governs == "mcp-only":
         print("A credential that MCP has accepted is governed on direct REST too. Other traffic is untouched.")
-    return [] if whoami or settings.identity.jwt else [f"In {file}, say under `identity` how callers are recognized."]
+    if whoami or settings.identity.jwt:
+        return []
+    return [f"In {file}, say under `identity` how callers are recognized."]

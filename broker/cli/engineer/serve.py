@@ -19,7 +19,8 @@ def command(
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines, with one for each decision.")] = False,
 ) -> None:
     """Serve an app with the broker on it. SIGHUP reloads the rules and tools."""
-    broker, sock = load(target, policies), bound(host, port)
+    broker = load(target, policies)
+    sock = bound(host, port)
     if json_logs:
         log_to_stderr(as_json=True)
         broker.services.audit.listeners["log"] = log_decision
@@ -31,14 +32,15 @@ def command(
         watching = asyncio.create_task(reloader.watch()) if reload else None
         if not broker.policy.rules:
             print(f"No route is open to assistants yet; list some in {broker.policies / 'routes.yaml'}.")
-        url = broker.settings.url or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{sock.getsockname()[1]}"
+        loopback = "[::1]" if ":" in host else "127.0.0.1"
+        url = broker.settings.url or f"http://{loopback}:{sock.getsockname()[1]}"
         # Whoever reads the next line may connect at once.
         sock.listen()
         print(f"MCP is at {url}{broker.services.builtin.mcp_path}", flush=True)
         try:
-            # Running writes are not cut by this: the broker drains them afterwards.
-            patience = broker.settings.limits.deadline + 5
-            await serve(broker, sock, root_path=root_path, timeout_graceful_shutdown=patience)
+            # This timeout does not cancel running writes, since the broker waits for them afterwards.
+            timeout = broker.settings.limits.deadline + 5
+            await serve(broker, sock, root_path=root_path, timeout_graceful_shutdown=timeout)
         finally:
             if watching:
                 watching.cancel()

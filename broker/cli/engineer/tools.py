@@ -43,8 +43,16 @@ def command(
         return
     table = Table("Tool", "Route", "Needs", Column("Tokens", justify="right"), box=None, pad_edge=False)
     for tool in tools:
-        route = tool.rule.route if tool.rule else "any listed read" if tool.read_only else "any listed route"
-        needs = [*sorted(tool.rule.needs), *(["approval"] if tool.rule.spec.approval else [])] if tool.rule else []
+        needs = []
+        if tool.rule:
+            route = tool.rule.route
+            needs = sorted(tool.rule.needs)
+            if tool.rule.spec.approval:
+                needs.append("approval")
+        elif tool.read_only:
+            route = "any listed read"
+        else:
+            route = "any listed route"
         table.add_row(Text(tool.name), Text(route), Text(", ".join(needs)), f"{tokens(tool.definition):,}")
     Console(width=200).print(table)
     total = sum(tokens(tool.definition) for tool in tools)
@@ -52,5 +60,5 @@ def command(
 
 
 def tokens(definition: object) -> int:
-    """Counts the pieces that a byte-pair tokenizer starts from, with long ones as several."""
+    """Estimates tokens by splitting the JSON as a byte-pair tokenizer first does. A long word counts as several."""
     return len(_PIECE.findall(json.dumps(definition, separators=(",", ":"), ensure_ascii=False)))

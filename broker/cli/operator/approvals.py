@@ -31,7 +31,11 @@ def listing(
 ) -> None:
     """List the approvals that are pending, newest first."""
     now = time.time()
-    equal = ({} if every else {"state": "pending"}) | ({"subject": subject} if subject else {})
+    equal = {}
+    if not every:
+        equal["state"] = "pending"
+    if subject:
+        equal["subject"] = subject
 
     def find(tx: Tx) -> list[approvals.Approval]:
         return approvals.find(tx, limit=limit, live_at=None if every else now, **equal)
@@ -49,14 +53,24 @@ def show(id: str, policies: Policies = None, database: DatabaseUrl = None, data:
     approval = stored(lambda services: services.approvals.get(id, None), policies, database, data)
     if approval is None:
         raise Failure("There is no such approval; `broker approvals list --all` gives their ids.")
-    intent, terms = Intent.load(approval.request), contents.terms_of(approval.terms)
+    intent = Intent.load(approval.request)
+    terms = contents.terms_of(approval.terms)
+    decided = None
+    if approval.decided_by:
+        decided = f"{timestamp(approval.decided_at)} by the {approval.decided_by}"
     print_facts(
-        {"approval": approval.id, "state": approval.state_at(time.time())}
-        | origin(approval)
-        | {"asked": timestamp(approval.created_at), "expires": timestamp(approval.expires_at)}
-        | {"decided": approval.decided_by and f"{timestamp(approval.decided_at)} by the {approval.decided_by}"}
+        {
+            "approval": approval.id,
+            "state": approval.state_at(time.time()),
+            **origin(approval),
+            "asked": timestamp(approval.created_at),
+            "expires": timestamp(approval.expires_at),
+            "decided": decided,
+        }
     )
-    print_parts([*([("Terms", terms)] if terms else []), *contents.request_of(intent, approval.body, terms)])
+    if terms:
+        print_parts([("Terms", terms)])
+    print_parts(contents.request_of(intent, approval.body, terms))
 
 
 @command.command()

@@ -50,17 +50,26 @@ def command(
     given = {"subject": subject, "tenant": tenant, "connection": connection, "way": way, "tool": tool, "route": route}
     given |= {"status": status, "code": code, "operation_id": operation, "approval_id": approval}
     equal: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    bounds = _bound("--since", since), _bound("--until", until)
+    first = _bound("--since", since)
+    last = _bound("--until", until)
+    write = _json if as_json else _line
 
     async def stream(services: Services) -> None:
-        (after, before), left = bounds, limit or float("inf")
+        after, before = first, last
+        left = limit or float("inf")
         while left:
             size = int(min(left, _BATCH))
             find = partial(events.find, limit=size, after=after, before=before, newest=newest, **equal)
-            if batch := await services.database.read(find):
-                print("\n".join(map(_json if as_json else _line, batch)))
-                after, before = (after, batch[-1].id) if newest else (batch[-1].id, before)
-            left = left - size if len(batch) == size else 0
+            batch = await services.database.read(find)
+            if batch:
+                print("\n".join(map(write, batch)))
+            if len(batch) < size:
+                return
+            left -= size
+            if newest:
+                before = batch[-1].id
+            else:
+                after = batch[-1].id
 
     stored(stream, policies, database, data)
 
@@ -77,7 +86,7 @@ def _bound(option: str, text: str | None) -> str | None:
 
 
 def _json(event: Event) -> str:
-    """All ASCII, so that it is as safe on a terminal as in a file."""
+    """The line is all ASCII, so that it is as safe on a terminal as in a file."""
     return json.dumps(
         event._asdict() | {"at": datetime.fromtimestamp(event.at, UTC).isoformat(timespec="microseconds")}
     )

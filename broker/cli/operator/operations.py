@@ -35,10 +35,14 @@ def listing(
     """List the operations that need a ruling, newest first."""
     if state not in ("all", *OPERATION):
         raise Failure(f"--state must be all, or one of {', '.join(OPERATION)}")
-    equal = ({} if state == "all" else {"state": state}) | ({"subject": subject} if subject else {})
+    equal = {}
+    if state != "all":
+        equal["state"] = state
+    if subject:
+        equal["subject"] = subject
 
     async def find(services: Services) -> list[Operation]:
-        # The server that crashed may still be down.
+        # A server that crashed may still be down, so this marks the operations that it left behind.
         await services.operations.recover()
         return await services.database.read(lambda tx: operations.find(tx, limit=limit, before=None, **equal))
 
@@ -53,14 +57,25 @@ def listing(
 def show(id: str, policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
     """Print what an operation intended, what was accepted and what was proved."""
     operation = stored(lambda services: services.operations.get(id, None), policies, database, data)
-    outcome, reply = outcome_of(operation), stored_reply(operation)
+    outcome = outcome_of(operation)
+    reply = stored_reply(operation)
+    proved = None
+    if operation.proved_by:
+        proved = f"{timestamp(operation.proved_at)} by the {operation.proved_by}"
     print_facts(
-        {"operation": operation.id, "outcome": f"{outcome.status} ({outcome.code})", "effects": outcome.effects}
-        | {"detail": outcome.detail, "attempt": "ended" if operation.ended else "may still be running"}
-        | origin(operation)
-        | {"approval": outcome.approval_id, "run key": operation.run_key}
-        | {"intended": timestamp(operation.created_at), "accepted": reply and f"status {reply.status}"}
-        | {"proved": operation.proved_by and f"{timestamp(operation.proved_at)} by the {operation.proved_by}"}
+        {
+            "operation": operation.id,
+            "outcome": f"{outcome.status} ({outcome.code})",
+            "effects": outcome.effects,
+            "detail": outcome.detail,
+            "attempt": "ended" if operation.ended else "may still be running",
+            **origin(operation),
+            "approval": outcome.approval_id,
+            "run key": operation.run_key,
+            "intended": timestamp(operation.created_at),
+            "accepted": f"status {reply.status}" if reply else None,
+            "proved": proved,
+        }
     )
     print_parts(contents.request_of(Intent.load(operation.request), operation.body))
     if reply and reply.body:

@@ -40,9 +40,11 @@ def command(
 
 
 def _end_authority(tx: Tx, now: float) -> dict[str, int]:
-    """How many rows each step changed. An extension's rows are ended whether or not it is configured now."""
+    """Returns how many rows each step changed. It ends an extension's rows even if that is not configured now."""
     at: BindParameter[float] = bindparam("now")
-    approval, permit, token = approvals.table.c, permits.table.c, tokens.table.c
+    approval = approvals.table.c
+    permit = permits.table.c
+    token = tokens.table.c
     open_approvals = (one_of(approval.state, sources(APPROVAL, "withdrawn")), approval.expires_at > at)
     withdrawn = {"state": "withdrawn", "decided_at": at, "decided_by": "operator"}
     statements = {

@@ -22,7 +22,7 @@ command = typer.Typer(no_args_is_help=True, help="Keep secrets in the vault. No 
 
 
 def read_value() -> str:
-    """Never from an argument, which other processes and the shell's history can see."""
+    """Reads a secret from a prompt or standard input. An argument would show in the process list and shell history."""
     if sys.stdin.isatty():
         return str(typer.prompt("Secret", hide_input=True))
     try:
@@ -45,7 +45,8 @@ async def _binding(broker: Broker, written: str) -> tuple[str, str]:
     kind, _, name = to.partition(":")
     if not address and kind == "destination":
         name, _, tenant = name.partition("@")
-        if found := await broker.effects.destinations.get(name, unquote(tenant)):
+        found = await broker.effects.destinations.get(name, unquote(tenant))
+        if found:
             return found.binding, found.url
     upstreams = broker.settings.section("upstreams", Upstreams)
     if not address and kind == "upstream" and name in upstreams:
@@ -79,10 +80,12 @@ def put(
 
     async def work(broker: Broker) -> None:
         if revealable:
-            return await broker.vault.set_revealable(name, read_value())
+            await broker.vault.set_revealable(name, read_value())
+            return
         addresses = dict([await _binding(broker, each) for each in bound or ()])
         await broker.vault.set(name, read_value(), bound=addresses)
-        return print(*(f"{name} may be sent to {to} at {address}" for to, address in addresses.items()), sep="\n")
+        for to, address in addresses.items():
+            print(f"{name} may be sent to {to} at {address}")
 
     _change(name, "secret_set", work, policies, database, data)
 

@@ -37,18 +37,22 @@ def command(
 async def _check(target: str | None, policies: Path | None, *, start: bool) -> list[Finding]:
     async with inspected(target, policies) as broker:
         Console(width=300).print(_routes(broker))
-        return [*(Finding(*each) for each in await token_findings(broker.services, start=start)), *findings(broker)]
+        about_tokens = await token_findings(broker.services, start=start)
+        return [Finding(level, text) for level, text in about_tokens] + findings(broker)
 
 
 def _routes(broker: Broker) -> Table:
-    rulebook, builtin, tools = broker.services.rulebook(), broker.services.builtin.routes, defaultdict(list)
+    rulebook = broker.services.rulebook()
+    builtin = broker.services.builtin.routes
+    tools = defaultdict(list)
     for tool in broker.services.tools.catalogue.tools.values():
-        tools[tool.rule and tool.rule.route].append(tool.name)
+        if tool.rule:
+            tools[tool.rule.route].append(tool.name)
     table = Table("Route", "Rule", "Tools", box=None, pad_edge=False)
     ruled = [rule.route for rule in rulebook.every()]
-    for route in dict.fromkeys(
-        [*(each for each in rulebook.routes if not (each in builtin and builtin[each].resolve)), *ruled]
-    ):
+    # A route that stands for all of an upstream's tools is shown through its rules.
+    served = [route for route in rulebook.routes if not (route in builtin and builtin[route].resolve)]
+    for route in dict.fromkeys(served + ruled):
         open_to_all = route in builtin and builtin[route].access == "anyone"
         rule = "sign-in or discovery" if open_to_all else _in_words(rulebook.rule_of(route))
         table.add_row(Text(route), Text(rule), Text(", ".join(tools[route])))

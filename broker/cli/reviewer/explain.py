@@ -35,23 +35,29 @@ def command(
     who = token or Actor(subject=subject or "anyone", abilities=(abilities or "").replace(",", " "), delegated=True)
 
     async def ask() -> Explanation:
-        async with _running(target, policies, data) if token else inspected(target, policies) as broker:
+        opened = _running(target, policies, data) if token else inspected(target, policies)
+        async with opened as broker:
             return await explain(broker, method.upper(), path, body.encode(), who)
 
     found = asyncio.run(ask())
     print(one_line(f"{method.upper()} {path}"))
     print(f"route  {found.route or 'none matches'}\nrule   {found.origin or 'none'}\n")
     for term in found.terms:
-        print(f"{term.state:<12}{term.name:<31}{term.owner:<22}{one_line(term.detail) if term.detail else ''}".rstrip())
+        detail = one_line(term.detail) if term.detail else ""
+        print(f"{term.state:<12}{term.name:<31}{term.owner:<22}{detail}".rstrip())
     print(f"\n{one_line(found.verdict)}")
 
 
 @asynccontextmanager
 async def _running(target: str | None, policies: Path | None, data: Path | None) -> AsyncIterator[Broker]:
-    """Only the app, started on its own data, can say whose a token is."""
+    """Starts the app on its own data, since only then can it say whose a token is."""
     folder = data or DEMO_DATA
     if not target and not folder.is_dir():
         raise Failure(f"there is no demo in {folder} to know this token; name MODULE:APP, or use --abilities")
-    app = load(target, policies) if target else import_target("product_api.app:create_app")(folder, policies=policies)
+    if target:
+        app = load(target, policies)
+    else:
+        create_demo = import_target("product_api.app:create_app")
+        app = create_demo(folder, policies=policies)
     async with app:
         yield app

@@ -48,15 +48,17 @@ def command(
     # The fixture may change the current folder.
     outputs = [(path.absolute(), write) for path, write in wanted if path]
     if target or policies:
-        # A fixture imports the app's modules from here, as MODULE:APP is.
+        # A fixture imports the app's modules from the current folder, where MODULE:APP is found too.
         sys.path.insert(0, str(Path.cwd()))
     try:
         if init:
             return asyncio.run(_init(target, folder))
-        # If the run stops, an earlier one's report must not be taken for its own.
-        for path in (path for path, _ in outputs if path.is_file()):
-            _write(path, "")
-        report = asyncio.run(_run(target, folder.absolute(), CellFilter(route or (), case or ()), self_test))
+        # If this run stops with an error, an earlier run's report must not be mistaken for its result.
+        for path, _ in outputs:
+            if path.is_file():
+                _write(path, "")
+        cell_filter = CellFilter(routes=route or (), cases=case or ())
+        report = asyncio.run(_run(target, folder.absolute(), cell_filter, self_test))
     except MatrixError as error:
         raise Failure(str(error)) from None
     console = Console()

@@ -1,4 +1,4 @@
-"""A first `headers.request`, so that the generic tools can send the headers that the routes declare."""
+"""Drafts `headers.request`, so that the generic tools can send the headers that the routes declare."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -14,7 +14,7 @@ from broker.tools.headers import can_be_listed, is_brokers, is_credential_like, 
 
 
 def header_lines(drafts: Iterable[RouteDraft], product: Product, credentials: Collection[str]) -> Iterator[str]:
-    """`credentials` are the names in which the product is known to take one."""
+    """`credentials` names the headers in which the product is known to take a credential. Those are left out."""
     withheld = set(map(header_key, credentials))
     headers: dict[str, str] = {}
     for each in _declared(drafts, product):
@@ -47,6 +47,6 @@ def _declared(drafts: Iterable[RouteDraft], product: Product) -> Iterator[Parame
 
 
 def _is_bound(name: str) -> bool:
-    """Approvals bind whatever the setting lists, and a header such as X-Request-Id differs at each sending."""
+    """Whether an approval would bind this header. It would not bind X-Request-Id, which differs in each request."""
     scope = {"headers": [(name.encode(), b"")], "query_string": b""}
     return bool(BoundHeaders(Settings()).split(scope, (), [name]).declared)

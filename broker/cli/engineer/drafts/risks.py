@@ -1,4 +1,4 @@
-"""What makes a route more than an ordinary read or write. To add a kind, add a test to one of the two tables."""
+"""Guesses which routes to refuse and which need approval. To add a reason, add a function to a table at the end."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ _ACCESS = re.compile(
     r"|maintainer|moderator)s?|rbac|iam|chown|promote|demote|elevate|revoke|(un)?ban|kick|(un)?suspend"
 )
 _HOOKS = re.compile(r"(web)?hooks?")
-# These decide who has access when they are what is changed, and are often just the way to something else.
+# A route changes access if one of these is its target. Earlier in a path they only lead to something else.
 _PEOPLE = re.compile(r"(user|account|share)s?|me|access|sharing|staff|join|leave")
 _OWN_ACCOUNT = re.compile(r"(user|account|profile|setting|preference)s?|me|self")
 _ACCESS_FIELDS = re.compile(
@@ -43,12 +43,12 @@ _PREPOSITIONS = vocabulary("for of in on to from by with at")
 
 
 def reason_to_refuse(facts: RouteFacts) -> str | None:
-    """Why no assistant should be given the route."""
+    """Returns the reason why no assistant should be given the route, if there is one."""
     return next((reason for reason, applies in _REFUSED.items() if applies(facts)), None)
 
 
 def reason_to_ask(facts: RouteFacts) -> str | None:
-    """Why a person should approve each call."""
+    """Returns the reason why a person should approve each call, if there is one."""
     if not writes(facts):
         return None
     return next((reason for reason, applies in _APPROVED.items() if applies(facts)), None)
@@ -150,7 +150,7 @@ def _sends(facts: RouteFacts) -> bool:
 
 
 def _phrases(facts: RouteFacts) -> list[list[str]]:
-    """Each name as far as its first preposition: "Add a note for a member" changes no member."""
+    """Returns each name up to its first preposition, since "Add a note for a member" changes no member."""
     return [list(takewhile(lambda word: word not in _PREPOSITIONS, name)) for name in facts.names]
 
 
@@ -159,7 +159,7 @@ def _said(facts: RouteFacts) -> list[str]:
 
 
 def _target(facts: RouteFacts) -> list[str]:
-    """The words of the last segment that is more than a verb, and of the verbs after it: `users` in /users/{id}/add."""
+    """Returns the last segment that is more than a verb, with the verbs after it: `users add` for /users/{id}/add."""
     found: list[str] = []
     for segment in reversed(facts.segments):
         found += segment

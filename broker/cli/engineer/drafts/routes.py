@@ -1,4 +1,4 @@
-"""A suggested rule and tool for each of the product's routes."""
+"""Suggests a rule and a tool for each of the product's routes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -45,10 +45,13 @@ class RouteDraft:
 
     @cached_property
     def family(self) -> str:
-        if self.summary and self.summary.tags and (tag := _slug(self.summary.tags[0])):
-            return tag
-        nested = len(self._nouns) > 1 and self._nouns[0] in _TENANTS
-        return self._nouns[nested] if self._nouns else "other"
+        tags = self.summary.tags if self.summary else ()
+        if tags and _slug(tags[0]):
+            return _slug(tags[0])
+        if len(self._nouns) > 1 and self._nouns[0] in _TENANTS:
+            # The family of /orgs/{org}/issues is `issues`.
+            return self._nouns[1]
+        return self._nouns[0] if self._nouns else "other"
 
     @property
     def is_health(self) -> bool:
@@ -80,8 +83,11 @@ class RouteDraft:
 
     @property
     def tool_name(self) -> str:
-        method, name = self.route.method, _slug(self.facts.operation_name)
-        return (name or "_".join([_VERBS.get(method, method.lower()), *self._nouns]))[:58]
+        name = _slug(self.facts.operation_name)
+        if not name:
+            verb = _VERBS.get(self.route.method, self.route.method.lower())
+            name = "_".join([verb, *self._nouns])
+        return name[:58]
 
 
 def _slug(text: str) -> str:
@@ -89,7 +95,7 @@ def _slug(text: str) -> str:
 
 
 def drafts_of(product: Product) -> list[RouteDraft]:
-    """By family. Those that share a name are left out, since no rule could tell them apart."""
+    """Returns the drafts, sorted by family. Routes that share a name are left out, since no rule tells them apart."""
     routes = (route for name, route in product.table.routes().items() if name not in product.table.ambiguous())
     every = [RouteFacts(product, route) for route in routes]
     alone = {facts: RouteDraft(facts, reason_to_refuse(facts), reason_to_ask(facts)) for facts in every}
@@ -121,16 +127,22 @@ def rule_lines(drafts: Iterable[RouteDraft]) -> Iterator[str]:
     for family, members in by_family(drafts).items():
         yield from ("", f"## {family}")
         for each in members:
-            yield f"# {scalar(each.route.name)}: {each.rule}" + (f"  # {each.note}" if each.note else "")
+            line = f"# {scalar(each.route.name)}: {each.rule}"
+            if each.note:
+                line += f"  # {each.note}"
+            yield line
 
 
 def tool_lines(drafts: Iterable[RouteDraft], taken: set[str]) -> Iterator[str]:
-    """Adds the names that it uses to `taken`."""
+    """Yields a commented-out tool for each draft that should have one, and adds the tools' names to `taken`."""
     for each in drafts:
         if each.summary is None or each.refused or each.is_health:
             continue
-        names = (each.tool_name + (f"_{number}" if number > 1 else "") for number in count(1))
-        taken.add(name := next(name for name in names if name not in taken))
+        name = each.tool_name
+        numbers = count(2)
+        while name in taken:
+            name = f"{each.tool_name}_{next(numbers)}"
+        taken.add(name)
         sentence = one_line(each.summary.description).partition(". ")[0] or one_line(each.summary.title)
         yield from ("", f"# {scalar(name)}:", f"#   route: {scalar(each.route.name)}")
         if sentence:

@@ -1,4 +1,4 @@
-"""A first broker.yaml: the API's root, and a guess at how callers are recognized."""
+"""Drafts broker.yaml, with the API's root and a guess at how callers are recognized."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -38,7 +38,7 @@ _PATTERNS = """\
 
 
 def api_root_of(drafts: list[RouteDraft]) -> str:
-    """Such as /api/v1, if all that assistants might be given lies under it."""
+    """Returns a root such as /api/v1, if every route that assistants might be given lies under it."""
     offered = [each for each in drafts if not (each.refused or each.is_health)]
     offered = [each for each in offered if each.summary] or offered
     root = ""
@@ -46,7 +46,7 @@ def api_root_of(drafts: list[RouteDraft]) -> str:
         if len(set(segments)) > 1 or not ROOT_SEGMENT.fullmatch(segments[0]):
             break
         root += "/" + segments[0]
-    # The broker's own routes go under the root, so a shorter one serves where the product has those paths.
+    # The built-in routes go under the root. If the product already has those paths, a shorter root avoids them.
     while root and route_under(f"{root}/broker", (each.route for each in drafts)):
         root = root.rpartition("/")[0]
     return root
@@ -54,9 +54,11 @@ def api_root_of(drafts: list[RouteDraft]) -> str:
 
 def settings_lines(drafts: list[RouteDraft], product: Product) -> Iterator[str]:
     openapi = product.documents.root()
-    if isinstance(info := openapi.get("info"), dict) and (title := info.get("title")):
-        yield f"name: {scalar(str(title))}"
-    api_root, routes = api_root_of(drafts), [each.route for each in drafts]
+    info = openapi.get("info")
+    if isinstance(info, dict) and info.get("title"):
+        yield f"name: {scalar(str(info['title']))}"
+    api_root = api_root_of(drafts)
+    routes = [each.route for each in drafts]
     yield f"api_root: {api_root or '/'}"
     if route_at(f"{api_root}/mcp", routes):
         yield f"## The app has {api_root}/mcp itself, so the broker serves MCP here."

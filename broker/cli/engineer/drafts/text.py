@@ -10,12 +10,12 @@ _PLAIN = re.compile(r"(?!(true|false|null)$)[a-z][\w{}/.~@+=-]*( /[\w{}/.~@+=-]*
 
 
 def scalar(text: str) -> str:
-    """`text` as a key or a value outside brackets, or inside them if it has no braces."""
+    """Writes `text` as a YAML key or value. Inside brackets, the result is safe only if `text` has no braces."""
     return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def one_line(text: str) -> str:
-    """The product's words, unable to end the comment that they are put in."""
+    """Puts the product's text on one line, so that it cannot end the comment that holds it."""
     return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
@@ -27,9 +27,13 @@ def read(path: Path) -> str:
 
 
 def append(path: Path, heading: list[str], lines: list[str]) -> None:
-    """Add `lines`, with the file's own line endings. A new file starts with `heading`."""
+    """Adds `lines`, with the file's own line endings. A new file starts with `heading`."""
     old = read(path)
-    start = heading if not old else [] if old.endswith("\n") else [""]
+    start = []
+    if not old:
+        start = heading
+    elif not old.endswith("\n"):
+        start = [""]
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a", encoding="utf-8", newline="\r\n" if "\r\n" in old else "\n") as file:
         file.writelines(line + "\n" for line in (*start, *lines))

@@ -1,4 +1,4 @@
-"""Finds the route that says who is calling. A wrong guess would make two people one, so a doubtful one is not made."""
+"""Finds the route that says who is calling. A wrong guess could merge two people, so in doubt it makes none."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ from broker.openapi import Unsupported
 from broker.openapi.dialect import follow
 from broker.product.routes import RouteInfo
 
-# In the order of preference. After a noun such as `company`, even `me` may answer with that noun's id.
+# The routes are in order of preference. After a noun such as `company`, even `me` may answer with the company's id.
 _START = rf"(|[^{{]*/({ROOT_SEGMENT.pattern}|auth|oauth2?|oidc))"
 _ROUTES = [
     re.compile(rf"({_START}|[^{{]*/users?)/me"),
@@ -48,7 +48,7 @@ def _subject(openapi: Mapping[str, Any], pattern: str) -> str | None:
         operation = _operation(openapi, pattern)
         parameters = [follow(openapi, each) for each in operation.get("parameters", ())]
         if any(each.get("required") and each.get("in") == "query" for each in parameters):
-            # It looks up the user that it is told to.
+            # Such a route looks up whichever user the query names, who need not be the caller.
             return None
         answer = follow(openapi, operation.get("responses", {}).get("200"))
         return _subject_in(openapi, answer.get("content", {}).get("application/json", {}).get("schema"))
@@ -78,7 +78,7 @@ def _subject_in(openapi: Mapping[str, Any], schema: Any) -> str | None:
 
 
 def _forms(openapi: Mapping[str, Any], source: Any) -> list[Mapping[str, Any]]:
-    """The schema, and those that it is composed of."""
+    """Returns the schema, and the schemas that it is composed of."""
     schema = follow(openapi, source)
     parts = [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
     return [schema, *(follow(openapi, part) for part in parts)]
