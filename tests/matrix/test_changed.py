@@ -133,6 +133,14 @@ def test_an_approval_that_does_not_show_its_object_is_red(approved, matrix, edit
     assert all(reason in each for each in ran.reasons("changed-object"))
 
 
+@pytest.mark.parametrize("broken", ["broker.gate.terms.reads_the_object", "broker.gate.rulebook.Rulebook.check_of"])
+def test_a_gate_that_cannot_find_the_object_makes_the_cell_red(approved, matrix, edit, monkeypatch, broken):
+    monkeypatch.setattr(broken, lambda *_: None)
+    edit(FIXTURE, "", function("changed-object", EDIT))
+    ran = matrix("notes:app", "--route", DELETE, "--case", "changed-object")
+    assert ran.cells("failed") == {(DELETE, "changed-object")}, ran.output
+
+
 @pytest.mark.parametrize("name", ["changed-header", "changed-object"])
 def test_a_users_own_case_of_the_same_name_keeps_its_meaning(approved, matrix, edit, name):
     edit(EXPECTED, f"{DELETE}: {{", f"{DELETE}: {{cases: {{{name}: {{params: {{note_id: 2}}, expect: 404}}}}, ")

@@ -47,6 +47,9 @@ def _declared(drafts: Iterable[RouteDraft], product: Product) -> Iterator[Parame
 
 
 def _is_bound(name: str) -> bool:
-    """Whether an approval would bind this header. It would not bind X-Request-Id, which differs in each request."""
+    """Whether an approval binds this header by default.
+
+    Listing a header always binds it, and that is wrong for one such as X-Request-Id, which differs in each request.
+    """
     scope = {"headers": [(name.encode(), b"")], "query_string": b""}
     return bool(BoundHeaders(Settings()).split(scope, (), [name]).declared)
