@@ -1,4 +1,4 @@
-"""broker call"""
+"""`broker call` calls one tool and prints its result."""
 
 import asyncio
 import json

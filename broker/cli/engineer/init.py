@@ -1,4 +1,4 @@
-"""broker init"""
+"""`broker init` drafts a policies folder from an app's routes."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""broker schemas"""
+"""`broker schemas` writes the JSON Schemas of the policy files."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""broker serve"""
+"""`broker serve` serves an app with the broker on it."""
 
 import asyncio
 from typing import Annotated

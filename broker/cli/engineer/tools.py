@@ -1,4 +1,4 @@
-"""broker tools"""
+"""`broker tools` lists the tools that clients are offered."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""broker approvals"""
+"""`broker approvals` lets an operator read, approve and deny approvals."""
 
 import time
 from pathlib import Path

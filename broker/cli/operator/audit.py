@@ -1,4 +1,4 @@
-"""broker audit"""
+"""`broker audit` prints audit events."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""broker credentials"""
+"""`broker credentials` lists and forgets the credentials that MCP has accepted."""
 
 from functools import partial
 from typing import Annotated

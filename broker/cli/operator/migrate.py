@@ -1,4 +1,4 @@
-"""broker migrate"""
+"""`broker migrate` creates or upgrades the broker's tables."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""broker operations"""
+"""`broker operations` lets an operator read the ledger and settle unknown outcomes."""
 
 from typing import Annotated
 

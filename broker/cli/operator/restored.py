@@ -1,4 +1,4 @@
-"""broker restored"""
+"""`broker restored` ends all the authority that a restored backup could bring back."""
 
 from functools import partial
 from typing import Annotated

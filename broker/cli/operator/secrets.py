@@ -1,4 +1,4 @@
-"""broker secrets"""
+"""`broker secrets` sets, rotates and removes the secrets in the vault."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""broker check"""
+"""`broker check` lists each route with its rule, and reports what is wrong with the policy."""
 
 import asyncio
 from collections import defaultdict

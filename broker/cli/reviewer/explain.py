@@ -1,4 +1,4 @@
-"""broker explain"""
+"""`broker explain` prints why the gate allows or refuses one request."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""broker matrix"""
+"""`broker matrix` runs the path matrix and writes its reports."""
 
 import asyncio
 import sys
