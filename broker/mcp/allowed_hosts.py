@@ -1,4 +1,4 @@
-"""The hosts and origins from which the endpoint may be reached, as a defence against DNS rebinding."""
+"""Checks the Host and Origin headers of MCP requests, as a defence against DNS rebinding."""
 
 from urllib.parse import urlsplit
 
@@ -20,17 +20,20 @@ class AllowedHosts:
         if settings.url is None or urlsplit(settings.url).hostname in ("127.0.0.1", "localhost", "::1"):
             origins += [f"http://{host}" for host in hosts]
         if settings.url:
-            origins.append(origin_of(settings.url))
-            hosts += [urlsplit(settings.url).netloc, urlsplit(origins[-1]).netloc]
-        self._sdk = TransportSecurityMiddleware(TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins))
-        self._last_allowed: object = None
+            public_origin = origin_of(settings.url)
+            origins.append(public_origin)
+            hosts += [urlsplit(settings.url).netloc, urlsplit(public_origin).netloc]
+        allowed = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+        self._security = TransportSecurityMiddleware(allowed)
+        self._last_allowed: list[tuple[bytes, bytes]] | None = None
 
     async def refusal(self, scope: Scope) -> Response | None:
-        """It depends only on these headers and the settings, and most requests repeat the last one's."""
-        place = [pair for pair in scope["headers"] if pair[0] in (b"host", b"origin")]
-        if place == self._last_allowed:
+        """Returns the response that refuses the request, or None if its host and origin are allowed."""
+        headers = [pair for pair in scope["headers"] if pair[0] in (b"host", b"origin")]
+        # The answer depends only on these headers and the settings, and most requests repeat the previous headers.
+        if headers == self._last_allowed:
             return None
-        refusal = await self._sdk.validate_request(Request(scope))
+        refusal = await self._security.validate_request(Request(scope))
         if refusal is None:
-            self._last_allowed = place
+            self._last_allowed = headers
         return refusal

@@ -13,7 +13,7 @@ _NOTIFICATION = "notifications/cancelled"
 
 
 class RunningCalls:
-    """Those of this process. With no sessions, a call is known by its connection and its request id."""
+    """The calls running in this process. With no sessions, the actor, connection and request id identify a call."""
 
     def __init__(self) -> None:
         self._calls: dict[Hashable, list[Departure]] = {}
@@ -32,12 +32,12 @@ class RunningCalls:
                 if not calls:
                     del self._calls[key]
 
-    def hear(self, body: bytes, actor: Actor) -> None:
-        """Acts on a message if it is a cancellation."""
+    def cancel_if_asked(self, body: bytes, actor: Actor) -> None:
+        """Cancels the call that the message names, if the message is a cancellation."""
         with suppress(ValueError, TypeError, KeyError):
             message = pydantic_core.from_json(body)
             if message["method"] == _NOTIFICATION:
                 calls = self._calls[actor.key, actor.connection, message["params"]["requestId"]]
-                # Two clients that share a token can use one id, and then nothing tells which call is meant.
+                # Two clients that share a token can use one id, and then it is unknown which call to cancel.
                 if len(calls) == 1:
                     calls[0].leave()

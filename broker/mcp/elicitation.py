@@ -1,4 +1,4 @@
-"""Sends a client that can open a page to the approval, and resumes the call when the person has decided.
+"""Asks the client to open the approval page, and resumes the call when the person has decided.
 
 The client's "accept" and its `requestState` prove nothing. They only say which approval to look at.
 """
@@ -17,12 +17,14 @@ from broker.gate.limits import Limiters
 from broker.mcp.envelope import Envelope
 
 # Clients give up after ten rounds, and a plain result is more use to a model than their error.
-_ROUNDS = 8
-_WAIT = 15
+_MAX_ROUNDS = 8
+_WAIT_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class Resumed:
+    """A call that the client has sent again after an `input_required` result."""
+
     approval_id: str
     round: int
     cancelled: bool = False
@@ -30,7 +32,8 @@ class Resumed:
 
 
 def can_open_pages(envelope: Envelope) -> bool:
-    return (envelope.capabilities.get("elicitation") or {}).get("url") is not None
+    elicitation = envelope.capabilities.get("elicitation") or {}
+    return elicitation.get("url") is not None
 
 
 @dataclass(frozen=True)
@@ -40,23 +43,28 @@ class Elicitation:
     concurrency: int
 
     async def resume(self, envelope: Envelope, actor: Actor) -> Resumed | None:
-        """For a call that goes on from an earlier round, waits a while for the person. None for any other call."""
-        state = envelope.modern and re.fullmatch(r"(\w+):(\d{1,2})", envelope.params.get("requestState") or "")
+        """Waits a while for the person if the call continues an earlier round. Returns None for any other call."""
+        if not envelope.modern:
+            return None
+        state = re.fullmatch(r"(\w+):(\d{1,2})", envelope.params.get("requestState") or "")
         if not state:
             return None
-        action = ((envelope.params.get("inputResponses") or {}).get("approval") or {}).get("action")
+        approval_id = state[1]
+        responses = envelope.params.get("inputResponses") or {}
+        response = responses.get("approval") or {}
+        action = response.get("action")
         if action == "decline":
             with suppress(Abort):
-                await self.approvals.decide(state[1], "withdrawn", actor)
+                await self.approvals.decide(approval_id, "withdrawn", actor)
         if action in ("decline", "cancel"):
-            return Resumed(state[1], _ROUNDS, cancelled=action == "cancel")
-        # The gate has yet to count this call, so one past the limit goes there without waiting.
+            return Resumed(approval_id, round=_MAX_ROUNDS, cancelled=action == "cancel")
+        # The gate has not counted this call yet, so waiting has its own limit. A call over it skips the wait.
         with suppress(Abort), self.limiters.hold({("waiting", actor.key): self.concurrency}):
-            await self.approvals.wait(state[1], actor, _WAIT)
-        return Resumed(state[1], int(state[2]))
+            await self.approvals.wait(approval_id, actor, _WAIT_SECONDS)
+        return Resumed(approval_id, round=int(state[2]))
 
     async def left_waiting(self, resumed: Resumed, actor: Actor, scope: Scope) -> Outcome | None:
-        """The outcome of a cancelled call whose approval is still open. None if it is not, which the gate will say."""
+        """Returns the outcome of a cancelled call whose approval is still open. Otherwise the gate gives the answer."""
         approval = await self.approvals.get(resumed.approval_id, actor)
         if approval is None or approval.state_at(self.approvals.clock()) not in ("pending", "approved"):
             return None
@@ -65,13 +73,14 @@ class Elicitation:
     async def input_required(
         self, outcome: Outcome, title: str, resumed: Resumed | None, actor: Actor
     ) -> dict[str, Any] | None:
-        """The result that asks the client for another round. None once the client has waited long enough."""
+        """Returns the result that asks the client for another round, or None once the client has waited long enough."""
         round = resumed.round + 1 if resumed else 1
-        if round > _ROUNDS:
+        if round > _MAX_ROUNDS:
             return None
         result: dict[str, Any] = {"resultType": "input_required", "requestState": f"{outcome.approval_id}:{round}"}
         approval = await self.approvals.get(outcome.approval_id or "", actor)
-        if approval and approval.state == "pending" and (resumed is None or resumed.approval_id != approval.id):
+        already_asked = resumed is not None and resumed.approval_id == outcome.approval_id
+        if approval and approval.state == "pending" and not already_asked:
             params = {"mode": "url", "url": outcome.approval_url, "message": f"“{title}” needs your approval."}
             result["inputRequests"] = {"approval": {"method": "elicitation/create", "params": params}}
         return {**result, "_meta": {"broker/outcome": outcome.fields()}}

@@ -1,4 +1,7 @@
-"""The MCP endpoint: Streamable HTTP with no sessions, in both protocol eras. It admits a caller, and grants nothing."""
+"""Serves MCP over Streamable HTTP, without sessions, in both protocol eras.
+
+The endpoint authenticates the caller, but it authorizes nothing: every tool call goes on to the gate.
+"""
 
 import logging
 from functools import partial
@@ -25,8 +28,8 @@ from broker.mcp.allowed_hosts import AllowedHosts
 from broker.mcp.cancellation import RunningCalls
 from broker.mcp.elicitation import Elicitation, can_open_pages
 from broker.mcp.envelope import Envelope, recognize
-from broker.mcp.sdk import Sdk
-from broker.mcp.telemetry import Telemetry, carry_trace
+from broker.mcp.sdk import SdkServer
+from broker.mcp.telemetry import Served, Telemetry, carry_trace
 from broker.product.forwarded import ForwardedContext
 from broker.store.database import StoreDown
 from broker.tools.registry import ToolRegistry, UnknownTool
@@ -52,20 +55,25 @@ class Endpoint:
         tools: ToolRegistry,
         runner: ToolRunner,
     ) -> None:
-        self._settings, self._authentication, self._limiters, self._audit = settings, authentication, limiters, audit
-        self._tools, self._runner = tools, runner
-        self.sdk = Sdk(settings)
+        self._settings = settings
+        self._authentication = authentication
+        self._limiters = limiters
+        self._audit = audit
+        self._tools = tools
+        self._runner = runner
+        self.sdk = SdkServer(settings)
         self._elicitation = Elicitation(approvals, limiters, settings.limits.concurrency)
         self._running = RunningCalls()
         self._allowed_hosts = AllowedHosts(settings)
         self._telemetry = Telemetry.if_configured(audit)
-        self._stamp = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
+        self._server_info = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = await self._allowed_hosts.refusal(scope)
         if refusal:
             return await refusal(scope, receive, send)
-        forwarded, actor = ForwardedContext.of(scope, self._settings.identity.credentials), None
+        forwarded = ForwardedContext.of(scope, self._settings.identity.credentials)
+        actor = None
         try:
             actor = await self._authentication.admit(scope)
             body, envelope = await self._read(scope, receive, actor)
@@ -75,7 +83,7 @@ class Endpoint:
             challenge = await self._authentication.challenge(scope, actor, abort.outcome)
             return await Problem(abort.outcome, challenge)(scope, receive, send)
         if envelope is None:
-            self._running.hear(body, actor)
+            self._running.cancel_if_asked(body, actor)
             return await self.sdk.answer(scope, body, receive, send)
         carry_trace(envelope, forwarded)
         serve = partial(self._serve, envelope, scope, forwarded, actor)
@@ -86,34 +94,35 @@ class Endpoint:
                 else:
                     member, value = await serve()
         except ClientLeft:
-            # It says nothing of effects, since a write that had started goes on.
+            # The error claims nothing about effects, because a write that has started still finishes.
             member, value = "error", {"code": _REQUEST_CANCELLED, "message": "Request cancelled"}
         if isinstance(value, Problem):
             return await value(scope, receive, send)
+        return await self._respond(envelope, member, value, send)
+
+    async def _respond(self, envelope: Envelope, member: str, value: dict[str, Any], send: Send) -> None:
         if envelope.modern and member == "result":
-            value = {"resultType": "complete", **value, "_meta": value.get("_meta", {}) | self._stamp}
+            value = {"resultType": "complete", **value, "_meta": value.get("_meta", {}) | self._server_info}
         body = orjson.dumps({"jsonrpc": "2.0", "id": _as_json(envelope.id), member: value})
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
-        return await send({"type": "http.response.body", "body": body})
+        await send({"type": "http.response.body", "body": body})
 
     async def _read(self, scope: Scope, receive: Receive, actor: Actor) -> tuple[bytes, Envelope | None]:
-        """The body, within the limits, and its envelope if it is a well-formed request for tools."""
+        """Reads the body within the limits. Returns it, with its envelope if it is a well-formed request for tools."""
         limits = self._settings.limits
-        # So that one caller cannot fill memory with bodies that the gate has yet to count.
+        # This limit keeps one caller from filling memory with bodies that the gate has not counted yet.
         with self._limiters.hold({("reading", actor.key): limits.concurrency}):
             body = await read_body(scope["headers"], receive, limits.request_bytes, limits.deadline)
         self._limiters.spend_on_body(actor, body)
         check_json_nesting(body, limits.nesting + _ENVELOPE_DEPTH)
         envelope = recognize(body, scope["headers"]) if scope["method"] == "POST" else None
-        # The gate counts a call, and so only the other messages are counted here.
+        # The gate counts each call against the rate limit, so only the other messages are counted here.
         if envelope is None or envelope.method != "tools/call":
             self._limiters.spend(actor.key)
         return body, envelope
 
-    async def _serve(
-        self, envelope: Envelope, scope: Scope, forwarded: ForwardedContext, actor: Actor
-    ) -> tuple[str, Any]:
+    async def _serve(self, envelope: Envelope, scope: Scope, forwarded: ForwardedContext, actor: Actor) -> Served:
         try:
             if envelope.method == "tools/call":
                 return "result", await self._call(envelope, scope, forwarded, actor)
@@ -148,22 +157,28 @@ class Endpoint:
             arguments = {**arguments, "approval_id": resumed.approval_id}
         result = await self._runner.call(tool, arguments, forwarded, actor)
         outcome = result.outcome
-        problem = None if outcome.ok else await self._challenge(scope, actor, outcome)
-        if problem:
-            return problem
+        if not outcome.ok:
+            problem = await self._challenge(scope, actor, outcome)
+            if problem:
+                return problem
         if outcome.status == "approval_required" and outcome.approval_url and can_open_pages(envelope):
-            more = await self._elicitation.input_required(outcome, tool.title, resumed, actor)
-            return more or result.wire()
+            another_round = await self._elicitation.input_required(outcome, tool.title, resumed, actor)
+            return another_round or result.wire()
         return result.wire(declares_output=is_declarable(tool.output))
 
     async def _challenge(self, scope: Scope, actor: Actor, outcome: Outcome) -> Problem | None:
-        """Clients renew a credential, or ask for more scope, only on an HTTP status."""
+        """Returns an HTTP error if the client should renew its credential or ask for more scope.
+
+        Clients do those things only in answer to an HTTP status, and never for a tool's result.
+        """
         if outcome.code not in ("unauthenticated", "missing_ability") or outcome.effects != "not_started":
             return None
         challenge = await self._authentication.challenge(scope, actor, outcome)
-        return Problem(outcome, challenge) if outcome.http_status == 401 or "insufficient_scope" in challenge else None
+        if outcome.http_status == 401 or "insufficient_scope" in challenge:
+            return Problem(outcome, challenge)
+        return None
 
 
 def _as_json(value: object) -> orjson.Fragment:
-    """orjson alone would refuse an integer of more than 64 bits."""
+    """Encodes with pydantic, because orjson refuses an integer of more than 64 bits."""
     return orjson.Fragment(pydantic_core.to_json(value))

@@ -1,4 +1,4 @@
-"""Recognizes a well-formed request for tools, by the SDK's own rules. Anything else is the SDK's to answer."""
+"""Recognizes a well-formed `tools/list` or `tools/call` by the SDK's rules. The SDK answers any other message."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,19 +16,21 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from broker.core.reply import Headers
 
-_READ = frozenset((b"accept", b"content-type", b"mcp-protocol-version", b"mcp-method", b"mcp-name"))
+_PROTOCOL_HEADERS = frozenset((b"accept", b"content-type", b"mcp-protocol-version", b"mcp-method", b"mcp-name"))
 
 
 @dataclass(slots=True)
 class Envelope:
-    """`capabilities` are the client's, which only the stateless era sends with each request."""
+    """A JSON-RPC request for tools, with what its headers say about the protocol."""
 
     id: int | str
     method: str
     params: dict[str, Any]
     version: str
     modern: bool
+    """Whether the client speaks the stateless protocol era, which has no handshake."""
     capabilities: dict[str, Any]
+    """The client's capabilities. Only the stateless era sends them with each request."""
 
 
 def recognize(body: bytes, raw_headers: Headers) -> Envelope | None:
@@ -38,25 +40,38 @@ def recognize(body: bytes, raw_headers: Headers) -> Envelope | None:
         return None
     if not isinstance(message, dict) or message.get("method") not in ("tools/call", "tools/list"):
         return None
-    id, method, params = message.get("id"), message["method"], message.get("params")
-    if message.get("jsonrpc") != "2.0" or type(id) not in (int, str) or not isinstance(params, dict | None):
+    method = message["method"]
+    params = message.get("params")
+    if (
+        message.get("jsonrpc") != "2.0"
+        or type(message.get("id")) not in (int, str)
+        or not isinstance(params, dict | None)
+    ):
         return None
-    pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in raw_headers if name in _READ]
+    pairs = [
+        (name.decode("latin-1"), value.decode("latin-1")) for name, value in raw_headers if name in _PROTOCOL_HEADERS
+    ]
+    # The first of two headers with one name wins, as it does in the SDK.
     headers = dict(reversed(pairs))
     if not headers.get("content-type", "").lower().startswith("application/json"):
         return None
     if not any(kind in headers.get("accept", "").lower() for kind in ("application/json", "application/*", "*/*")):
         return None
-    version, capabilities = headers.get(MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION), {}
-    if modern := version not in HANDSHAKE_PROTOCOL_VERSIONS:
+    version = headers.get(MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
+    modern = version not in HANDSHAKE_PROTOCOL_VERSIONS
+    capabilities = {}
+    if modern:
         route = classify_inbound_request(message, headers=headers)
-        if not isinstance(route, InboundModernRoute) or (
-            len(headers) < len(pairs) and find_duplicated_routing_header(pairs)
-        ):
+        if not isinstance(route, InboundModernRoute):
+            return None
+        has_repeated_header = len(headers) < len(pairs)
+        if has_repeated_header and find_duplicated_routing_header(pairs):
             return None
         capabilities = route.client_capabilities
     try:
         validate_client_request(method, version, params)
     except ValueError:
         return None
-    return Envelope(message["id"], method, params or {}, version, modern, capabilities)
+    return Envelope(
+        id=message["id"], method=method, params=params or {}, version=version, modern=modern, capabilities=capabilities
+    )

@@ -1,4 +1,4 @@
-"""The SDK's server, which answers all of the protocol but a well-formed `tools/list` or `tools/call`."""
+"""Runs the SDK's server, which answers every message except a well-formed `tools/list` or `tools/call`."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -24,11 +24,11 @@ approval_id once they have approved. On unknown, do not repeat the write: ask ge
 
 
 async def _malformed(*_: Any) -> NoReturn:
-    """Registered so that the SDK advertises tools, and checks the requests for them that the endpoint passes on."""
+    """With this handler, the SDK advertises tools and checks the malformed requests that the endpoint passes on."""
     raise MCPError(code=INVALID_REQUEST, message="Invalid request")
 
 
-class Sdk:
+class SdkServer:
     def __init__(self, settings: Settings) -> None:
         self.server: Server[Any] = Server(
             settings.name,
@@ -44,20 +44,21 @@ class Sdk:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """In a task of its own, since a broker that is mounted in another app starts inside a request."""
-        up, down = asyncio.Event(), asyncio.Event()
+        """Runs the server in its own task, because a broker that is mounted in another app starts inside a request."""
+        started = asyncio.Event()
+        stopping = asyncio.Event()
 
         async def run() -> None:
             async with self._manager.run():
-                up.set()
-                await down.wait()
+                started.set()
+                await stopping.wait()
 
         task = asyncio.create_task(run())
-        await up.wait()
+        await started.wait()
         try:
             yield
         finally:
-            down.set()
+            stopping.set()
             await task
 
     async def answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans and metrics for tools, by the MCP conventions. They hold no argument, result or credential."""
+"""Records OpenTelemetry spans and metrics by the MCP conventions. They hold no argument, result or credential."""
 
 import logging
 import os
@@ -16,7 +16,10 @@ from broker.product.forwarded import ForwardedContext
 from broker.store.events import Event
 
 log = logging.getLogger("broker")
+
+# The member of the JSON-RPC response ("result" or "error") and its value. A Problem is sent as an HTTP error instead.
 Served = tuple[str, Any]
+
 _BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
 _W3C = TraceContextTextMapPropagator()
 
@@ -25,11 +28,11 @@ def carry_trace(envelope: Envelope, forwarded: ForwardedContext) -> None:
     """A client may put its trace context in `_meta`. The product gets it as headers."""
     meta = envelope.params.get("_meta") or {}
     if isinstance(meta.get("traceparent"), str):
-        carried = {key: value for key in _W3C.fields if isinstance(value := meta.get(key), str)}
-        _pass_on(_W3C.extract(carried), forwarded)
+        carried = {key: meta[key] for key in _W3C.fields if isinstance(meta.get(key), str)}
+        _forward_context(_W3C.extract(carried), forwarded)
 
 
-def _pass_on(context: Any, forwarded: ForwardedContext) -> None:
+def _forward_context(context: Any, forwarded: ForwardedContext) -> None:
     headers: dict[str, str] = {}
     _W3C.inject(headers, context)
     if headers:
@@ -38,13 +41,14 @@ def _pass_on(context: Any, forwarded: ForwardedContext) -> None:
 
 
 def _configured(provider: object) -> bool:
-    """The API's own providers record nothing."""
+    """Whether the host has installed a provider. The defaults in OpenTelemetry's API package record nothing."""
     return not type(provider).__module__.startswith(("opentelemetry.trace", "opentelemetry.metrics"))
 
 
 class Telemetry:
     def __init__(self, audit: Audit) -> None:
-        self._tracer, meter = trace.get_tracer("broker"), metrics.get_meter("broker")
+        self._tracer = trace.get_tracer("broker")
+        meter = metrics.get_meter("broker")
         self._duration = meter.create_histogram(
             "mcp.server.operation.duration", "s", explicit_bucket_boundaries_advisory=_BUCKETS
         )
@@ -53,18 +57,16 @@ class Telemetry:
 
     @classmethod
     def if_configured(cls, audit: Audit) -> "Telemetry | None":
-        """Asked once, at start, so that a process with no provider pays nothing for each call."""
+        """The endpoint calls this once, at start, so that a process with no provider pays nothing for each call."""
         if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") and not has_extra("otel"):
             log.warning("OTEL_EXPORTER_OTLP_ENDPOINT is set, but exporting needs: %s", install_command("otel"))
-        return (
-            cls(audit)
-            if _configured(trace.get_tracer_provider()) or _configured(metrics.get_meter_provider())
-            else None
-        )
+        if _configured(trace.get_tracer_provider()) or _configured(metrics.get_meter_provider()):
+            return cls(audit)
+        return None
 
     def _count(self, event: Event) -> None:
-        told = {"way": event.way, "route": event.route or "", "status": event.status, "code": event.code}
-        self._decisions.add(event.occurrences, {f"broker.{name}": value for name, value in told.items()})
+        attributes = {"way": event.way, "route": event.route or "", "status": event.status, "code": event.code}
+        self._decisions.add(event.occurrences, {f"broker.{name}": value for name, value in attributes.items()})
 
     async def observe(
         self, envelope: Envelope, forwarded: ForwardedContext, serve: Callable[[], Awaitable[Served]]
@@ -74,25 +76,26 @@ class Telemetry:
         started = time.perf_counter()
         with self._tracer.start_as_current_span(
             envelope.method,
-            parent or None,
-            trace.SpanKind.SERVER,
+            context=parent or None,
+            kind=trace.SpanKind.SERVER,
             record_exception=False,
             set_status_on_exception=False,
         ) as span:
-            _pass_on(None, forwarded)
+            _forward_context(None, forwarded)
             member, value = await serve()
             outcome = value.get("_meta", {}).get("broker/outcome", {}) if isinstance(value, dict) else {}
-            # Until a tool has answered, its name is only the caller's text.
+            # The name is recorded only if a tool answered, because otherwise it is any text that the caller chose.
             if outcome:
                 labels |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": envelope.params["name"]}
                 span.update_name(f"{envelope.method} {envelope.params['name']}")
-            if error := _error_type(member, value):
+            error = _error_type(member, value)
+            if error:
                 labels["error.type"] = error
                 span.set_status(trace.StatusCode.ERROR)
-            told = {
+            attributes = {
                 f"broker.{key}": outcome[key] for key in ("status", "effects", "code", "operation_id") if key in outcome
             }
-            span.set_attributes({**labels, **told, "jsonrpc.request.id": str(envelope.id)[:64]})
+            span.set_attributes({**labels, **attributes, "jsonrpc.request.id": str(envelope.id)[:64]})
         self._duration.record(time.perf_counter() - started, labels)
         return member, value
 
@@ -100,4 +103,8 @@ class Telemetry:
 def _error_type(member: str, value: Any) -> str | None:
     if not isinstance(value, dict):
         return str(value.status_code)
-    return str(value["code"]) if member == "error" else "tool_error" if value.get("isError") else None
+    if member == "error":
+        return str(value["code"])
+    if value.get("isError"):
+        return "tool_error"
+    return None

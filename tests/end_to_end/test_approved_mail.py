@@ -274,7 +274,7 @@ async def test_a_client_that_opens_pages_resumes_by_itself_and_only_the_person_a
     office, monkeypatch, action, person, status, state
 ):
     if person is None:
-        monkeypatch.setattr(elicitation, "_WAIT", 0.01)
+        monkeypatch.setattr(elicitation, "_WAIT_SECONDS", 0.01)
     outcome, pages = await elicited(office, action, person)
     [approval] = await office.demo.app.database.read(lambda tx: approvals.find(tx, limit=9))
     assert pages == [f"{office.demo.info['url']}/v1/broker/approvals/{approval.id}"]

@@ -15,7 +15,7 @@ async def test_a_credential_that_could_not_make_a_write_is_not_shown_its_stored_
 
 
 async def test_only_so_many_calls_wait_for_a_persons_decision(mount, notes, monkeypatch):
-    monkeypatch.setattr(elicitation, "_WAIT", 600)
+    monkeypatch.setattr(elicitation, "_WAIT_SECONDS", 600)
     wire = await mount(notes.app, ROUTES, TOOLS, "limits: {concurrency: 1}")
     id = (await wire.call("delete_note", {"id": 1})).outcome["approval_id"]
     resumed = {"name": "delete_note", "arguments": {"id": 1}, "requestState": f"{id}:1"}
