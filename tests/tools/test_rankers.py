@@ -86,9 +86,11 @@ async def test_one_index_serves_many_threads_at_once():
     assert await asyncio.gather(*searches) == alone
 
 
-async def test_the_longest_query_is_searched():
-    query = " ".join(f"w{number}" for number in range(MAX_QUERY_LENGTH))[: MAX_QUERY_LENGTH - 8] + " weather"
-    assert "get_forecast" in names(await search(BM25Ranker(), query))
+async def test_every_word_of_the_longest_query_counts():
+    filler = " ".join(f"w{number}" for number in range(10, MAX_QUERY_LENGTH))[:8000].rpartition(" ")[0]
+    hits = await search(BM25Ranker(), f"postcode {filler} weather")
+    assert names(hits) == ["get_forecast"]
+    assert hits[0].score == pytest.approx((await search(BM25Ranker(), "postcode weather"))[0].score)
 
 
 async def test_a_name_counts_for_more_than_a_description_and_that_for_more_than_a_parameter():

@@ -16,6 +16,9 @@ from broker.tools.ranking.words import STOP_WORDS, runs, words
 
 _MAX_FIELD_LENGTH = 2000
 _PREFIX_LENGTH = 5
+# FTS5's cost grows with the square of an expression's length. A long query is therefore split into several
+# expressions, whose scores add up to the same total.
+_PHRASES_PER_EXPRESSION = 64
 
 # The text is split into words before it reaches FTS5, whose tokenizer then only stems them.
 _CREATE = f"""
@@ -24,6 +27,8 @@ _CREATE = f"""
         content = '', prefix = {_PREFIX_LENGTH}, tokenize = "porter ascii tokenchars '_'"
     )
 """
+# The numbers are the weights of the four columns.
+_SET_WEIGHTS = "INSERT INTO entries (entries, rank) VALUES ('rank', 'bm25(3.0, 1.5, 1.0, 0.75)')"
 # Rows go in and come out as one JSON value. Otherwise the thread would wait for Python's global lock after every row.
 _INSERT = """
     INSERT INTO entries (rowid, name, description, labels, parameters)
@@ -31,12 +36,13 @@ _INSERT = """
         json_extract(value, '$[3]')
     FROM json_each(:rows)
 """
-# The numbers are the weights of the four columns. The plus sign keeps SQLite from searching once for each position.
+# The plus sign keeps SQLite from searching once for each position.
 _SEARCH = """
     SELECT json_group_array(json_array(position, score)) FROM (
-        SELECT rowid AS position, -bm25(entries, 3.0, 1.5, 1.0, 0.75) AS score
-        FROM entries
-        WHERE entries MATCH :expression AND +rowid IN (SELECT value FROM json_each(:positions))
+        SELECT entries.rowid AS position, -sum(rank) AS score
+        FROM json_each(:expressions) AS expression CROSS JOIN entries
+        WHERE entries MATCH expression.value AND +entries.rowid IN (SELECT value FROM json_each(:positions))
+        GROUP BY position
         ORDER BY score DESC, position
         LIMIT :limit
     )
@@ -57,6 +63,7 @@ class LexicalIndex(ScoredIndex):
                 f"searching tools needs SQLite's FTS5 extension, which this Python's SQLite {sqlite3.sqlite_version}"
                 f" lacks ({error}); use a Python whose SQLite was built with FTS5"
             ) from error
+        self._connection.execute(_SET_WEIGHTS)
         split = cache(words)
         rows = [_columns(entry, split) for entry in entries]
         # FTS5 gives no weight to a word that is in half of the rows, which is common in a small catalogue.
@@ -71,9 +78,9 @@ class LexicalIndex(ScoredIndex):
 
     def _score(self, query: str, positions: Sequence[int], limit: int) -> dict[int, float]:
         phrases = _phrases(query)
-        if not phrases:
-            return {}
-        parameters = {"expression": " OR ".join(phrases), "positions": json.dumps(positions), "limit": limit}
+        starts = range(0, len(phrases), _PHRASES_PER_EXPRESSION)
+        expressions = [" OR ".join(phrases[start : start + _PHRASES_PER_EXPRESSION]) for start in starts]
+        parameters = {"expressions": json.dumps(expressions), "positions": json.dumps(positions), "limit": limit}
         [(found,)] = self._connection.execute(_SEARCH, parameters)
         scores = dict(json.loads(found))
         # Dividing by the best score alone would give a poor best hit full marks, and make a threshold useless.
