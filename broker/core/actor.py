@@ -1,7 +1,7 @@
 """Who is calling."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from broker.core.text import storable
 
@@ -49,10 +49,24 @@ class Actor:
         put(self, "subject", _id("subject", subject))
         put(self, "abilities", _abilities(abilities))
         put(self, "delegated", delegated)
-        put(self, "tenant", _id("tenant", tenant))
-        put(self, "connection", _id("connection", connection))
-        put(self, "client", _client(client))
+        put(self, "tenant", "" if tenant is None else _id("tenant", tenant))
+        put(self, "connection", "" if connection is None else _id("connection", connection))
+        put(self, "client", "" if client is None else _client(client))
         put(self, "service", bool(service))
+
+    def on_connection(self, connection: str) -> "Actor":
+        """A copy with another connection. Most requests need one, and `dataclasses.replace` would check all again."""
+        if type(self) is not Actor:
+            return replace(self, connection=connection)
+        copy, put = object.__new__(Actor), object.__setattr__
+        put(copy, "subject", self.subject)
+        put(copy, "abilities", self.abilities)
+        put(copy, "delegated", self.delegated)
+        put(copy, "tenant", self.tenant)
+        put(copy, "connection", connection)
+        put(copy, "client", self.client)
+        put(copy, "service", self.service)
+        return copy
 
     @property
     def key(self) -> tuple[str, str]:
@@ -72,8 +86,8 @@ class Actor:
 
 def _id(field: str, value: object) -> str:
     """An id is refused rather than mended, since mending could make two callers one. No error quotes it."""
-    if value is None:
-        return ""
+    if type(value) is str and value.isascii() and len(value) <= _ID_BYTES and "\0" not in value:
+        return value
     if type(value) is not str and not _reads_as_id(value):
         raise TypeError(f"An Actor's {field} must be text, a whole number or a UUID, not {type(value).__name__}.")
     text = str(value)
@@ -93,8 +107,6 @@ def _reads_as_id(value: object) -> bool:
 
 def _client(name: object) -> str:
     """The name is only shown, and a client often chooses its own, so a bad one does not lock the caller out."""
-    if name is None:
-        return ""
     if not isinstance(name, str):
         raise TypeError(f"An Actor's client must be text or None, not {type(name).__name__}.")
     return storable(name[:_CLIENT_CHARACTERS])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pydantic_core import SchemaValidator, core_schema
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 SECRET_NAMES = (
     *("password", "passwd", "passphrase", "old_password", "new_password", "current_password"),
@@ -30,14 +30,30 @@ def _any_of(names: Iterable[str]) -> str:
     return "|".join(name.replace("_", "[_-]*") for name in names)
 
 
-# Pydantic's regular expressions search for many words at once, at twenty times the speed of `re`.
-_NAME_SEARCH, _URL_SEARCH = (
-    SchemaValidator(core_schema.str_schema(pattern=pattern))
-    # The backslashes are for JSON that is held in a string.
-    for pattern in (rf"""(?i-u)(?:"(?:{_any_of(SECRET_NAMES)})|{_any_of(SECRET_ENDINGS)})\\*["]""", URL_PASSWORD)
-)
+def _search_for(pattern: str) -> SchemaValidator:
+    """Pydantic's regular expressions search for many words at once, at twenty times the speed of `re`."""
+    return SchemaValidator(core_schema.str_schema(pattern=pattern))
+
+
+# The backslashes are for JSON that is held in a string.
+_CLOSING_QUOTE = r'\\*"'
+_ANY_NAME = _search_for(rf'(?i-u)(?:"(?:{_any_of(SECRET_NAMES)})|{_any_of(SECRET_ENDINGS)}){_CLOSING_QUOTE}')
+_ANY_ADDRESS = _search_for(URL_PASSWORD)
+# Every name above ends in one of these. A search for so few words is ten times quicker again.
+_LAST_WORDS = "pass(?:word|wd|phrase)(?:[_-]*(?:hash|digest))?|secret|token|key|authorization|card[_-]*number|cv[cv]"
+_ANY_LAST_WORD = _search_for(f"(?i-u)(?:{_LAST_WORDS}){_CLOSING_QUOTE}")
 
 
 def may_hold_a_secret(text: str) -> bool:
     """Whether JSON is worth parsing for one of these names, or for a password in an address."""
-    return _NAME_SEARCH.isinstance_python(text) or ("@" in text and _URL_SEARCH.isinstance_python(text))
+    return _ANY_NAME.isinstance_python(text) or ("@" in text and _ANY_ADDRESS.isinstance_python(text))
+
+
+def plainly_holds_no_secret(body: bytes) -> bool:
+    """A first look, which clears most bodies without decoding them. One that is not UTF-8 is never cleared."""
+    try:
+        _ANY_LAST_WORD.validate_python(body)
+    except ValidationError as error:
+        is_unmatched = error.errors(include_url=False, include_context=False)[0]["type"] == "string_pattern_mismatch"
+        return is_unmatched and not (b"@" in body and _ANY_ADDRESS.isinstance_python(body))
+    return False

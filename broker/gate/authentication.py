@@ -14,7 +14,7 @@ from broker.config.settings import Settings
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.outcome import Abort, Outcome, Refusal, refused, unavailable
 from broker.core.reply import header
-from broker.identity.claims import connection_of
+from broker.identity.claims import connection_in
 from broker.identity.presented import has_bearer, presented_in
 from broker.identity.remembered import RememberedCredentials
 from broker.store.database import StoreDown
@@ -116,9 +116,9 @@ class Authentication:
         if not isinstance(actor, Actor):
             raise TypeError(f"authenticate must return an Actor or None, not {type(actor).__name__}")
         if not actor.connection:
-            values = list(presented_in(scope, self._places))
-            if values:
-                actor = replace(actor, connection=connection_of(values))
+            connection = connection_in(scope, self._places)
+            if connection:
+                actor = actor.on_connection(connection)
         return as_delegated(actor) if self._all_delegated else actor
 
 

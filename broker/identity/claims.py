@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
-from broker.config.identity import Claims
+from starlette.types import Scope
+
+from broker.config.identity import Claims, Credentials
 from broker.core.actor import EVERY_ABILITY, Actor
 from broker.core.expression import Expression
-from broker.identity.presented import Presented, basic_key, is_password, token_in
+from broker.identity.presented import Presented, basic_key, is_password, presented_in, sole_bearer_token, token_in
 
 
 def fingerprint(secrets: Iterable[str]) -> str:
@@ -24,6 +26,15 @@ def connection_of(values: Iterable[Presented]) -> str:
         else:
             secrets.append(token_in(each.value))
     return fingerprint(secrets)
+
+
+def connection_in(scope: Scope, places: Credentials) -> str | None:
+    """The connection that a request's credentials stand for, or None if it has none."""
+    token = sole_bearer_token(scope, places)
+    if token:
+        return fingerprint([token])
+    values = list(presented_in(scope, places))
+    return connection_of(values) if values else None
 
 
 def actor_of(claims: Claims, facts: Any, *, connection: str, client: str = "") -> Actor | None:

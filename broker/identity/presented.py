@@ -15,6 +15,7 @@ from broker.core.reply import header
 
 # Products that take a key as Basic's user name ask for one of these as the password.
 _NO_PASSWORD = ("", "x", "X", "x-oauth-basic", "api_token")
+_PLAIN_BEARER = re.compile(rb"Bearer ([\w.~+/=|-]+)")
 _PASSWORD_NAME = re.compile(r"passw|passphrase|pwd|pass$", re.IGNORECASE)
 
 
@@ -29,6 +30,8 @@ class Presented(NamedTuple):
 def credential_lines(scope: Scope, places: Credentials) -> list[tuple[bytes, bytes]]:
     """Every header that the product might read one from: repeats, and spellings that WSGI takes for the same."""
     names = places.header_spellings
+    if len(names) == 1 and not places.cookies:
+        return [line for line in scope["headers"] if line[0] == b"authorization"]
     return [
         (name, value)
         for name, value in scope["headers"]
@@ -55,6 +58,15 @@ def presented_in(scope: Scope, places: Credentials) -> Iterator[Presented]:
 def presented(scope: Scope, places: Credentials) -> list[str]:
     """Each value, with any scheme such as `Bearer` still before it."""
     return [each.value for each in presented_in(scope, places)]
+
+
+def sole_bearer_token(scope: Scope, places: Credentials) -> str | None:
+    """The token of a request whose one credential is a plain Bearer token. Most are so, and need no more parsing."""
+    lines = credential_lines(scope, places)
+    if len(lines) != 1 or lines[0][0] != b"authorization" or (places.query and scope["query_string"]):
+        return None
+    bearer = _PLAIN_BEARER.fullmatch(lines[0][1])
+    return bearer[1].decode() if bearer else None
 
 
 def is_password(each: Presented) -> bool:
@@ -96,6 +108,9 @@ def basic_key(value: str) -> str | None:
 
 def credential_values(scope: Scope, places: Credentials) -> list[str]:
     """The secret texts of a request: each token without its scheme, and what it decodes to."""
+    token = sole_bearer_token(scope, places)
+    if token:
+        return [token]
     secrets = []
     for value in presented(scope, places):
         token = token_in(value)

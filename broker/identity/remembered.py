@@ -17,7 +17,7 @@ from broker.core.outcome import Refusal
 from broker.core.reply import header
 from broker.identity.candidates import Candidate, candidates_in
 from broker.identity.marks import Mark, MarkIndex, jwt_parts, marks_of
-from broker.identity.presented import presented
+from broker.identity.presented import presented, sole_bearer_token
 from broker.store import credentials
 from broker.store.credentials import Counter, Credential
 from broker.store.database import Database, StoreDown
@@ -56,7 +56,8 @@ class RememberedCredentials:
 
     async def remember(self, scope: Scope, actor: Actor, identify: Identify) -> None:
         """Store each token of `actor`'s request that authenticates alone. Raises StoreDown, or Refusal at the bound."""
-        presentation, now = hash((actor.key, *presented(scope, self._places))), self._clock()
+        values = sole_bearer_token(scope, self._places) or tuple(presented(scope, self._places))
+        presentation, now = hash((actor.key, values)), self._clock()
         if now < self._handled.get(presentation, 0) + _RENEW_EVERY:
             return
         is_browser, has_token, is_settled = header(scope["headers"], b"origin") is not None, False, True

@@ -4,6 +4,7 @@ The endpoint authenticates the caller, but it authorizes nothing: every tool cal
 """
 
 import logging
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -87,8 +88,10 @@ class Endpoint:
             return await self.sdk.answer(scope, body, receive, send)
         carry_trace(envelope, forwarded)
         serve = partial(self._serve, envelope, scope, forwarded, actor)
+        # A list is soon given, and is not worth watching for a cancellation.
+        watch = self._running.watch(envelope.id, actor, receive) if envelope.method == "tools/call" else nullcontext()
         try:
-            with self._running.watch(envelope.id, actor, receive):
+            with watch:
                 if self._telemetry:
                     member, value = await self._telemetry.observe(envelope, forwarded, serve)
                 else:

@@ -16,7 +16,7 @@ from broker.core.outcome import Outcome
 from broker.core.reply import UPSTREAM_CONTENT, GateResult, Headers, Reply, header, media_of, parse_content_type
 from broker.core.rules import Rule, RuleSpec
 from broker.core.secret import HIDDEN
-from broker.core.secret_names import may_hold_a_secret, plain
+from broker.core.secret_names import may_hold_a_secret, plain, plainly_holds_no_secret
 from broker.gate.ledger.intent import Intent
 from broker.gate.secrets.error_pages import shortened
 from broker.gate.secrets.fields import FieldRemoval, RouteSecrets, looks_like_json
@@ -91,6 +91,8 @@ class Redactor:
             return self._form(body.decode("latin-1")).encode("latin-1")
         if media.startswith("multipart/"):
             return _MULTIPART_VALUE.sub(self._multipart_value, body)
+        if not secrets.in_request and plainly_holds_no_secret(body):
+            return body
         text = body.decode(errors="replace")
         if not looks_like_json(text) or not (secrets.in_request or may_hold_a_secret(text)):
             return body
@@ -124,6 +126,9 @@ class Redactor:
         if not reply.body or not (secrets.in_answer or secrets.in_request or by_common_names):
             return reply
         media, charset = parse_content_type(header(reply.headers, b"content-type") or "")
+        only_by_name = not (secrets.in_answer or secrets.in_request) and media not in _TABLES
+        if only_by_name and charset in (None, "utf-8") and plainly_holds_no_secret(reply.body):
+            return reply
         try:
             text = reply.body.decode(charset or "utf-8", "replace").removeprefix("\ufeff")
         except LookupError:
