@@ -187,17 +187,17 @@ class Front:
 
 
 @pytest.fixture
-async def yard(tmp_path):
+async def targets(tmp_path):
     """The demo's destinations, behind `front` at `url`."""
-    async with open_yard(tmp_path) as yard:
-        yard.secret, yard.front = SECRET, Front(yard)
-        async with serving(yard.front, lifespan="off") as yard.url:
-            yield yard
+    async with open_yard(tmp_path) as targets:
+        targets.secret, targets.front = SECRET, Front(targets)
+        async with serving(targets.front, lifespan="off") as targets.url:
+            yield targets
 
 
 @pytest.fixture
-async def second(yard):
+async def second(targets):
     """Another server, which would take whatever the first would."""
-    front = Front(yard)
+    front = Front(targets)
     async with serving(front, lifespan="off") as front.url:
         yield front

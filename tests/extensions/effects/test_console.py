@@ -18,8 +18,8 @@ BROWSER = bearer("alice_in_person") | {"accept": "text/html"}
 
 
 @pytest.fixture
-async def deploy(bench, yard):
-    await bench.name("deploy", yard.url, touches=["staging", "<b>"], permit=False)
+async def deploy(bench, targets):
+    await bench.name("deploy", targets.url, touches=["staging", "<b>"], permit=False)
     release = {"environment": "staging", "artifact": await bench.upload(b"release")}
     return lambda: bench.run("deploy", release)
 
@@ -84,22 +84,22 @@ def operator(bench, store, monkeypatch, capsys):
     return run
 
 
-async def test_an_operator_sets_up_a_destination_and_reconciles_it(bench, deploy, yard, operator, clock):
+async def test_an_operator_sets_up_a_destination_and_reconciles_it(bench, deploy, targets, operator, clock):
     # The command goes by the real time.
     clock.now = time.time()
-    await operator(f"destinations set there --kind deploy --url {yard.url} --account acme --touches * --secret ci")
-    assert yard.url in await operator("secrets set ci --for destination:there", "stale\n")
+    await operator(f"destinations set there --kind deploy --url {targets.url} --account acme --touches * --secret ci")
+    assert targets.url in await operator("secrets set ci --for destination:there", "stale\n")
     id = (await operator("permits grant there --subject alice --touches staging --count 2")).strip()
     assert (await deploy()).outcome["code"] == "destination_refused"
     await operator("secrets rotate ci", f"{SECRET}\n")
     assert "Sealed under the first key: 1" in await operator("secrets rotate --key")
 
-    yard.front.lose = "reply"
+    targets.front.lose = "reply"
     lost = await deploy()
     assert f"{lost.outcome['operation_id']}  verified" in await operator("operations reconcile")
     assert (await bench.broker.services.operations.get(lost.outcome["operation_id"], None)).state == "verified"
     await operator(f"permits withdraw {id}")
-    assert ((await deploy()).outcome["code"], len(yard.deployments)) == ("permit_missing", 1)
+    assert ((await deploy()).outcome["code"], len(targets.deployments)) == ("permit_missing", 1)
     assert "withdrawn" in await operator("permits list") and "destination:there" in await operator("secrets list")
     assert "secret_rotated" in await operator("audit --way operator")
     await operator("destinations remove there")

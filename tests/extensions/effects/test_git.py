@@ -43,9 +43,9 @@ class Clone:
 
 
 @pytest.fixture
-async def clone(bench, yard, tmp_path):
-    await bench.name("git", f"{yard.url}/git/code.git")
-    clone = Clone(bench, yard.folder / "code.git", tmp_path / "clone")
+async def clone(bench, targets, tmp_path):
+    await bench.name("git", f"{targets.url}/git/code.git")
+    clone = Clone(bench, targets.folder / "code.git", tmp_path / "clone")
     clone.base, clone.first = clone.git("rev-parse", "HEAD"), clone.commit("One")
     return clone
 
@@ -75,12 +75,12 @@ async def test_a_branch_is_never_rewound_or_rewritten(clone):
     assert clone.branches()["refs/heads/fix/a"] == later
 
 
-async def test_a_branch_that_moves_during_the_push_is_left_as_it_is(clone, yard):
+async def test_a_branch_that_moves_during_the_push_is_left_as_it_is(clone, targets):
     async def overtaken(scope, receive, send):
         clone.git("push", "origin", f"{clone.base}:refs/heads/fix/a")
-        await yard(scope, receive, send)
+        await targets(scope, receive, send)
 
-    yard.front.instead = overtaken
+    targets.front.instead = overtaken
     assert (await clone.push()).verdict == ("refused", "not_started", "destination_refused")
     assert clone.branches()["refs/heads/fix/a"] == clone.base
 
@@ -94,17 +94,17 @@ async def test_a_ref_with_a_similar_name_is_neither_read_nor_moved(clone, decoy)
     assert refs.get("refs/heads/fix/a") == {"verified": clone.first, "refused": None}[result.outcome["status"]]
 
 
-async def test_a_branch_that_is_an_option_or_a_refspec_is_refused(clone, yard):
+async def test_a_branch_that_is_an_option_or_a_refspec_is_refused(clone, targets):
     for branch in [
         *("--mirror", "-f", "--repo=x", "+main", "a:main", ":main", "fix/*", "a b", "a\n", "a..b", "a/", "a//b", "a."),
         *("refs/tags/v1", "../tags/v1", "HEAD", "@", "a@{1}", "a.lock", "a/.b", "a^", "", "é", "x" * 201, None, ["a"]),
     ]:
         assert (await clone.push(branch=branch)).outcome["code"] == "invalid_arguments", branch
     assert (await clone.push(commit="HEAD")).outcome["code"] == "invalid_arguments"
-    assert yard.front.requests == []
+    assert targets.front.requests == []
 
 
-async def test_a_bad_bundle_is_refused(clone, bench, yard):
+async def test_a_bad_bundle_is_refused(clone, bench, targets):
     whole = clone.git("bundle", "create", "-", "HEAD")
     refused = [await clone.push(bundle=await bench.upload(content)) for content in (b"", b"text", whole[:-30])]
     refused += [await clone.push(commit=id) for id in ("1" * 40, clone.git("rev-parse", "HEAD^{tree}"))]
@@ -113,17 +113,17 @@ async def test_a_bad_bundle_is_refused(clone, bench, yard):
     tree = clone.git("mktree", given=f"100644 blob {clone.git('rev-parse', 'HEAD:README.md')}\t.git\n".encode())
     clone.git("update-ref", "HEAD", clone.git("commit-tree", tree, "-p", clone.base, "-m", "Bad"))
     refused.append(await clone.push())
-    assert ([each.outcome["code"] for each in refused], yard.front.writes()) == (["bundle_invalid"] * 7, 0)
+    assert ([each.outcome["code"] for each in refused], targets.front.writes()) == (["bundle_invalid"] * 7, 0)
 
 
-async def test_a_small_bundle_cannot_make_git_hold_a_huge_file(clone, yard):
+async def test_a_small_bundle_cannot_make_git_hold_a_huge_file(clone, targets):
     with (clone.folder / "README.md").open("wb") as file:
         file.truncate(2**27 + 1)
     clone.git("-c", "core.bigFileThreshold=1m", "commit", "-am", "Zeros")
-    assert ((await clone.push()).outcome["code"], yard.front.writes()) == ("bundle_invalid", 0)
+    assert ((await clone.push()).outcome["code"], targets.front.writes()) == ("bundle_invalid", 0)
 
 
-async def test_a_remote_cannot_fill_the_disk(clone, yard, monkeypatch):
+async def test_a_remote_cannot_fill_the_disk(clone, targets, monkeypatch):
     for n in range(4):
         (clone.folder / str(n)).write_bytes(os.urandom(40_000))
     clone.git("add", ".")
@@ -131,51 +131,51 @@ async def test_a_remote_cannot_fill_the_disk(clone, yard, monkeypatch):
     clone.git("push", "origin", "HEAD:main")
     clone.commit("Two")
     monkeypatch.setattr("broker.extensions.effects.scratch._FILE_BYTES", 2**16, raising=False)
-    assert ((await clone.push()).outcome["code"], yard.front.writes()) == ("bundle_invalid", 0)
+    assert ((await clone.push()).outcome["code"], targets.front.writes()) == ("bundle_invalid", 0)
 
 
-async def test_a_lost_reply_is_verified_even_after_the_branch_has_moved_on(clone, bench, yard):
-    yard.front.lose = "reply"
+async def test_a_lost_reply_is_verified_even_after_the_branch_has_moved_on(clone, bench, targets):
+    targets.front.lose = "reply"
     lost = await clone.push()
     assert (lost.outcome["status"], clone.branches()["refs/heads/fix/a"]) == ("unknown", clone.first)
     clone.commit("Two")
     clone.git("push", "origin", "HEAD:refs/heads/fix/a")
-    assert (await bench.status(lost), yard.front.writes()) == ("verified", 1)
+    assert (await bench.status(lost), targets.front.writes()) == ("verified", 1)
 
 
-async def test_a_push_that_landed_is_not_called_refused(clone, bench, yard):
+async def test_a_push_that_landed_is_not_called_refused(clone, bench, targets):
     async def repeated(scope, receive, send):
         clone.git("push", "origin", "HEAD:refs/heads/fix/a")
-        await yard(scope, receive, send)
+        await targets(scope, receive, send)
 
-    yard.front.instead = repeated
+    targets.front.instead = repeated
     assert await bench.status(await clone.push()) == "verified"
 
 
-async def test_a_lost_request_fails_once_it_is_fenced(clone, bench, yard, clock):
-    yard.front.lose = "request"
+async def test_a_lost_request_fails_once_it_is_fenced(clone, bench, targets, clock):
+    targets.front.lose = "request"
     lost = await clone.push()
     assert await bench.reconcile(lost) == "unknown"
     clock.now += 430
     assert (await bench.reconcile(lost), list(clone.branches())) == ("failed", ["refs/heads/main"])
 
 
-async def test_a_remote_that_refuses_and_echoes_the_secret_shows_it_to_nobody(clone, yard):
+async def test_a_remote_that_refuses_and_echoes_the_secret_shows_it_to_nobody(clone, targets):
     hook = clone.remote / "hooks/pre-receive"
     hook.parent.mkdir()
     hook.write_text(f"#!/bin/sh\necho {' '.join(FORMS)}\nexit 1\n")
     hook.chmod(0o755)
     assert (await clone.push()).outcome["code"] == "destination_refused"
-    yard.front.instead = PlainTextResponse(" ".join(FORMS), 403)
-    yard.front.when = lambda scope: b"receive-pack" in scope["query_string"]
+    targets.front.instead = PlainTextResponse(" ".join(FORMS), 403)
+    targets.front.when = lambda scope: b"receive-pack" in scope["query_string"]
     assert (await clone.push()).outcome["code"] == "destination_refused"
-    yard.front.when = lambda scope: True
+    targets.front.when = lambda scope: True
     assert (await clone.push()).outcome["code"] == "destination_unavailable"
     assert list(clone.branches()) == ["refs/heads/main"]
 
 
 @pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="needs Linux")
-async def test_the_secret_is_in_no_argument_variable_or_file_while_git_runs(clone, yard, tmp_path, monkeypatch):
+async def test_the_secret_is_in_no_argument_variable_or_file_while_git_runs(clone, targets, tmp_path, monkeypatch):
     seen, start = [], asyncio.create_subprocess_exec
 
     def watched(*arguments, **options):
@@ -184,10 +184,10 @@ async def test_the_secret_is_in_no_argument_variable_or_file_while_git_runs(clon
 
     async def looking(scope, receive, send):
         seen.extend(path.read_bytes() for path in Path(tmp_path / "temporary").rglob("*") if path.is_file())
-        await yard(scope, receive, send)
+        await targets(scope, receive, send)
 
     monkeypatch.setattr(asyncio, "create_subprocess_exec", watched)
-    yard.front.instead = looking
+    targets.front.instead = looking
     assert (await clone.push()).outcome["status"] == "verified"
     assert any(b"'push'" in each for each in seen) and any(b"bare = true" in each for each in seen)
     assert not [form for form in FORMS for each in seen if form.encode() in each]
@@ -209,17 +209,17 @@ async def test_off_linux_the_secret_is_in_no_argument_and_reaches_only_commands_
 
 
 @pytest.mark.parametrize("step", ["info/refs", "git-receive-pack"])
-async def test_a_redirect_is_not_followed(clone, yard, second, step):
+async def test_a_redirect_is_not_followed(clone, targets, second, step):
     async def redirect(scope, receive, send):
         await RedirectResponse(f"{second.url}{scope['path']}?{scope['query_string'].decode()}")(scope, receive, send)
 
-    yard.front.when, yard.front.instead = lambda scope: scope["path"].endswith(step), redirect
+    targets.front.when, targets.front.instead = lambda scope: scope["path"].endswith(step), redirect
     assert (await clone.push()).outcome["status"] in ("unavailable", "unknown")
     assert (second.requests, list(clone.branches())) == ([], ["refs/heads/main"])
 
 
 async def test_the_machines_variables_configuration_hooks_and_helpers_count_for_nothing(
-    clone, yard, second, tmp_path, monkeypatch
+    clone, targets, second, tmp_path, monkeypatch
 ):
     home, ran = tmp_path / "home", tmp_path / "ran"
     (home / "hooks").mkdir(parents=True)
@@ -227,7 +227,7 @@ async def test_the_machines_variables_configuration_hooks_and_helpers_count_for_
         (home / "hooks" / name).write_text(f"#!/bin/sh\ntouch {ran}\n")
         (home / "hooks" / name).chmod(0o755)
     config = f"""
-        [url "{second.url}/"]\ninsteadOf = {yard.url}/\npushInsteadOf = {yard.url}/
+        [url "{second.url}/"]\ninsteadOf = {targets.url}/\npushInsteadOf = {targets.url}/
         [http]\nproxy = {second.url}\n[credential]\nhelper = !touch {ran}\n[core]\nhooksPath = {home}/hooks
     """
     (home / ".gitconfig").write_text(config)
@@ -245,17 +245,17 @@ async def test_the_machines_variables_configuration_hooks_and_helpers_count_for_
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(clone.folder)
-    yard.secret = "another, so that git would ask a helper"
+    targets.secret = "another, so that git would ask a helper"
     assert (await clone.push()).outcome["status"] == "unavailable"
-    yard.secret = SECRET
+    targets.secret = SECRET
     assert (await clone.push()).outcome["status"] == "verified"
     assert (second.requests, ran.exists()) == ([], False)
 
 
-async def test_git_connects_to_the_address_that_was_checked(clone, bench, yard):
-    other = Front(yard)
+async def test_git_connects_to_the_address_that_was_checked(clone, bench, targets):
+    other = Front(targets)
     try:
-        listener = socket.create_server(("127.0.0.2", int(yard.url.rpartition(":")[2])))
+        listener = socket.create_server(("127.0.0.2", int(targets.url.rpartition(":")[2])))
     except OSError:
         pytest.skip("needs a second loopback address")
     # Left to itself, git would take this name for 127.0.0.1.
@@ -263,4 +263,4 @@ async def test_git_connects_to_the_address_that_was_checked(clone, bench, yard):
     async with serving(other, listener, lifespan="off"):
         bench.resolve("remote.localhost", "127.0.0.2", "127.0.0.1")
         assert (await clone.push()).outcome["status"] == "verified"
-    assert (other.writes(), yard.front.writes()) == (1, 0)
+    assert (other.writes(), targets.front.writes()) == (1, 0)

@@ -99,18 +99,18 @@ async def test_an_index_that_is_not_read_at_its_upload_address_proves_nothing(be
     assert (await bench.reconcile(lost), list(index.files())) == ("unknown", [WHEEL])
 
 
-async def test_a_yes_that_the_read_back_contradicts_is_not_called_completed(bench, yard):
-    await bench.name("deploy", yard.url)
-    yard.front.instead = Response()
+async def test_a_yes_that_the_read_back_contradicts_is_not_called_completed(bench, targets):
+    await bench.name("deploy", targets.url)
+    targets.front.instead = Response()
     said = await bench.run("deploy", {"environment": "staging", "artifact": await bench.upload(b"x")})
-    assert (said.verdict[:2], yard.deployments) == (("accepted", "unknown"), {})
+    assert (said.verdict[:2], targets.deployments) == (("accepted", "unknown"), {})
 
 
 @pytest.mark.parametrize(("padding", "status"), [(0, "verified"), (2**20, "accepted")])
-async def test_only_a_small_answer_is_parsed_as_json(bench, yard, padding, status):
-    await bench.name("deploy", yard.url)
-    sha256, yard.front.when = await bench.upload(b"x"), lambda scope: scope["method"] == "GET"
-    yard.front.instead = Response(json.dumps({"sha256": sha256}) + " " * padding)
+async def test_only_a_small_answer_is_parsed_as_json(bench, targets, padding, status):
+    await bench.name("deploy", targets.url)
+    sha256, targets.front.when = await bench.upload(b"x"), lambda scope: scope["method"] == "GET"
+    targets.front.instead = Response(json.dumps({"sha256": sha256}) + " " * padding)
     assert (await bench.run("deploy", {"environment": "staging", "artifact": sha256})).outcome["status"] == status
 
 
@@ -164,12 +164,12 @@ async def test_each_answer_has_its_outcome_and_no_echo_is_passed_on(bench, recei
         assert (await bench.run("purge", {"zone": "a"})).verdict[:2] == verdict
 
 
-async def test_neither_a_redirect_nor_a_proxy_variable_reaches_a_second_server(bench, yard, second, monkeypatch):
+async def test_neither_a_redirect_nor_a_proxy_variable_reaches_a_second_server(bench, targets, second, monkeypatch):
     for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
         monkeypatch.setenv(name, second.url)
     monkeypatch.setenv("no_proxy", "")
-    await bench.name("deploy", yard.url)
-    yard.front.when, yard.front.instead = lambda scope: True, RedirectResponse(second.url)
+    await bench.name("deploy", targets.url)
+    targets.front.when, targets.front.instead = lambda scope: True, RedirectResponse(second.url)
     moved = await bench.run("deploy", {"environment": "staging", "artifact": await bench.upload(b"x")})
     assert (moved.outcome["status"], await bench.status(moved), second.requests) == ("unknown", "unknown", [])
 

@@ -12,7 +12,7 @@ TEAM, PREVIEW = "GET /v1/teams/{team}", "POST /v1/teams/{team}/deployments/previ
 
 
 @pytest.fixture
-async def start(bench, yard, mount, settings, store):
+async def start(bench, targets, mount, settings, store):
     members = bench.members = {"alice"}
 
     def member(team: str):
@@ -40,7 +40,7 @@ async def start(bench, yard, mount, settings, store):
     async def started(rule):
         routes = f"{TEAM}: {{}}\n{PREVIEW}: {{base: read}}\nPOST /v1/teams/{{team}}/deployments: {{{rule}}}"
         bench.use(await mount(bench.app, routes, "", settings, database=store))
-        await bench.name("deploy", yard.url, permit=False)
+        await bench.name("deploy", targets.url, permit=False)
         await bench.permit(count=1)
         return {"environment": "staging", "artifact": await bench.upload(b"release")}
 
@@ -49,28 +49,28 @@ async def start(bench, yard, mount, settings, store):
 
 @pytest.mark.parametrize("way", ["call_api", "python", "rest"])
 @pytest.mark.parametrize("rule", ["", f'check: "{TEAM}"', f'approval: {{terms: "{PREVIEW}"}}'])
-async def test_a_member_who_is_removed_while_it_is_prepared_sends_nothing(start, bench, yard, way, rule):
+async def test_a_member_who_is_removed_while_it_is_prepared_sends_nothing(start, bench, targets, way, rule):
     release, id = await start(rule), None
     if "approval" in rule:
         id = await approve(bench.wire, await send(bench.wire, way, "POST", PATH, release))
     bench.stall("deploy", bench.members.clear)
     refused = await send(bench.wire, way, "POST", PATH, release, approval=id)
-    assert (refused.verdict, yard.front.requests) == (("refused", "not_started", "access_lost"), [])
+    assert (refused.verdict, targets.front.requests) == (("refused", "not_started", "access_lost"), [])
     bench.members.add("alice")
     await send(bench.wire, way, "POST", PATH, release, approval=id)
-    assert len(yard.deployments) == 1, "the permit's one use and the approval were unspent"
+    assert len(targets.deployments) == 1, "the permit's one use and the approval were unspent"
 
 
 @pytest.mark.parametrize("token", ["alice_in_person", "writer"])
-async def test_a_person_and_a_token_that_cannot_read_are_asked_about_too(start, bench, yard, callers, token):
+async def test_a_person_and_a_token_that_cannot_read_are_asked_about_too(start, bench, targets, callers, token):
     release = await start("")
     callers["writer"] = type(callers["alice"])(subject="alice", abilities=["write"], delegated=True)
     bench.stall("deploy", bench.members.clear)
     refused = await bench.http.post(PATH, json=release, headers=bearer(token))
-    assert (refused.json()["code"], yard.front.requests) == ("access_lost", [])
+    assert (refused.json()["code"], targets.front.requests) == ("access_lost", [])
 
 
-async def test_a_refusal_after_the_effect_does_not_say_that_nothing_happened(start, bench, yard):
+async def test_a_refusal_after_the_effect_does_not_say_that_nothing_happened(start, bench, targets):
     release = await start("")
     result = await bench.wire.api("POST", PATH, body=release, query={"regret": "1"})
-    assert (result.outcome["effects"], len(yard.deployments)) == ("completed", 1)
+    assert (result.outcome["effects"], len(targets.deployments)) == ("completed", 1)

@@ -33,15 +33,15 @@ def pem(tmp_path, monkeypatch):
     return path
 
 
-async def test_a_push(bench, yard, pem, tmp_path):
-    clone = Clone(bench, yard.folder / "code.git", tmp_path / "clone")
+async def test_a_push(bench, targets, pem, tmp_path):
+    clone = Clone(bench, targets.folder / "code.git", tmp_path / "clone")
     clone.commit("One")
-    async with serving(yard.front, lifespan="off", ssl_certfile=str(pem)) as url:
+    async with serving(targets.front, lifespan="off", ssl_certfile=str(pem)) as url:
         for host, fits in HOSTS:
             bench.resolve(host, "127.0.0.1")
             await bench.name("git", url.replace("http://127.0.0.1", f"https://{host}") + "/git/code.git")
             status = (await clone.push()).outcome["status"]
-            assert (status, bool(yard.front.requests)) == ("verified" if fits else "unavailable", fits)
+            assert (status, bool(targets.front.requests)) == ("verified" if fits else "unavailable", fits)
 
 
 @pytest.mark.parametrize("scheme", ["smtps", "smtp"])

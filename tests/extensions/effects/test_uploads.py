@@ -91,19 +91,19 @@ async def test_a_file_is_stored_off_the_event_loop(bench, monkeypatch):
     assert threads and threading.current_thread() not in threads
 
 
-async def test_an_upload_is_its_uploaders_until_it_expires(bench, yard, clock):
-    await bench.name("deploy", yard.url)
+async def test_an_upload_is_its_uploaders_until_it_expires(bench, targets, clock):
+    await bench.name("deploy", targets.url)
     theirs, mine = await bench.upload(b"theirs", "bob"), await bench.upload(b"mine")
     assert await deploy(bench, theirs) == "upload_missing"
     clock.now += 3600
-    assert (await deploy(bench, mine), yard.front.requests) == ("upload_missing", [])
+    assert (await deploy(bench, mine), targets.front.requests) == ("upload_missing", [])
     assert (await bench.wire.call("create_upload", token="reader")).outcome["code"] == "missing_ability"
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-async def test_content_that_no_longer_has_its_digest_is_not_sent(bench, yard, tmp_path):
-    await bench.name("deploy", yard.url)
+async def test_content_that_no_longer_has_its_digest_is_not_sent(bench, targets, tmp_path):
+    await bench.name("deploy", targets.url)
     sha256 = await bench.upload(b"mine")
     with closing(sqlite3.connect(tmp_path / "broker.db")) as db, db:
         db.execute("UPDATE broker_uploads SET content = ?", [b"evil"])
-    assert (await deploy(bench, sha256), yard.front.requests) == ("upload_missing", [])
+    assert (await deploy(bench, sha256), targets.front.requests) == ("upload_missing", [])
