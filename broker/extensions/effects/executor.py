@@ -40,7 +40,7 @@ _PENDING = Outcome("accepted", "unknown", "ok", 200, "The destination took the r
 class Receipt:
     """The record of an effect that was performed.
 
-    `status` is `verified` or `accepted`. `terms` is what the preview returned, and `result` what the adapter did.
+    `status` is `verified` or `accepted`. `terms` is what the preview returned, and `result` comes from the adapter.
     """
 
     id: str
