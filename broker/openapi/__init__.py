@@ -1,4 +1,4 @@
-"""Turns an operation into flat tool arguments, and arguments into a request. No I/O."""
+"""Turns an operation into flat tool arguments, and arguments into a request. It does no I/O."""
 
 from broker.openapi.checker import Checker
 from broker.openapi.declared import declared, from_schema

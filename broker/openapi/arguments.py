@@ -1,4 +1,4 @@
-"""Lays an operation's parameters and body fields side by side, each under a legal name of its own."""
+"""Gives each parameter and body field of an operation a legal, unique name as a tool argument."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -26,9 +26,12 @@ def arguments_of(operation: ApiOperation) -> dict[str, Argument]:
     order = list(STYLES)
     parameters = sorted(operation.parameters, key=lambda each: order.index(each.location))
     found = [Argument("parameter", each) for each in parameters]
-    if (body := operation.body) and (fields := body.fields):
+    body = operation.body
+    if body and body.fields:
+        fields = body.fields
         for name, schema in fields.schemas.items():
-            found.append(Argument("field", Parameter(name, "body", schema, body.required and name in fields.required)))
+            required = body.required and name in fields.required
+            found.append(Argument("field", Parameter(name, "body", schema, required)))
         if fields.others is not None:
             found.append(Argument("others", Parameter("additional_fields", "body", _others(fields.others))))
     elif body:
@@ -37,21 +40,24 @@ def arguments_of(operation: ApiOperation) -> dict[str, Argument]:
 
 
 def free_name(wanted: str, location: str, taken: Collection[str]) -> str:
-    """`wanted` made legal; if that is taken, with its location in front, and then a number behind."""
-    name = _ILLEGAL.sub("_", wanted).strip("_.-") if _ILLEGAL.search(wanted) else wanted
+    """Makes `wanted` a legal name. If that is taken, puts the location before it, and then a number after it."""
+    name = wanted
+    if _ILLEGAL.search(wanted):
+        name = _ILLEGAL.sub("_", wanted).strip("_.-")
     located = f"{location}_{name or 'value'}"[: _LONGEST - 5]
     choices = chain((name[:_LONGEST], located), (f"{located}_{number}" for number in count(2)))
     return next(choice for choice in choices if choice and choice not in taken)
 
 
 def _named(arguments: Iterable[Argument]) -> dict[str, Argument]:
-    """A name that is legal on the wire is never lost to one that had to be rewritten."""
+    """A name that had to be rewritten never takes the place of one that was legal already."""
     listed = list(arguments)
     on_wire = {each.target.name for each in listed}
     named: dict[str, Argument] = {}
     for argument in listed:
         name = argument.target.name
-        if name in named or free_name(name, "", ()) != name:
+        is_legal = free_name(name, location="", taken=()) == name
+        if name in named or not is_legal:
             name = free_name(name, argument.target.location, on_wire | named.keys())
         named[name] = argument
     return named

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from broker.core.outcome import BadArguments
@@ -42,10 +42,11 @@ class Body:
     required: bool = False
     fields: ObjectFields | None = None
     parts: Mapping[str, Parameter] = field(default_factory=dict)
-    files: Mapping[str, str] = field(default_factory=dict)  # From a field's name to its usual media type.
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The default media type of each field that carries files."""
 
     def encode(self, value: Any) -> tuple[bytes, str]:
-        """The bytes, and their content type."""
+        """Returns the bytes of the body, and their content type."""
         if self.kind == "json":
             return json_bytes(value), self.media_type
         if self.kind == "text":
@@ -56,7 +57,7 @@ class Body:
             values = [(self._part(name), each) for name, each in value.items()]
             return urlencoded(spread(values, self.parts)).encode(), self.media_type
         parts = [part for name, each in value.items() for part in self._multipart(self._part(name), each)]
-        # No content can hold its own hash, and equal arguments must give equal bytes.
+        # The boundary is a hash: no content can contain its own hash, and equal arguments must give equal bytes.
         boundary = hashlib.sha256(b"".join(parts)).hexdigest()[:40]
         line = b"--" + boundary.encode()
         body = b"".join(b"%b\r\n%b\r\n" % (line, part) for part in parts) + line + b"--\r\n"
@@ -67,13 +68,14 @@ class Body:
 
     def _file_type(self, file: Mapping[str, str]) -> str:
         """A caller may choose within a wildcard, but cannot pass a file off as a body of another type."""
-        chosen = _media_type("body", file, _OCTETS if "*" in self.media_type else self.media_type)
+        usual = _OCTETS if "*" in self.media_type else self.media_type
+        chosen = _media_type("body", file, usual)
         if self.media_type != _OCTETS and not chosen.startswith(self.media_type.partition("*")[0]):
             raise BadArguments(f"`body.media_type` must match {self.media_type}.")
         return chosen
 
     def _multipart(self, part: Parameter, value: Any) -> Iterator[bytes]:
-        if part.unsaid(value):
+        if part.is_left_out(value):
             return
         items = value if isinstance(value, list) and value else [value]
         if part.name in self.files and all(isinstance(item, dict) for item in items):
@@ -90,16 +92,21 @@ def kind_of(media_type: str) -> Kind:
     essence = media_of(media_type)
     if essence.endswith(("/json", "+json")):
         return "json"
-    if essence in (FORM, MULTIPART):
-        return "form" if essence == FORM else "multipart"
-    return "text" if essence.startswith("text/") or essence.endswith(("xml", "yaml", "ndjson", "graphql")) else "file"
+    if essence == FORM:
+        return "form"
+    if essence == MULTIPART:
+        return "multipart"
+    if essence.startswith("text/") or essence.endswith(("xml", "yaml", "ndjson", "graphql")):
+        return "text"
+    return "file"
 
 
 def body_of(shapes: Shapes, media_type: str, schema: Schema, required: bool, encoding: Mapping[str, Any]) -> Body:
-    """The body that a translated schema and an OpenAPI `encoding` describe."""
+    """Returns the body that a translated schema and an OpenAPI `encoding` describe."""
     kind = kind_of(media_type)
     if kind == "file" and "*" in media_type and shapes.types(schema) <= {"object", "array"}:
-        kind, media_type = "json", "application/json"
+        kind = "json"
+        media_type = "application/json"
     if kind == "json":
         return Body(kind, media_type.replace("*+", ""), schema, required, shapes.fields(schema))
     if kind == "file":
@@ -113,41 +120,55 @@ def body_of(shapes: Shapes, media_type: str, schema: Schema, required: bool, enc
 
 def is_file(shapes: Shapes, schema: Schema) -> bool:
     """Whether a multipart field of this schema carries a file, or several."""
+    for form in _forms_and_item_forms(shapes, schema):
+        if form.get("format") == "binary":
+            return True
+        if "contentMediaType" in form and "contentEncoding" not in form and kind_of(form["contentMediaType"]) != "json":
+            return True
+    return False
+
+
+def _forms_and_item_forms(shapes: Shapes, schema: Schema) -> list[Schema]:
     forms = shapes.forms(schema)
-    forms += [item for form in forms if "items" in form for item in shapes.forms(form["items"])]
-    return any(
-        form.get("format") == "binary"
-        or ("contentEncoding" not in form and kind_of(form.get("contentMediaType", "/json")) != "json")
-        for form in forms
-    )
+    return forms + [item for form in forms if "items" in form for item in shapes.forms(form["items"])]
 
 
 def _form(shapes: Shapes, body: Body, encoding: Mapping[str, Any]) -> Body:
+    """Adds to a form or multipart body how each of its fields is written."""
     fields = shapes.fields(body.schema)
     if fields is None:
         return body
-    schemas, parts, files = dict(fields.schemas), {}, {}
+    schemas = dict(fields.schemas)
+    parts = {}
+    files = {}
     for name, schema in fields.schemas.items():
         how = encoding.get(name, {})
         if body.kind == "multipart" and is_file(shapes, schema):
             usual = how.get("contentType") or shapes.note(schema, "contentMediaType") or ""
             files[name] = usual if _MEDIA_TYPE.fullmatch(usual) else _OCTETS
             schemas[name] = _as_files(shapes, schema)
-        style = how.get("style", "form" if name in files or "explode" in how else _usual_style(shapes, schema, how))
-        explode, default = how.get("explode", style == "form"), shapes.note(schema, "default")
-        parts[name] = Parameter(name, "form", schemas[name], name in fields.required, style, explode, default)
-    fields = ObjectFields(schemas, fields.required, fields.others)
-    whole = {"type": ["object"], "properties": schemas, "required": sorted(fields.required)} if files else body.schema
-    return Body(body.kind, body.media_type, whole, body.required, fields, parts, files)
+        usual_style = "form" if name in files or "explode" in how else _usual_style(shapes, schema, how)
+        style = how.get("style", usual_style)
+        parts[name] = Parameter(
+            name=name,
+            location="form",
+            schema=schemas[name],
+            required=name in fields.required,
+            style=style,
+            explode=how.get("explode", style == "form"),
+            default=shapes.note(schema, "default"),
+        )
+    whole = body.schema
+    if files:
+        whole = {"type": ["object"], "properties": schemas, "required": sorted(fields.required)}
+    return replace(body, schema=whole, fields=replace(fields, schemas=schemas), parts=parts, files=files)
 
 
 def _usual_style(shapes: Shapes, schema: Schema, how: Mapping[str, Any]) -> str:
     """With no style stated, OpenAPI sends a form's objects as JSON."""
     if "contentType" in how:
         return "json" if kind_of(how["contentType"]) == "json" else "form"
-    forms = shapes.forms(schema)
-    forms += [item for form in forms if "items" in form for item in shapes.forms(form["items"])]
-    types = {name for form in forms for name in types_of(form)}
+    types = {name for form in _forms_and_item_forms(shapes, schema) for name in types_of(form)}
     return "json" if "object" in types and "string" not in types else "form"
 
 
@@ -171,7 +192,9 @@ def _content(name: str, file: Mapping[str, str]) -> bytes:
 
 def _media_type(name: str, file: Mapping[str, str], usual: str) -> str:
     if "media_type" not in file:
-        return "text/plain" if usual == _OCTETS and "text" in file and "filename" in file else usual
+        if usual == _OCTETS and "text" in file and "filename" in file:
+            return "text/plain"
+        return usual
     if not _MEDIA_TYPE.fullmatch(file["media_type"]):
         raise BadArguments(f"`{name}.media_type` must be a media type, such as image/png.")
     return file["media_type"]
@@ -182,5 +205,9 @@ def _head(name: str, filename: str | None = None, media_type: str | None = None)
         raise BadArguments(
             "The name of a form field or a file cannot hold a quote, a backslash or a control character."
         )
-    head = f'Content-Disposition: form-data; name="{name}"' + (f'; filename="{filename}"' if filename else "")
-    return (head + (f"\r\nContent-Type: {media_type}" if media_type else "") + "\r\n\r\n").encode()
+    head = f'Content-Disposition: form-data; name="{name}"'
+    if filename:
+        head += f'; filename="{filename}"'
+    if media_type:
+        head += f"\r\nContent-Type: {media_type}"
+    return f"{head}\r\n\r\n".encode()

@@ -1,4 +1,4 @@
-"""Holds a value to a JSON Schema, and says what is wrong in words that a model can act on."""
+"""Checks a value against a JSON Schema, and says what is wrong in words that a model can act on."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -42,7 +42,7 @@ class Checker:
             raise Unsupported(f"The schema is not usable: {str(error).splitlines()[0]}") from None
 
     def fits(self, value: Any) -> bool:
-        """Seeks no faults, which a recursive schema can make slow.
+        """Whether the value is valid. This does not list the faults, which a recursive schema can make slow.
 
         Raises ValueError unless `value` is JSON, and PatternTooCostly if it cannot be matched against its patterns.
         """
@@ -71,7 +71,7 @@ class Checker:
         raise BadArguments(f"{_place(at)} does not fit its schema, and is too large or too deep to say where.")
 
     def _try_keys(self, value: Any) -> None:
-        """The library matches `patternProperties` itself, with no limit. A trial within the limits shows it is safe."""
+        """Matches the keys within the cost limits first, because the library's `patternProperties` has no limit."""
         if not self._key_patterns:
             return
         keys = [key for each in objects_in(value) for key in each if isinstance(key, str)]
@@ -84,7 +84,7 @@ class Checker:
                 matches(pattern, key)
 
     def normalized(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """A copy in which an object or array sent as a JSON string is decoded, where no string is taken."""
+        """Returns a copy in which each JSON object or array that came as a string is decoded, unless a string fits."""
         values = dict(arguments)
         for name in self._structured:
             if name in values:
@@ -93,12 +93,13 @@ class Checker:
 
     @cached_property
     def _structured(self) -> list[str]:
+        """The names of the fields that take no string."""
         dialect = Dialect(self._schema)
         shapes = Shapes(dialect.definitions)
         fields = shapes.fields(dialect.translate(self._schema))
-        return (
-            [name for name, schema in fields.schemas.items() if "string" not in shapes.types(schema)] if fields else []
-        )
+        if fields is None:
+            return []
+        return [name for name, schema in fields.schemas.items() if "string" not in shapes.types(schema)]
 
     def _faults(self, error: ValidationError, at: Steps) -> Iterator[str]:
         path = [*at, *error.instance_path]
@@ -127,7 +128,7 @@ class Checker:
 
 
 class _PatternKeyword:
-    """The library's own `pattern` has no limit on what a match may cost."""
+    """Replaces the library's `pattern`, which has no limit on what a match may cost."""
 
     def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
         if not isinstance(value, str) or not compiles(value):
@@ -140,7 +141,7 @@ class _PatternKeyword:
 
 
 class _UniqueItemsKeyword:
-    """The library's own `uniqueItems` takes quadratic time on large integers that lie close together."""
+    """Replaces the library's `uniqueItems`, which takes quadratic time on large integers that lie close together."""
 
     def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
         self._wanted = value is True
@@ -153,7 +154,7 @@ class _UniqueItemsKeyword:
 
 
 def decoded(value: Any) -> Any:
-    """The object or array that a string spells in JSON; any other value as it is."""
+    """Returns the object or array that a string spells in JSON. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             return from_json(value, allow_inf_nan=False)
@@ -163,7 +164,7 @@ def decoded(value: Any) -> Any:
 
 
 def _nearest(branches: list[list[ValidationError]], depth: int) -> list[ValidationError]:
-    """The faults of the alternative that the caller most likely meant."""
+    """Returns the faults of the alternative that the caller most likely meant."""
 
     def mistyped(fault: ValidationError) -> bool:
         return isinstance(fault.kind, Kind.Type) and len(fault.instance_path) == depth
@@ -185,5 +186,8 @@ def _place(path: Steps) -> str:
 
 
 def _short(text: str) -> str:
-    """A message opens with the value and ends with the rule, so the middle gives way."""
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} … {text[-_LONGEST // 2 :]}"
+    """Cuts out the middle, because a message starts with the value and ends with the rule."""
+    if len(text) <= _LONGEST:
+        return text
+    half = _LONGEST // 2
+    return f"{text[:half]} … {text[-half:]}"

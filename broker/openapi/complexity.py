@@ -1,4 +1,4 @@
-"""Whether a value's faults can be sought quickly. Under a recursive choice, the work doubles with each level."""
+"""Walks schemas to estimate the work of listing a value's faults, which can double at each level of recursion."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,10 +12,12 @@ _BESIDE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
 
 def is_explainable(schema: dict[str, Any], value: Any) -> bool:
-    """Counts each pair of a subschema and a part of the value, and stops at the limit."""
+    """Whether the faults can be listed quickly. Each subschema that applies to a part of the value is one step."""
     pairs = [(schema, value)]
     for node, part in pairs:
-        for pair in _next(schema, node, part) if isinstance(node, dict) else ():
+        if not isinstance(node, dict):
+            continue
+        for pair in _next(schema, node, part):
             pairs.append(pair)
             if len(pairs) > _MOST_STEPS:
                 return False
@@ -23,23 +25,28 @@ def is_explainable(schema: dict[str, Any], value: Any) -> bool:
 
 
 def under(node: dict[str, Any], *keys: str) -> list[Any]:
-    """The subschemas of keywords that hold one, or a list."""
-    values = (node[key] for key in keys if key in node)
-    return [each for value in values for each in (value if isinstance(value, list) else [value])]
+    """Returns the subschemas of keywords that each hold one schema or a list of them."""
+    schemas: list[Any] = []
+    for key in keys:
+        if isinstance(node.get(key), list):
+            schemas += node[key]
+        elif key in node:
+            schemas.append(node[key])
+    return schemas
 
 
 def named(node: dict[str, Any], key: str) -> list[Any]:
-    """The subschemas of a keyword that holds them by name."""
+    """Returns the subschemas of a keyword that holds them by name."""
     return list(node[key].values()) if isinstance(node.get(key), dict) else []
 
 
 def beside(node: dict[str, Any]) -> list[Any]:
-    """The subschemas, references aside, that apply to the same value as `node`."""
+    """Returns the subschemas that apply to the same value as `node`, without following references."""
     return [*under(node, *_BESIDE), *named(node, "dependentSchemas")]
 
 
 def objects_in(value: Any) -> Iterator[dict[Any, Any]]:
-    """Each object in a JSON value, at any depth."""
+    """Yields each object in a JSON value, at any depth."""
     waiting = [value]
     while waiting:
         part = waiting.pop()
@@ -51,7 +58,7 @@ def objects_in(value: Any) -> Iterator[dict[Any, Any]]:
 
 
 def patterns_in(schema: Any) -> tuple[set[str], set[str]]:
-    """The regular expressions that a schema has for values, and those that it has for keys."""
+    """Returns the regular expressions that a schema has for values, and those that it has for keys."""
     for_values: set[str] = set()
     for_keys: set[str] = set()
     for node in objects_in(schema):
@@ -68,11 +75,14 @@ def _next(root: dict[str, Any], node: dict[str, Any], part: Any) -> Iterator[tup
         with suppress(Unsupported):
             yield look_up(root, node["$ref"]), part
     if isinstance(part, dict):
-        properties, others = node.get("properties", {}), under(node, "additionalProperties", "unevaluatedProperties")
+        properties = node.get("properties", {})
+        others = under(node, "additionalProperties", "unevaluatedProperties")
         patterned = named(node, "patternProperties")
         for key, inner in part.items():
             # A key that nothing describes is a step too, since it is looked at.
-            schemas = [properties[key]] if key in properties else others or [True]
+            schemas = others or [True]
+            if key in properties:
+                schemas = [properties[key]]
             yield from ((each, inner) for each in (*schemas, *patterned))
     elif isinstance(part, list):
         yield from zip(under(node, "prefixItems"), part, strict=False)

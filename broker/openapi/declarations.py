@@ -1,4 +1,4 @@
-"""What a route's OpenAPI tells the gate: which headers the route reads, and where its JSON holds secrets."""
+"""Reads from a route's OpenAPI what the gate needs: which headers the route reads, and where its JSON holds secrets."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -39,7 +39,8 @@ class Position:
     def takes(self, name: str) -> bool:
         """Whether an object here can have this field. A schema that lists its fields is taken to mean only those."""
         if name in self._properties:
-            return not all(each.get("readOnly") for each in self.field(name)._schemas or [{}])
+            schemas = self.field(name)._schemas
+            return not schemas or not all(each.get("readOnly") for each in schemas)
         return not self._properties or any(each.get("additionalProperties") for each in self._schemas)
 
     @cached_property
@@ -109,12 +110,17 @@ class Declarations:
 
     @classmethod
     def of_schemas(cls, request: Mapping[str, Any], answer: Mapping[str, Any] | None) -> "Declarations":
-        """For a tool that is described by two JSON Schemas."""
-        return cls(frozenset(), frozenset(), Position(request, [request]), Position(answer or {}, [answer]))
+        """Returns the declarations of a tool that is described by two JSON Schemas."""
+        return cls(
+            headers=frozenset(),
+            secret_parameters=frozenset(),
+            request=Position(request, [request]),
+            answer=Position(answer or {}, [answer]),
+        )
 
 
 def _with_branches(root: Mapping[str, Any], schemas: Iterable[Any]) -> Iterator[Mapping[str, Any]]:
-    """Each schema, and all that it refers to or combines. One that cannot be read says nothing."""
+    """Yields each schema, and all that it refers to or combines. One that cannot be read is skipped."""
     seen: set[int] = set()
     waiting = list(schemas)
     while waiting:
@@ -131,7 +137,7 @@ def _with_branches(root: Mapping[str, Any], schemas: Iterable[Any]) -> Iterator[
 
 
 def _marked_secret(root: Mapping[str, Any], schemas: list[Mapping[str, Any]]) -> bool:
-    """A list of secrets is a secret too."""
+    """Whether the schemas mark a value as secret. A list of secrets is a secret too."""
     items = _with_branches(root, (item for schema in schemas for item in _item_schemas(schema)))
     return any(each.get("format") == "password" or each.get("writeOnly") is True for each in (*schemas, *items))
 
@@ -144,6 +150,7 @@ def _holds_secrets(root: Mapping[str, Any], field: Any) -> bool:
 
 
 def _is_open(schema: Mapping[str, Any]) -> bool:
+    """Whether the schema takes an object with fields that it does not name."""
     if schema.get("additionalProperties") or schema.get("patternProperties"):
         return True
     described = any(keyword in schema for keyword in ("properties", "$ref", "enum", "const", *_BRANCHES))
@@ -179,4 +186,4 @@ def _list(value: Any) -> list[Any]:
 
 
 UNDESCRIBED = Position({})
-UNDECLARED = Declarations(frozenset(), frozenset(), UNDESCRIBED, UNDESCRIBED)
+UNDECLARED = Declarations(headers=frozenset(), secret_parameters=frozenset(), request=UNDESCRIBED, answer=UNDESCRIBED)

@@ -1,4 +1,4 @@
-"""Signatures for what has no OpenAPI: arguments declared in a policy file, or one JSON Schema."""
+"""Builds a signature without OpenAPI, from arguments that a policy file declares or from one JSON Schema."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -27,7 +27,8 @@ def declared(
     usual = "query" if method.upper() in ("GET", "HEAD", "DELETE") else "body"
     parameters = []
     for name, source in arguments.items():
-        placing = {"in": "path" if name in placeholders else usual} | {k: source[k] for k in _PLACING if k in source}
+        placing = {key: source[key] for key in _PLACING if key in source}
+        placing.setdefault("in", "path" if name in placeholders else usual)
         _check_place(name, placing["in"], placeholders)
         required = source.get("required") is True
         parameters.append({"name": name, "required": required, "schema": _schema(name, source), **placing})
@@ -37,7 +38,7 @@ def declared(
 
 
 def from_schema(method: str, path: str, schema: Mapping[str, Any]) -> Signature:
-    """The arguments, as a whole, are the JSON body."""
+    """Returns a signature whose arguments, taken together, are the JSON body."""
     dialect = Dialect(schema)
     shapes = Shapes(dialect.definitions)
     translated = dialect.translate(schema)
@@ -54,7 +55,8 @@ def from_schema(method: str, path: str, schema: Mapping[str, Any]) -> Signature:
 
 
 def _check_place(name: str, place: str, placeholders: Collection[str]) -> None:
-    if place not in (places := [*STYLES, *_BODIES]):
+    places = [*STYLES, *_BODIES]
+    if place not in places:
         raise Unsupported(f"`{name}`: {unknown('place', place, places)}")
     if place == "path" and name not in placeholders:
         raise Unsupported(unknown("path parameter", name, placeholders))
@@ -63,10 +65,14 @@ def _check_place(name: str, place: str, placeholders: Collection[str]) -> None:
 
 
 def _schema(name: str, source: Mapping[str, Any]) -> dict[str, Any]:
-    """A person wrote this one and can mend it, so a fault is reported where a document's would be passed over."""
-    schema = {k: v for k, v in source.items() if k not in _PLACING and not (k == "required" and isinstance(v, bool))}
-    if strangers := [key for key in schema if key not in KEYWORDS and not key.startswith("x-")]:
-        raise Unsupported(f"`{name}`: {unknown('keyword', strangers[0], [*_PLACING, *sorted(KEYWORDS)])}")
+    """Returns an argument's schema. Unlike a document's, its faults are reported, because its author can mend them."""
+    schema = {key: value for key, value in source.items() if key not in _PLACING}
+    # A list under `required` belongs to JSON Schema. A boolean says whether the argument itself is required.
+    if isinstance(schema.get("required"), bool):
+        del schema["required"]
+    for key in schema:
+        if key not in KEYWORDS and not key.startswith("x-"):
+            raise Unsupported(f"`{name}`: {unknown('keyword', key, [*_PLACING, *sorted(KEYWORDS)])}")
     try:
         Checker(schema)
     except Unsupported as error:

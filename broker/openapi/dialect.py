@@ -13,7 +13,7 @@ from broker.openapi.shapes import TYPES, Schema
 
 _NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
-# A keyword that is not listed, or that holds the wrong kind of value, says nothing: the product still has its say.
+# A keyword that is not listed, or that holds the wrong kind of value, is dropped. The product still validates.
 _PLAIN: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(_NUMBERS, (int, float)),
     **dict.fromkeys((*_COUNTS, "minContains", "maxContains"), (int,)),
@@ -31,22 +31,24 @@ KEYWORDS = {*_PLAIN, *_ONE, *_MANY, *_NAMED, "type", "required", "pattern", "con
 
 
 def look_up(root: Any, reference: str) -> Any:
-    """What a JSON pointer names within `root`."""
+    """Returns what a JSON pointer names within `root`."""
     if reference != "#" and not reference.startswith("#/"):
         raise Unsupported(f"`{reference}` is not a pointer into this document and is never fetched; bundle it in.")
     node = root
     try:
         for step in unquote(reference).split("/")[1:]:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
+            key = step.replace("~1", "/").replace("~0", "~")
+            node = node[int(key)] if isinstance(node, list) else node[key]
     except (LookupError, TypeError, ValueError):
         raise Unsupported(f"The reference `{reference}` points at nothing; define it or correct it.") from None
     return node
 
 
 def follow(root: Any, node: Any) -> Mapping[str, Any]:
-    """The object at the end of a chain of references, under whatever was written beside them."""
+    """Returns the object at the end of a chain of references. Keys that stand beside a `$ref` override its target's."""
     seen = set()
-    while isinstance(node, Mapping) and isinstance(reference := node.get("$ref"), str):
+    while isinstance(node, Mapping) and isinstance(node.get("$ref"), str):
+        reference = node["$ref"]
         if reference in seen:
             raise Unsupported(f"The reference `{reference}` leads only to itself; give it a definition.")
         seen.add(reference)
@@ -67,7 +69,8 @@ class Dialect:
 
     def translate(self, schema: Any) -> Schema:
         translated = self._schema(schema)
-        while self._waiting:  # A list, since chains of references outrun Python's stack.
+        # References wait in a list, because a long chain of them would overflow Python's stack.
+        while self._waiting:
             reference = self._waiting.pop()
             self.definitions[self._names[reference]] = self._schema(look_up(self._root, reference))
         return translated
@@ -77,9 +80,11 @@ class Dialect:
             return {"not": {}} if source is False else {}
         schema: Schema = {}
         for key, value in _modern(source).items():
-            if (translated := self._keyword(key, value)) is not None:
+            translated = self._keyword(key, value)
+            if translated is not None:
                 schema[key] = translated
-        if isinstance(required := source.get("required"), list):
+        required = source.get("required")
+        if isinstance(required, list):
             schema["required"] = [name for name in dict.fromkeys(map(str, required)) if self._writable(source, name)]
         if source.get("nullable") is True:
             notes: Schema = {key: schema.pop(key) for key in ("description", "default", "readOnly") if key in schema}
@@ -87,16 +92,21 @@ class Dialect:
         return schema
 
     def _keyword(self, key: str, value: Any) -> Any:
+        """Returns the translated value of one keyword, or None to drop the keyword."""
         if key in _PLAIN:
-            return to_jsonable_python(value) if _sound(key, value) else None
+            return to_jsonable_python(value) if _is_valid_value(key, value) else None
         if key == "type":
-            return [name for name in TYPES if name in (value if isinstance(value, list) else [value])] or None
+            stated = value if isinstance(value, list) else [value]
+            return [name for name in TYPES if name in stated] or None
+        if key == "additionalProperties" and isinstance(value, bool):
+            return value
         if key in _ONE:
-            return value if key == "additionalProperties" and isinstance(value, bool) else self._schema(value)
+            return self._schema(value)
         if key in _MANY and isinstance(value, list):
             return [self._schema(each) for each in value] or None
         if key in _NAMED and isinstance(value, Mapping):
             if key == "patternProperties" and not all(map(compiles, value)):
+                # The empty pattern matches every key, which leaves the keys for the product to check.
                 return {"": {}}
             return {str(name): self._schema(each) for name, each in value.items()}
         if key == "pattern" and isinstance(value, str):
@@ -112,7 +122,7 @@ class Dialect:
         return self._names[reference]
 
     def _writable(self, source: Mapping[str, Any], name: str) -> bool:
-        """A read-only field is required of answers alone."""
+        """Whether a request may have this field. A read-only field that is `required` is required only in answers."""
         for part in (source, *source.get("allOf", ())):
             properties = follow(self._root, part).get("properties")
             if isinstance(properties, Mapping) and follow(self._root, properties.get(name)).get("readOnly") is True:
@@ -120,19 +130,25 @@ class Dialect:
         return True
 
 
-def _sound(key: str, value: Any) -> bool:
-    if type(value) not in _PLAIN[key] or (isinstance(value, float) and not math.isfinite(value)):
+def _is_valid_value(key: str, value: Any) -> bool:
+    if type(value) not in _PLAIN[key]:
         return False
-    return not ((key in _COUNTS and value < 0) or (key == "multipleOf" and value <= 0))
+    if isinstance(value, float) and not math.isfinite(value):
+        return False
+    if key in _COUNTS and value < 0:
+        return False
+    return not (key == "multipleOf" and value <= 0)
 
 
 def _modern(source: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a copy in which the keywords of older drafts are spelt as in 2020-12."""
     schema = dict(source)
     for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if schema.get(flag) is True:
             schema[flag] = schema.pop(bound, None)
     if isinstance(schema.get("items"), list):
-        schema["prefixItems"], schema["items"] = schema["items"], schema.get("additionalItems", True)
+        schema["prefixItems"] = schema["items"]
+        schema["items"] = schema.get("additionalItems", True)
     if "const" in schema:
         schema["enum"] = [schema["const"]]
     if "discriminator" in schema and "oneOf" in schema and "anyOf" not in schema:

@@ -20,15 +20,15 @@ _SUMMARY_DEPTH = 4
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    """The words of an operation. `creates` says that it documents a 201."""
+    """The words that describe an operation. `creates` is true if it documents the status 201."""
 
-    operation_id: str
-    title: str
-    description: str
-    tags: tuple[str, ...]
-    creates: bool
-    parameter_names: tuple[str, ...]
-    enum_values: tuple[str, ...]
+    operation_id: str = ""
+    title: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    creates: bool = False
+    parameter_names: tuple[str, ...] = ()
+    enum_values: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +46,11 @@ class OpenApiDocument:
         self._signatures: dict[tuple[str, str, frozenset[str]], Signature] = {}
 
     def signature(self, method: str, pattern: str, slashes: Collection[str] = ()) -> Signature | None:
-        """None if the document lacks the operation. Raises `Unsupported` if it cannot be offered."""
+        """Returns None if the document lacks the operation. Raises `Unsupported` if it cannot be offered."""
         key = (method, pattern, frozenset(slashes))
         if key not in self._signatures:
-            if (entry := self._find(method, pattern)) is None:
+            entry = self._find(method, pattern)
+            if entry is None:
                 return None
             try:
                 parameters = self._parameters(entry, pattern)
@@ -63,11 +64,13 @@ class OpenApiDocument:
         return self._signatures[key]
 
     def summary(self, method: str, pattern: str) -> Summary | None:
-        if (entry := self._find(method, pattern)) is None:
+        entry = self._find(method, pattern)
+        if entry is None:
             return None
         operation = entry.operation
         words: dict[str, dict[str, None]] = {"name": {}, "value": {}}
-        with suppress(Unsupported, AttributeError, TypeError):  # `signature` is where a broken operation is named.
+        # A broken operation is reported by `signature`, and not here.
+        with suppress(Unsupported, AttributeError, TypeError):
             for kind, word in self._words(entry, pattern):
                 words[kind][word] = None
         return Summary(
@@ -81,10 +84,12 @@ class OpenApiDocument:
         )
 
     def declarations(self, method: str, pattern: str) -> Declarations | None:
-        if (entry := self._find(method, pattern)) is None:
+        entry = self._find(method, pattern)
+        if entry is None:
             return None
         parameters: list[Mapping[str, Any]] = []
-        with suppress(Unsupported, TypeError):  # `signature` is where a broken operation is named.
+        # A broken operation is reported by `signature`, and not here.
+        with suppress(Unsupported, TypeError):
             parameters += self._parameters(entry, pattern)
         return Declarations.read(self._root, entry.operation, parameters)
 
@@ -94,27 +99,29 @@ class OpenApiDocument:
 
     @cached_property
     def _index(self) -> dict[tuple[str, str], _DocumentedOperation]:
-        """Each operation by its path and by that path's outline; under a server's prefix, where that is free."""
+        """Each operation by method and path, both with and without the names of its placeholders.
+
+        It is also listed under each server's prefix, unless another operation has that path.
+        """
         bare: dict[tuple[str, str], _DocumentedOperation] = {}
         prefixed: dict[tuple[str, str], _DocumentedOperation] = {}
         for method, entry in self._entries():
             servers = entry.operation.get("servers") or entry.item.get("servers") or self._root.get("servers") or ()
-            for index, prefix in ((bare, ""), *((prefixed, prefix) for prefix in _prefixes(servers))):
-                path = prefix + entry.path
-                index[method, path] = entry
-                index.setdefault((method, PLACEHOLDER.sub("{}", path)), entry)
+            _add_to_index(bare, method, entry.path, entry)
+            for prefix in _prefixes(servers):
+                _add_to_index(prefixed, method, prefix + entry.path, entry)
         return prefixed | bare
 
     def _entries(self) -> Iterator[tuple[str, _DocumentedOperation]]:
         for path, source in (self._root.get("paths") or {}).items():
-            with suppress(Unsupported):  # A path kept in another file is as good as undocumented.
+            with suppress(Unsupported):  # A path kept in another file counts as undocumented.
                 item = follow(self._root, source)
                 for method in _METHODS:
                     if isinstance(item.get(method), Mapping):
                         yield method, _DocumentedOperation(path, item, item[method])
 
     def _parameters(self, entry: _DocumentedOperation, pattern: str) -> Iterator[Mapping[str, Any]]:
-        """Those in the path take the router's names, which rules use too."""
+        """Yields the operation's parameters. Those in the path take the router's names, which rules use too."""
         names = dict(zip(PLACEHOLDER.findall(entry.path), PLACEHOLDER.findall(pattern), strict=False))
         for source in (*(entry.item.get("parameters") or ()), *(entry.operation.get("parameters") or ())):
             parameter = follow(self._root, source)
@@ -135,11 +142,19 @@ class OpenApiDocument:
             return
         schema = follow(self._root, source)
         yield from (("value", value) for value in schema.get("enum", ()) if value and isinstance(value, str))
-        for name, field in schema.get("properties", {}).items() if fields else ():
-            yield "name", str(name)
-            yield from self._schema_words(field, depth - 1, fields=False)
+        if fields:
+            for name, field in schema.get("properties", {}).items():
+                yield "name", str(name)
+                yield from self._schema_words(field, depth - 1, fields=False)
         for part in (schema.get("items"), *schema.get("allOf", ()), *schema.get("anyOf", ()), *schema.get("oneOf", ())):
             yield from self._schema_words(part, depth - 1, fields=fields)
+
+
+def _add_to_index(
+    index: dict[tuple[str, str], _DocumentedOperation], method: str, path: str, entry: _DocumentedOperation
+) -> None:
+    index[method, path] = entry
+    index.setdefault((method, PLACEHOLDER.sub("{}", path)), entry)
 
 
 def _texts(items: Any) -> tuple[str, ...]:

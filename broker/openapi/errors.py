@@ -1,4 +1,4 @@
-"""The operator's fault, and the wording of a name that nothing knows."""
+"""The error for an operation that cannot be offered, and the message for an unknown name."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -11,11 +11,14 @@ class Unsupported(ValueError):
 
 
 def unknown(kind: str, name: object, known: Collection[str]) -> str:
-    """Names the stranger, then its likeliest spelling or else the choices."""
+    """Returns a sentence that gives the unknown name, and then the nearest known one or else the choices."""
     shown = str(name)[:80]
-    if close := get_close_matches(shown, known, n=1):
+    close = get_close_matches(shown, known, n=1)
+    if close:
         return f"Unknown {kind} `{shown}`; did you mean `{close[0]}`?"
     if not known:
         return f"Unknown {kind} `{shown}`; none is taken."
-    choices = ", ".join(list(known)[:_LISTED]) + (", …" if len(known) > _LISTED else "")
+    choices = ", ".join(list(known)[:_LISTED])
+    if len(known) > _LISTED:
+        choices += ", …"
     return f"Unknown {kind} `{shown}`; choose from: {choices}."

@@ -1,4 +1,4 @@
-"""An operation by its names on the wire, and the requests that `call_api` writes in those names."""
+"""Describes an operation in the API's own names, and builds the requests that `call_api` makes in those names."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,11 +18,11 @@ from broker.openapi.styles import STYLES, Pairs, Parameter, header, spread, urle
 
 GENERIC_SCHEMA_BYTES = 4_000
 
-# These say who is calling, from where, or how the request is framed: never a caller's to choose.
+# These headers say who is calling, from where, or how the request is framed, so a caller may never choose them.
 _RESERVED_HEADERS = re.compile(
     r"(proxy-)?authorization|cookie|idempotency-key|host|content-(type|length)|transfer-encoding"
     r"|forwarded|x-forwarded-.*|x-real-ip|x-(http-)?method(-override)?|x-(original|rewrite)-ur[il]"
-    # What an authenticating proxy sets, and would overwrite if a tool's request passed through it.
+    # An authenticating proxy would overwrite the following, but a tool's request does not pass through it.
     r"|(x-)?remote-(user|name|email|groups)|x-(internal-|authenticated-)?user(-?(id|name|email|roles?))?"
     r"|(x-auth-request|x-webauth|x-amzn-oidc|x-goog-authenticated-user|cf-access)-.*|x-ms-client-principal.*"
 )
@@ -37,7 +37,7 @@ _ANY_JSON = Body()
 
 
 def header_key(name: str) -> str:
-    """WSGI products read `X_Api_Key` and `x-api-key` as one header."""
+    """Returns the form in which names are compared. WSGI products read `X_Api_Key` and `x-api-key` as one header."""
     return name.lower().replace("_", "-")
 
 
@@ -47,7 +47,7 @@ def is_reserved_header(name: str) -> bool:
 
 @dataclass(frozen=True)
 class ApiOperation:
-    """`withheld` holds the query keys and cookies in which the product takes a credential."""
+    """One operation of the API. `withheld` holds the query keys and cookies in which the product takes a credential."""
 
     method: str
     pattern: str
@@ -59,6 +59,7 @@ class ApiOperation:
 
     @cached_property
     def taken(self) -> frozenset[str]:
+        """The query keys and cookie names that an exploded object may not use for its keys."""
         return self.withheld | {each.name for each in self.parameters if each.location in ("query", "cookie")}
 
     @cached_property
@@ -71,17 +72,23 @@ class ApiOperation:
 
     @cached_property
     def generic_schema(self) -> Schema:
-        groups = {"query": self._query_schema(self.shown)} if self._query else {}
-        required = ["path", *(["query"] if any(each.required for each in self._query.values()) else [])]
+        """The schema of `call_api`'s `path`, `query` and `body` for this operation."""
+        groups = {}
+        required = ["path"]
+        if self._query:
+            groups["query"] = self._query_schema(self.shown)
+        if any(each.required for each in self._query.values()):
+            required.append("query")
         if self.body and (self.body.required or not self.body.fields or self.body.fields.schemas):
             groups["body"] = self.body.schema
-            required += ["body"] if self.body.required else []
+            if self.body.required:
+                required.append("body")
         path = {"type": "string", "description": self._path_description()}
         properties = {"path": path} | portable(self.shapes, groups, GENERIC_SCHEMA_BYTES, wrappers=1)
         return {"type": "object", "properties": properties, "required": required}
 
     def shown(self, parameter: Parameter) -> Schema:
-        """Outside JSON, null is no value but a way to leave one out, so clients are shown the plain type."""
+        """Returns the schema that clients see. Outside JSON, null only leaves a value out, so it is not shown."""
         in_body = parameter.location not in STYLES
         if parameter.style == "json" or (in_body and self.body and self.body.kind == "json"):
             return parameter.schema
@@ -91,10 +98,12 @@ class ApiOperation:
         encoded = ""
         if query or self._query:
             query = self._query_checker.normalized(query)
-            if strangers := [name for name in query if name not in self._query]:
-                raise BadArguments(unknown("query parameter", strangers[0], self._query))
+            for name in query:
+                if name not in self._query:
+                    raise BadArguments(unknown("query parameter", name, self._query))
             self._query_checker.check(query, "query")
-            encoded = urlencoded(spread([(self._query[name], value) for name, value in query.items()], self.taken))
+            values = [(self._query[name], value) for name, value in query.items()]
+            encoded = urlencoded(spread(values, self.taken))
         sent = [header(name, value) for name, value in headers.items()]
         return request(self.method, path, encoded, sent, self.body, self._checked_body(body))
 
@@ -110,8 +119,10 @@ class ApiOperation:
             value = decoded(value)
         if body.fields and isinstance(value, dict):
             value = self.body_checker.normalized(value)
-            if body.fields.others is None and (strangers := [key for key in value if key not in body.fields.schemas]):
-                raise BadArguments(unknown("body field", strangers[0], body.fields.schemas))
+            if body.fields.others is None:
+                for key in value:
+                    if key not in body.fields.schemas:
+                        raise BadArguments(unknown("body field", key, body.fields.schemas))
         self.body_checker.check(value, "body")
         return value
 
@@ -136,26 +147,32 @@ class ApiOperation:
         schemas = {each.name: each.schema for each in self.parameters if each.location == "path"}
         lines = [self.pattern]
         for name, schema in portable(self.shapes, schemas, GENERIC_SCHEMA_BYTES // 4).items():
-            kinds = schema.get("enum") or ([schema["type"]] if isinstance(schema["type"], str) else schema["type"])
-            lines.append(f"{{{name}}} ({' | '.join(map(str, kinds))}) {schema.get('description', '')}".rstrip())
+            kinds = schema.get("enum") or schema["type"]
+            if isinstance(kinds, str):
+                kinds = [kinds]
+            choices = " | ".join(map(str, kinds))
+            lines.append(f"{{{name}}} ({choices}) {schema.get('description', '')}".rstrip())
         lines += [f"Needs the {each.name} header." for each in self.headers if each.required]
         return "\n".join(lines)
 
 
 def undocumented(method: str, path: str, query: Mapping[str, Any], body: Any, headers: Mapping[str, str]) -> ApiRequest:
-    """The request for a route with no signature: scalars and lists in the query, and any JSON as the body."""
+    """Builds the request for a route with no signature. Its query takes scalars and lists, and its body any JSON."""
     pairs: Pairs = []
     for name, value in query.items():
         if isinstance(value, dict):
             raise BadArguments(f"`query.{name}` must be a string, a number, a boolean or a list of those.")
         pairs += Parameter(name, "query").pairs(value)
-    return request(method, path, urlencoded(pairs), [header(*each) for each in headers.items()], None, body)
+    encoded = urlencoded(pairs)
+    sent = [header(name, value) for name, value in headers.items()]
+    return request(method, path, encoded, sent, body=None, value=body)
 
 
 def request(method: str, path: str, query: str, headers: Pairs, body: Body | None, value: Any) -> ApiRequest:
     if value is ABSENT:
         return ApiRequest(method, path, query, tuple(headers))
     try:
-        return ApiRequest(method, path, query, tuple(headers), *(body or _ANY_JSON).encode(value))
+        content, content_type = (body or _ANY_JSON).encode(value)
+        return ApiRequest(method, path, query, tuple(headers), content, content_type)
     except UnicodeEncodeError:
         raise BadArguments("The body is not valid Unicode.") from None

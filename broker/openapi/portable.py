@@ -19,25 +19,30 @@ _KEPT = {
 
 @dataclass(frozen=True, slots=True)
 class _Detail:
-    """How many levels are spelt out, how long descriptions run at the top and below it, and the longest enum."""
+    """How much of a schema is written."""
 
     depth: int
+    """The number of levels of objects whose fields are written."""
     description: int
+    """The longest description at the top level, in characters."""
     inner_description: int
+    """The longest description below the top level."""
     choices: int
+    """The longest enum that is written."""
 
 
-_BARE = _Detail(0, 0, 0, 0)
-_LADDER = (
-    _Detail(7, 1000, 400, 300),
-    _Detail(5, 300, 100, 60),
-    _Detail(4, 200, 0, 30),
-    _Detail(3, 120, 0, 30),
-    _Detail(2, 120, 0, 20),
-    _Detail(1, 80, 0, 20),
-    _Detail(1, 0, 0, 10),
-    _Detail(0, 80, 0, 20),
-    _Detail(0, 0, 0, 10),
+_BARE = _Detail(depth=0, description=0, inner_description=0, choices=0)
+# These are tried in order, until the schema is small enough.
+_DETAILS = (
+    _Detail(depth=7, description=1000, inner_description=400, choices=300),
+    _Detail(depth=5, description=300, inner_description=100, choices=60),
+    _Detail(depth=4, description=200, inner_description=0, choices=30),
+    _Detail(depth=3, description=120, inner_description=0, choices=30),
+    _Detail(depth=2, description=120, inner_description=0, choices=20),
+    _Detail(depth=1, description=80, inner_description=0, choices=20),
+    _Detail(depth=1, description=0, inner_description=0, choices=10),
+    _Detail(depth=0, description=80, inner_description=0, choices=20),
+    _Detail(depth=0, description=0, inner_description=0, choices=10),
     _BARE,
 )
 
@@ -47,11 +52,11 @@ class _TooLarge(Exception):
 
 
 def portable(shapes: Shapes, schemas: dict[str, Schema], size: int, *, wrappers: int = 0) -> dict[str, Schema]:
-    """Each of `schemas`, in the most detail that fits in `size` bytes of JSON; at the least, its type.
+    """Writes `schemas` in the most detail that fits in `size` bytes of JSON. Each keeps at least its type.
 
     The first `wrappers` levels only group the arguments, and do not count as depth.
     """
-    for detail in _LADDER:
+    for detail in _DETAILS:
         with suppress(_TooLarge):
             written = _SchemaWriter(shapes, detail, size).each(schemas, -wrappers)
             if len(to_json(written)) <= size:
@@ -64,6 +69,7 @@ class _SchemaWriter:
         self._shapes = shapes
         self._detail = detail
         self._room = room
+        # These are the ids of the schemas that are being written, so that a recursive one is written only once.
         self._open: list[int] = []
 
     def each(self, schemas: dict[str, Schema], level: int) -> dict[str, Schema]:
@@ -74,14 +80,18 @@ class _SchemaWriter:
         branches = distinct(self._typed(form, name, level) for form in forms for name in types_of(form))
         written = _union(branches)
         limit = self._detail.description if level <= 0 else self._detail.inner_description
-        if limit and (text := next((form["description"] for form in forms if form.get("description")), None)):
-            written["description"] = text if len(text) <= limit else text[:limit].rsplit(" ", 1)[0] + "…"
-        if limit and "default" in forms[0] and len(to_json(forms[0]["default"])) <= limit:
+        if not limit:
+            return written
+        text = next((form["description"] for form in forms if form.get("description")), None)
+        if text:
+            written["description"] = _shortened(text, limit)
+        if "default" in forms[0] and len(to_json(forms[0]["default"])) <= limit:
             written["default"] = forms[0]["default"]
         return written
 
     def _typed(self, form: Schema, name: str, level: int) -> Schema:
-        self._room -= 4  # Under any branch's size: this only stops the walk of a vast schema early.
+        # Every branch takes more than four bytes. This count serves only to stop early in a vast schema.
+        self._room -= 4
         if self._room < 0:
             raise _TooLarge
         written: Schema = {"type": name}
@@ -116,16 +126,27 @@ class _SchemaWriter:
         writable = {name: field for name, field in named_in(form).items() if not self._shapes.note(field, "readOnly")}
         if writable:
             written["properties"] = self.each(writable, level + 1)
-        if required := [name for name in form.get("required", ()) if name in writable]:
+        required = [name for name in form.get("required", ()) if name in writable]
+        if required:
             written["required"] = required
-        if others := others_of(form):
+        others = others_of(form)
+        if others:
             written["additionalProperties"] = self._schema(others, level + 1)
         self._open.pop()
         return written
 
 
+def _shortened(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return text[:limit].rsplit(" ", 1)[0] + "…"
+
+
 def _union(branches: list[Schema]) -> Schema:
-    """One schema with a `type`. Keywords bind only their own type, so branches of different types share it."""
+    """Joins branches into one schema that has a `type`.
+
+    A keyword applies only to values of its type, so branches of different types can usually be merged without `anyOf`.
+    """
     types = list(dict.fromkeys(branch["type"] for branch in branches))
     stated = types[0] if len(types) == 1 else types
     if len(branches) == 1:

@@ -1,4 +1,4 @@
-"""Reads one OpenAPI operation: its parameters in every location, and the body that it is best sent."""
+"""Reads one OpenAPI operation: its parameters in every location, and the best of the bodies that it takes."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -30,20 +30,30 @@ class OperationReader:
         parameters: Iterable[Mapping[str, Any]],
         request_body: Any,
     ) -> ApiOperation:
-        """Of two parameters with one name and location, the later holds."""
+        """Of two parameters with one name and location, the later one is used."""
         placeholders = PLACEHOLDER.findall(pattern)
         sources: dict[tuple[str, str], Mapping[str, Any]] = {("path", name): {} for name in placeholders}
         for source in parameters:
             location, name = source.get("in"), source.get("name")
             if location not in STYLES or not isinstance(name, str):
                 raise Unsupported(f"The parameter `{name}` needs a `name`, and an `in` of {', '.join(STYLES)}.")
-            if (location == "path" and name not in placeholders) or (location == "header" and is_reserved_header(name)):
+            if location == "path" and name not in placeholders:
                 continue
-            sources[location, name.lower() if location == "header" else name] = source
-        read = tuple(
-            self._parameter(location, each.get("name", name), each) for (location, name), each in sources.items()
+            if location == "header" and is_reserved_header(name):
+                continue
+            key = name.lower() if location == "header" else name
+            sources[location, key] = source
+        read = []
+        for (location, key), source in sources.items():
+            read.append(self._parameter(location, source.get("name", key), source))
+        return ApiOperation(
+            method=method.upper(),
+            pattern=pattern,
+            slashes=frozenset(slashes),
+            shapes=self._shapes,
+            parameters=tuple(read),
+            body=self._body(request_body),
         )
-        return ApiOperation(method.upper(), pattern, frozenset(slashes), self._shapes, read, self._body(request_body))
 
     def _parameter(self, location: str, name: str, source: Mapping[str, Any]) -> Parameter:
         style = source.get("style", STYLES[location][0])
@@ -56,14 +66,23 @@ class OperationReader:
         written = source.get("schema")
         for media_type, content in (source.get("content") or {}).items():
             written = follow(self._root, content).get("schema")
-            style = "json" if kind_of(media_type) == "json" else style
-        schema = self._dialect.translate({"type": "string"} if written is None and style != "json" else written)
+            if kind_of(media_type) == "json":
+                style = "json"
+        if written is None and style != "json":
+            written = {"type": "string"}
+        schema = self._dialect.translate(written)
         schema["readOnly"] = False  # A parameter often borrows the schema of an answer's read-only id.
-        if isinstance(description := source.get("description"), str):
-            schema["description"] = description
-        required = location == "path" or source.get("required") is True
-        explode = source.get("explode", style == "form")
-        return Parameter(name, location, schema, required, style, explode, self._shapes.note(schema, "default"))
+        if isinstance(source.get("description"), str):
+            schema["description"] = source["description"]
+        return Parameter(
+            name=name,
+            location=location,
+            schema=schema,
+            required=location == "path" or source.get("required") is True,
+            style=style,
+            explode=source.get("explode", style == "form"),
+            default=self._shapes.note(schema, "default"),
+        )
 
     def _body(self, request_body: Any) -> Body | None:
         source = follow(self._root, request_body)
@@ -80,6 +99,7 @@ class OperationReader:
     def _offer(self, source: Mapping[str, Any], media_type: str) -> Body:
         content = follow(self._root, source["content"][media_type])
         schema = self._dialect.translate(content.get("schema"))
-        if isinstance(description := source.get("description"), str):
-            schema.setdefault("description", description)
-        return body_of(self._shapes, media_type, schema, source.get("required") is True, content.get("encoding") or {})
+        if isinstance(source.get("description"), str):
+            schema.setdefault("description", source["description"])
+        required = source.get("required") is True
+        return body_of(self._shapes, media_type, schema, required, encoding=content.get("encoding") or {})

@@ -16,7 +16,7 @@ from typing import Literal
 from jsonschema_rs import Draft202012Validator, FancyRegexOptions, RegexOptions, ValidationError, ValidationErrorKind
 
 MOST_STEPS = 100_000_000
-"""For one match. A step is one part of a pattern tried on one character."""
+"""The limit for one match. A step is one part of a pattern tried on one character."""
 _MOST_SECONDS = 0.3
 _MOST_BACKTRACKS = 1_000_000
 
@@ -39,10 +39,10 @@ class PatternTooCostly(Exception):
 
 @dataclass(slots=True)
 class _Piece:
-    """A piece of a pattern, as far as its cost goes."""
+    """What one piece of a pattern adds to the cost of a match."""
 
     size: int = 1
-    """With each counted repeat written out."""
+    """The number of its parts, with each counted repeat written out."""
     scans: bool = False
     """It can run on to the end of the text."""
     backtracks: bool = False
@@ -51,7 +51,7 @@ class _Piece:
     """It can scan without leaving a point to backtrack to, so that one backtrack can cost a whole pass."""
     form: Literal["character", "repeated character", "lookaround", "group"] = "character"
     power: int = 1
-    """One pass over a text takes its length to this power: a repeat of a part that scans ahead scans each time."""
+    """One pass costs the text's length to this power. It grows when a repeat holds a part that scans ahead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +70,12 @@ class Cost:
 
 @lru_cache(maxsize=1024)
 def cost_of(pattern: str) -> Cost:
-    """An upper estimate, made without compiling the pattern."""
+    """Returns an upper estimate of what a match costs, without compiling the pattern."""
     groups: list[list[_Piece]] = [[]]
     is_anchored = pattern.startswith("^")
     for token in _TOKEN.finditer(pattern):
-        kind, parts = token.lastgroup, groups[-1]
+        kind = token.lastgroup
+        parts = groups[-1]
         if kind == "open":
             groups.append([_Piece(0, form="group")])
         elif kind == "look":
@@ -86,20 +87,28 @@ def cost_of(pattern: str) -> Cost:
             _repeat(parts[-1], token["repeat"], is_possessive=token[0] == token["repeat"] + "+")
         else:
             is_reference = kind == "reference"
-            parts.append(
-                _Piece(int(kind != "anchor"), scans=is_reference, backtracks=is_reference, rescans=is_reference)
-            )
+            size = 0 if kind == "anchor" else 1
+            parts.append(_Piece(size, scans=is_reference, backtracks=is_reference, rescans=is_reference))
             if token[0] == "|" and len(groups) == 1:
                 is_anchored = False
     whole = _joined([_Piece(0), *(part for parts in groups for part in parts)])
-    width = whole.size - (_fixed_size(groups[0]) if is_anchored else 0)
+    width = whole.size
+    if is_anchored:
+        width -= _fixed_size(groups[0])
     # A Unicode class compiles to hundreds of states, of which few are tried on any one character.
-    size = whole.size * (100 if re.search(r"\\[pP]", pattern) else 1)
-    return Cost(size, width + 1, min(whole.power, 9), is_linear=not whole.backtracks, rescans=whole.rescans)
+    size = whole.size
+    if re.search(r"\\[pP]", pattern):
+        size *= 100
+    return Cost(
+        size=size, width=width + 1, power=min(whole.power, 9), is_linear=not whole.backtracks, rescans=whole.rescans
+    )
 
 
 def _fixed_size(parts: list[_Piece]) -> int:
-    """After `^`, each character up to and in the first repeat has one place in the text, and is tried there alone."""
+    """Returns the size of the start of a pattern that begins with `^`, up to and including its first repeat.
+
+    Each of those characters has one place in the text, and is tried only there.
+    """
     size = 0
     for part in parts:
         if part.form in ("character", "repeated character"):
@@ -110,7 +119,7 @@ def _fixed_size(parts: list[_Piece]) -> int:
 
 
 def _joined(parts: list[_Piece]) -> _Piece:
-    """A group's first part stands for its opening bracket."""
+    """Joins the parts of a group into one. The first part stands for the opening bracket."""
     scans = any(part.scans for part in parts)
     is_lookaround = parts[0].form == "lookaround"
     return _Piece(
@@ -128,7 +137,8 @@ def _repeat(part: _Piece, quantifier: str, *, is_possessive: bool) -> None:
     counts = [int(digits[:10]) for digits in re.findall(r"[0-9]+", quantifier)]
     part.size = min(part.size * max([1, *counts]), MOST_STEPS)
     if quantifier in ("*", "+") or quantifier.replace(" ", "").endswith(",}"):
-        part.power += part.backtracks and part.scans
+        if part.backtracks and part.scans:
+            part.power += 1
         part.rescans = part.rescans or is_possessive or not part.backtracks
         part.scans = True
     part.backtracks = part.backtracks or is_possessive
@@ -144,24 +154,24 @@ _allowance: ContextVar[_Allowance] = ContextVar("regex_allowance")
 
 @contextmanager
 def one_allowance() -> Iterator[None]:
-    """The matches within share a time limit. Raises PatternTooCostly at the end if any was left undecided."""
+    """Gives the matches in the block one time limit. Raises PatternTooCostly at the end if any was left undecided."""
     allowance = _Allowance()
     token = _allowance.set(allowance)
     try:
         yield
     finally:
         _allowance.reset(token)
-        # The validator takes a keyword's error for a miss, and under `not` a miss is a pass.
+        # The validator treats a keyword's error as a mismatch, and under `not` a mismatch would let the value pass.
         if allowance.seconds < 0:
             raise PatternTooCostly
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Call it within `one_allowance`. Raises PatternTooCostly."""
+    """Whether the pattern is found in the text. Call this within `one_allowance`. Raises PatternTooCostly."""
     allowance = _allowance.get()
     if allowance.seconds < 0:
         raise PatternTooCostly
-    # The thread's own time, so that a busy machine refuses nothing.
+    # This measures the thread's processor time, so that no value is refused because the machine is busy.
     started = time.thread_time()
     found = _search(pattern, text)
     allowance.seconds -= time.thread_time() - started
@@ -172,7 +182,7 @@ def matches(pattern: str, text: str) -> bool:
 
 
 def _search(pattern: str, text: str) -> bool | None:
-    """None if it would cost too much to find out."""
+    """Whether the pattern is found in the text, or None if it would cost too much to find out."""
     cost = cost_of(pattern)
     steps = cost.of_one_pass(len(text))
     if steps > MOST_STEPS:
@@ -180,10 +190,12 @@ def _search(pattern: str, text: str) -> bool | None:
     linear = _linear(pattern)
     if linear:
         return linear.is_valid(text)
-    backtracks = min(MOST_STEPS // (steps if cost.rescans else cost.width), _MOST_BACKTRACKS)
+    steps_per_backtrack = steps if cost.rescans else cost.width
+    backtracks = min(MOST_STEPS // steps_per_backtrack, _MOST_BACKTRACKS)
+    # The limit is rounded down to a power of two, so that few engines are compiled.
+    limit = 2 ** (backtracks.bit_length() - 1)
     try:
-        # A power of two, so that few engines are compiled.
-        _backtracking(pattern, 2 ** (backtracks.bit_length() - 1)).validate(text)
+        _backtracking(pattern, limit).validate(text)
     except ValidationError as error:
         return False if isinstance(error.kind, ValidationErrorKind.Pattern) else None
     return True

@@ -1,4 +1,4 @@
-"""Reads through references and composition to the plain forms that a value may take."""
+"""Resolves a schema into its forms: the alternatives that it allows, with no reference or composition at their top."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -35,11 +35,11 @@ class Shapes:
         return {**schema, "$defs": self.definitions} if self.definitions else schema
 
     def forms(self, schema: Schema) -> list[Schema]:
-        """Alternatives with no reference or composition at their top."""
+        """Returns the schema's alternatives, each with no reference or composition at their top."""
         return self._forms(schema, frozenset(), count())
 
     def _forms(self, schema: Schema, within: frozenset[str], followed: Iterator[int]) -> list[Schema]:
-        """References can double the work at each step, so only so many are followed."""
+        """References can double the work at each step, so the number that are followed is limited."""
         forms = [{key: value for key, value in schema.items() if key not in _COMPOSITION}]
         reference = schema.get("$ref")
         if reference and reference not in within and len(within) < _LONGEST_CHAIN and next(followed) < _MOST_REFERENCES:
@@ -57,17 +57,23 @@ class Shapes:
         return {name for form in self.forms(schema) for name in types_of(form)}
 
     def note(self, schema: Schema, key: str) -> Any:
-        """An annotation, such as `default`, wherever the schema keeps it."""
+        """Returns an annotation, such as `default`, wherever the schema keeps it."""
         return next((form[key] for form in self.forms(schema) if key in form), None)
 
     def without_null(self, schema: Schema) -> Schema:
-        forms = (form | {"type": [name for name in types_of(form) if name != "null"]} for form in self.forms(schema))
-        return {"anyOf": [form for form in forms if form["type"]] or [schema]}
+        forms = []
+        for form in self.forms(schema):
+            types = [name for name in types_of(form) if name != "null"]
+            if types:
+                forms.append(form | {"type": types})
+        return {"anyOf": forms or [schema]}
 
     def fields(self, schema: Schema) -> ObjectFields | None:
-        """The writable fields of a schema that takes only objects (or null) and names their fields."""
+        """Returns the writable fields, or None unless the schema takes only objects or null, and names their fields."""
         forms = [form for form in self.forms(schema) if types_of(form) != ["null"]]
-        if not any("properties" in form for form in forms) or any(set(types_of(f)) - {"object", "null"} for f in forms):
+        if not any("properties" in form for form in forms):
+            return None
+        if any(set(types_of(form)) - {"object", "null"} for form in forms):
             return None
         choices: dict[str, list[Schema]] = {}
         for form in forms:
@@ -75,16 +81,17 @@ class Shapes:
                 choices.setdefault(name, []).append(field)
         schemas = {name: any_of(each) for name, each in choices.items() if not self.note(each[0], "readOnly")}
         required = frozenset(schemas).intersection(*(form.get("required", ()) for form in forms))
-        others = [other for form in forms if (other := others_of(form)) is not None]
+        others = [other for other in map(others_of, forms) if other is not None]
         return ObjectFields(schemas, required, any_of(others) if others else None)
 
 
 def types_of(form: Schema) -> list[str]:
-    """The types that a form states, or else those that its keywords suggest."""
+    """Returns the types that a form states, or else those that its keywords suggest."""
     if "enum" in form:
         found = {name for value in form["enum"] for name in type_names(value)}
-        whole = not any(isinstance(value, float) for value in form["enum"])
-        stated = form.get("type") or _widest(found - {"number"} if whole else found) or TYPES
+        has_fractions = any(isinstance(value, float) for value in form["enum"])
+        suggested = found if has_fractions else found - {"number"}
+        stated = form.get("type") or _widest(suggested) or TYPES
         return [name for name in stated if name in found] or list(stated)
     if "type" in form:
         return list(form["type"])
@@ -98,13 +105,13 @@ def type_names(value: Any) -> set[str]:
 
 
 def named_in(form: Schema) -> dict[str, Schema]:
-    """An object's properties, and those that it requires without describing."""
+    """Returns an object's properties, and those that it requires without describing."""
     properties: dict[str, Schema] = form.get("properties", {})
     return properties | {name: {} for name in form.get("required", ()) if name not in properties}
 
 
 def others_of(form: Schema) -> Schema | None:
-    """The schema of an object's unnamed fields, if it says that it takes any or names none."""
+    """Returns the schema of an object's unnamed fields, or None if it takes none. One that names no field takes any."""
     others = form.get("additionalProperties", "properties" not in form)
     if others is True or "patternProperties" in form:
         return {}
@@ -125,6 +132,7 @@ def distinct(schemas: Iterable[Schema]) -> list[Schema]:
 
 
 def _product(forms: list[Schema], branches: list[Schema]) -> list[Schema]:
+    """Combines each form with each branch. If that would give too many, the forms are left open instead."""
     if len(forms) > 1 and len(forms) * len(branches) > _MOST_FORMS:
         return [{**form, "additionalProperties": True} for form in forms]
     merged = (_both(form, branch) for form in forms for branch in branches)
@@ -132,9 +140,11 @@ def _product(forms: list[Schema], branches: list[Schema]) -> list[Schema]:
 
 
 def _both(first: Schema, second: Schema) -> Schema:
+    """Merges two forms into one for the values that fit both."""
     form = second | first
     for key in first.keys() & second.keys():
-        ours, theirs = first[key], second[key]
+        ours = first[key]
+        theirs = second[key]
         if key == "properties":
             shared = {name: {"allOf": [theirs[name], ours[name]]} for name in ours.keys() & theirs.keys()}
             form[key] = ours | theirs | shared
@@ -148,6 +158,7 @@ def _both(first: Schema, second: Schema) -> Schema:
 
 
 def _widest(types: set[str]) -> list[str]:
+    """Puts the types in order, and leaves out `integer` if `number` covers it."""
     return [name for name in TYPES if name in types and (name != "integer" or "number" not in types)]
 
 

@@ -1,4 +1,4 @@
-"""What a tool takes, and how that becomes one request."""
+"""Describes the arguments that a tool takes, and turns them into one request."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,10 @@ INPUT_SCHEMA_BYTES = 16_000
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """`arguments` are the caller's to give. With `gathers`, any other argument is a further field of the body."""
+    """The caller gives `arguments`, and `fixed` values are always sent.
+
+    If `gathers` is set, any other argument becomes a further field of the body.
+    """
 
     operation: ApiOperation
     arguments: Mapping[str, Argument]
@@ -32,7 +35,7 @@ class Signature:
         return cls(operation, arguments_of(operation))
 
     def narrow(self, only: Sequence[str] | None, fixed: Mapping[str, Any]) -> "Signature":
-        """Offers `only` these beside the path's (None: all), and always sends `fixed`."""
+        """Offers the path's arguments and those in `only`, or all if that is None. `fixed` values are always sent."""
         for name in (*(only or ()), *fixed):
             if name not in self.arguments:
                 raise Unsupported(unknown("argument", name, self.arguments))
@@ -43,15 +46,14 @@ class Signature:
             for name, each in self.arguments.items()
             if name not in fixed and (only is None or name in only or each.target.location == "path")
         }
-        self._need_none_but(offered.keys() | fixed.keys())
+        self._check_required_are_kept(offered.keys() | fixed.keys())
         pinned = tuple((self.arguments[name], value) for name, value in fixed.items())
         self._check_fixed(fixed, pinned)
-        return replace(
-            self, arguments=offered, fixed=self.fixed + pinned, gathers=self.gathers if only is None else None
-        )
+        gathers = self.gathers if only is None else None
+        return replace(self, arguments=offered, fixed=self.fixed + pinned, gathers=gathers)
 
     def with_headers(self, headers: Mapping[str, str]) -> "Signature":
-        """Offers each header under its argument's name; as `header_NAME`, if the operation uses that name."""
+        """Offers each header as an argument. It is called `header_NAME` if the operation already uses its name."""
         arguments = dict(self.arguments)
         for name, wire in headers.items():
             if is_reserved_header(wire) or not HEADER_NAME.fullmatch(wire):
@@ -60,20 +62,23 @@ class Signature:
                 continue
             schema = {"type": ["string"], "description": f"The {wire} header."}
             argument = Argument("parameter", Parameter(wire, "header", schema, style="simple"))
-            if documented := [key for key, each in arguments.items() if _is_header(each.target, wire)]:
+            documented = [key for key, each in arguments.items() if _is_header(each.target, wire)]
+            if documented:
                 argument = arguments.pop(documented[0])
             arguments[free_name(name, "header", arguments)] = argument
         return replace(self, arguments=arguments)
 
     def reserving(self, names: Collection[str]) -> "Signature":
         """Frees `names` for the broker: a body's `approval_id` becomes `body_approval_id`."""
-        taken = {*names, *self.arguments}
-        if len(taken) == len(set(names)) + len(self.arguments):
+        if self.arguments.keys().isdisjoint(names):
             return self
-        arguments = {
-            free_name(name, each.target.location, taken) if name in names else name: each
-            for name, each in self.arguments.items()
-        }
+        taken = {*names, *self.arguments}
+        arguments = {}
+        for name, each in self.arguments.items():
+            if name in names:
+                arguments[free_name(name, each.target.location, taken)] = each
+            else:
+                arguments[name] = each
         return replace(self, arguments=arguments)
 
     def without(
@@ -87,11 +92,10 @@ class Signature:
             return name not in dropped.get(each.location, ())
 
         parameters = tuple(filter(kept, self.operation.parameters))
+        withheld = self.operation.withheld | {*cookies, *query}
         return replace(
             self,
-            operation=replace(
-                self.operation, parameters=parameters, withheld=self.operation.withheld | {*cookies, *query}
-            ),
+            operation=replace(self.operation, parameters=parameters, withheld=withheld),
             arguments={name: each for name, each in self.arguments.items() if kept(each.target)},
             fixed=tuple(pair for pair in self.fixed if kept(pair[0].target)),
         )
@@ -100,9 +104,12 @@ class Signature:
     def input_schema(self) -> Schema:
         """The schema that clients are shown. It may admit more than `build` does, never less."""
         schemas = {name: self.operation.shown(each.target) for name, each in self.arguments.items()}
-        schema = {"type": "object", "properties": portable(self.operation.shapes, schemas, INPUT_SCHEMA_BYTES)}
-        required = {"required": self._required} if self._required else {}
-        return {**schema, **required, "additionalProperties": self.gathers is not None}
+        properties = portable(self.operation.shapes, schemas, INPUT_SCHEMA_BYTES)
+        schema: Schema = {"type": "object", "properties": properties}
+        if self._required:
+            schema["required"] = self._required
+        schema["additionalProperties"] = self.gathers is not None
+        return schema
 
     @property
     def generic_schema(self) -> Schema:
@@ -110,7 +117,7 @@ class Signature:
         return self.operation.generic_schema
 
     def build(self, arguments: Mapping[str, Any]) -> ApiRequest:
-        """The request for a tool's arguments. Raises `BadArguments`."""
+        """Builds the request for a tool's arguments. Raises `BadArguments`."""
         given = self._checker.normalized(arguments)
         values = []
         if not given.keys() <= self.arguments.keys():
@@ -123,7 +130,7 @@ class Signature:
         return self._write([*values, *self.fixed])
 
     def build_at(self, path: str, query: Mapping[str, Any], body: Any, headers: Mapping[str, str]) -> ApiRequest:
-        """The request for an encoded `path`, with `query` and `body` (or `ABSENT`) in the API's own names."""
+        """Builds the request for an encoded `path`, with `query` and `body` (or `ABSENT`) in the API's own names."""
         return self.operation.build_at(path, query, body, headers)
 
     @cached_property
@@ -138,7 +145,7 @@ class Signature:
         properties = {name: self.arguments[name].target.schema for name in names}
         return Checker(self.operation.shapes.whole({"properties": properties, "required": required}))
 
-    def _need_none_but(self, kept: Collection[str]) -> None:
+    def _check_required_are_kept(self, kept: Collection[str]) -> None:
         fields = self.operation.body.fields if self.operation.body else None
         sends_body = any(self.arguments[name].role != "parameter" for name in kept)
         for name, each in self.arguments.items():
@@ -151,7 +158,7 @@ class Signature:
             return
         try:
             self._checker_of(fixed, []).check(dict(fixed))
-            segments = self._parameters(pinned)[0]
+            segments, _, _ = self._parameters(pinned)
             for name in segments:
                 fill_pattern(f"{{{name}}}", segments, self.operation.slashes)
         except BadArguments as error:
@@ -167,7 +174,11 @@ class Signature:
         return request(operation.method, path, query, headers, operation.body, self._body(values))
 
     def _parameters(self, values: Sequence[tuple[Argument, Any]]) -> tuple[dict[str, str], str, Pairs]:
-        segments, query, headers, cookies = {}, [], [], []
+        """Returns the path's segments by name, the encoded query, and the headers."""
+        segments = {}
+        query = []
+        headers = []
+        cookies = []
         for argument, value in values:
             target = argument.target
             if target.location == "path":
@@ -176,11 +187,14 @@ class Signature:
                 query.append((target, value))
             elif target.location == "cookie":
                 cookies.append((target, value))
-            elif target.location == "header" and not target.unsaid(value):
+            elif target.location == "header" and not target.is_left_out(value):
                 headers.append(header(target.name, target.text(value)))
-        if cookies and (pairs := spread(cookies, self.operation.taken)):
-            headers.append(cookie_header(pairs))
-        return segments, urlencoded(spread(query, self.operation.taken)) if query else "", headers
+        if cookies:
+            pairs = spread(cookies, self.operation.taken)
+            if pairs:
+                headers.append(cookie_header(pairs))
+        encoded = urlencoded(spread(query, self.operation.taken)) if query else ""
+        return segments, encoded, headers
 
     def _body(self, values: Sequence[tuple[Argument, Any]]) -> Any:
         body = self.operation.body
@@ -193,8 +207,9 @@ class Signature:
             if argument.role == "field":
                 fields[argument.target.name] = value
             elif argument.role == "others":
-                # Else a fixed or hidden field could be set by the back door.
-                if named := value.keys() & body.fields.schemas.keys():
+                # Without this check, a caller could set a fixed or hidden field through the additional ones.
+                named = value.keys() & body.fields.schemas.keys()
+                if named:
                     raise BadArguments(f"`{min(named)}` cannot be given as an additional field.")
                 fields.update(value)
         if not fields and not body.required:

@@ -38,14 +38,14 @@ class Parameter:
     explode: bool = True
     default: Any = None
 
-    def unsaid(self, value: Any) -> bool:
-        """Whether leaving the parameter out says `value`: null, or an empty value that is its default."""
+    def is_left_out(self, value: Any) -> bool:
+        """Whether leaving the parameter out means `value`, which is so if that is null or empty and is its default."""
         if self.required or self.style == "json":
             return False
         return value in (None, [], {}) and value == self.default
 
     def pairs(self, value: Any) -> Pairs:
-        """The keys and values of a query, a form or a cookie."""
+        """Writes the value as the keys and values of a query, a form or a cookie."""
         if self.style == "json":
             return [(self.name, json_bytes(value).decode())]
         if not isinstance(value, dict | list):
@@ -54,20 +54,20 @@ class Parameter:
             return list(self._bracketed(self.name, value))
         if not self.explode:
             return [(self.name, self._joined(value, _DELIMITERS.get(self.style, ",")))]
-        self._filled(value)
+        self._refuse_empty(value)
         if isinstance(value, dict):
             return [(key, self._scalar(each)) for key, each in value.items()]
         return [(self.name, self._scalar(each)) for each in value]
 
     def text(self, value: Any) -> str:
-        """A path segment or a header's value."""
+        """Writes the value as a path segment or a header's value."""
         if self.style == "json":
             return json_bytes(value).decode()
         if self.style == "simple" and not isinstance(value, dict | list):
             return self._scalar(value)
         if self.style == "matrix":
             pairs = self.pairs(value)
-            self._free_of(";", (part for pair in pairs for part in pair))
+            self._refuse_delimiter(";", (part for pair in pairs for part in pair))
             return "".join(f";{key}={each}" for key, each in pairs)
         prefix = "." if self.style == "label" else ""
         if not isinstance(value, dict | list):
@@ -75,7 +75,7 @@ class Parameter:
         if not self.explode:
             return prefix + self._joined(value, ",")
         if isinstance(value, dict):
-            self._free_of("=", value)
+            self._refuse_delimiter("=", value)
             value = [f"{key}={self._scalar(each)}" for key, each in value.items()]
         return prefix + self._joined(value, prefix or ",")
 
@@ -87,34 +87,35 @@ class Parameter:
         if isinstance(value, dict | list):
             raise BadArguments(f"`{self.name}` cannot carry nested objects or lists in the {self.location}.")
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-            value = int(value)  # To JSON Schema 7.0 is an integer; to a router, only 7 is.
+            value = int(value)  # JSON Schema counts 7.0 as an integer, but a router takes only 7.
         return json_bytes(value).decode()
 
     def _joined(self, value: dict[str, Any] | list[Any], delimiter: str) -> str:
-        self._filled(value)
+        self._refuse_empty(value)
         items = [part for pair in value.items() for part in pair] if isinstance(value, dict) else value
         texts = [self._scalar(item) for item in items]
-        self._free_of(delimiter, texts)
+        self._refuse_delimiter(delimiter, texts)
         return delimiter.join(texts)
 
     def _bracketed(self, key: str, value: Any) -> Iterator[tuple[str, str]]:
         if not isinstance(value, dict | list):
             yield key, self._scalar(value)
             return
-        self._filled(value)
+        self._refuse_empty(value)
         if isinstance(value, dict):
-            self._free_of("[", value)
-            self._free_of("]", value)
-        for step, each in value.items() if isinstance(value, dict) else enumerate(value):
+            self._refuse_delimiter("[", value)
+            self._refuse_delimiter("]", value)
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+        for step, each in children:
             yield from self._bracketed(f"{key}[{step}]", each)
 
-    def _filled(self, value: dict[str, Any] | list[Any]) -> None:
+    def _refuse_empty(self, value: dict[str, Any] | list[Any]) -> None:
         if not value:
             raise BadArguments(
                 f"`{self.name}` cannot carry an empty list or object in the {self.location}; leave it out."
             )
 
-    def _free_of(self, delimiter: str, texts: Iterable[str]) -> None:
+    def _refuse_delimiter(self, delimiter: str, texts: Iterable[str]) -> None:
         if any(delimiter in text for text in texts):
             raise BadArguments(f"The parts of `{self.name}` cannot hold `{delimiter}`, which separates them.")
 
@@ -150,14 +151,17 @@ def cookie_header(pairs: Pairs) -> tuple[str, str]:
 
 
 def spread(values: Iterable[tuple[Parameter, Any]], taken: Iterable[str]) -> Pairs:
-    """The pairs of several parameters. An exploded object may not pose as one of the `taken` names."""
+    """Returns the pairs of several parameters. An exploded object may not have one of the `taken` names as a key."""
     pairs: Pairs = []
     for parameter, value in values:
-        if parameter.unsaid(value):
+        if parameter.is_left_out(value):
             continue
         written = parameter.pairs(value)
-        if isinstance(value, dict) and (posing := {key for key, _ in written if key != parameter.name} & {*taken}):
-            raise BadArguments(f"`{parameter.name}` cannot hold the key `{min(posing)}`, which is another parameter.")
+        if isinstance(value, dict):
+            clashes = {key for key, _ in written if key != parameter.name}.intersection(taken)
+            if clashes:
+                key = min(clashes)
+                raise BadArguments(f"`{parameter.name}` cannot hold the key `{key}`, which is another parameter.")
         pairs += written
     return pairs
 

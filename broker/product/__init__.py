@@ -1,1 +1,1 @@
-"""A framework's routes and OpenAPI, and which pattern a request will hit."""
+"""Reads the product's routes and OpenAPI, says which route a request will reach, and runs requests through it."""

@@ -1,4 +1,4 @@
-"""How long a backtracking router can take over a path, when placeholders can share out its text in many ways."""
+"""Estimates how long a router can take to match a path that its placeholders can divide in many ways."""
 
 import math
 from dataclasses import dataclass
@@ -14,14 +14,18 @@ class Backtracking:
 
     @classmethod
     def of(cls, literals: list[str], spans: list[bool]) -> "Backtracking | None":
-        """None if matching is linear. `spans` says of each placeholder between `literals` if it can take a slash."""
-        separators = [
-            literal for literal, may_span in zip(literals[1:-1], spans, strict=False) if may_span or "/" not in literal
-        ]
+        """Returns None if matching takes linear time.
+
+        A placeholder lies between each two `literals`, and `spans` says for each whether it can take a slash.
+        """
+        separators = []
+        for literal, may_span in zip(literals[1:-1], spans, strict=False):
+            if may_span or "/" not in literal:
+                separators.append(literal)
         return cls(tuple(separators)) if separators else None
 
     def is_quick(self, path: str) -> bool:
-        # Occurrences of a literal can overlap, so its first character is what is counted.
+        # Occurrences of a literal can overlap, so this counts its first character instead.
         places = sum(path.count(first) for first in {separator[:1] for separator in self.separators})
         ways = math.comb(places + len(self.separators), len(self.separators))
         return ways * len(path) <= _MOST_STEPS

@@ -1,4 +1,4 @@
-"""Reads that go to the bare product, past the gate: who is calling, and what its OpenAPI is."""
+"""Makes the two reads that go straight to the product, without the gate: who is calling, and its OpenAPI."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _DOCUMENT_SECONDS = 60
 
 
 class NoAnswer(Exception):
-    """The product raised, ran out of time, or said too much."""
+    """The product raised, ran out of time, or sent too long an answer."""
 
 
 def request_for(route: str) -> ApiRequest:
@@ -41,10 +41,16 @@ async def ask(app: ASGIApp, scope: Scope, background: Background, *, limit: int,
 
 
 async def fetch_openapi(product: Product, settings: Settings, state: dict[str, Any], background: Background) -> None:
-    """Give the host the document that `product.openapi` names, if that is a route. It is asked for as nobody."""
-    if (route := product.openapi_route) is None:
+    """If `product.openapi` names a route, fetches that document with no credential and gives it to `product`."""
+    route = product.openapi_route
+    if route is None:
         return
-    forwarded = ForwardedContext.local(None, settings.url or "http://localhost", state, settings.identity.credentials)
+    forwarded = ForwardedContext.local(
+        authorization=None,
+        url=settings.url or "http://localhost",
+        state=state,
+        credentials=settings.identity.credentials,
+    )
     scope = forwarded.scope(request_for(route))
     try:
         reply = await ask(product.app, scope, background, limit=_DOCUMENT_BYTES, deadline=_DOCUMENT_SECONDS)

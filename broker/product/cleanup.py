@@ -1,6 +1,6 @@
 """Reads a dependency's or a middleware's source, to see whether an error in it can skip or undo a commit.
 
-Only the forms listed here are known to be harmless. Any other code, and code with no source, may commit.
+Only the forms listed here are known to be harmless. Any other code, or code without source, is assumed to commit.
 """
 
 import ast
@@ -15,7 +15,8 @@ from typing import Any
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-# Each gives an object whose `with` block and `close()` commit nothing. `sqlite3.connect`, for one, does commit.
+# Each of these returns an object whose `with` block and `close()` commit nothing. `sqlite3.connect` is not listed,
+# because its `with` block does commit.
 _ONLY_CLOSE = {
     "aiosqlite.core.connect",
     "contextlib.aclosing",
@@ -69,13 +70,13 @@ def dependency_only_cleans_up(call: Any) -> bool:
 
 @dataclass(frozen=True)
 class _CleanupReader:
-    """`names` holds the values of those names in `function` that are known."""
+    """Reads the syntax tree of one function. `names` holds the known values of the names that it uses."""
 
     function: _Function
     names: Mapping[str, Any]
 
     def is_harmless_at(self, block: list[ast.stmt], line: int) -> bool:
-        """Whether an error at `line` changes nothing that matters in `block`."""
+        """Whether `block` leaves the data the same with an error at `line` as without one."""
         for position, statement in enumerate(block):
             if _spans(statement, line):
                 if isinstance(statement, ast.Return):
@@ -104,7 +105,7 @@ class _CleanupReader:
         return False
 
     def _is_optional(self, block: list[ast.stmt]) -> bool:
-        """Whether it is all the same to the data if these statements run or not."""
+        """Whether the data is the same whether or not these statements run."""
         for statement in block:
             match _call_in(statement):
                 case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="close" | "aclose" | "rollback")):
@@ -116,7 +117,7 @@ class _CleanupReader:
         return True
 
     def _releases(self, statement: ast.stmt) -> bool:
-        """Whether a statement of a `finally` block, which runs with or without an error, only gives something back."""
+        """Whether a statement in a `finally` block, which runs with or without an error, only frees a resource."""
         if isinstance(statement, ast.If):
             return all(map(self._releases, [*statement.body, *statement.orelse]))
         match _call_in(statement):
@@ -125,6 +126,7 @@ class _CleanupReader:
         return self._is_inert(statement)
 
     def _is_inert(self, statement: ast.stmt) -> bool:
+        """Whether a statement does no more than leave the function, print or log."""
         match statement:
             case ast.Pass() | ast.Raise() | ast.Return(value=None):
                 return True
@@ -135,6 +137,7 @@ class _CleanupReader:
         return callee is print or getattr(callee, "__module__", None) == logging.__name__
 
     def _only_closes(self, expression: ast.expr) -> bool:
+        """Whether an expression makes an object that commits nothing when it is closed."""
         if not isinstance(expression, ast.Call):
             return False
         callee = self._value_of(expression.func)
@@ -144,6 +147,7 @@ class _CleanupReader:
             callee = callee.class_
         if not inspect.isclass(callee):
             return _full_name(callee) in _ONLY_CLOSE
+        # A subclass of a listed class is as harmless, unless it has changed how it closes.
         for cls in callee.__mro__:
             if _full_name(cls) in _ONLY_CLOSE:
                 return True
@@ -152,7 +156,7 @@ class _CleanupReader:
         return False
 
     def _sources_of(self, name: str) -> Iterator[ast.expr]:
-        """The expressions that give a local variable its value."""
+        """Yields the expressions that give a local variable its value."""
         for node in ast.walk(self.function):
             match node:
                 case (
@@ -163,7 +167,7 @@ class _CleanupReader:
                     yield value
 
     def _value_of(self, expression: ast.expr) -> Any:
-        """What a dotted name stands for, or None."""
+        """Returns what a dotted name stands for, or None if that is not known."""
         match expression:
             case ast.Name(id=name):
                 return self.names.get(name)
@@ -174,7 +178,8 @@ class _CleanupReader:
 
 @lru_cache(maxsize=256)
 def _source_of(code: CodeType) -> _Function | None:
-    for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+    source = "".join(linecache.getlines(code.co_filename))
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, _Function) and node.name == code.co_name:
             first_line = min(each.lineno for each in (node, *node.decorator_list))
             if first_line == code.co_firstlineno:

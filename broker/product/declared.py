@@ -1,4 +1,4 @@
-"""Divides what the router cannot see into, an opaque mount or a whole app, by patterns that are written down."""
+"""Divides an app whose routes the broker cannot read, whole or mounted, into routes by written patterns."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -22,27 +22,35 @@ _METHODS = [method for method in METHODS if method != "HEAD"]
 
 @dataclass(frozen=True)
 class Declared:
-    """One with no `method` is a shadow: it takes every method, and no rule can name it."""
+    """A pattern from `product.patterns` or from an OpenAPI document.
+
+    One with no `method` is a shadow: it takes every method, and no rule can name it.
+    """
 
     method: str | None
     pattern: Pattern
     spec: PatternSpec
     key: str = ""
     types: Mapping[str, Callable[[str], bool]] = field(default_factory=dict)
-    """For a placeholder that has a type, whether a text is of it."""
+    """For each placeholder that has a type, a function that says whether a text is of that type."""
 
     @cached_property
     def name(self) -> str:
         return f"{self.method} {self.pattern.name}"
 
     def take(self, path: str, hops: dict[int, Hop]) -> RouteMatch | None:
-        """A mistyped value is refused, and no wider pattern is tried: the product may yet give it to this handler."""
+        """Returns None for a value of the wrong type.
+
+        No wider pattern is tried then, because the product may still give the request to this route's handler.
+        """
         params = self.pattern.match_typed(path, self.types)
-        return None if params is None or self.method is None else RouteMatch(self.name, params, hops)
+        if params is None or self.method is None:
+            return None
+        return RouteMatch(self.name, params, hops)
 
 
 def read_patterns(product: ProductSettings, folder: Path) -> list[Declared]:
-    """Raises PolicyError unless every path has one pattern that is sure to take it."""
+    """Raises PolicyError for a malformed pattern, or if it is not certain which of two patterns takes a path."""
     declared: list[Declared] = []
     for key, spec in product.patterns.items():
         try:
@@ -63,7 +71,8 @@ def _declared(key: str, spec: PatternSpec) -> Declared:
     method, _, pattern = key.partition(" ")
     if method.upper() not in _METHODS:
         raise ValueError(f"start with one of {', '.join(_METHODS)}, or write `shadow: true`")
-    parsed, types = Pattern(pattern.strip()), {}
+    parsed = Pattern(pattern.strip())
+    types = {}
     for name, schema in (spec.arguments or {}).items():
         if name in parsed.kinds and schema.keys() - {"description", "in", "required"}:
             parameter = {"name": name, "in": "path", "style": schema.get("style"), "schema": schema}
@@ -84,46 +93,58 @@ def _check_pair(earlier: Declared, later: Declared, *, ordered: bool) -> None:
 
 
 class DeclaredTable(RouteTable):
-    """In an opaque mount the declared patterns are tried, then those of the OpenAPI; the mount's own takes the rest."""
+    """A route table that divides its opaque mounts.
+
+    It tries the declared patterns first, and then those of the OpenAPI document. The mount's pattern takes the rest.
+    """
 
     def __init__(self, router: Router, root_path: str, declared: list[Declared]) -> None:
         super().__init__(router, root_path)
         self._declared = declared
         self._documented: list[Declared] = []
-        self._seen: dict[str, RouteInfo] | None = None
+        self._indexed_for: dict[str, RouteInfo] | None = None
 
     def document(self, operations: Iterable[Declared]) -> None:
         self._documented = list(operations)
-        self._seen = None
+        self._indexed_for = None
 
     def routes(self) -> dict[str, RouteInfo]:
-        if (live := super().routes()) is not self._seen:
-            self._live = {name for name, route in live.items() if not route.opaque}
-            self._mounts = tuple({route.pattern.removesuffix("{path}") for route in live.values() if route.opaque})
-            twins = {(each.method, each.pattern.unnamed): each for each in self._documented}
-            self._first = [
-                _with_types_of(twins.get((each.method, each.pattern.unnamed)), each)
-                for each in self._declared
-                if each.method is None or self._divides(each)
-            ]
-            named = {each.name for each in self._first}
-            self._then: dict[tuple[str | None, int], list[Declared]] = {}
-            added = [each for each in self._documented if self._divides(each) and each.name not in named]
-            for each in added:
-                self._then.setdefault((each.method, each.pattern.text.count("/")), []).append(each)
-            self._all = live | {
-                each.name: RouteInfo(each.method, each.pattern.name, each.pattern.slashes)
-                for each in (*self._first, *added)
-                if each.method
-            }
-            self._seen = live
+        live = super().routes()
+        if live is not self._indexed_for:
+            self._index_patterns(live)
+            self._indexed_for = live
         return self._all
+
+    def _index_patterns(self, live: dict[str, RouteInfo]) -> None:
+        """Works out which patterns apply, given the routes that the router has now."""
+        self._live = {name for name, route in live.items() if not route.opaque}
+        self._mounts = tuple({route.pattern.removesuffix("{path}") for route in live.values() if route.opaque})
+
+        documented_by_path = {(each.method, each.pattern.unnamed): each for each in self._documented}
+        self._declared_in_use: list[Declared] = []
+        for each in self._declared:
+            if each.method is None or self._divides(each):
+                documented = documented_by_path.get((each.method, each.pattern.unnamed))
+                self._declared_in_use.append(_with_types_of(documented, each))
+
+        declared_names = {each.name for each in self._declared_in_use}
+        added = [each for each in self._documented if self._divides(each) and each.name not in declared_names]
+        self._documented_by_depth: dict[tuple[str | None, int], list[Declared]] = {}
+        for each in added:
+            depth = each.pattern.text.count("/")
+            self._documented_by_depth.setdefault((each.method, depth), []).append(each)
+
+        routes = dict(live)
+        for each in self._declared_in_use + added:
+            if each.method:
+                routes[each.name] = RouteInfo(each.method, each.pattern.name, each.pattern.slashes)
+        self._all = routes
 
     def _divides(self, each: Declared) -> bool:
         return each.name not in self._live and each.pattern.name.startswith(self._mounts)
 
     def hides(self, pattern: str) -> bool:
-        """Whether it lies in an opaque mount."""
+        """Whether the pattern lies in an opaque mount."""
         self.routes()
         return pattern.startswith(self._mounts)
 
@@ -141,26 +162,29 @@ class DeclaredTable(RouteTable):
         self.routes()
         if found.route in self._live:
             return found
-        method, path = found.route.partition(" ")[0], found.path
+        method = found.route.partition(" ")[0]
+        path = found.path
         depth = path.count("/")
-        candidates = (*self._then.get((method, depth), ()), *self._then.get((None, depth), ()))
+        documented = self._documented_by_depth
+        candidates = (*documented.get((method, depth), ()), *documented.get((None, depth), ()))
         matches = [each for each in candidates if each.pattern.match(path) is not None]
-        for each in self._first:
+        for each in self._declared_in_use:
             if each.method in (None, method) and each.pattern.match(path) is not None:
                 if each.method is None:
                     return None
                 # Declaring /users/{id} must not hand it the document's /users/me.
-                if not (matches := [other for other in matches if _within(other.pattern, each.pattern)]):
+                matches = [other for other in matches if _within(other.pattern, each.pattern)]
+                if not matches:
                     return each.take(path, found.hops)
                 break
         if matches:
             return _narrowest(matches, path, found.hops)
-        # A declared `/{path}` takes the mount's name, and leaves it no rest.
+        # A declared `/{path}` has the same name as the mount and replaces it, so nothing is left to take the rest.
         return found if self._all[found.route].opaque else None
 
 
 def _with_types_of(documented: Declared | None, declared: Declared) -> Declared:
-    """Declaring a path that the document has too keeps the document's types, except where `arguments` give others."""
+    """A declared path that is also in the document keeps the document's types, unless its `arguments` give others."""
     if documented is None:
         return declared
     names = dict(zip(documented.pattern.kinds, declared.pattern.kinds, strict=True))

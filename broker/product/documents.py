@@ -1,4 +1,4 @@
-"""The product's OpenAPI documents: the one that is configured, FastAPI's own, and those of the apps mounted in it."""
+"""Finds the product's OpenAPI documents: the configured one, and those that it and its mounted apps generate."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -27,7 +27,9 @@ class Documents:
     """Each app is asked for its document when a route below it is first looked up."""
 
     def __init__(self, product: ASGIApp, folder: Path, url: str | None, *, discover: bool) -> None:
-        self._product, self._folder, self._discover = product, folder, discover
+        self._product = product
+        self._folder = folder
+        self._discover = discover
         self._public_path = urlsplit(url or "").path
         self._configured: OpenApiDocument | None = None
         self._roots: dict[str, Mapping[str, Any]] = {}
@@ -37,10 +39,10 @@ class Documents:
         return setting_fault(self._folder, f"`product.openapi`: {cause}", "product", "openapi")
 
     def configure(self, content: bytes) -> list[Declared]:
-        """Take a document, as JSON or YAML, in place of the product's own. Returns its operations."""
+        """Uses a JSON or YAML document in place of the one that the product generates, and returns its operations."""
         try:
             if content.lstrip()[:1] != b"{":
-                # By way of JSON, so that status codes are text.
+                # YAML reads a status code as a number. Going through JSON turns each key into text.
                 content = orjson.dumps(load_yaml(content)[0], option=orjson.OPT_NON_STR_KEYS)
             root = orjson.loads(content)
         except (ValueError, TypeError, YAMLError) as error:
@@ -49,32 +51,37 @@ class Documents:
             raise self.fault("not an OpenAPI 3 document; convert it if it is Swagger 2")
         try:
             prefix = _prefix(root, self._public_path)
-            self._configured, self._roots[""] = OpenApiDocument({**root, "servers": [{"url": prefix}]}), root
+            self._configured = OpenApiDocument({**root, "servers": [{"url": prefix}]})
+            self._roots[""] = root
             return list(_operations(root, prefix, self._public_path))
         except (AttributeError, TypeError, KeyError, ValueError):
             raise self.fault("its `paths` or `servers` are malformed; run it through a validator") from None
 
     def about(self, pattern: str) -> Iterator[OpenApiDocument]:
-        """Each document that may describe a route, innermost first."""
+        """Yields each document that may describe a route, innermost first."""
         if self._configured:
             yield self._configured
         if self._apps is None:
-            self._apps = list(self._found(self._product, "")) if self._discover else []
+            self._apps = list(self._generators(self._product, "")) if self._discover else []
         for prefix, document in self._apps:
             if pattern.startswith(prefix + "/") and (prefix or not self._configured):
                 yield document()
 
     def root(self) -> Mapping[str, Any]:
-        """The outermost app's document, once a route has been looked up in it."""
+        """Returns the outermost app's document. A generated one is empty until a route has been looked up in it."""
         return self._roots.get("", {})
 
-    def _found(self, app: Any, prefix: str) -> Iterator[tuple[str, Callable[[], OpenApiDocument]]]:
+    def _generators(self, app: Any, prefix: str) -> Iterator[tuple[str, Callable[[], OpenApiDocument]]]:
+        """Yields the prefix of each app that has an `openapi()` method, with a function that returns its document."""
         router = router_of(app)
-        for entry in list_router(router).entries if router else ():
-            if entry.inner is not None:
-                yield from self._found(entry.matcher.app, prefix + entry.pattern.removesuffix("/{path}"))
-        if describe := next((each.openapi for each in layers(app) if callable(getattr(each, "openapi", None))), None):
-            yield prefix, cache(partial(self._document, describe, prefix))
+        if router:
+            for entry in list_router(router).entries:
+                if entry.inner is not None:
+                    yield from self._generators(entry.matcher.app, prefix + entry.mount_prefix)
+        for layer in layers(app):
+            if callable(getattr(layer, "openapi", None)):
+                yield prefix, cache(partial(self._document, layer.openapi, prefix))
+                return
 
     def _document(self, describe: Callable[[], Mapping[str, Any]], prefix: str) -> OpenApiDocument:
         self._roots[prefix] = _generate(describe, prefix)
@@ -97,28 +104,38 @@ def _generate(describe: Callable[[], Mapping[str, Any]], prefix: str) -> Mapping
 
 
 def _prefix(root: Mapping[str, Any], public_path: str) -> str:
-    """The path of the first server, less the part of it that a proxy strips."""
+    """Returns the path of the first server, without the part of it that a proxy strips."""
     server = (root.get("servers") or [{}])[0]
     defaults = {name: variable["default"] for name, variable in (server.get("variables") or {}).items()}
-    path = f"/{urlsplit(server.get('url', '').format_map(defaults)).path.strip('/')}/"
-    return (path.removeprefix(public_path) if path.startswith(public_path + "/") else path).rstrip("/")
+    url = server.get("url", "").format_map(defaults)
+    path = f"/{urlsplit(url).path.strip('/')}/"
+    if path.startswith(public_path + "/"):
+        path = path.removeprefix(public_path)
+    return path.rstrip("/")
 
 
 def _operations(root: Mapping[str, Any], prefix: str, public_path: str) -> Iterator[Declared]:
-    """A path that cannot be read has no method. It is still a route, and must not pass for a wider one."""
+    """A path that cannot be read becomes a shadow, because it is still a route and must not pass for a wider one."""
     for path, source in (root.get("paths") or {}).items():
         if not path.startswith("/"):
             continue
         try:
-            item, pattern = follow(root, source), Pattern(prefix + path)
+            item = follow(root, source)
+            pattern = Pattern(prefix + path)
         except ValueError:
             with suppress(ValueError):
                 yield Declared(None, Pattern.outline(prefix + path), PatternSpec())
             continue
         for method in METHODS:
-            if method != "HEAD" and (operation := item.get(method.lower())) is not None:
-                own = next((each for each in (operation, item) if each.get("servers")), None)
-                parameters = [*(item.get("parameters") or ()), *(operation.get("parameters") or ())]
-                types = {name: PathType(name, parameters, root).admits for name in pattern.kinds}
-                served = Pattern(_prefix(own, public_path) + path) if own else pattern
-                yield Declared(method, served, PatternSpec(), types=types)
+            operation = item.get(method.lower())
+            if method == "HEAD" or operation is None:
+                continue
+            parameters = [*(item.get("parameters") or ()), *(operation.get("parameters") or ())]
+            types = {name: PathType(name, parameters, root).admits for name in pattern.kinds}
+            # An operation's `servers` override its path's, which override the document's.
+            served = pattern
+            if operation.get("servers"):
+                served = Pattern(_prefix(operation, public_path) + path)
+            elif item.get("servers"):
+                served = Pattern(_prefix(item, public_path) + path)
+            yield Declared(method, served, PatternSpec(), types=types)

@@ -8,12 +8,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from broker.background import Background
 from broker.core.reply import Headers, Reply, header
 
-# A commit can fail after the last byte, so the app's return is awaited; a background task is not.
+# A commit can fail after the last byte is sent, so an exchange waits this many seconds for the app to return. It
+# waits no longer, because a background task also delays that return.
 LINGER = 1.0
 
 
 def replaying(body: bytes, receive: Receive) -> Receive:
-    """For an app that takes over a connection whose body has been read already."""
+    """Returns a `receive` that gives `body` first, for an app that takes over a request whose body has been read."""
     unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
 
     async def replay() -> Message:
@@ -23,9 +24,12 @@ def replaying(body: bytes, receive: Receive) -> Receive:
 
 
 class Exchange:
-    """The app never learns that its client has left: whoever made the exchange decides whether to cancel `task`.
+    """One run of an app, in a task that starts at once.
 
-    At most `limit` bytes are kept. With `spill`, an answer that is longer, or is an event stream, goes there instead.
+    The app never learns that its client has left. Whoever made the exchange decides whether to cancel `task`.
+
+    At most `limit` bytes of the answer are kept. If `spill` is given, a longer answer or an event stream is sent there
+    instead. With `fresh`, the task sees none of its caller's context variables.
     """
 
     def __init__(
@@ -47,10 +51,13 @@ class Exchange:
         """The app has returned or raised."""
         self.error: BaseException | None = None
         self.spilled = False
+        """The answer has been sent to `spill`, and is not kept."""
         self._body: bytes | None = body
         self._headers: Headers = ()
         self._chunks: list[bytes] = []
-        self._room, self._write, self._spill = limit, write, spill
+        self._room = limit
+        self._write = write
+        self._spill = spill
         self._loop = asyncio.get_running_loop()
         self._settled: asyncio.Future[None] = self._loop.create_future()
         self._finished: asyncio.Event | None = None
@@ -58,7 +65,7 @@ class Exchange:
         self.task = background.spawn(self._run(app, scope), fresh=fresh)
 
     async def settle(self, deadline: float) -> None:
-        """Wait until there is no more to learn for now, or for `deadline` seconds."""
+        """Waits until the app has ended or its answer can be used, or for at most `deadline` seconds."""
         self._timer = self._loop.call_later(deadline, self._wake)
         try:
             await self._settled
@@ -66,13 +73,14 @@ class Exchange:
             self._timer.cancel()
 
     def detach(self) -> None:
-        """The client has had its answer, so nothing more may be sent to it."""
+        """Stops sending to the client, which has had its answer."""
         self._spill = None
 
     def reply(self) -> Reply | None:
         if self.status is None or self.spilled:
             return None
-        return Reply(self.status, self._headers, b"".join(self._chunks), cut=self._room < 0 or not self.complete)
+        is_cut = self._room < 0 or not self.complete
+        return Reply(self.status, self._headers, b"".join(self._chunks), cut=is_cut)
 
     def _wake(self) -> None:
         if not self._settled.done():
@@ -82,7 +90,7 @@ class Exchange:
         try:
             await app(scope, self._receive, self._send)
         except asyncio.CancelledError:
-            # A new one, since the traceback would keep the handler's generators, and what they hold, open.
+            # The caught error is dropped, because its traceback would keep the handler's generators open.
             self.error = asyncio.CancelledError()
         except Exception as error:
             self.error = error
@@ -92,7 +100,8 @@ class Exchange:
 
     async def _receive(self) -> Message:
         if self._body is not None:
-            body, self._body = self._body, None
+            body = self._body
+            self._body = None
             return {"type": "http.request", "body": body, "more_body": False}
         if not self.complete:
             self._finished = self._finished or asyncio.Event()
@@ -119,15 +128,18 @@ class Exchange:
                 await asyncio.sleep(0)
 
     def _keep(self, chunk: bytes) -> None:
-        if self._spill or self._room > 0:
-            self._chunks.append(chunk if self._spill or len(chunk) <= self._room else chunk[: self._room])
+        if self._spill:
+            self._chunks.append(chunk)
+        elif self._room > 0:
+            self._chunks.append(chunk if len(chunk) <= self._room else chunk[: self._room])
         self._room -= len(chunk)
 
     def _is_stream(self) -> bool:
         return (header(self._headers, b"content-type") or "").startswith("text/event-stream")
 
     async def _pass_on(self, send: Send, more: bool) -> None:
-        body, self._chunks = b"".join(self._chunks), []
+        body = b"".join(self._chunks)
+        self._chunks = []
         # The write goes on if its client has gone.
         with suppress(OSError):
             if not self.spilled:

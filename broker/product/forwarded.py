@@ -1,4 +1,4 @@
-"""Writes a tool's request as an ASGI scope, with the caller's credential and address and nothing else of theirs."""
+"""Writes a tool's request as an ASGI scope, which carries the caller's credential and address."""
 
 import hmac
 import re
@@ -16,11 +16,11 @@ from broker.core.reply import header
 from broker.core.request import ApiRequest
 
 COOKIE = "cookie:"
-"""Among a request's headers each cookie stands by itself, under its name with this before it."""
+"""Where headers are kept by name, each cookie is a separate entry, whose key is this prefix and its name."""
 MARKER_HEADER = b"broker-dispatch"
 _MARKER = secrets.token_hex(32).encode()
 _TRACE = (b"traceparent", b"tracestate")
-_NOT_THE_TOOLS = frozenset((b"authorization", b"content-type", b"content-length", b"transfer-encoding"))
+_CLOSED_TO_TOOLS = frozenset((b"authorization", b"content-type", b"content-length", b"transfer-encoding"))
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _HEADER_VALUE = re.compile(r"[\t\x20-\x7e\xa0-\xff]*")
 
@@ -32,19 +32,26 @@ def is_dispatch(request: Mapping[str, Any]) -> bool:
 
 
 def is_about_one_request(name: str) -> bool:
-    """A precondition or a body's encoding would spoil any other request that it was passed on to."""
+    """Whether a header, such as a precondition or a body's encoding, would be wrong on any other request."""
     return name.startswith(("if-", "content-")) or name in ("range", "digest")
 
 
 def split_query(query: str, keys: tuple[str, ...]) -> tuple[str, str]:
-    """The pairs of an encoded query that have one of `keys`, and the rest, each as they were written."""
+    """Splits an encoded query into the pairs that have one of `keys` and the rest. Both keep their encoding."""
     if not keys or not query:
         return "", query
-    pairs = [(unquote_plus(pair.partition("=")[0]) in keys, pair) for pair in query.split("&")]
-    return "&".join(pair for listed, pair in pairs if listed), "&".join(pair for listed, pair in pairs if not listed)
+    listed = []
+    others = []
+    for pair in query.split("&"):
+        if unquote_plus(pair.partition("=")[0]) in keys:
+            listed.append(pair)
+        else:
+            others.append(pair)
+    return "&".join(listed), "&".join(others)
 
 
 def _cookies(line: bytes, names: tuple[str, ...], *, listed: bool) -> list[bytes]:
+    """Returns the cookies of a Cookie header that are in `names`, or with `listed=False` those that are not."""
     pairs = (pair.strip() for pair in line.split(b";"))
     return [pair for pair in pairs if (pair.partition(b"=")[0].strip().decode("latin-1") in names) == listed]
 
@@ -78,23 +85,23 @@ class ForwardedContext:
             "root_path": scope.get("root_path", ""),
             "state": dict(scope.get("state", ())),
         }
-        query = split_query(scope["query_string"].decode("latin-1"), credentials.query)[0]
+        query, _ = split_query(scope["query_string"].decode("latin-1"), credentials.query)
         return cls(origin, headers, cookies, query, credentials)
 
     @classmethod
     def local(
         cls, authorization: str | None, url: str, state: dict[str, Any], credentials: Credentials
     ) -> "ForwardedContext":
-        """Python code in this process, which has no address. It reaches the app as if at `url`."""
+        """Returns the context of Python code in this process. It has no address, and calls the app as if at `url`."""
         parts = urlsplit(url)
         headers = {b"host": parts.netloc.encode()}
         if authorization:
             headers[b"authorization"] = _encode("Authorization", authorization)
         origin = {"scheme": parts.scheme, "client": None, "server": None, "root_path": parts.path, "state": state}
-        return cls(origin, headers, [], "", credentials)
+        return cls(origin, headers, cookies=[], query="", credentials=credentials)
 
     def scope(self, request: ApiRequest) -> Scope:
-        """A fresh scope. The tool's headers go in first, so that everything after them wins."""
+        """Returns a new scope. The tool's headers go in first, so that the caller's and the broker's replace them."""
         headers = self._undeclared() if self.undeclared else {}
         if request.headers:
             headers.update(self._supplied(request))
@@ -107,8 +114,11 @@ class ForwardedContext:
             headers[b"content-length"] = b"%d" % len(request.body)
         if split_query(request.query, self.credentials.query)[0]:
             raise BadArguments("The query cannot carry a credential; the caller's own is always used.")
-        query = "&".join(filter(None, (request.query, self.query))) if self.query else request.query
+        query = request.query
+        if self.query:
+            query = f"{query}&{self.query}" if query else self.query
         root = self.origin["root_path"]
+        raw_root = quote(root) if root else ""
         return {
             **self.origin,
             "type": "http",
@@ -116,7 +126,7 @@ class ForwardedContext:
             "http_version": "1.1",
             "method": request.method,
             "path": root + unquote(request.path),
-            "raw_path": ((quote(root) if root else "") + request.path).encode(),
+            "raw_path": (raw_root + request.path).encode(),
             "query_string": query.encode("latin-1"),
             "headers": list(headers.items()),
             "state": self.origin["state"].copy(),
@@ -131,8 +141,8 @@ class ForwardedContext:
 
     def _supplied(self, request: ApiRequest) -> dict[bytes, bytes]:
         headers = {name.lower().encode(): _encode(name, value) for name, value in request.headers}
-        # A place for a credential stays empty if the caller put none there.
-        for name in (*_NOT_THE_TOOLS, *self.credentials.header_names):
+        # A tool cannot fill a header that takes a credential, even if the caller left it empty.
+        for name in (*_CLOSED_TO_TOOLS, *self.credentials.header_names):
             headers.pop(name, None)
         if b"cookie" in headers:
             headers[b"cookie"] = b"; ".join(_cookies(headers[b"cookie"], self.credentials.cookies, listed=False))

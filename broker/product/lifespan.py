@@ -21,7 +21,7 @@ def in_lifespan() -> bool:
 
 @asynccontextmanager
 async def lifespan_of(app: ASGIApp, state: dict[str, Any]) -> AsyncIterator[None]:
-    """An app that ends without a word does not speak the protocol, which ASGI allows."""
+    """Starts the app, and stops it on exit. An app that ends without a reply has no lifespan, which ASGI allows."""
     inbox: asyncio.Queue[Message] = asyncio.Queue()
     outbox: asyncio.Queue[Message] = asyncio.Queue()
 

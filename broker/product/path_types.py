@@ -1,4 +1,4 @@
-"""Whether the text in a path is of its parameter's type. Text that is not may belong to a route that is not listed."""
+"""Checks that the text in a path is of its parameter's type. Other text may belong to a route that is not listed."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from broker.openapi.dialect import Dialect, follow
 from broker.openapi.regexes import PatternTooCostly
 from broker.openapi.shapes import Schema, Shapes, types_of
 
-# These are the spellings that werkzeug's and Django's converters take. Each sends any other on to the next route.
+# These are the spellings that werkzeug's and Django's converters take. They pass any other on to the next route.
 _INTEGER = re.compile(r"[0-9]+")
 _DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -31,7 +31,7 @@ _FORMATS = {
 
 @dataclass(frozen=True)
 class PathType:
-    """The type of the placeholder `name`, read when it is first needed from the last of `parameters` to name it."""
+    """The type of the placeholder `name`. It is read on first use, from the last of `parameters` with that name."""
 
     name: str
     parameters: Sequence[Any]
@@ -47,7 +47,7 @@ class PathType:
                 return text.startswith(";") and self._value.admits(text.removeprefix(lead), lead)
             return self._value.admits(text, ",")
         except (Unsupported, PatternTooCostly, AttributeError, TypeError, ValueError, RecursionError):
-            # A type that cannot be read, such as one in another file, vouches for no text.
+            # A type that cannot be read, such as one in another file, admits no text.
             return False
 
     @cached_property
@@ -73,15 +73,17 @@ class PathType:
 
 
 class _PathValue:
-    """A number's range is left to the product, since no router chooses a route by it."""
+    """The texts that one schema admits. A number's range is not checked, because no router chooses a route by it."""
 
     def __init__(self, schema: Schema, shapes: Shapes, *, is_item: bool = False) -> None:
         self._forms = shapes.forms(schema)
         self._strings = [_string_checker(form) for form in self._forms]
-        self._items = [
-            _PathValue(form["items"], shapes, is_item=True) if "items" in form and not is_item else None
-            for form in self._forms
-        ]
+        self._items: list[_PathValue | None] = []
+        for form in self._forms:
+            if "items" in form and not is_item:
+                self._items.append(_PathValue(form["items"], shapes, is_item=True))
+            else:
+                self._items.append(None)
 
     def admits(self, text: str, delimiter: str) -> bool:
         for form, string, items in zip(self._forms, self._strings, self._items, strict=True):
@@ -113,7 +115,7 @@ def _is_number(text: str, kind: str, form: Schema) -> bool:
 
 
 def _allows_negatives(kind: str, form: Schema) -> bool:
-    """A schema with no lower bound says nothing: that is how an unsigned converter is usually documented."""
+    """A schema with no lower bound allows none, because that is how an unsigned converter is usually documented."""
     values = [form.get("minimum"), *form.get("enum", ())]
     if "exclusiveMinimum" in form:
         step = 1 if kind == "integer" else 0
@@ -134,6 +136,7 @@ def _string_checker(form: Schema) -> Checker | None:
 
 
 def _spells(text: str, choice: Any) -> bool:
+    """Whether `text` is how a path writes this member of an enum."""
     if isinstance(choice, bool):
         return text.lower() == str(choice).lower()
     if isinstance(choice, int):

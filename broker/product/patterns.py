@@ -1,4 +1,4 @@
-"""A path pattern that is written down and not read from a router, and how two of them relate."""
+"""Matches a written path pattern without a router, and works out whether two patterns overlap."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -12,11 +12,11 @@ from broker.product.backtracking import Backtracking
 _KINDS = {"str": "[^/]+", "int": "[0-9]+", "path": ".*"}
 _RUNS = {kind: re.compile(regex, re.S) for kind, regex in _KINDS.items()}
 _MOST_TRIES = 500
-# What a placeholder stands for at its narrowest and widest, in text that no literal holds.
+# These are the narrowest and the widest values of each kind of placeholder, in text that no literal contains.
 _SAMPLES = ({"str": "\0", "int": "7" * 40, "path": ""}, {"str": "\0", "int": "7" * 40, "path": "\0/" * 40 + "\0"})
 
 Step = tuple[str, bool]
-"""A character, or a kind of placeholder that stands for one; and whether it comes any number of times."""
+"""One character of a pattern, as a literal or as a kind of placeholder, and whether it repeats any number of times."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,9 @@ class Pattern:
 
     @classmethod
     def outline(cls, text: str) -> "Pattern":
-        """The paths that a malformed pattern stands for, whatever its placeholders are called."""
-        return cls(PLACEHOLDER.sub(lambda found: f"{{p{found.start()}}}", re.split(r"[?#]", text)[0]))
+        """Returns a pattern for the paths that a malformed one stands for, by renaming its placeholders."""
+        path = re.split(r"[?#]", text)[0]
+        return cls(PLACEHOLDER.sub(lambda found: f"{{p{found.start()}}}", path))
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -45,7 +46,7 @@ class Pattern:
 
     @cached_property
     def name(self) -> str:
-        """As rules spell it."""
+        """The pattern as rules spell it, with no kinds in its placeholders."""
         return self._filled([f"{{{name}}}" for name in self.kinds])
 
     @cached_property
@@ -59,14 +60,15 @@ class Pattern:
     @cached_property
     def _regex(self) -> re.Pattern[str]:
         groups = [f"({_KINDS[kind]})" for kind in self.kinds.values()]
-        return re.compile("".join(re.escape(a) + b for a, b in zip(self._literals, [*groups, ""], strict=True)), re.S)
+        pieces = zip(self._literals, [*groups, ""], strict=True)
+        return re.compile("".join(re.escape(literal) + group for literal, group in pieces), re.DOTALL)
 
     def _filled(self, values: list[str]) -> str:
-        return "".join(a + b for a, b in zip(self._literals, [*values, ""], strict=True))
+        return "".join(literal + value for literal, value in zip(self._literals, [*values, ""], strict=True))
 
     @cached_property
     def unnamed(self) -> str:
-        """The same for two patterns that differ only in their placeholders' names and kinds."""
+        """The pattern without the names and kinds of its placeholders."""
         return "{}".join(self._literals)
 
     @cached_property
@@ -78,21 +80,26 @@ class Pattern:
         if not (path.startswith(self._literals[0]) and path.endswith(self._literals[-1])):
             return None
         if self._backtracking and not self._backtracking.is_quick(path):
-            return self._share_out(path, {})
+            return self._divide(path, {})
         found = self._regex.fullmatch(path)
         return dict(zip(self.kinds, found.groups(), strict=True)) if found else None
 
     def match_typed(self, path: str, types: Mapping[str, Callable[[str], bool]]) -> dict[str, str] | None:
-        """The same, with each value one that its entry in `types` admits."""
+        """Matches as `match` does, but each value must also be admitted by its entry in `types`."""
         values = self.match(path)
         if values is None or all(admits(values[name]) for name, admits in types.items()):
             return values
         # In `{id}-{slug}`, an integer id ends at the first dash and not at the last.
-        return self._share_out(path, types) if self._backtracking else None
+        return self._divide(path, types) if self._backtracking else None
 
-    def _share_out(self, path: str, types: Mapping[str, Callable[[str], bool]]) -> dict[str, str] | None:
-        """Tries only ends from which the rest can match, so nothing but a type makes it go back."""
-        placeholders, ends, tries = list(self.kinds.items()), self._ends(path), iter(range(_MOST_TRIES))
+    def _divide(self, path: str, types: Mapping[str, Callable[[str], bool]]) -> dict[str, str] | None:
+        """Divides the path among the placeholders, without the backtracking of a regular expression.
+
+        It tries only the ends from which the rest can match, so it goes back only when a type refuses a value.
+        """
+        placeholders = list(self.kinds.items())
+        ends = self._ends(path)
+        tries = iter(range(_MOST_TRIES))
 
         def take(position: int, start: int) -> dict[str, str] | None:
             if position == len(placeholders):
@@ -101,8 +108,11 @@ class Pattern:
             run = _RUNS[kind].match(path, start)
             if run is None:
                 return None
-            first = bisect_left(ends[position], start if kind == "path" else start + 1)
-            within_reach = ends[position][first : bisect_right(ends[position], run.end())]
+            # Only a `path` placeholder may be empty.
+            earliest_end = start if kind == "path" else start + 1
+            first = bisect_left(ends[position], earliest_end)
+            last = bisect_right(ends[position], run.end())
+            within_reach = ends[position][first:last]
             for end, _ in zip(reversed(within_reach), tries, strict=False):
                 if name not in types or types[name](path[start:end]):
                     rest = take(position + 1, end + len(self._literals[position + 1]))
@@ -113,7 +123,7 @@ class Pattern:
         return take(0, len(self._literals[0]))
 
     def _ends(self, path: str) -> list[list[int]]:
-        """For each placeholder, in order, the places where it can end so that all after it matches."""
+        """Lists, for each placeholder in order, the places where it can end so that the rest of the pattern matches."""
         ends: list[list[int]] = []
         starts = [len(path)]
         for kind, literal in zip(reversed(self.kinds.values()), reversed(self._literals), strict=False):
@@ -124,7 +134,9 @@ class Pattern:
                 # It can start anywhere in a run of its characters that lies before the last end in that run.
                 last = bisect_right(places, run.end())
                 if last:
-                    starts += range(run.start(), places[last - 1] + (kind == "path"))
+                    last_end = places[last - 1]
+                    latest_start = last_end if kind == "path" else last_end - 1
+                    starts += range(run.start(), latest_start + 1)
         return ends
 
     def covers(self, other: "Pattern") -> bool:
@@ -136,11 +148,15 @@ class Pattern:
         return [self._filled([sample[kind] for kind in self.kinds.values()]) for sample in _SAMPLES]
 
     def overlaps(self, other: "Pattern") -> bool:
-        """Whether some path matches both: walks the two in step, over every way to share out its characters."""
-        if not (self._literals[0].startswith(other._literals[0]) or other._literals[0].startswith(self._literals[0])):
+        """Whether some path matches both. This walks the two patterns together, one character at a time."""
+        my_start = self._literals[0]
+        their_start = other._literals[0]
+        if not (my_start.startswith(their_start) or their_start.startswith(my_start)):
             return False
-        mine, theirs = self._steps, other._steps
-        seen, ahead = {(0, 0)}, [(0, 0)]
+        mine = self._steps
+        theirs = other._steps
+        seen = {(0, 0)}
+        ahead = [(0, 0)]
         while ahead:
             fresh = set(_moves(mine, theirs, *ahead.pop())) - seen
             seen |= fresh
@@ -152,21 +168,39 @@ class Pattern:
         steps: list[Step] = []
         for literal, kind in zip(self._literals, [*self.kinds.values(), ""], strict=True):
             steps += [(character, False) for character in literal]
-            steps += [] if not kind else [(kind, True)] if kind == "path" else [(kind, False), (kind, True)]
+            if kind in ("str", "int"):
+                # These kinds need at least one character.
+                steps.append((kind, False))
+            if kind:
+                steps.append((kind, True))
         return steps
 
 
 def _moves(mine: list[Step], theirs: list[Step], i: int, j: int) -> Iterator[tuple[int, int]]:
-    a, b = mine[i] if i < len(mine) else None, theirs[j] if j < len(theirs) else None
-    if a and a[1]:
+    """Yields the pairs of positions that can follow `mine[i]` and `theirs[j]`."""
+    my_symbol, mine_repeats = _step_at(mine, i)
+    their_symbol, theirs_repeats = _step_at(theirs, j)
+    # A step that repeats can be left at any time.
+    if mine_repeats:
         yield i + 1, j
-    if b and b[1]:
+    if theirs_repeats:
         yield i, j + 1
-    if a and b and _share_a_character(a[0], b[0]):
-        yield i + (not a[1]), j + (not b[1])
+    if my_symbol and their_symbol and _share_a_character(my_symbol, their_symbol):
+        next_i = i if mine_repeats else i + 1
+        next_j = j if theirs_repeats else j + 1
+        yield next_i, next_j
 
 
-def _share_a_character(a: str, b: str) -> bool:
-    if a in _KINDS:
-        return b in _KINDS or re.fullmatch(_KINDS[a], b) is not None
-    return _share_a_character(b, a) if b in _KINDS else a == b
+def _step_at(steps: list[Step], position: int) -> Step:
+    """Past the end of a pattern, returns a step with no character."""
+    return steps[position] if position < len(steps) else ("", False)
+
+
+def _share_a_character(first: str, second: str) -> bool:
+    if first in _KINDS and second in _KINDS:
+        return True
+    if first in _KINDS:
+        return re.fullmatch(_KINDS[first], second) is not None
+    if second in _KINDS:
+        return re.fullmatch(_KINDS[second], first) is not None
+    return first == second

@@ -1,4 +1,4 @@
-"""The product as the broker sees it."""
+"""Joins the product's app, its routes and its OpenAPI documents behind one object."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Scope
 from broker.config.policy import setting_fault
 from broker.config.product import ProductSettings
 from broker.core.rules import Rule
-from broker.openapi import OpenApiDocument, Signature, Summary, Unsupported, declared
+from broker.openapi import Signature, Summary, Unsupported, declared
 from broker.openapi.declarations import UNDECLARED, Declarations
 from broker.product.declared import Declared, DeclaredTable, read_patterns
 from broker.product.documents import Documents
@@ -19,24 +19,27 @@ from broker.product.table import RouteTable
 
 
 class Product:
-    """`app` is what requests are handed to; `table` says which of its patterns each will match."""
+    """The broker hands requests to `app`, and asks `table` which route each of them will reach."""
 
     def __init__(
         self, app: ASGIApp, settings: ProductSettings | None = None, folder: Path = Path(), url: str | None = None
     ) -> None:
-        settings, router = settings or ProductSettings(), router_of(app)
+        settings = settings or ProductSettings()
+        router = router_of(app)
         # An app with another kind of router is one opaque mount.
         self.app: ASGIApp = app if router else Router([Mount("/", app)])
         self.root_path = root_path_of(app)
         patterns = read_patterns(settings, folder)
         self.table = DeclaredTable(router or router_of(self.app) or Router(), self.root_path, patterns)
         self.documents = Documents(app, folder, url, discover=settings.openapi is not False)
-        self.openapi_route, self._folder = settings.openapi_route, folder
+        self.openapi_route = settings.openapi_route
+        self._folder = folder
         self._declared = {each.name: each for each in patterns if each.method}
         self._signatures = {
             name: self._signature(each) for name, each in self._declared.items() if each.spec.arguments is not None
         }
-        if file := settings.openapi_file(folder):
+        file = settings.openapi_file(folder)
+        if file:
             try:
                 self.describe(file.read_bytes())
             except OSError as error:
@@ -46,42 +49,59 @@ class Product:
         self.table.document(self.documents.configure(openapi))
 
     def check(self, rules: Iterable[Rule]) -> None:
-        """Raises PolicyError for a pattern that no request could reach, or a listed route's OpenAPI that fails."""
+        """Raises PolicyError for a pattern that no request could reach, or if a listed route's OpenAPI fails."""
         self.table.check(self._folder)
         for rule in rules:
             if not rule.spec.non_delegable:
+                # Looking a route up makes its app generate the document.
                 list(self.documents.about(rule.pattern))
 
     def advice(self, pattern: str) -> str:
-        """A clause for the error that no route has this pattern."""
-        hidden = self.table.hides(pattern)
-        return " (the broker cannot see this app's routes: declare it in `product.patterns`)" if hidden else ""
+        """Returns a clause to add to the error that no route has this pattern."""
+        if self.table.hides(pattern):
+            return " (the broker cannot see this app's routes: declare it in `product.patterns`)"
+        return ""
 
     def serves(self, scope: Scope) -> bool:
-        """Whether the router hands a request to anything, be that shadowed or not."""
+        """Whether the router has a route or a mount for a request, even if a shadow covers it."""
         return RouteTable.find(self.table, scope) is not None
 
     def signature(self, route: str) -> Signature | None:
-        """None if nothing describes the route. Raises Unsupported."""
+        """Returns None if nothing describes the route. Raises Unsupported."""
         if route in self._signatures:
             return self._signatures[route]
         found = self.table.routes()[route]
-        signatures = (each.signature(found.method, found.pattern, found.slashes) for each in self._about(route))
-        return next(filter(None, signatures), None)
+        for document in self.documents.about(found.pattern):
+            signature = document.signature(found.method, found.pattern, found.slashes)
+            if signature:
+                return signature
+        return None
 
     def summary(self, route: str) -> Summary | None:
-        summary = next(filter(None, (each.summary(*route.split(" ", 1)) for each in self._about(route))), None)
-        if (written := self._declared.get(route)) is None:
+        """Returns the words that describe a route. A description in `product.patterns` replaces the document's."""
+        summary = self._documented_summary(route)
+        written = self._declared.get(route)
+        if written is None:
             return summary
-        summary = summary or Summary("", "", "", (), False, tuple(written.spec.arguments or ()), ())
+        if summary is None:
+            summary = Summary(parameter_names=tuple(written.spec.arguments or ()))
         return replace(summary, description=written.spec.description or summary.description)
 
     def declarations(self, route: str) -> Declarations:
-        found = (each.declarations(*route.split(" ", 1)) for each in self._about(route))
-        return next(filter(None, found), UNDECLARED)
+        method, _, pattern = route.partition(" ")
+        for document in self.documents.about(pattern):
+            declarations = document.declarations(method, pattern)
+            if declarations:
+                return declarations
+        return UNDECLARED
 
-    def _about(self, route: str) -> Iterable[OpenApiDocument]:
-        return self.documents.about(route.partition(" ")[2])
+    def _documented_summary(self, route: str) -> Summary | None:
+        method, _, pattern = route.partition(" ")
+        for document in self.documents.about(pattern):
+            summary = document.summary(method, pattern)
+            if summary:
+                return summary
+        return None
 
     def _signature(self, each: Declared) -> Signature:
         live = self.table.routes().get(each.name)

@@ -37,7 +37,7 @@ def stripe(shared):
 
 
 def plain(root, node):
-    """References inlined. Defaults and formats go too: with them, openapi-core would add and convert values."""
+    """Inlines references, and drops defaults and formats, with which openapi-core would add and convert values."""
     if isinstance(node, list):
         return [plain(root, each) for each in node]
     if not isinstance(node, dict):

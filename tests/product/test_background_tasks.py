@@ -262,7 +262,7 @@ async def test_a_dependency_that_commits_before_the_answer_leaves_it_standing():
     assert await verdict_and_rows(app_with(begins, commits=False, scope="function")) == (True, 1)
 
 
-async def test_an_override_is_judged_in_place_of_what_it_replaces():
+async def test_an_override_is_read_in_place_of_what_it_replaces():
     app = app_with(closes, commits=False)
     app.dependency_overrides[closes] = nested
     assert await verdict_and_rows(app) == LOST

@@ -36,7 +36,7 @@ OPENAPI = {
 
 
 class Foreign(list):
-    """An app with no router to read. It is the list of what it was asked."""
+    """An app with no router to read. It is also the list of the requests that it received."""
 
     async def __call__(self, scope, receive, send):
         if scope["type"] == "http":

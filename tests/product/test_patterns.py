@@ -1,4 +1,4 @@
-"""The pattern that the gate judges is the handler that runs."""
+"""The pattern that the gate authorizes belongs to the handler that runs."""
 
 import asyncio
 import itertools
@@ -81,7 +81,7 @@ async def compare(app, product, ran, root):
 @pytest.mark.parametrize("fastapi", [False, True], ids=["starlette", "fastapi"])
 @settings(max_examples=30)
 @given(st.lists(trees, min_size=1, max_size=5), st.lists(trees, max_size=2), st.sampled_from(["", "/a"]))
-def test_the_judged_pattern_is_the_handler_that_runs(fastapi, early, late, root):
+def test_the_matched_pattern_is_the_handler_that_runs(fastapi, early, late, root):
     app, ran, names = FastAPI(openapi_url=None) if fastapi else Starlette(), [], itertools.count()
     fill(app.router, early, "", ran, names, fastapi)
     product = Product(app)

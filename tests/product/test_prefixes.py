@@ -24,7 +24,7 @@ def hidden(app):
 
 @pytest.mark.parametrize("foreign", [False, True], ids=["fastapi", "another router"])
 @pytest.mark.parametrize(
-    ("proxy", "mounted", "own"),
+    ("proxy", "mounted", "app_root"),
     [
         ("/shop", "", ""),
         ("", "/shop", ""),
@@ -34,13 +34,17 @@ def hidden(app):
         ("/shop", "", "/shop"),
     ],
 )
-async def test_it_works_below_a_prefix(policies, tmp_path, foreign, proxy, mounted, own):
+async def test_it_works_below_a_prefix(policies, tmp_path, foreign, proxy, mounted, app_root):
     product = create()
-    product.root_path = own
+    product.root_path = app_root
     settings = IDENTITY + "login_url: /login\n" + ("product: {openapi: GET /openapi.json}" if foreign else "")
     folder = policies(ROUTES, "recipes: {route: GET /v1/recipes}", settings)
     sock, url = listening()
-    options = {"policies": folder, "database": f"sqlite:///{tmp_path}/broker.db", "url": url + own if own else None}
+    options = {
+        "policies": folder,
+        "database": f"sqlite:///{tmp_path}/broker.db",
+        "url": url + app_root if app_root else None,
+    }
     app = broker = Broker(hidden(product) if foreign else product, **options)
     if mounted:
         app = (FastAPI if foreign else Starlette)(routes=[Mount(mounted, broker)])
