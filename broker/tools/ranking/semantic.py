@@ -57,7 +57,7 @@ class SemanticIndex(ScoredIndex):
 
     async def cosines(self, query: str, positions: Sequence[int]) -> Vector:
         cosines = await asyncio.to_thread(self._cosines, query)
-        return cosines[np.array(positions)]
+        return cosines.take(positions)
 
     def _cosines(self, query: str) -> Vector:
         # Unlike `@`, einsum sums every row in the same order, so that equal entries tie.
