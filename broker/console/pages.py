@@ -4,11 +4,9 @@ import secrets
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
-from jinja2.runtime import Context
 from markupsafe import Markup
 from starlette.datastructures import FormData
 from starlette.requests import Request
@@ -25,6 +23,10 @@ from broker.gate.builtin_routes import STORE_DOWN, Access, BuiltInRoute, Endpoin
 from broker.gate.origins import public_url
 from broker.gate.rulebook import Rulebook
 from broker.store.database import StoreDown
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+    from jinja2.runtime import Context
 
 _HEADERS = {
     "cache-control": "no-store",
@@ -58,20 +60,17 @@ class Pages:
         """Where a signed-out browser is sent, with `next`: an address, or a path from the app's root."""
         self.links: dict[str, str] = {}
         """The navigation: titles, and their paths under `{api_root}/broker`."""
-        self._loader = FileSystemLoader(Path(__file__).with_name("templates"))
-        self._templates = Environment(
-            loader=self._loader,
-            autoescape=True,
-            undefined=StrictUndefined,
-            finalize=_shown,
-            auto_reload=False,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        self._templates.filters |= {"visible": visible, "when": _when, "relative": _relative}
+        self._folders = [Path(__file__).with_name("templates")]
+        self._environment: Environment | None = None
 
     def add_templates(self, folder: Path) -> None:
-        self._loader.searchpath.append(str(folder))
+        self._folders.append(folder)
+        self._environment = None
+
+    def _templates(self) -> "Environment":
+        if self._environment is None:
+            self._environment = _environment_for(self._folders)
+        return self._environment
 
     def route(self, method: str, path: str, endpoint: Endpoint, access: Access = "person") -> BuiltInRoute:
         """A route that shows a browser its refusals as pages."""
@@ -107,7 +106,7 @@ class Pages:
         targets = " ".join(["'self'", *map(_source, form_action)])
         policy = f"default-src 'none'; style-src 'nonce-{nonce}'; form-action {targets}; frame-ancestors 'none'"
         headers = _HEADERS | {"content-security-policy": f"{policy}; base-uri 'none'"}
-        return HTMLResponse(self._templates.get_template(template).render(standard | values), status, headers)
+        return HTMLResponse(self._templates().get_template(template).render(standard | values), status, headers)
 
     def path(self, request: Request, path: str) -> str:
         """The path at which this browser reaches `path`, which is relative to `{api_root}/broker`."""
@@ -165,6 +164,23 @@ class Pages:
         return url + separator + urlencode({"next": back})
 
 
+def _environment_for(folders: list[Path]) -> "Environment":
+    # Jinja is imported for the first page, so that a broker that shows none saves its memory.
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+
+    environment = Environment(
+        loader=FileSystemLoader(folders),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"visible": visible, "when": _when, "relative": pass_context(_relative)}
+    return environment
+
+
 def _shown(value: object) -> object:
     """Jinja passes every value that a template prints through this, before it escapes it."""
     if isinstance(value, Markup):
@@ -186,8 +202,7 @@ def _when(at: float) -> Markup:
     return Markup('<time datetime="{}">{} {:%b %Y, %H:%M} UTC</time>').format(timestamp(at), moment.day, moment)
 
 
-@pass_context
-def _relative(context: Context, at: float) -> str:
+def _relative(context: "Context", at: float) -> str:
     span = _span(abs(at - context["now"]))
     if at > context["now"]:
         return f"in {span}"
