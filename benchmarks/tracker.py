@@ -81,8 +81,8 @@ class Watched:
     """
 
     def __init__(self, broker: Any) -> None:
-        self._broker, self._chores, self._held = broker, list(broker.services.background._chores), 0.0
-        broker.services.background._chores[:] = [chore for chore in self._chores if chore[0] <= 1]
+        self._broker, self._chores, self._held = broker, list(broker.services.background._periodic_jobs), 0.0
+        broker.services.background._periodic_jobs[:] = [chore for chore in self._chores if chore[0] <= 1]
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         match scope.get("path", "").split("/")[1:]:

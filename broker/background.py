@@ -1,4 +1,4 @@
-"""Work that goes on beside requests."""
+"""Runs the work that goes on beside requests."""
 
 import asyncio
 import contextvars
@@ -11,41 +11,46 @@ T = TypeVar("T")
 
 
 class Background:
-    """Holds tasks that must run to their end, and chores that repeat while the broker is up."""
+    """Holds the tasks that must run to their end, and the jobs that repeat while the broker is up."""
 
     def __init__(self) -> None:
-        # Taken before any request, so that nothing which a request sets can reach a later one.
+        # The context is copied before any request, so that a variable which one request sets cannot reach a later one.
         self._context = contextvars.copy_context()
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._chores: list[tuple[float, Callable[[], Awaitable[object]]]] = []
+        self._periodic_jobs: list[tuple[float, Callable[[], Awaitable[object]]]] = []
         self._repeating: list[asyncio.Task[None]] = []
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def spawn(self, work: Coroutine[Any, Any, T], *, fresh: bool = False) -> asyncio.Task[T]:
-        """With `fresh`, the task sees none of the context variables of its caller."""
+        """Starts a task that `drain` will wait for. With `fresh`, it sees none of its caller's context variables."""
         task = asyncio.get_running_loop().create_task(work, context=self._context.copy() if fresh else None)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
-    def every(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
-        """It may be called after `start`, and from any thread."""
-        self._chores.append((seconds, chore))
+    def every(self, seconds: float, job: Callable[[], Awaitable[object]]) -> None:
+        """Repeats `job` with a pause of `seconds` before each run.
+
+        It may be called after `start`, and from any thread.
+        """
+        self._periodic_jobs.append((seconds, job))
         if self._loop:
-            self._loop.call_soon_threadsafe(self._start_repeating, seconds, chore)
+            self._loop.call_soon_threadsafe(self._start_repeating, seconds, job)
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
-        for seconds, chore in self._chores:
-            self._start_repeating(seconds, chore)
+        for seconds, job in self._periodic_jobs:
+            self._start_repeating(seconds, job)
 
-    def _start_repeating(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    def _start_repeating(self, seconds: float, job: Callable[[], Awaitable[object]]) -> None:
         if self._loop:
-            self._repeating.append(self._loop.create_task(_repeat(seconds, chore), context=self._context.copy()))
+            self._repeating.append(self._loop.create_task(_repeat(seconds, job), context=self._context.copy()))
 
     async def drain(self, patience: float) -> None:
-        """Stop the chores and wait for the tasks; cancel those that outlast `patience` seconds."""
-        repeating, self._repeating, self._loop = self._repeating, [], None
+        """Stops the periodic jobs, waits for the tasks, and cancels those that outlast `patience` seconds."""
+        repeating = self._repeating
+        self._repeating = []
+        self._loop = None
         for task in repeating:
             task.cancel()
         await asyncio.gather(*repeating, return_exceptions=True)
@@ -53,16 +58,17 @@ class Background:
         deadline = loop.time() + patience
         while self._tasks and loop.time() < deadline:
             await asyncio.wait(self._tasks, timeout=deadline - loop.time())
-        for task in (left := set(self._tasks)):
+        unfinished = set(self._tasks)
+        for task in unfinished:
             task.cancel()
-        if left:
-            await asyncio.wait(left, timeout=1)
+        if unfinished:
+            await asyncio.wait(unfinished, timeout=1)
 
 
-async def _repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+async def _repeat(seconds: float, job: Callable[[], Awaitable[object]]) -> None:
     while True:
         await asyncio.sleep(seconds)
         try:
-            await chore()
+            await job()
         except Exception:
-            log.exception("%s failed, and runs again in %g s", getattr(chore, "__qualname__", chore), seconds)
+            log.exception("%s failed, and runs again in %g s", getattr(job, "__qualname__", job), seconds)

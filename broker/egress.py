@@ -1,4 +1,8 @@
-"""The one way out: resolve once, check every address, connect to one that was checked, and bound time and size."""
+"""Makes the broker's outbound connections.
+
+It resolves a name once, checks every address, connects to one that it checked, and limits the time and size of the
+reply.
+"""
 
 import asyncio
 import logging
@@ -21,7 +25,7 @@ Connector = Callable[[str, int], Awaitable[httpcore2.AsyncNetworkStream]]
 
 _NAT64 = ip_network("64:ff9b::/96")
 _IPV6_UNICAST = ip_network("2000::/3")
-# Tunnels, relays, examples and Azure's host agent, which `is_global` passes on some or all Pythons.
+# These blocks hold tunnels, relays, examples and Azure's host agent. `is_global` passes them on some or all Pythons.
 _SPECIAL = [
     ip_network(block)
     for block in ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20")
@@ -38,7 +42,10 @@ _FAULTS = (
 
 
 class EgressError(httpx2.TransportError):
-    """Its message names a host and a cause, never a path, query, header or anything that the peer wrote."""
+    """An outbound request failed.
+
+    The message names a host and a cause, and never a path, a query, a header or anything that the peer wrote.
+    """
 
 
 class NotSentError(EgressError, httpx2.ConnectError):
@@ -58,26 +65,29 @@ class ReplyTooLargeError(ReplyLostError):
 
 
 async def lookup(host: str, port: int) -> Sequence[str]:
-    """The default resolver: the operating system's."""
+    """Resolves a name through the operating system. This is the default resolver."""
     answers = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     return [str(answer[4][0]) for answer in answers]
 
 
 async def connect(address: str, port: int) -> httpcore2.AsyncNetworkStream:
-    """The default connector: TCP to one IP address."""
+    """Opens a TCP connection to one IP address. This is the default connector."""
     return await httpcore2.AnyIOBackend().connect_tcp(address, port)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Egress:
-    """Holds no connection. `allow_private` is for addresses that an operator wrote, never those from a caller."""
+    """Says how to resolve names and open connections. It holds no connection itself.
+
+    Pass `allow_private` only for an address that an operator wrote, and never for one that came from a caller.
+    """
 
     resolver: Resolver = lookup
     connector: Connector = connect
     ssl_context: ssl.SSLContext | None = None
 
     async def resolve(self, host: str, port: int, *, allow_private: bool, timeout: float = 10) -> tuple[str, ...]:
-        """The host's addresses, best first and all checked. Connect to one of these, never to the name."""
+        """Returns the host's addresses, all checked and best first. Connect to one of these, and never to the name."""
         try:
             addresses = [ip_address(host)]
         except ValueError:
@@ -103,7 +113,7 @@ class Egress:
         headers: Mapping[str, str] | None = None,
         **body: Any,
     ) -> httpx2.Response:
-        """One whole exchange on a new connection. `body` is httpx2's `content`, `data`, `files` or `json`.
+        """Sends one request on a new connection. `body` is httpx2's `content`, `data`, `files` or `json`.
 
         A reply of any status is returned, redirects included. A failure is NotSentError or ReplyLostError.
         """
@@ -127,14 +137,18 @@ class Egress:
         max_bytes: int = 2**24,
         headers: Mapping[str, str] | None = None,
     ) -> httpx2.AsyncClient:
-        """A pooled client, as the MCP and model SDKs take. The limits hold for each exchange. Close it when done."""
+        """Returns a pooled client for the MCP and model SDKs, which the caller must close.
+
+        The limits hold for each request.
+        """
         logging.getLogger("httpx2").addFilter(_hide_queries)
         return httpx2.AsyncClient(
             transport=_Transport(self, allow_private, timeout, max_bytes),
             headers=headers,
             timeout=timeout,
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            max_redirects=0,  # binds SDKs too, which follow redirects whatever `follow_redirects` says
+            # Some SDKs follow redirects whatever `follow_redirects` says, but this limit stops them too.
+            max_redirects=0,
             trust_env=False,
         )
 
@@ -142,8 +156,11 @@ class Egress:
 def _is_public(address: IPv4Address | IPv6Address) -> bool:
     if address in _NAT64:
         address = IPv4Address(address.packed[-4:])
-    unicast = address in _IPV6_UNICAST if address.version == 6 else not address.is_multicast
-    return unicast and address.is_global and not any(address in block for block in _SPECIAL)
+    if address.version == 6 and address not in _IPV6_UNICAST:
+        return False
+    if address.is_multicast:
+        return False
+    return address.is_global and not any(address in block for block in _SPECIAL)
 
 
 def _origin(url: httpx2.URL) -> str:
@@ -166,7 +183,7 @@ async def check_http_trace() -> None:
 
 
 def _hide_queries(record: logging.LogRecord) -> bool:
-    """httpx2 logs each URL whole, and a query may hold a credential."""
+    """Removes the query from each URL that httpx2 logs, because a query may hold a credential."""
     if isinstance(record.args, tuple):
         record.args = tuple(arg.copy_with(query=None) if isinstance(arg, httpx2.URL) else arg for arg in record.args)
     return True
@@ -174,7 +191,10 @@ def _hide_queries(record: logging.LogRecord) -> bool:
 
 @dataclass
 class _Backend(httpcore2.AsyncNetworkBackend):
-    """Opens each connection of a pool. TLS is laid over it afterwards, and verified against the name."""
+    """Opens each connection of a pool to a checked address.
+
+    The pool then adds TLS, and verifies it against the name.
+    """
 
     egress: Egress
     allow_private: bool
@@ -190,12 +210,14 @@ class _Backend(httpcore2.AsyncNetworkBackend):
 
 class _Transport(httpx2.AsyncBaseTransport):
     def __init__(self, egress: Egress, allow_private: bool, timeout: float, max_bytes: int) -> None:
-        self._timeout, self._max_bytes = timeout, max_bytes
+        self._timeout = timeout
+        self._max_bytes = max_bytes
         self._pool = httpcore2.AsyncConnectionPool(
             ssl_context=egress.ssl_context,
             network_backend=_Backend(egress, allow_private),
             max_connections=100,
-            keepalive_expiry=4,  # under the 5 s of common servers, so that no write races the peer's close
+            # Common servers close an idle connection after 5 seconds, and a write must not race that close.
+            keepalive_expiry=4,
         )
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -204,22 +226,24 @@ class _Transport(httpx2.AsyncBaseTransport):
             raise AddressDeniedError("a URL needs http:// or https://, a host and a valid port")
         if url.userinfo:
             raise AddressDeniedError(f"{_origin(url)}: a URL may not hold credentials; send them in a header")
-        return await _Exchange(request, self._timeout, self._max_bytes).start(self._pool)
+        return await _OutboundRequest(request, self._timeout, self._max_bytes).start(self._pool)
 
     async def aclose(self) -> None:
         await self._pool.aclose()
 
 
-class _Exchange(httpx2.AsyncByteStream):
-    """One request and the decoded body of its reply, under one deadline."""
+class _OutboundRequest(httpx2.AsyncByteStream):
+    """Sends one request and streams the decoded body of its reply, all under one deadline."""
 
     def __init__(self, request: httpx2.Request, timeout: float, max_bytes: int) -> None:
-        self._request, self._max_bytes = request, max_bytes
+        self._request = request
+        self._max_bytes = max_bytes
         self._deadline = asyncio.get_running_loop().time() + timeout
         self._sent = False
 
     async def start(self, pool: httpcore2.AsyncConnectionPool) -> httpx2.Response:
-        request, url = self._request, self._request.url
+        request = self._request
+        url = request.url
         with self._naming_faults():
             async with asyncio.timeout_at(self._deadline):
                 self._reply = reply = await pool.handle_async_request(
@@ -239,7 +263,8 @@ class _Exchange(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         encoded = httpx2.Response(self._reply.status, headers=self._reply.headers, content=self._reply.aiter_stream())
-        chunks, size = encoded.aiter_bytes(), 0
+        chunks = encoded.aiter_bytes()
+        size = 0
         while True:
             with self._naming_faults():
                 async with asyncio.timeout_at(self._deadline):
@@ -266,19 +291,21 @@ class _Exchange(httpx2.AsyncByteStream):
         try:
             yield
         except _FAULTS as fault:
-            kind, when = (ReplyLostError, "after") if self._sent else (NotSentError, "before")
-            raise kind(f"{_origin(self._request.url)}: {_cause(fault)} {when} the request was sent") from None
+            problem = f"{_origin(self._request.url)}: {_cause(fault)}"
+            if self._sent:
+                raise ReplyLostError(f"{problem} after the request was sent") from None
+            raise NotSentError(f"{problem} before the request was sent") from None
 
 
 def _cause(fault: BaseException) -> str:
-    """In our own words, since the libraries' messages quote headers and replies."""
-    match fault, next(iter(fault.args), None):
-        case _, ssl.SSLCertVerificationError(verify_message=reason):
-            return f"the certificate was refused ({reason})"
-        case TimeoutError() | httpcore2.TimeoutException(), _:
-            return "time ran out"
-        case httpcore2.LocalProtocolError(), _:
-            return "an illegal method or header was found"
-        case httpx2.DecodingError(), _:
-            return "the reply could not be decompressed"
+    """Describes a fault in fixed words, because the libraries' own messages quote headers and replies."""
+    wrapped = fault.args[0] if fault.args else None
+    if isinstance(wrapped, ssl.SSLCertVerificationError) and hasattr(wrapped, "verify_message"):
+        return f"the certificate was refused ({wrapped.verify_message})"
+    if isinstance(fault, TimeoutError | httpcore2.TimeoutException):
+        return "time ran out"
+    if isinstance(fault, httpcore2.LocalProtocolError):
+        return "an illegal method or header was found"
+    if isinstance(fault, httpx2.DecodingError):
+        return "the reply could not be decompressed"
     return "the connection failed"

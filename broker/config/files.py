@@ -1,4 +1,4 @@
-"""One YAML file, and errors that point into it."""
+"""Reads one YAML file, and reports each error with the line that caused it."""
 
 import math
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class _Constructor(SafeConstructor):
     """Leaves a date as the text it was written in, since JSON has no dates."""
 
     def text(self, node: Node) -> str:
-        """JSON escapes an emoji as two surrogates, which the library leaves apart."""
+        """Joins the two surrogates with which JSON escapes an emoji, because the library leaves them apart."""
         return str(self.construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
 
 
@@ -47,26 +47,29 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.text)
 
 
 def load_yaml(content: bytes) -> tuple[Any, Node | None]:
-    """The data and its tree. Raises YAMLError."""
+    """Returns the data, and the tree of nodes that has its line numbers. Raises YAMLError."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
-        if (root := yaml.compose(content)) is None:
+        root = yaml.compose(content)
+        if root is None:
             return None, None
         if _size(root, {}) > _MOST_ALIASED + 10 * len(content):
             raise YAMLError("its aliases hold themselves, or repeat too much; write more of it out")
         return yaml.constructor.construct_document(root), root
-    # What the library raises for a bad tag, directive or escape.
+    # The library raises these for a bad tag, directive or escape.
     except (ArithmeticError, AssertionError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise YAMLError(str(error)) from None
 
 
 def _size(node: Node, known: dict[int, float]) -> float:
-    """How many values it stands for, with each alias written out."""
+    """Counts the values that a node stands for once each alias is written out. A node that holds itself is infinite."""
+    if isinstance(node, ScalarNode):
+        return 1
     if id(node) not in known:
         known[id(node)] = math.inf
-        inner = chain(*node.value) if isinstance(node, MappingNode) else node.value
-        known[id(node)] = 1 if isinstance(node, ScalarNode) else 1 + sum(_size(each, known) for each in inner)
+        children = chain(*node.value) if isinstance(node, MappingNode) else node.value
+        known[id(node)] = 1 + sum(_size(child, known) for child in children)
     return known[id(node)]
 
 
@@ -87,8 +90,10 @@ class YamlFile:
             key = str(error.problem).split('"')[1]
             raise PolicyError(f"{path}:{error.problem_mark.line + 1}", f"`{key}` is repeated; keep one") from None
         except MarkedYAMLError as error:
-            fix = _likely_fix(str(error.problem), path.read_bytes().splitlines()[: error.problem_mark.line + 1][-2:])
-            raise PolicyError(f"{path}:{error.problem_mark.line + 1}", f"bad YAML: {error.problem}{fix}") from None
+            line = error.problem_mark.line + 1
+            last_lines = path.read_bytes().splitlines()[:line][-2:]
+            fix = _likely_fix(str(error.problem), last_lines)
+            raise PolicyError(f"{path}:{line}", f"bad YAML: {error.problem}{fix}") from None
         except ReaderError as error:
             line = path.read_bytes()[: error.position].count(b"\n") + 1
             raise PolicyError(f"{path}:{line}", f"not readable as text ({error.reason}); save it as UTF-8") from None
@@ -99,22 +104,28 @@ class YamlFile:
         return cls(path, data or {}, root)
 
     def origins(self) -> dict[str, str]:
-        """`file:line` of each top-level key."""
+        """Returns the `file:line` of each top-level key."""
         pairs = self.root.value if isinstance(self.root, MappingNode) else ()
         return {str(key.value): f"{self.path}:{key.start_mark.line + 1}" for key, _ in pairs}
 
     def origin(self, *keys: str | int) -> str:
-        """`file:line` of as much of the path of keys as the file has."""
-        node, line = self.root, 0
+        """Returns the `file:line` that `keys` lead to. If the file lacks a key, it gives the nearest one above."""
+        node = self.root
+        line = 0
         for key in keys:
-            if isinstance(node, MappingNode) and (found := [p for p in node.value if p[0].value == str(key)]):
-                node, line = found[0][1], found[0][0].start_mark.line
+            if isinstance(node, MappingNode):
+                for key_node, value_node in node.value:
+                    if key_node.value == str(key):
+                        node = value_node
+                        line = key_node.start_mark.line
+                        break
             elif isinstance(node, SequenceNode) and isinstance(key, int) and key < len(node.value):
-                node, line = node.value[key], node.value[key].start_mark.line
+                line = node.value[key].start_mark.line
+                node = node.value[key]
         return f"{self.path}:{line + 1}"
 
     def parse(self, model: type[M], data: Any, *keys: str | int) -> M:
-        """`data`, which lies at `keys`, as a model."""
+        """Validates `data` as `model`. `keys` say where the data lies in the file, for the error message."""
         try:
             return model.model_validate(data)
         except ValidationError as invalid:
@@ -133,10 +144,12 @@ def _likely_fix(problem: str, last_lines: list[bytes]) -> str:
 
 
 def explain(error: ErrorDetails) -> tuple[Keys, str]:
-    """The keys that lead to a validation error, and its cause in plain words."""
+    """Returns the keys that lead to a validation error, and its cause in plain words."""
     where = error["loc"]
     if error["type"] == "unknown_key":
         return (*where, error["ctx"]["key"]), error["msg"]
     cause = _SHAPES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
     name = ".".join(str(key) for key in where if "[" not in str(key))
-    return where, f"`{name}`: {cause}" if name else cause
+    if name:
+        cause = f"`{name}`: {cause}"
+    return where, cause

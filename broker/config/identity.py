@@ -1,4 +1,4 @@
-"""The settings that say how a caller is recognized."""
+"""Defines the settings that say how a caller is recognized."""
 
 from functools import cached_property
 from typing import Annotated, Self
@@ -9,7 +9,7 @@ from broker.core.model import Duration, Jmespath, Model, route_name
 
 
 def plain_get(text: str) -> str:
-    """A request that the broker can make as it stands."""
+    """Checks that a route is a GET which the broker can send as it is written, and returns its name."""
     route = route_name(text)
     if not route.startswith("GET ") or "{" in route or not route.isascii() or route.count(" ") > 1:
         raise ValueError("must be a GET with no placeholder, percent-encoded, such as GET /users/me")
@@ -25,12 +25,12 @@ class Credentials(Model):
 
     @cached_property
     def header_names(self) -> tuple[bytes, ...]:
-        """As ASGI spells them."""
+        """The listed header names in lower-case bytes, as ASGI gives them."""
         return tuple(name.lower().encode() for name in self.headers)
 
     @cached_property
     def header_spellings(self) -> frozenset[bytes]:
-        """With Authorization, and with a dash for each underscore."""
+        """The listed header names and Authorization, with each underscore written as a dash."""
         return frozenset(name.replace(b"_", b"-") for name in (b"authorization", *self.header_names))
 
 
@@ -76,7 +76,8 @@ class JwtSettings(Claims):
 
     @model_validator(mode="after")
     def _one_key(self) -> Self:
-        if [self.jwks_url, self.public_key, self.secret_env].count(None) != 2:
+        given = [key for key in (self.jwks_url, self.public_key, self.secret_env) if key is not None]
+        if len(given) != 1:
             raise ValueError("give exactly one of `jwks_url`, `public_key` and `secret_env`")
         return self
 

@@ -1,4 +1,4 @@
-"""The policies folder as one value."""
+"""Reads the settings, rules and tools of a policies folder into one value."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -34,34 +34,44 @@ def read_policy(folder: Path, environ: Mapping[str, str], overrides: Mapping[str
 
 
 def settings_model(sections: Sections, keys: Collection[str]) -> type[Settings]:
-    """The core's settings with the extensions' keys. Only the sections for `keys` are loaded."""
+    """Returns the model of broker.yaml, which has the core's keys and the extensions' keys.
+
+    An extension's settings are imported only if its key is in `keys`.
+    """
     return _with_sections(tuple((key, load() if key in keys else None) for key, load in sections.items()))
 
 
 @cache
 def _with_sections(kinds: tuple[tuple[str, Any], ...]) -> type[Settings]:
-    fields: dict[str, Any] = {key: (kind, kind()) if kind else (None, None) for key, kind in kinds}
+    # Pydantic takes each field as a pair of its type and its default.
+    fields: dict[str, Any] = {}
+    for key, kind in kinds:
+        if kind:
+            fields[key] = (kind, kind())
+        else:
+            fields[key] = (None, None)
     return create_model("Settings", __base__=Settings, **fields)
 
 
 def policy_file(folder: Path, name: str) -> YamlFile:
     if not folder.is_dir():
         raise PolicyError(str(folder), "no such policies folder; `broker init MODULE:APP` writes one")
-    found = [path for suffix in _SUFFIXES if (path := folder / f"{name}{suffix}").exists()]
+    paths = [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
+    found = [path for path in paths if path.exists()]
     if len(found) > 1:
         raise PolicyError(str(found[1]), f"{found[0].name} is there too; keep one")
     return YamlFile.read(found[0] if found else folder / f"{name}.yaml")
 
 
 def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections) -> Settings:
-    """broker.yaml, under `BROKER_*` variables (`__` between the levels of a nested key), under `overrides`."""
+    """Reads broker.yaml. `BROKER_*` variables override the file, and `overrides` override both."""
     file = policy_file(folder, "broker")
     data = dict(file.data)
     origins: dict[tuple[str | int, ...], str] = {}
     for variable, text in environ.items():
         keys = variable.removeprefix("BROKER_").lower().split("__")
         if variable.startswith("BROKER_") and (keys[0] in Settings.model_fields or keys[0] in sections):
-            _put(data, keys, [item.strip() for item in text[1:-1].split(",") if item] if text[:1] == "[" else text)
+            _put(data, keys, _variable_value(text))
             origins[*keys] = variable
     for key, value in overrides.items():
         if value is not None:
@@ -75,10 +85,19 @@ def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, 
         raise PolicyError(outside[-1] if outside else file.origin(*where), cause) from None
 
 
+def _variable_value(text: str) -> str | list[str]:
+    """A variable holds a list if it is written in brackets, as in `[a, b]`."""
+    if text.startswith("["):
+        return [item.strip() for item in text[1:-1].split(",") if item]
+    return text
+
+
 def _put(data: dict[str, Any], keys: list[str], value: object) -> None:
+    """Sets a nested key. Each mapping on the way is copied, because a YAML alias may share it with another key."""
     for key in keys[:-1]:
         inner = data.get(key)
-        data[key] = data = dict(inner) if isinstance(inner, dict) else {}
+        data[key] = dict(inner) if isinstance(inner, dict) else {}
+        data = data[key]
     data[keys[-1]] = value
 
 
@@ -116,5 +135,5 @@ def _tools(folder: Path) -> dict[str, CuratedTool]:
 
 
 def setting_fault(folder: Path, cause: str, *keys: str) -> PolicyError:
-    """An error at the line of broker.yaml that `keys` lead to."""
+    """Returns an error that points at the line of broker.yaml that `keys` lead to."""
     return PolicyError(policy_file(folder, "broker").origin(*keys), cause)

@@ -1,4 +1,4 @@
-"""The settings that describe a product whose router or OpenAPI the broker cannot read for itself."""
+"""Defines the settings that describe a product whose router or OpenAPI the broker cannot read for itself."""
 
 from pathlib import Path
 from typing import Literal
@@ -30,11 +30,17 @@ class ProductSettings(Model):
     def _source(cls, source: str | Literal[False] | None) -> str | Literal[False] | None:
         if source and "://" in source:
             raise ValueError("is never fetched from elsewhere; name a file, or a route such as GET /openapi.json")
-        return plain_get(source) if source and source.upper().startswith("GET ") else source
+        if source and source.upper().startswith("GET "):
+            return plain_get(source)
+        return source
 
     @property
     def openapi_route(self) -> str | None:
-        return self.openapi if self.openapi and self.openapi.startswith("GET ") else None
+        if self.openapi and self.openapi.startswith("GET "):
+            return self.openapi
+        return None
 
     def openapi_file(self, folder: Path) -> Path | None:
-        return folder / self.openapi if self.openapi and not self.openapi_route else None
+        if self.openapi and not self.openapi_route:
+            return folder / self.openapi
+        return None

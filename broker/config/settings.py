@@ -1,4 +1,4 @@
-"""What broker.yaml may say."""
+"""Defines the core's keys of broker.yaml."""
 
 import re
 from typing import Annotated, Literal, TypeVar
@@ -62,7 +62,7 @@ class DeclaredHeaders(Model):
     response: tuple[Header, ...] = ()
     """Headers that the model is shown."""
     unbound: tuple[Annotated[str, Field(pattern=r"^([Cc]ookie:)?[A-Za-z0-9_.-]+\*?$")], ...] = ()
-    """More headers that approvals and keys ignore. A last `*` is any rest, and `cookie:NAME` is one cookie."""
+    """More headers that approvals and keys ignore. A final `*` matches any ending; `cookie:NAME` is one cookie."""
 
 
 class Limits(Model):
@@ -79,11 +79,11 @@ class Limits(Model):
     write_timeout: Duration = 600
     """How long a write may run after its caller was told `unknown`."""
     rate: Rate = "6000/m"
-    """For each actor, in each process."""
+    """How often one actor may call. Each process counts for itself."""
     concurrency: PositiveInt = 64
-    """For each actor, in each process."""
+    """How many requests one actor may have running at once, in each process."""
     capacity: PositiveInt = 1024
-    """Governed requests at once, in each process."""
+    """How many governed requests may run at once, in each process."""
     depth: PositiveInt = 4
     """How deeply Python tools may call one another."""
     pending_approvals: PositiveInt = 20
@@ -91,12 +91,12 @@ class Limits(Model):
 
 class Retention(Model):
     operations: Duration = 30 * 86400
-    """Of settled operations and their keys, and of ended approvals."""
+    """How long settled operations, their keys and ended approvals are kept."""
     audit: Duration = 90 * 86400
 
 
 class Settings(Model):
-    """The core's keys. Each extension adds its own, which `section` gives."""
+    """The settings in broker.yaml. Each extension adds keys of its own."""
 
     api_root: Annotated[str, AfterValidator(_api_root)] = ""
     mcp_path: Annotated[str, AfterValidator(_mcp_path)] | None = None
@@ -112,7 +112,7 @@ class Settings(Model):
     login_url: str | None = None
     """The product's sign-in page. It is given `next`."""
     approval_url: Annotated[str, Field(pattern=r"\{id\}")] | None = None
-    """The host's own approval page, with `{id}` where the approval's id goes."""
+    """The address of your own approval page, with `{id}` where the approval's id goes."""
     abilities: dict[Ability, str] = {}
     """Each ability in plain words."""
     headers: DeclaredHeaders = DeclaredHeaders()
@@ -123,7 +123,7 @@ class Settings(Model):
     retention: Retention = Retention()
 
     def section(self, key: str, kind: type[T]) -> T:
-        """An extension's settings, or their defaults if broker.yaml has no such key."""
+        """Returns an extension's settings, or their defaults if broker.yaml has no such key."""
         return getattr(self, key, None) or kind()
 
     @property

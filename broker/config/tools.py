@@ -1,4 +1,4 @@
-"""What tools/*.yaml may say."""
+"""Defines the keys of a tool in tools/*.yaml."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -14,9 +14,9 @@ class ToolSpec(Model):
     route: RouteName
     title: str | None = None
     description: Annotated[str, Field(max_length=2000)] | None = None
-    """By default the route's, from its OpenAPI."""
+    """What the model is told about the tool. By default it is the route's description in OpenAPI."""
     arguments: tuple[str, ...] | dict[str, dict[str, JsonValue]] | None = None
-    """A list offers only these, beside the path's. A mapping declares them, for a route with no OpenAPI."""
+    """A list offers only these arguments and the path's. A mapping declares them, for a route with no OpenAPI."""
     fixed: dict[str, JsonValue] = {}
     """Arguments that are always sent and never offered."""
     select: Jmespath | None = None

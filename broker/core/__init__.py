@@ -1,1 +1,1 @@
-"""Values and decisions, with no I/O."""
+"""Holds the values and decisions that the other packages share. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""A rule's `accept`: the fields and values that a request may carry."""
+"""Enforces a rule's `accept`, which lists the fields and values that a request may carry."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from broker.core.outcome import Refusal
 from broker.core.reply import media_of
 
 ANY = "$any"
-_OWN = {"$subject": "subject", "$tenant": "tenant"}
+_ACTOR_FIELDS = {"$subject": "subject", "$tenant": "tenant"}
 
 
 def _fields(written: Any) -> Any:
@@ -22,24 +22,33 @@ def _fields(written: Any) -> Any:
     if isinstance(written, list):
         if any(isinstance(item, list) for item in written):
             raise ValueError("a field is a name, or `name: value`, and not a list")
-        pairs = (item.items() if isinstance(item, dict) else [(item, ANY)] for item in written)
-        written = {name: value for pair in pairs for name, value in pair}
-    for allowed in written.values() if isinstance(written, dict) else ():
+        fields = {}
+        for item in written:
+            if isinstance(item, dict):
+                fields.update(item)
+            else:
+                fields[item] = ANY
+        written = fields
+    if not isinstance(written, dict):
+        return written
+    for allowed in written.values():
         for value in _choices(allowed):
-            if isinstance(value, str) and value.startswith("$") and value not in (ANY, *_OWN):
-                raise ValueError(f"`{value}` is none of $any, $subject and $tenant{did_you_mean(value, _OWN)}")
+            if isinstance(value, str) and value.startswith("$") and value not in (ANY, *_ACTOR_FIELDS):
+                raise ValueError(f"`{value}` is none of $any, $subject and $tenant{did_you_mean(value, _ACTOR_FIELDS)}")
     return written
 
 
-Fields = Annotated[dict[str, JsonValue], BeforeValidator(_fields), WithJsonSchema({"type": ["array", "object"]})]
+AcceptedFields = Annotated[
+    dict[str, JsonValue], BeforeValidator(_fields), WithJsonSchema({"type": ["array", "object"]})
+]
 
 
 class Accept(Model):
     """Each field maps to `$any`, a constant, `$subject`, `$tenant`, or a list of those."""
 
-    path: Fields | None = None
-    query: Fields | None = None
-    body: Fields | None = None
+    path: AcceptedFields | None = None
+    query: AcceptedFields | None = None
+    body: AcceptedFields | None = None
 
     def enforce(self, actor: Actor, path: Mapping[str, str], query: str, body: bytes, content_type: str) -> None:
         if self.path is not None:
@@ -63,7 +72,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-# Sorts keys and keeps every digit, and refuses a repeated key, which parsers settle differently.
+# This parser sorts keys and keeps every digit. It refuses a repeated key, because parsers disagree on which one wins.
 exact_json = json.JSONDecoder(object_pairs_hook=_unique, parse_float=Decimal).decode
 
 
@@ -86,18 +95,18 @@ def _json_fields(body: bytes, media: str) -> Iterable[tuple[str, Any]]:
 def _enforce(
     place: str, allowed: Mapping[str, Any], given: Iterable[tuple[str, Any]], actor: Actor, *, textual: bool
 ) -> None:
-    # A field that is held to a value must be there: left out, the handler would choose its own.
+    # A field that is held to a value must be present, or the handler would choose a value of its own.
     absent = {name for name, choices in allowed.items() if ANY not in _choices(choices)}
     for name, value in given:
         if name not in allowed:
             takes = ", ".join(allowed) or "no field"
             raise _denied(f"`{name[:80]}` is not accepted in the {place} of this route, which takes {takes}.")
         if not any(_fits(value, choice, actor, textual) for choice in _choices(allowed[name])):
-            raise _denied(f"`{name}` in the {place} must be {_spell(allowed[name])}.")
+            raise _denied(f"`{name}` in the {place} must be {_describe(allowed[name])}.")
         absent.discard(name)
     if absent:
         name = min(absent)
-        raise _denied(f"The {place} must have `{name}`, and it must be {_spell(allowed[name])}.")
+        raise _denied(f"The {place} must have `{name}`, and it must be {_describe(allowed[name])}.")
 
 
 def _choices(allowed: Any) -> list[Any]:
@@ -107,18 +116,24 @@ def _choices(allowed: Any) -> list[Any]:
 def _fits(value: Any, choice: Any, actor: Actor, textual: bool) -> bool:
     if choice == ANY:
         return True
-    if isinstance(choice, str) and choice in _OWN:
-        own = getattr(actor, _OWN[choice])
-        return bool(own) and type(value) in (str, int) and str(value) == own
+    if isinstance(choice, str) and choice in _ACTOR_FIELDS:
+        actor_id = getattr(actor, _ACTOR_FIELDS[choice])
+        return bool(actor_id) and type(value) in (str, int) and str(value) == actor_id
     if textual:
-        return bool(value == (choice if isinstance(choice, str) else json.dumps(choice)))
-    # By repr, since Python holds True, 1 and 1.0 equal.
+        expected = choice if isinstance(choice, str) else json.dumps(choice)
+        return bool(value == expected)
+    # The values are compared by their repr, because in Python True, 1 and 1.0 are equal.
     return repr(value) == repr(exact_json(json.dumps(choice)))
 
 
-def _spell(allowed: Any) -> str:
-    own = {key: f"your own {name}" for key, name in _OWN.items()}
-    return " or ".join(own.get(str(choice)) or json.dumps(choice) for choice in _choices(allowed))
+def _describe(allowed: Any) -> str:
+    descriptions = []
+    for choice in _choices(allowed):
+        if isinstance(choice, str) and choice in _ACTOR_FIELDS:
+            descriptions.append(f"your own {_ACTOR_FIELDS[choice]}")
+        else:
+            descriptions.append(json.dumps(choice))
+    return " or ".join(descriptions)
 
 
 def _denied(detail: str) -> Refusal:

@@ -1,4 +1,4 @@
-"""Who is calling."""
+"""Defines the actor, which says who is calling and what their credential allows."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -55,10 +55,14 @@ class Actor:
         put(self, "service", bool(service))
 
     def on_connection(self, connection: str) -> "Actor":
-        """A copy with another connection. Most requests need one, and `dataclasses.replace` would check all again."""
+        """Returns a copy with another connection.
+
+        Most requests need one, and `dataclasses.replace` would check every field again.
+        """
         if type(self) is not Actor:
             return replace(self, connection=connection)
-        copy, put = object.__new__(Actor), object.__setattr__
+        copy = object.__new__(Actor)
+        put = object.__setattr__
         put(copy, "subject", self.subject)
         put(copy, "abilities", self.abilities)
         put(copy, "delegated", self.delegated)
@@ -70,7 +74,7 @@ class Actor:
 
     @property
     def key(self) -> tuple[str, str]:
-        """What everything stored or limited is keyed by."""
+        """The tenant and subject, which identify the actor in stored rows and in limits."""
         return self.tenant, self.subject
 
     @property
@@ -78,14 +82,17 @@ class Actor:
         return not self.delegated and not self.service
 
     def lacks(self, needed: frozenset[str]) -> frozenset[str]:
-        """Those of `needed` that are above the ceiling. Only a delegated credential has one."""
+        """Returns the abilities in `needed` that the credential lacks. Only a delegated credential can lack any."""
         if not self.delegated or EVERY_ABILITY in self.abilities:
             return frozenset()
         return needed - self.abilities
 
 
 def _id(field: str, value: object) -> str:
-    """An id is refused rather than mended, since mending could make two callers one. No error quotes it."""
+    """Returns an id as text.
+
+    A bad id is refused and not repaired, because a repair could give two callers the same id. No error quotes the id.
+    """
     if type(value) is str and value.isascii() and len(value) <= _ID_BYTES and "\0" not in value:
         return value
     if type(value) is not str and not _reads_as_id(value):
@@ -99,14 +106,17 @@ def _id(field: str, value: object) -> str:
 
 
 def _reads_as_id(value: object) -> bool:
-    """Without a `__str__` of its own, as a UUID has, an object's text is a dump of it or its address in memory."""
+    """Whether `str(value)` is a stable id, as it is for a UUID.
+
+    An object with no `__str__` of its own gives a dump of its fields or its address in memory.
+    """
     if isinstance(value, bool | bytes | bytearray):
         return False
     return isinstance(value, int) or type(value).__str__ is not object.__str__
 
 
 def _client(name: object) -> str:
-    """The name is only shown, and a client often chooses its own, so a bad one does not lock the caller out."""
+    """Repairs a bad name instead of refusing it, because it is only displayed and a client often chooses its own."""
     if not isinstance(name, str):
         raise TypeError(f"An Actor's client must be text or None, not {type(name).__name__}.")
     return storable(name[:_CLIENT_CHARACTERS])

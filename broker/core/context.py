@@ -1,4 +1,4 @@
-"""What the gate tells a handler about its request, and what the handler's effects tell the gate."""
+"""Carries what the gate tells a handler about its request, and what the handler's effects tell the gate."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -13,13 +13,13 @@ from broker.core.outcome import Outcome, Refusal
 
 
 class Grant:
-    """Handed to the handler of an approved write. The effect redeems it just before it acts."""
+    """The gate gives a grant to the handler of an approved write. The effect redeems it just before it acts."""
 
     def __init__(self, approval_id: str, terms_digest: str | None, select: Expression | None) -> None:
         self.approval_id = approval_id
         self._terms_digest = terms_digest
         self._select = select
-        # Taken once and never released, so that handlers in threads cannot both redeem.
+        # The lock is taken once and never released, so that two threads cannot both redeem the grant.
         self._spent = Lock()
 
     @property
@@ -27,9 +27,9 @@ class Grant:
         return self._spent.locked()
 
     def redeem(self, terms: object) -> None:
-        """Spend the grant on `terms`: the JSON value that the rule's terms route would give for this very effect."""
+        """Spends the grant. `terms` is the JSON value that the rule's terms route would give for this very effect."""
         if not self._spent.acquire(blocking=False):
-            # Not a Refusal: the first redemption may have had its effect.
+            # A Refusal would claim that nothing was done, but the first redemption may have had its effect.
             raise RuntimeError(f"The grant of approval {self.approval_id} covers one effect, and is spent.")
         shown = self._select.search(terms) if self._select else terms
         if self._terms_digest is not None and digest(shown) != self._terms_digest:
@@ -45,7 +45,7 @@ HANDLER_CONTEXT = "broker.context"
 
 @dataclass(slots=True)
 class HandlerContext:
-    """Lives in the ASGI scope, where no header or body can reach it.
+    """The gate's state for one handler. It lives in the ASGI scope, where no header or body can reach it.
 
     `reauthenticate` asks again who the request's credential belongs to, and `recheck` raises Abort if the product would
     now refuse them. `verdict` is set by an effect or an upstream that knows more than the status code says, and becomes
@@ -63,7 +63,7 @@ class HandlerContext:
     """What a handler with steps had done before it paused, if this request resumes it."""
     verdict: Outcome | None = None
     error: Exception | None = None
-    """What left the router, whatever the product's middleware then made of it."""
+    """The exception that left the router, even if the product's middleware then turned it into a response."""
     attempts: int = 0
     """How many times a write has reached its handler, or been refused at a router after it had."""
     handler_status: int | None = None
@@ -75,18 +75,18 @@ class HandlerContext:
 
 
 def current_context(request: Mapping[str, Any]) -> HandlerContext | None:
-    """`request` is a Starlette request or websocket, or a bare ASGI scope."""
+    """Returns the request's context, if any. `request` is a Starlette request or websocket, or an ASGI scope."""
     context: HandlerContext | None = getattr(request, "scope", request).get(HANDLER_CONTEXT)
     return context
 
 
 def current_actor(request: Mapping[str, Any]) -> Actor | None:
-    """Who the broker found to be calling, or None."""
+    """Returns the actor that the broker found to be calling, or None."""
     context = current_context(request)
     return context.actor if context else None
 
 
 def current_grant(request: Mapping[str, Any]) -> Grant | None:
-    """The grant of an approved write. None if no approval was needed, as when a person acts for themselves."""
+    """Returns the grant of an approved write, or None if no approval was needed, as when a person acts directly."""
     context = current_context(request)
     return context.grant if context else None

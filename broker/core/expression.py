@@ -1,4 +1,4 @@
-"""JMESPath expressions: those in a policy, and those that a caller writes, whose work is limited."""
+"""Evaluates JMESPath expressions, and limits the work of those that a caller writes."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,13 +11,16 @@ from jmespath.parser import ParsedResult
 from jmespath.visitor import TreeInterpreter
 
 
-class TooCostly(Exception):
-    """An expression has done all the work that it may."""
+class _BudgetSpent(Exception):
+    """An expression has used up its budget of work."""
 
 
 @dataclass(frozen=True, slots=True)
 class Expression:
-    """Raises ValueError if the text is malformed, or if it meets a value of a type that it cannot take."""
+    """A JMESPath expression.
+
+    It raises ValueError if its text is malformed, or if it meets a value of the wrong type.
+    """
 
     text: str
     _parsed: ParsedResult = field(init=False, repr=False, compare=False)
@@ -31,7 +34,7 @@ class Expression:
     def search(self, value: Any) -> Any:
         try:
             return self._evaluate(value)
-        except TooCostly:
+        except _BudgetSpent:
             raise ValueError("it takes too much work for an answer of this size") from None
         except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
             # The library's message quotes the value, which may be private.
@@ -42,12 +45,14 @@ class Expression:
 
 
 MAX_LENGTH = 2000
-# Work is counted in bytes of JSON: each step costs `_STEP`, and the size of what it gives.
-_STEP, _FREE, _PASSES = 16, 4 * 2**20, 16
+# Work is counted in bytes of JSON. Each step costs `_STEP_COST` plus the size of its result.
+_STEP_COST = 16
+_BASE_BUDGET = 4 * 2**20
+_BUDGET_PER_BYTE = 16
 
 
 class MeteredExpression(Expression):
-    """Its work is held to a fixed multiple of the size of the value that it is given."""
+    """An expression whose work is limited to a fixed multiple of the size of the value that it is given."""
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_LENGTH:
@@ -55,7 +60,8 @@ class MeteredExpression(Expression):
         super().__post_init__()
 
     def _evaluate(self, value: Any) -> Any:
-        return _Interpreter(_Meter(_FREE + _PASSES * _size(value))).visit(self._parsed.parsed, value)
+        meter = _Meter(budget=_BASE_BUDGET + _BUDGET_PER_BYTE * _size(value))
+        return _Interpreter(meter).visit(self._parsed.parsed, value)
 
 
 class _Meter(functions.Functions):
@@ -65,11 +71,11 @@ class _Meter(functions.Functions):
     def charge(self, cost: int) -> None:
         self._left -= cost
         if self._left < 0:
-            raise TooCostly
+            raise _BudgetSpent
 
     @functions.signature({"types": ["string"]}, {"types": ["array-string"]})
     def _func_join(self, separator: str, array: list[str]) -> str:
-        """Charged beforehand, as the one function whose result can be far larger than its arguments."""
+        """Charges first, because this is the one function whose result can be far larger than its arguments."""
         self.charge(len(separator) * len(array))
         return separator.join(array)
 
@@ -81,7 +87,7 @@ class _Interpreter(TreeInterpreter):
 
     def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
         result = super().visit(node, *args, **kwargs)
-        self._meter.charge(_STEP + _size(result))
+        self._meter.charge(_STEP_COST + _size(result))
         return result
 
 
@@ -92,7 +98,7 @@ def is_metered() -> bool:
     def evaluate(text: str, budget: int) -> Any:
         try:
             return _Interpreter(_Meter(budget)).visit(jmespath.compile(text).parsed, value)
-        except TooCostly:
+        except _BudgetSpent:
             return None
 
     # Each small budget would be enough if only the last result, or only the arguments of `join`, were counted.
@@ -104,5 +110,5 @@ def is_metered() -> bool:
 
 
 def _size(value: Any) -> int:
-    # An `&expression` is no JSON value.
+    # A reference such as `&name` has no JSON form, so it is counted as null.
     return len(pydantic_core.to_json(value, fallback=lambda _: None))

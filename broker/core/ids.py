@@ -1,4 +1,4 @@
-"""Names for things: digests that agree exactly when their values do, and ids that sort by age."""
+"""Makes digests of JSON values, and ids that sort by age."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def digest(*values: object) -> str:
-    """SHA-256 of JSON values, whatever the order of their keys."""
+    """Returns the SHA-256 of JSON values. The order of their keys makes no difference."""
     return hashlib.sha256(_canonical(values).encode()).hexdigest()
 
 
@@ -17,7 +17,7 @@ _ID = re.compile(r"[a-z]+_[0-9a-f]{32}")
 
 
 def id_floor(kind: str, at: float) -> str:
-    """Sorts before each id made from `at` on, and after each made earlier."""
+    """Returns a text that sorts after every id made before the time `at`, and before every other id."""
     return f"{kind}_{max(int(at * 1e6), 0):014x}"
 
 
@@ -26,5 +26,5 @@ def new_id(kind: str, at: float) -> str:
 
 
 def is_id(text: str) -> bool:
-    """Whether text from outside is worth a look-up."""
+    """Whether text from outside has the form of an id, and so is worth looking up."""
     return _ID.fullmatch(text) is not None

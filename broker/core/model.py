@@ -1,4 +1,4 @@
-"""The forms that values take in a policy file."""
+"""Defines the base model and the value types of the policy files, such as routes, durations and rates."""
 
 import re
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A clause to end an error with, or nothing if no known word is close."""
+    """Returns a suggestion to end an error message with, or an empty text if no known word is close."""
     close = get_close_matches(word, list(known), n=1)
     return f"; did you mean {close[0]}?" if close else ""
 
@@ -38,7 +38,9 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _only_known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return data
+        for key in data:
             if key not in cls.model_fields:
                 fix = did_you_mean(str(key), cls.model_fields) or f"; the keys here are {', '.join(cls.model_fields)}"
                 raise PydanticCustomError("unknown_key", "unknown key `{key}`{fix}", {"key": key, "fix": fix})
@@ -46,7 +48,7 @@ class Model(BaseModel):
 
 
 def route_name(text: object) -> str:
-    """`METHOD /pattern`, with the router's converters dropped."""
+    """Returns the route as `METHOD /pattern`, without converters such as the `:int` in `{id:int}`."""
     parts = text.split(None, 1) if isinstance(text, str) else []
     if len(parts) != 2 or parts[0].upper() not in METHODS or not parts[1].startswith("/"):
         raise ValueError(f"`{text}` is not a route; write a method and a pattern, such as GET /v1/issues/{{number}}")
@@ -56,7 +58,8 @@ def route_name(text: object) -> str:
 def seconds(value: object) -> float:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
-    if match := re.fullmatch(r"(\d+(?:\.\d+)?)(?: ?(ms|s|m|h|d))?", str(value).strip()):
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)(?: ?(ms|s|m|h|d))?", str(value).strip())
+    if match:
         return float(match[1]) * _SECONDS[match[2] or "s"]
     raise ValueError(f"`{value}` is not a duration; write one such as 30s, 15m, 12h or 90d")
 
@@ -68,17 +71,23 @@ def _expression(value: object) -> Expression:
 
 
 def rate_of(text: str) -> tuple[int, float]:
-    """The count and the period in seconds of a rate such as 600/1m."""
-    if match := re.fullmatch(r"([1-9]\d*) ?/ ?([1-9]\d*)?([smhd])", text):
+    """Returns the count and the period in seconds of a rate such as 600/1m."""
+    match = re.fullmatch(r"([1-9]\d*) ?/ ?([1-9]\d*)?([smhd])", text)
+    if match:
         return int(match[1]), int(match[2] or 1) * _SECONDS[match[3]]
     raise ValueError(f"`{text}` is not a rate; write one such as 10/s, 600/m or 100/15m")
+
+
+def _checked_rate(text: str) -> str:
+    rate_of(text)
+    return text
 
 
 RouteName = Annotated[str, AfterValidator(route_name)]
 Duration = Annotated[
     float, Field(gt=0, le=36500 * 86400), BeforeValidator(seconds), WithJsonSchema({"type": ["string", "number"]})
 ]
-Rate = Annotated[str, AfterValidator(lambda text: rate_of(text) and text)]
+Rate = Annotated[str, AfterValidator(_checked_rate)]
 Jmespath = Annotated[
     Expression,
     PlainValidator(_expression),

@@ -1,4 +1,4 @@
-"""What became of a request, in terms a model can act on."""
+"""Says what became of a request, in terms that a model can act on."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,7 +12,10 @@ _OPTIONAL = ("operation_id", "approval_id", "approval_url", "retry_after", "repl
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """`detail` names the cause and the next safe step; `missing` holds the abilities that a refusal lacked."""
+    """What became of a request.
+
+    `detail` names the cause and the next safe step. `missing` holds the abilities that a refused caller lacked.
+    """
 
     status: Status
     effects: Effects
@@ -39,13 +42,28 @@ class Outcome:
         return self.status in ("accepted", "verified")
 
     def of_operation(self, id: str, approval_id: str | None) -> "Outcome":
-        """Spelt out because every write needs it, and `dataclasses.replace` costs several times as much."""
-        what = (self.status, self.effects, self.code, self.http_status, self.detail, id, approval_id)
-        rest = (self.approval_url, self.retry_after, self.replayed, self.missing, self.location, self.withheld)
-        return Outcome(*(*what, *rest))
+        """Returns a copy that names its operation and approval.
+
+        Every write needs this, and `dataclasses.replace` costs several times as much as listing the fields.
+        """
+        return Outcome(
+            status=self.status,
+            effects=self.effects,
+            code=self.code,
+            http_status=self.http_status,
+            detail=self.detail,
+            operation_id=id,
+            approval_id=approval_id,
+            approval_url=self.approval_url,
+            retry_after=self.retry_after,
+            replayed=self.replayed,
+            missing=self.missing,
+            location=self.location,
+            withheld=self.withheld,
+        )
 
     def fields(self) -> dict[str, Any]:
-        """The wire form, the same in a tool result's `_meta` and in a REST problem."""
+        """Returns the form that is sent to callers, both in a tool result's `_meta` and in a REST problem."""
         fields: dict[str, Any] = {
             "status": self.status,
             "effects": self.effects,
@@ -53,7 +71,8 @@ class Outcome:
             "http_status": self.http_status,
         }
         for name in _OPTIONAL:
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if value is not None:
                 fields[name] = value
         if self.withheld:
             fields["withheld"] = list(self.withheld)

@@ -1,4 +1,4 @@
-"""An outcome as an HTTP response."""
+"""Turns an outcome into an HTTP response."""
 
 from urllib.parse import quote
 
@@ -9,7 +9,7 @@ from broker.core.outcome import Outcome
 
 
 def outcome_headers(outcome: Outcome) -> dict[str, str]:
-    """What REST callers are told beside the body, whoever wrote that."""
+    """Returns the headers that tell a REST caller the outcome, whether the broker or the product wrote the body."""
     headers: dict[str, str] = {"broker-status": outcome.status, "broker-effects": outcome.effects}
     if outcome.operation_id:
         headers["broker-operation"] = outcome.operation_id
@@ -32,7 +32,7 @@ class Problem(Response):
         if outcome.http_status == 401 or "insufficient_scope" in challenge:
             headers["www-authenticate"] = challenge
         title = outcome.code.replace("_", " ").capitalize()
-        # What a tool takes as arguments, a direct request sends in headers.
+        # The detail names a tool's arguments, but a direct request sends these two values in headers.
         detail = outcome.detail.replace("approval_id", "Broker-Approval").replace("idempotency_key", "Idempotency-Key")
         body = orjson.dumps({"title": title, "detail": detail, **outcome.fields()})
         status = outcome.http_status

@@ -1,4 +1,4 @@
-"""What a route answered, and what the gate makes of it."""
+"""Holds a route's reply, and the result that the gate returns for it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ UPSTREAM_CONTENT = "application/vnd.tool-broker.content+json"
 
 
 def header(headers: Headers, name: bytes) -> str | None:
-    """The first value of the header with this lower-case name."""
+    """Returns the first value of a header. `name` must be in lower case."""
     for key, value in headers:
         if key == name:
             return value.decode("latin-1")
@@ -24,13 +24,13 @@ def header(headers: Headers, name: bytes) -> str | None:
 
 
 def media_of(content_type: str) -> str:
-    """The media type alone, in lower case."""
+    """Returns the media type in lower case, without its parameters."""
     return content_type.partition(";")[0].strip().lower()
 
 
 @lru_cache(maxsize=256)
 def parse_content_type(content_type: str) -> tuple[str, str | None]:
-    """The media type, and the charset if one is named."""
+    """Returns the media type, and the charset if one is named."""
     parsed = Message()
     parsed["content-type"] = content_type
     return parsed.get_content_type(), parsed.get_content_charset()
@@ -38,7 +38,10 @@ def parse_content_type(content_type: str) -> tuple[str, str | None]:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`cut` means that the route had more to send than was read. `withheld` names the fields that were taken out."""
+    """What a route answered.
+
+    `cut` means that the route had more to send than was read. `withheld` names the fields that were taken out.
+    """
 
     status: int
     headers: Headers
@@ -64,5 +67,5 @@ class GateResult:
 
     @classmethod
     def of_read(cls, reply: Reply) -> "GateResult":
-        """For a read that has succeeded."""
+        """Returns the result of a read that has succeeded."""
         return cls(Outcome("accepted", "none", "ok", reply.status), reply)

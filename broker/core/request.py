@@ -1,4 +1,4 @@
-"""A request as a tool writes it, before it carries anyone's credential."""
+"""Describes a request as a tool writes it, before it carries anyone's credential."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote_to_bytes
 from broker.core.outcome import BadArguments
 
 PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
-# What a client or a model sends where a route takes no body.
+# A client or a model sends one of these to a route that takes no body.
 EMPTY_BODY = re.compile(rb"\s*+(\{\s*+\}|null)?\s*+")
 MAX_PATH_CHARS = 2048  # Routers match by backtracking, which is quadratic for a segment such as {name}.{format}.
 _UNSAFE_PATH = re.compile(r"[\x00-\x1f\x7f\\]|/\.\.?(?:/|\Z)")
@@ -27,7 +27,10 @@ class ApiRequest:
 
 
 def path_fault(path: str, raw_path: bytes) -> str | None:
-    """Why two readers might take this path, given decoded and as sent, for different routes."""
+    """Says why the broker and the product might match this path to different routes, or returns None if they cannot.
+
+    `path` is decoded, and `raw_path` is as it was sent.
+    """
     if len(path) > MAX_PATH_CHARS:
         return f"is longer than the limit of {MAX_PATH_CHARS:,} characters"
     if _UNSAFE_PATH.search(path):
@@ -38,7 +41,10 @@ def path_fault(path: str, raw_path: bytes) -> str | None:
 
 
 def fill_pattern(pattern: str, values: Mapping[str, str], slashes: Collection[str] = ()) -> str:
-    """The encoded path that `pattern` gives for `values`. Only the parameters in `slashes` may span segments."""
+    """Returns the encoded path that `pattern` gives for `values`.
+
+    Only the parameters in `slashes` may span segments.
+    """
 
     def fill(placeholder: re.Match[str]) -> str:
         name = placeholder[1]
@@ -53,5 +59,5 @@ def fill_pattern(pattern: str, values: Mapping[str, str], slashes: Collection[st
 
 
 def plainly(raw_path: bytes) -> bytes:
-    """The same path, with no escape for a character that needs none (RFC 3986, 6.2.2.2)."""
+    """Returns the same path without the escapes of characters that need none (RFC 3986, 6.2.2.2)."""
     return re.sub(rb"%[0-9A-Fa-f]{2}|%", lambda found: quote(unquote_to_bytes(found[0]), safe="").encode(), raw_path)

@@ -1,4 +1,4 @@
-"""What a rule says of a route, and the decision that follows for an actor."""
+"""Defines the rule for a route, and decides whether it lets an actor call that route."""
 
 import re
 from dataclasses import dataclass, replace
@@ -44,7 +44,12 @@ class RouteLimits(Model):
 
 
 def _approval(written: Any) -> Any:
-    return {} if written is True else None if written is False else written
+    """`approval: true` is short for an approval with all its defaults."""
+    if written is True:
+        return {}
+    if written is False:
+        return None
+    return written
 
 
 class RuleSpec(Model):
@@ -55,7 +60,7 @@ class RuleSpec(Model):
     non_delegable: bool = False
     """Refused to every delegated credential."""
     abilities: tuple[Ability, ...] = ()
-    """Needed beside the base ability."""
+    """The abilities that a caller needs in addition to the base ability."""
     base: Literal["read", "write"] | None = None
     """By default `read` for GET and HEAD, else `write`."""
     subjects: Literal["all"] | tuple[str | int, ...] | None = None
@@ -67,10 +72,10 @@ class RuleSpec(Model):
         ApprovalSpec | None, BeforeValidator(_approval, json_schema_input_type=ApprovalSpec | bool | None)
     ] = None
     check: RouteName | None = None
-    """A read that gives the product's word on the object. By default GET on the same pattern, if listed."""
+    """A read that asks the product about the object. By default it is GET on the same pattern, if that is listed."""
     verify: VerifySpec | None = None
     repeatable: bool = False
-    """Identical writes without a key are meant, not duplicates."""
+    """Identical writes without a key are intended, so they are not treated as duplicates."""
     sensitive: bool = False
     """Keeps bodies out of the ledger and the logs."""
     hide: tuple[FieldName, ...] = ()
@@ -99,15 +104,23 @@ class RuleSpec(Model):
             raise ValueError("a public route needs no abilities; remove `public` or `abilities`")
         if self.sensitive and self.verify and re.search(r"(?<![.\w])(body|response)\b", self.verify.model_dump_json()):
             raise ValueError("a sensitive rule stores no body, so its `verify` cannot read `body` or `response`")
-        if both := [name for name in self.hide if plain(name) in map(plain, self.show)]:
-            raise ValueError(f"`{both[0]}` is in both `hide` and `show`; remove one")
+        shown = {plain(name) for name in self.show}
+        for name in self.hide:
+            if plain(name) in shown:
+                raise ValueError(f"`{name}` is in both `hide` and `show`; remove one")
         return self
 
     @property
     def reads(self) -> list[str]:
         """The routes of its `check`, `terms` and `verify`."""
-        named = (self.check, self.approval and self.approval.terms, self.verify and self.verify.route)
-        return [route for route in named if route]
+        routes = []
+        if self.check:
+            routes.append(self.check)
+        if self.approval and self.approval.terms:
+            routes.append(self.approval.terms)
+        if self.verify:
+            routes.append(self.verify.route)
+        return routes
 
 
 @dataclass(frozen=True)
@@ -128,7 +141,9 @@ class Rule:
 
     @cached_property
     def base(self) -> str:
-        return self.spec.base or ("read" if self.method in ("GET", "HEAD") else "write")
+        if self.spec.base:
+            return self.spec.base
+        return "read" if self.method in ("GET", "HEAD") else "write"
 
     @cached_property
     def needs(self) -> frozenset[str]:
@@ -140,17 +155,17 @@ class Rule:
 
     @cached_property
     def subjects(self) -> frozenset[str] | None:
-        """None if anyone may call."""
+        """The subjects who may call, or None if anyone may."""
         return frozenset(map(str, self.spec.subjects)) if isinstance(self.spec.subjects, tuple) else None
 
     @cached_property
     def digest(self) -> str:
-        # Without defaults, so that a key added in a later release leaves open approvals valid.
+        # Defaults are left out, so that a key added in a later release leaves open approvals valid.
         return digest(self.route, self.spec.model_dump(mode="json", exclude_defaults=True))
 
 
 def decide(route: str | None, rule: Rule | None, actor: Actor, *, abilities: bool = True) -> Outcome | None:
-    """The refusal that the rules give this actor, or None. `route` is None if the router has no such route.
+    """Returns the refusal that the rule gives this actor, or None. `route` is None if the router has no such route.
 
     Without `abilities`, the credential's ceiling is left out of the decision.
     """
@@ -162,7 +177,10 @@ def decide(route: str | None, rule: Rule | None, actor: Actor, *, abilities: boo
         return refused("non_delegable", f"{route} cannot be delegated. Only the person, signed in, can do this.")
     if rule.subjects is not None and actor.subject not in rule.subjects:
         return refused("subject_denied", f"{route} is open only to the people that its rule names.")
-    if abilities and (missing := actor.lacks(rule.needs)):
+    if not abilities:
+        return None
+    missing = actor.lacks(rule.needs)
+    if missing:
         detail = f"This credential lacks {', '.join(sorted(missing))}. Only its owner can grant more."
         return replace(refused("missing_ability", detail), missing=missing)
     return None

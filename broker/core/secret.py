@@ -1,6 +1,7 @@
-"""A secret in memory, and how it is taken out of text that a peer has echoed it into."""
+"""Holds a secret in memory, and removes it from any text in which a peer has echoed it."""
 
 import base64
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -31,7 +32,7 @@ class Secret:
         return HIDDEN
 
     def scrub(self, text: str) -> str:
-        """Hides it raw, escaped for a URL, JSON or HTML, in hex, and in base64, as inside a Basic header.
+        """Hides the secret, whether it is raw, escaped for a URL, JSON or HTML, in hex, or in base64.
 
         Scrub before cutting text short, since a part of a secret is not recognized.
         """
@@ -41,7 +42,7 @@ class Secret:
         return self.scrub(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def scrub_json(self, value: Any) -> Any:
-        """Each string of a decoded JSON value, keys included."""
+        """Scrubs each string of a decoded JSON value, keys included."""
         if isinstance(value, dict):
             return {self.scrub_json(key): self.scrub_json(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -58,7 +59,7 @@ class Secret:
 
 
 def _escaped(char: str) -> str:
-    """A pattern for each way to write one character. It is atomic, so that matching never backtracks far."""
+    """Returns a pattern for every way to write one character. It is atomic, so that matching never backtracks far."""
     units = char.encode("utf-16-be").hex(" ", 2).split()
     ways = [
         "".join(f"%(?:25)?{byte:02x}" for byte in char.encode()),
@@ -67,14 +68,25 @@ def _escaped(char: str) -> str:
         f"&#x0*{ord(char):x};",
         *_NAMED.get(char, ()),
     ]
-    slashes = "" if char.isalnum() else r"\\?" if char == "\\" else r"\\{0,3}"
+    if char.isalnum():
+        slashes = ""
+    elif char == "\\":
+        slashes = r"\\?"
+    else:
+        slashes = r"\\{0,3}"
     return f"(?>(?i:{'|'.join(ways)})|{slashes}{re.escape(char)})"
 
 
 def _base64_forms(raw: bytes) -> Iterator[str]:
-    """The characters that `raw` alone decides, at each of the three places where it can start in a longer text."""
+    """Yields the base64 characters that depend on `raw` alone.
+
+    Inside a longer text, such as a Basic header, `raw` can start at any of three offsets, and each encodes differently.
+    """
     for offset in range(3):
+        # The characters at either end also depend on the neighbouring bytes, so they are left out.
+        start = math.ceil(offset * 4 / 3)
+        end = (offset + len(raw)) * 4 // 3
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
-            text = encode(bytes(offset) + raw).decode()[-(-offset * 4 // 3) : (offset + len(raw)) * 4 // 3]
+            text = encode(bytes(offset) + raw).decode()[start:end]
             if len(text) >= 6:
                 yield text

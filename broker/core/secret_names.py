@@ -1,4 +1,4 @@
-"""The names of fields that hold a secret whatever the schema says, and a quick search for them."""
+"""Lists the names of fields that hold a secret whatever their schema says, and searches text for them."""
 
 from collections.abc import Iterable
 
@@ -12,17 +12,17 @@ SECRET_NAMES = (
     *("token", "api_token", "access_token", "refresh_token", "id_token", "auth_token", "session_token"),
     *("authorization", "card_number", "cvc", "cvv"),
 )
-# A longer name that ends so is a secret too, as `stripe_secret_key` and `X-Api-Key` are.
+# A longer name with one of these endings is a secret too, such as `stripe_secret_key` or `X-Api-Key`.
 SECRET_ENDINGS = (
     *("password", "secret", "api_key", "secret_key", "private_key"),
     *("api_token", "access_token", "refresh_token", "auth_token", "bot_token"),
 )
-# The password in an address such as postgres://user:password@host.
+# This matches the password in an address such as postgres://user:password@host.
 URL_PASSWORD = r"""(:\\?/\\?/[^\s/:@"]{0,100}:)[^\s/@"]{1,200}@"""
 
 
 def plain(name: str) -> str:
-    """`api_key`, `apiKey` and `API-KEY` are one name."""
+    """Normalizes a field's name, so that `api_key`, `apiKey` and `API-KEY` are the same."""
     return name.lower().replace("_", "").replace("-", "")
 
 

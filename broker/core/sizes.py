@@ -9,8 +9,8 @@ import pydantic_core
 from broker.core.outcome import Refusal
 from broker.core.reply import Headers, header
 
-# A body has the deadline to arrive in, and a second more for each this many bytes that have come.
-# It may never fall silent for longer than the deadline.
+# A body must arrive within the deadline, but it earns one more second each time this many bytes have come. The client
+# may never be silent for longer than the deadline.
 _SLOWEST_BYTES_A_SECOND = 16 * 2**10
 
 
@@ -25,17 +25,21 @@ async def read_body(
     if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
         raise too_large(limit)
     loop = asyncio.get_running_loop()
-    chunks, size, started = [], 0, loop.time()
+    started = loop.time()
+    chunks = []
+    size = 0
     while True:
+        wait_from = min(loop.time(), started + size / _SLOWEST_BYTES_A_SECOND)
         try:
-            async with asyncio.timeout_at(min(loop.time(), started + size / _SLOWEST_BYTES_A_SECOND) + deadline):
+            async with asyncio.timeout_at(wait_from + deadline):
                 message = await receive()
         except TimeoutError:
             raise Refusal("incomplete_request", "The body of the request took too long to arrive.", 408) from None
         if message["type"] != "http.request":
             raise Refusal("incomplete_request", "The client left before it had sent the whole request.", 400)
         chunks.append(message.get("body", b""))
-        if (size := size + len(chunks[-1])) > limit:
+        size += len(chunks[-1])
+        if size > limit:
             raise too_large(limit)
         if not message.get("more_body"):
             return b"".join(chunks)
@@ -48,11 +52,13 @@ def too_deep(limit: int) -> Refusal:
 def check_nesting(value: object, limit: int) -> None:
     level = [value]
     for _ in range(limit + 1):
-        # By id, so that a Python value which holds itself twice cannot double at each level.
+        # Containers are told apart by id, so that a Python value which holds itself twice cannot double at each level.
         containers = {id(each): each for each in level if isinstance(each, dict | list | tuple)}
         if not containers:
             return
-        level = [item for each in containers.values() for item in (each.values() if isinstance(each, dict) else each)]
+        level = []
+        for container in containers.values():
+            level.extend(container.values() if isinstance(container, dict) else container)
     raise too_deep(limit)
 
 

@@ -1,4 +1,4 @@
-"""The states of an approval and of an operation, and the moves between them."""
+"""Lists the states of an approval and of an operation, and the moves that are allowed between them."""
 
 from collections.abc import Mapping
 
@@ -8,19 +8,19 @@ from broker.core.outcome import Outcome
 APPROVAL: Mapping[str, tuple[str, ...]] = {
     "pending": ("approved", "denied", "withdrawn"),
     "approved": ("consumed", "denied", "withdrawn"),
-    # Only when its operation is released, having done nothing.
+    # A consumed approval is given back only when its operation is released, having done nothing.
     "consumed": ("approved",),
     "denied": (),
     "withdrawn": (),
 }
 
-# With these the product says that it did not take the request up, so its key and approval stay unspent.
+# With these statuses the product says that it did not act on the request, so its key and approval stay unspent.
 TRY_AGAIN_STATUSES = (401, 408, 429)
 
 _ANSWERED = ("accepted", "verified", "refused", "failed", "unknown", "released", "paused")
 OPERATION: Mapping[str, tuple[str, ...]] = {
     "intended": _ANSWERED,
-    # A Python tool that waits for the approval of one of its steps.
+    # An operation is paused while a Python tool waits for the approval of one of its steps.
     "paused": ("intended",),
     # A handler that outlives its deadline still reports.
     "unknown": _ANSWERED,
@@ -29,7 +29,7 @@ OPERATION: Mapping[str, tuple[str, ...]] = {
     # A handler that a person gave up on can finish after all.
     "failed": ("accepted", "verified"),
     "verified": (),
-    # Only a 303 to a sign-in page, which a read-back shows to have had its effect after all.
+    # A 303 to a sign-in page counts as refused, but a read-back can show that the write had its effect after all.
     "refused": ("verified",),
     # Nothing was done, and the key and the approval are unspent.
     "released": (),
@@ -37,12 +37,12 @@ OPERATION: Mapping[str, tuple[str, ...]] = {
 
 
 def sources(table: Mapping[str, tuple[str, ...]], target: str) -> tuple[str, ...]:
-    """The states from which `target` can be reached."""
+    """Returns the states from which `target` can be reached."""
     return tuple(state for state, targets in table.items() if target in targets)
 
 
 def state_after(outcome: Outcome) -> str:
-    """The state of an operation whose handler ended with `outcome`."""
+    """Returns the state of an operation whose handler ended with `outcome`."""
     if outcome.status == "approval_required":
         return "paused"
     if outcome.effects == "not_started" or outcome.status == "unavailable":

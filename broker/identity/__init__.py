@@ -1,1 +1,1 @@
-"""Who is calling: user tokens, and the JWT and who-am-I authenticators."""
+"""Finds out who is calling, by a user token, a JWT or a who-am-I route, and remembers what MCP has accepted."""

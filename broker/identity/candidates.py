@@ -1,4 +1,4 @@
-"""The tokens in a request, each with a way to present it alone."""
+"""Finds the values in a request that may be tokens, and builds a request that presents one of them alone."""
 
 import base64
 import re
@@ -18,7 +18,11 @@ _TOKEN = re.compile(r'((?:[A-Za-z-]{1,20}\s+)?(?:token=)?"?)([^\s"]+)')
 
 @dataclass(frozen=True)
 class Candidate:
-    """`token` may be a credential. It is sent in `source`'s place, after `prefix`, or else as Basic's user name."""
+    """A value that may be a credential.
+
+    To be tested, `token` is sent where `source` was found. It follows `prefix`, or it is the user name of a Basic
+    credential if `basic_password` is set.
+    """
 
     token: str = field(repr=False)
     source: Presented = field(repr=False)
@@ -26,11 +30,12 @@ class Candidate:
     basic_password: str | None = None
 
     def alone(self, scope: Scope, places: Credentials, token: str) -> Scope:
-        """A request that has `token` where this one was, and nothing else that could say who is calling."""
+        """Returns a request with `token` in this candidate's place, and nothing else that could identify a caller."""
         forwarded = ForwardedContext.of(scope, places)
         headers = {name: value for name, value in forwarded.headers.items() if name == b"host"}
         forwarded = replace(forwarded, headers=headers, cookies=[], query="")
-        name, value = self.source.name, self._written(token)
+        name = self.source.name
+        value = self._written(token)
         if self.source.place == "header":
             headers[name.encode("latin-1")] = value.encode("latin-1", "replace")
         elif self.source.place == "cookie":
@@ -49,22 +54,24 @@ class Candidate:
 
 
 def candidates_in(scope: Scope, places: Credentials) -> Iterator[Candidate]:
-    """Headers come first, then the query, then cookies."""
+    """Yields the candidates in the headers first, then those in the query, and then those in cookies."""
     for source in sorted(presented_in(scope, places), key=lambda each: ("header", "query", "cookie").index(each.place)):
-        pair, first = basic_pair(source.value), _TOKEN.match(source.value.strip())
+        pair = basic_pair(source.value)
+        match = _TOKEN.match(source.value.strip())
         if pair and basic_key(source.value):
             yield Candidate(pair[0], source, basic_password=pair[1])
         elif pair:
             # Only the product can tell a token from a password here, by taking it as a Bearer token too.
             yield from (Candidate(part, source, "Bearer ") for part in reversed(pair) if _is_one_word(part))
-        elif first and not is_password(source):
+        elif match and not is_password(source):
+            prefix, first_word = match.groups()
             # Of several words, some products read the first after the scheme, and others the last.
-            yield Candidate(first[2], source, first[1])
+            yield Candidate(first_word, source, prefix)
             if len(source.value.split()) > 2:
-                yield Candidate(token_in(source.value), source, first[1])
+                yield Candidate(token_in(source.value), source, prefix)
             # A value such as JSON has quotes inside it, and means something only as a whole.
-            if '"' in source.value and not first[1].endswith('"'):
-                yield Candidate(source.value.strip().removeprefix(first[1]), source, first[1])
+            if '"' in source.value and not prefix.endswith('"'):
+                yield Candidate(source.value.strip().removeprefix(prefix), source, prefix)
 
 
 def _is_one_word(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""From a who-am-I answer, or a token's claims, to an actor."""
+"""Turns a who-am-I answer, or a token's claims, into an actor."""
 
 import hashlib
 from collections.abc import Iterable
@@ -13,12 +13,15 @@ from broker.identity.presented import Presented, basic_key, is_password, present
 
 
 def fingerprint(secrets: Iterable[str]) -> str:
-    """Stands for a credential wherever it would be stored, and cannot be turned back into it."""
+    """Returns a digest that is stored in place of a credential, and cannot be turned back into it."""
     return hashlib.sha256("\n".join(["connection", *sorted(set(secrets))]).encode()).hexdigest()[:32]
 
 
 def connection_of(values: Iterable[Presented]) -> str:
-    """A password could be guessed from its digest, so all of a person's requests with one are one connection."""
+    """Returns the default connection id for the credentials of a request.
+
+    A password could be guessed from its digest, so all of a person's requests with a password share one connection.
+    """
     secrets = []
     for each in values:
         if is_password(each):
@@ -38,8 +41,14 @@ def connection_in(scope: Scope, places: Credentials) -> str | None:
 
 
 def actor_of(claims: Claims, facts: Any, *, connection: str, client: str = "") -> Actor | None:
-    """`connection` is used if the settings give none. Raises TypeError for an id that is a list or an object."""
-    if facts is None or (subject := _id(claims.subject, facts)) is None:
+    """Returns the actor that `facts` describe, or None if they have no subject.
+
+    `connection` is used if the settings give none. Raises TypeError for an id that is a list or an object.
+    """
+    if facts is None:
+        return None
+    subject = _id(claims.subject, facts)
+    if subject is None:
         return None
     return Actor(
         subject=subject,
@@ -53,12 +62,15 @@ def actor_of(claims: Claims, facts: Any, *, connection: str, client: str = "") -
 
 
 def is_delegated(claims: Claims, facts: Any) -> bool:
-    """Only `true` lifts the gate: the text "false" is truthy."""
+    """A credential is delegated unless a claim is exactly `true`.
+
+    A looser test would take the text "false" for true.
+    """
     return not any(_value(each, facts) is True for each in (claims.service, claims.interactive))
 
 
 def _value(expression: Expression | None, facts: Any) -> Any:
-    """A function that meets a missing claim, as in `contains(roles, 'staff')`, gives nothing."""
+    """Evaluates an expression. One that fails on a missing claim, as `contains(roles, 'staff')` can, gives None."""
     try:
         return expression.search(facts) if expression else None
     except ValueError:
@@ -77,4 +89,6 @@ def _id(expression: Expression | None, facts: Any) -> str | None:
 def _abilities(value: Any) -> list[str]:
     if isinstance(value, str):
         return value.split()
-    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+    if isinstance(value, list):
+        return [each for each in value if isinstance(each, str)]
+    return []

@@ -1,7 +1,6 @@
-"""The `authenticate` that broker.yaml describes."""
+"""Builds the `authenticate` function that broker.yaml describes."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from broker.config.extras import require_extra
 from broker.config.identity import Claims
 from broker.config.policy import setting_fault
 from broker.config.settings import Settings
-from broker.identity.whoami import WhoAmI
+from broker.identity.whoami import WhoAmIAuthenticator
 from broker.product.product import Product
 
 Authenticate = Callable[[HTTPConnection], Awaitable[Any]]
@@ -26,13 +25,14 @@ def authenticator(
     clock: Callable[[], float],
 ) -> Authenticate:
     """Raises PolicyError if the settings do not say who is calling."""
-    fault, whoami, jwt = partial(setting_fault, folder), settings.identity.whoami, settings.identity.jwt
+    whoami = settings.identity.whoami
+    jwt = settings.identity.jwt
     if whoami:
         _check_kinds(whoami, "whoami", settings, folder)
-        return WhoAmI(whoami, settings, product, background)
+        return WhoAmIAuthenticator(whoami, settings, product, background)
     if jwt is None:
         cause = "nothing says who is calling; set `identity.whoami` or `identity.jwt`, or pass Broker(authenticate=…)"
-        raise fault(cause, "identity")
+        raise setting_fault(folder, cause, "identity")
     _check_kinds(jwt, "jwt", settings, folder)
     require_extra("jwt", feature="identity.jwt")
     from broker.identity.signed import SignedTokens
@@ -40,14 +40,17 @@ def authenticator(
     try:
         return SignedTokens(jwt, settings.identity.credentials, clock)
     except ValueError as error:
-        raise fault(f"`identity.jwt`: {error}", "identity", "jwt") from None
+        raise setting_fault(folder, f"`identity.jwt`: {error}", "identity", "jwt") from None
 
 
 def _check_kinds(claims: Claims, key: str, settings: Settings, folder: Path) -> None:
     if settings.governs == "mcp-only":
-        if idle := [name for name in ("interactive", "service") if getattr(claims, name)]:
-            cause = f"under `governs: mcp-only` every credential is delegated, so `{idle[0]}` has no effect; remove one"
-            raise setting_fault(folder, cause, "identity", key, idle[0])
+        unused = [name for name in ("interactive", "service") if getattr(claims, name)]
+        if unused:
+            cause = (
+                f"under `governs: mcp-only` every credential is delegated, so `{unused[0]}` has no effect; remove one"
+            )
+            raise setting_fault(folder, cause, "identity", key, unused[0])
     elif claims.interactive is None:
         cause = (
             "nothing tells a delegated credential from a person's own sign-in; say which is which with "

@@ -1,4 +1,4 @@
-"""An issuer's published keys, kept fresh by a bounded number of fetches."""
+"""Keeps an issuer's published keys fresh, with a bounded number of fetches."""
 
 import asyncio
 import logging
@@ -10,9 +10,12 @@ import orjson
 
 from broker.egress import Egress, EgressError
 
-FRESH_FOR = 300.0  # seconds until a withdrawn key stops working
-USABLE_FOR = 3600.0  # the same, while the issuer cannot be reached
-PAUSE = 5.0  # between tries after a failure, and between the fetches that unknown keys cause
+# A key that the issuer has withdrawn stops working after this many seconds.
+FRESH_FOR = 300.0
+# While the issuer cannot be reached, the last keys stay in use for this many seconds.
+USABLE_FOR = 3600.0
+# This many seconds pass between tries after a failure, and between the fetches that unknown keys cause.
+PAUSE = 5.0
 MAX_KEYS = 100
 
 logger = logging.getLogger(__name__)
@@ -20,7 +23,7 @@ Key = TypeVar("Key")
 
 
 class KeysUnavailableError(Exception):
-    """No token can be judged, since the issuer's keys cannot be had."""
+    """No token can be verified, because the issuer's keys cannot be fetched."""
 
 
 class KeySet(Generic[Key]):
@@ -29,7 +32,10 @@ class KeySet(Generic[Key]):
     def __init__(
         self, url: str, build: Callable[[Mapping[str, Any]], Key], egress: Egress, clock: Callable[[], float]
     ) -> None:
-        self._url, self._build, self._egress, self._clock = url, build, egress, clock
+        self._url = url
+        self._build = build
+        self._egress = egress
+        self._clock = clock
         self._keys: list[Key] = []
         self._problem = "none has been fetched"
         self._fetched = self._failed = self._forced = -math.inf
@@ -39,7 +45,7 @@ class KeySet(Generic[Key]):
         """Whether a current key fits. If none does, the issuer may have rotated, and is asked again."""
         fresh = self._within(self._fetched, FRESH_FOR)
         # During an outage one caller waits for each new try, and the others carry on with the keys in hand.
-        if not fresh and not (self._fetching and self._failed > self._fetched and self._usable()):
+        if not fresh and not self._can_skip_waiting():
             await self._refresh()
         if any(map(fits, self._usable())):
             return True
@@ -51,11 +57,16 @@ class KeySet(Generic[Key]):
             raise KeysUnavailableError(f"the issuer's keys are unavailable: {self._problem}")
         return False
 
+    def _can_skip_waiting(self) -> bool:
+        is_retrying = self._fetching is not None and self._failed > self._fetched
+        return is_retrying and bool(self._usable())
+
     def _usable(self) -> list[Key]:
         return self._keys if self._within(self._fetched, USABLE_FOR) else []
 
     def _within(self, moment: float, seconds: float) -> bool:
-        return 0 <= self._clock() - moment < seconds  # a clock set back must not prolong a key's life
+        # The lower bound keeps a clock that was set back from prolonging a key's life.
+        return 0 <= self._clock() - moment < seconds
 
     def _may_force(self) -> bool:
         if self._within(self._forced, PAUSE):
@@ -67,14 +78,17 @@ class KeySet(Generic[Key]):
         if not self._fetching and not self._within(self._failed, PAUSE):
             self._fetching = asyncio.create_task(self._fetch())
         if self._fetching:
-            await asyncio.shield(self._fetching)  # shared, so one caller's leaving must not cancel it
+            # Callers share the fetch, so one that leaves must not cancel it.
+            await asyncio.shield(self._fetching)
 
     async def _fetch(self) -> None:
         try:
             self._keys = self._build_all(await self._download())
-            self._fetched, self._problem = self._clock(), "the key set holds no usable signing key"
+            self._fetched = self._clock()
+            self._problem = "the key set holds no usable signing key"
         except (EgressError, ValueError) as error:
-            self._failed, self._problem = self._clock(), str(error)
+            self._failed = self._clock()
+            self._problem = str(error)
             logger.warning("Could not fetch the issuer's keys: %s", error)
         finally:
             self._fetching = None

@@ -1,4 +1,4 @@
-"""Verifies JSON Web Tokens. The only module that touches python-jose."""
+"""Verifies JSON Web Tokens. No other module uses python-jose."""
 
 import re
 import time
@@ -24,7 +24,8 @@ from broker.identity.jwks import KeySet, KeysUnavailableError
 __all__ = ["KeysUnavailableError", "Verifier"]
 
 MAX_TOKEN_LENGTH = 16_384
-CLOCK_SKEW = 60  # seconds by which the issuer's clock may run ahead; expiry gets no such grace
+# The issuer's clock may run ahead by this many seconds. Expiry gets no such grace.
+CLOCK_SKEW = 60
 
 _COMPACT = re.compile(r"([\w-]+)\.([\w-]+)\.[\w-]+", re.ASCII)
 _HMAC = ("HS256", "HS384", "HS512")
@@ -43,7 +44,9 @@ class _Key:
     id: str | None = None
 
     def signed(self, token: str, header: Mapping[str, Any]) -> bool:
-        if header["alg"] != self.algorithm or (self.id is not None and header.get("kid", self.id) != self.id):
+        if header["alg"] != self.algorithm:
+            return False
+        if self.id is not None and header.get("kid", self.id) != self.id:
             return False
         try:
             jws.verify(token, self.material, [self.algorithm])
@@ -74,7 +77,9 @@ class Verifier:
             raise ValueError("a JWT issuer and audience are both required")
         if algorithm not in (None, *_ALGORITHMS):
             raise ValueError(f"the algorithm must be one of {', '.join(_ALGORITHMS)}")
-        self._issuer, self._audience, self._clock = issuer, audience, clock
+        self._issuer = issuer
+        self._audience = audience
+        self._clock = clock
         self._keys: _Key | KeySet[_Key]
         match jwks_url, public_key, secret:
             case str(url), None, None:
@@ -89,19 +94,29 @@ class Verifier:
                 raise ValueError("give exactly one of jwks_url, public_key and secret")
 
     async def verify(self, token: str) -> dict[str, Any] | None:
-        """The claims of a good token, else None. Raises KeysUnavailableError if there is no key to judge it by."""
-        match _parse(token):
-            # Claims come first, so that a token meant for someone else causes no fetch.
-            case {"alg": str(algorithm)} as header, dict(claims) if algorithm in _ALGORITHMS and self._accepts(claims):
-                if "crit" not in header and await self._signed(token, header):
-                    return claims
+        """Returns the claims of a valid token, or None.
+
+        Raises KeysUnavailableError if there is no key to check it with.
+        """
+        parsed = _parse(token)
+        if parsed is None:
+            return None
+        header, claims = parsed
+        if not isinstance(header, dict) or not isinstance(claims, dict):
+            return None
+        if header.get("alg") not in _ALGORITHMS or "crit" in header:
+            return None
+        # The claims are checked first, so that a token meant for someone else causes no fetch of keys.
+        if self._accepts(claims) and await self._signed(token, header):
+            return claims
         return None
 
     def claimed_in(self, text: str) -> Iterator[dict[str, Any]]:
-        """The unverified claims of whatever in `text` a laxer reader might take for a token that is meant for us."""
+        """Yields the unverified claims of anything in `text` that a laxer library might take for one of our tokens."""
         for part in unquote(text).split(".")[1:-1]:
             with suppress(ValueError):
-                if isinstance(claims := orjson.loads(base64url_decode(part.encode())), dict) and self._ours(claims):
+                claims = orjson.loads(base64url_decode(part.encode()))
+                if isinstance(claims, dict) and self._ours(claims):
                     yield claims
 
     def _ours(self, claims: Mapping[str, Any]) -> bool:
@@ -115,9 +130,15 @@ class Verifier:
         return header["alg"] not in _HMAC and await self._keys.any(lambda key: key.signed(token, header))
 
     def _accepts(self, claims: Mapping[str, Any]) -> bool:
-        """python-jose's own checks pass missing claims and times written as text, and read only the system clock."""
+        """Checks the claims.
+
+        python-jose's own checks are not used, because they pass missing claims and times written as text, and read only
+        the system clock.
+        """
         subject = claims.get("sub")
-        expires, starts, now = claims.get("exp"), claims.get("nbf", 0), self._clock()
+        expires = claims.get("exp")
+        starts = claims.get("nbf", 0)
+        now = self._clock()
         return (
             self._ours(claims)
             and isinstance(subject, str)
@@ -129,8 +150,11 @@ class Verifier:
 
 
 def _parse(token: str) -> list[Any] | None:
-    """The header and the claims, neither yet to be trusted."""
-    if len(token) <= MAX_TOKEN_LENGTH and (parts := _COMPACT.fullmatch(token)):
+    """Returns the header and the claims, neither of which has been verified."""
+    if len(token) > MAX_TOKEN_LENGTH:
+        return None
+    parts = _COMPACT.fullmatch(token)
+    if parts:
         with suppress(ValueError):
             return [orjson.loads(base64url_decode(part.encode())) for part in parts.groups()]
     return None
@@ -139,7 +163,8 @@ def _parse(token: str) -> list[Any] | None:
 def _from_secret(secret: bytes, algorithm: str) -> _Key:
     if algorithm not in _HMAC:
         raise ValueError(f"{algorithm} needs a public key, not a secret")
-    if len(secret) < (least := int(algorithm[2:]) // 8):
+    least = int(algorithm.removeprefix("HS")) // 8
+    if len(secret) < least:
         raise ValueError(f"a secret for {algorithm} needs at least {least} bytes")
     if _is_public_key(secret):
         raise ValueError("the secret is a public key, with which anyone could sign; give it as public_key")
@@ -150,7 +175,7 @@ def _from_secret(secret: bytes, algorithm: str) -> _Key:
 
 
 def _is_public_key(secret: bytes) -> bool:
-    """As DER, bare or in base64, which is how some issuers display theirs."""
+    """Whether the secret is a public key in DER form, either raw or in base64 as some issuers display theirs."""
     for decode in bytes, base64url_decode:
         with suppress(ValueError, UnsupportedAlgorithm):
             load_der_public_key(decode(secret))
@@ -160,7 +185,8 @@ def _is_public_key(secret: bytes) -> bool:
 
 def _from_pem(pem: bytes, algorithm: str | None) -> _Key:
     try:
-        key = x509.load_pem_x509_certificate(pem).public_key() if b"CERTIFICATE" in pem else load_pem_public_key(pem)
+        is_certificate = b"CERTIFICATE" in pem
+        key = x509.load_pem_x509_certificate(pem).public_key() if is_certificate else load_pem_public_key(pem)
     except (ValueError, UnsupportedAlgorithm):
         raise ValueError("public_key is not a public key or certificate in PEM form") from None
     return _from_public(key, algorithm)
@@ -172,8 +198,13 @@ def _from_jwk(published: Mapping[str, Any], default: str | None) -> _Key:
     try:
         if "verify" not in published.get("key_ops", ["verify"]):
             raise ValueError("it is not for verifying")
-        implied = _JWK_CURVES[published["crv"]] if "crv" in published else default or "RS256"
-        parsed: Any = jwk.construct(dict(published), implied if "crv" in published else "RS256")
+        parsed: Any
+        if "crv" in published:
+            implied = _JWK_CURVES[published["crv"]]
+            parsed = jwk.construct(dict(published), implied)
+        else:
+            implied = default or "RS256"
+            parsed = jwk.construct(dict(published), "RS256")
     except (JOSEError, AttributeError, KeyError, TypeError):
         raise ValueError("it is not a well-formed RSA, P-256, P-384 or P-521 key") from None
     return _from_public(parsed.prepared_key, published.get("alg", implied), published.get("kid"))

@@ -21,7 +21,7 @@ from broker.config.identity import Credentials
 from broker.core.outcome import Refusal
 from broker.identity.presented import presented
 
-# A credential of this length is found even where other text runs into its start, by a digest of its end.
+# A credential of at least this length is found by a digest of its end, even where other text runs into its start.
 _TAIL = 16
 # A shorter one could be an ordinary word or number, so it counts only under a name that suggests a credential.
 _UNMISTAKABLE = 8
@@ -35,7 +35,7 @@ _TO_WORDS = bytes.maketrans(
 )
 _BASE64URL = string.ascii_uppercase + string.ascii_lowercase + string.digits + "-_"
 _JWT = re.compile(r"([\w-]+)\.([\w-]+)\.", re.ASCII)
-# The lengths of a SHA-1, a SHA-256 and a SHA-512 signature in base64.
+# These are the lengths of a SHA-1, a SHA-256 and a SHA-512 signature in base64.
 _SIGNATURE = re.compile(r"[.:]([\w-]{27}|[\w-]{43}|[\w-]{86})$", re.ASCII)
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|u00([0-9a-fA-F]{2}))")
 _BASIC = re.compile(rb"basic[ \t+]+([^,;&]+)", re.IGNORECASE)
@@ -44,7 +44,7 @@ _CREDENTIAL_PAIR = re.compile(rb"(?:token|key|auth|session|secret|protocol)[\w-]
 
 
 class Mark(NamedTuple):
-    """What is kept of one spelling of a credential. One with no `tail` is matched only as whole words."""
+    """The digests that are kept of one spelling of a credential. A mark with no `tail` matches only whole words."""
 
     digest: str
     length: int
@@ -52,11 +52,16 @@ class Mark(NamedTuple):
 
 
 def marks_of(token: str) -> list[Mark]:
-    """The first stands for the credential. There are none for a token with no letter or digit."""
+    """Returns a mark for each spelling of a token.
+
+    The first identifies the credential. A token with no letter or digit has no marks.
+    """
     *_, plain = _decodings(token.encode())
     token = plain.decode("latin-1")
-    if claims := jwt_parts(token):
-        # A signature can be rewritten and stay valid. Many tokens end their claims alike, so the end is no guide.
+    claims = jwt_parts(token)
+    if claims:
+        # A JWT is known by its claims, because a signature can be rewritten and stay valid. Its mark has no tail,
+        # because the claims of many tokens end alike.
         text = _letters(claims[0])
         return [Mark(_digest(text).hex(), len(text), None)]
     marks = []
@@ -67,7 +72,7 @@ def marks_of(token: str) -> list[Mark]:
 
 
 def jwt_parts(token: str) -> tuple[str, dict[str, object]] | None:
-    """A JWT's claims, as written and as read. Nothing is verified."""
+    """Returns a JWT's claims both as encoded text and as a mapping, or None if it is no JWT. Nothing is verified."""
     parts = _JWT.match(token)
     if parts is None:
         return None
@@ -102,7 +107,10 @@ class MarkIndex:
             self._tiny_lengths.add(mark.length)
 
     def find(self, scope: Scope) -> set[str]:
-        """The ids of the marks in the path, the query and the headers. Raises Refusal if those are too large."""
+        """Returns the ids of the marks in the path, the query and the headers.
+
+        Raises Refusal if those are too large.
+        """
         found: set[str] = set()
         if not self._ids:
             return found
@@ -111,7 +119,8 @@ class MarkIndex:
             hashed += len(candidate)
             if hashed > _MAX_HASHED:
                 raise _too_large()
-            if id := self._ids.get(_digest(candidate)):
+            id = self._ids.get(_digest(candidate))
+            if id:
                 found.add(id)
         return found
 
@@ -149,7 +158,10 @@ class MarkIndex:
 
 
 def _equivalents(token: str) -> list[str]:
-    """The last character of a signature in base64 has spare bits, which decoders ignore."""
+    """Returns every spelling of a signed token.
+
+    The last character of a signature in base64 has spare bits, which decoders ignore.
+    """
     signature = _SIGNATURE.search(token)
     if signature is None:
         return [token]
@@ -159,7 +171,7 @@ def _equivalents(token: str) -> list[str]:
 
 
 def _spellings(name: bytes, value: bytes) -> Iterator[bytes]:
-    """The value, and whatever a product might decode it to."""
+    """Yields the value, and whatever a product might decode it to."""
     for text in _decodings(value):
         yield text
         encoded = _BASIC.findall(text)
@@ -172,7 +184,7 @@ def _spellings(name: bytes, value: bytes) -> Iterator[bytes]:
 
 
 def _decodings(text: bytes) -> Iterator[bytes]:
-    """The text, and then with each layer of percent, cookie and JSON escapes undone."""
+    """Yields the text, and then the text with each further layer of percent, cookie and JSON escapes undone."""
     yield text
     for _ in range(_DECODING_ROUNDS):
         if b"%" not in text and b"\\" not in text:
@@ -202,8 +214,9 @@ def _letters(token: str) -> bytes:
 
 
 def _phrases(words: list[bytes], lengths: set[int]) -> set[bytes]:
-    """Each run of whole words that has one of the lengths."""
-    letters, edges = b"".join(words), {0, *accumulate(map(len, words))}
+    """Returns each run of whole words that has one of the lengths."""
+    letters = b"".join(words)
+    edges = {0, *accumulate(map(len, words))}
     return {letters[start : start + length] for length in lengths for start in edges if start + length in edges}
 
 
@@ -212,7 +225,7 @@ def _digest(text: bytes) -> bytes:
 
 
 def _tail_digest(text: bytes) -> bytes:
-    """Too short to confirm a guess at a part of a credential."""
+    """Returns a digest that is too short to confirm a guess at the end of a credential."""
     return hashlib.blake2s(text).digest()[:4]
 
 

@@ -1,4 +1,4 @@
-"""The credentials that a request carries, in each place where the product takes one."""
+"""Reads the credentials of a request from each place where the product takes one."""
 
 import base64
 import re
@@ -20,7 +20,7 @@ _PASSWORD_NAME = re.compile(r"passw|passphrase|pwd|pass$", re.IGNORECASE)
 
 
 class Presented(NamedTuple):
-    """`value` still has any scheme, such as `Bearer`, before it."""
+    """A credential as the request carries it. `value` still starts with its scheme, such as `Bearer`, if it has one."""
 
     place: Literal["header", "cookie", "query"]
     name: str
@@ -28,7 +28,10 @@ class Presented(NamedTuple):
 
 
 def credential_lines(scope: Scope, places: Credentials) -> list[tuple[bytes, bytes]]:
-    """Every header that the product might read one from: repeats, and spellings that WSGI takes for the same."""
+    """Returns every header that the product might read a credential from.
+
+    That includes repeated headers, and spellings with underscores, which WSGI does not tell from dashes.
+    """
     names = places.header_spellings
     if len(names) == 1 and not places.cookies:
         return [line for line in scope["headers"] if line[0] == b"authorization"]
@@ -56,12 +59,15 @@ def presented_in(scope: Scope, places: Credentials) -> Iterator[Presented]:
 
 
 def presented(scope: Scope, places: Credentials) -> list[str]:
-    """Each value, with any scheme such as `Bearer` still before it."""
+    """Returns the value of each credential, still with its scheme, such as `Bearer`."""
     return [each.value for each in presented_in(scope, places)]
 
 
 def sole_bearer_token(scope: Scope, places: Credentials) -> str | None:
-    """The token of a request whose one credential is a plain Bearer token. Most are so, and need no more parsing."""
+    """Returns the token if a plain Bearer token is the request's only credential.
+
+    Most requests are like that, and need no more parsing.
+    """
     lines = credential_lines(scope, places)
     if len(lines) != 1 or lines[0][0] != b"authorization" or (places.query and scope["query_string"]):
         return None
@@ -70,11 +76,12 @@ def sole_bearer_token(scope: Scope, places: Credentials) -> str | None:
 
 
 def is_password(each: Presented) -> bool:
-    """Whether the value is a password, or is made from one. That could be guessed from its digest."""
+    """Whether the value is a password or is made from one. Such a value could be guessed from its digest."""
     return scheme_of(each.value) in ("basic", "digest") or _PASSWORD_NAME.search(each.name) is not None
 
 
 def token_in(value: str) -> str:
+    """Returns the last word of a value, which is the token without its scheme."""
     return "".join(value.split()[-1:])
 
 
@@ -87,7 +94,7 @@ def scheme_of(value: str) -> str:
 
 
 def basic_pair(value: str) -> tuple[str, str] | None:
-    """The user name and the password, if the value is a Basic credential that can be decoded."""
+    """Returns the user name and the password, if the value is a Basic credential that can be decoded."""
     if scheme_of(value) != "basic":
         return None
     try:
@@ -99,7 +106,7 @@ def basic_pair(value: str) -> tuple[str, str] | None:
 
 
 def basic_key(value: str) -> str | None:
-    """The key of a Basic credential that has no password."""
+    """Returns the key of a Basic credential that has no real password."""
     pair = basic_pair(value)
     if pair and pair[1] in _NO_PASSWORD:
         return pair[0]
@@ -107,7 +114,7 @@ def basic_key(value: str) -> str | None:
 
 
 def credential_values(scope: Scope, places: Credentials) -> list[str]:
-    """The secret texts of a request: each token without its scheme, and what it decodes to."""
+    """Returns the secret texts of a request, which are each token without its scheme, and what it decodes to."""
     token = sole_bearer_token(scope, places)
     if token:
         return [token]
@@ -115,6 +122,7 @@ def credential_values(scope: Scope, places: Credentials) -> list[str]:
     for value in presented(scope, places):
         token = token_in(value)
         secrets += [token, unquote(token)]
-        if pair := basic_pair(value):
+        pair = basic_pair(value)
+        if pair:
             secrets.append(basic_key(value) or pair[1])
     return [secret for secret in dict.fromkeys(secrets) if secret]

@@ -1,4 +1,7 @@
-"""The credentials that MCP has accepted: stored as digests, and copied into every replica's memory."""
+"""Remembers the credentials that MCP has accepted.
+
+Their digests are stored, and each replica keeps a copy in memory.
+"""
 
 import asyncio
 import logging
@@ -26,7 +29,7 @@ log = logging.getLogger("broker")
 Identify = Callable[[Scope], Awaitable[Actor | None]]
 
 _FOLLOW_EVERY = 0.5
-# So often a credential's use is noted again, and memory is cleared of those that have made way for others.
+# At this interval a credential's use is recorded again, and the credentials that were dropped are cleared from memory.
 _RENEW_EVERY = 3600
 _MAX_CANDIDATES = 8
 _MAX_HANDLED = 50_000
@@ -38,29 +41,41 @@ class RememberedCredentials:
     def __init__(
         self, identity: Identity, database: Database, background: Background, clock: Callable[[], float]
     ) -> None:
-        self._places, self._most = identity.credentials, identity.remembered_per_subject
-        self._database, self._clock = database, clock
+        self._places = identity.credentials
+        self._most = identity.remembered_per_subject
+        self._database = database
+        self._clock = clock
         self._index = MarkIndex(self._places)
         self._owners: dict[str, tuple[str, str]] = {}
         self._counter = Counter()
         self._handled: dict[int, float] = {}
         """When each set of presented values was last dealt with, by a hash that is keyed for this process."""
         self._updating = asyncio.Lock()
-        self._is_behind = self._has_warned = False
+        self._is_behind = False
+        self._has_warned = False
         background.every(_FOLLOW_EVERY, self._follow)
         background.every(_RENEW_EVERY, self.load)
 
     def owners_in(self, scope: Scope) -> set[tuple[str, str]]:
-        """Whose remembered credentials a request carries. This reads only memory. Raises Refusal for a huge request."""
+        """Returns the owners of the remembered credentials in a request.
+
+        It reads only memory, and raises Refusal if the request is too large to search.
+        """
         return {self._owners[id] for id in self._index.find(scope)}
 
     async def remember(self, scope: Scope, actor: Actor, identify: Identify) -> None:
-        """Store each token of `actor`'s request that authenticates alone. Raises StoreDown, or Refusal at the bound."""
+        """Stores each token in the request that authenticates alone.
+
+        Raises StoreDown, or Refusal if the actor has too many credentials.
+        """
         values = sole_bearer_token(scope, self._places) or tuple(presented(scope, self._places))
-        presentation, now = hash((actor.key, values)), self._clock()
+        presentation = hash((actor.key, values))
+        now = self._clock()
         if now < self._handled.get(presentation, 0) + _RENEW_EVERY:
             return
-        is_browser, has_token, is_settled = header(scope["headers"], b"origin") is not None, False, True
+        is_browser = header(scope["headers"], b"origin") is not None
+        has_token = False
+        is_settled = True
         candidates = list(islice(candidates_in(scope, self._places), _MAX_CANDIDATES))
         for candidate in candidates:
             # A browser adds the person's own cookie unasked, and that was never handed to an assistant.
@@ -68,7 +83,7 @@ class RememberedCredentials:
                 continue
             try:
                 has_token |= await self._remember_one(scope, candidate, identify)
-            except _NoAnswer as failure:
+            except _AuthenticateFailed as failure:
                 # Products often raise at a value that is no credential, which must not shut out the token beside it.
                 if len(candidates) == 1:
                     raise failure.cause from None
@@ -82,7 +97,7 @@ class RememberedCredentials:
             self._handled[presentation] = now
 
     async def load(self) -> None:
-        """Read them all afresh."""
+        """Reads all the stored credentials afresh."""
         await self._update(afresh=True)
 
     async def _remember_one(self, scope: Scope, candidate: Candidate, identify: Identify) -> bool:
@@ -95,37 +110,52 @@ class RememberedCredentials:
         try:
             await self._store(self._row(candidate.token, marks, owner))
         except StoreDown:
-            # For one that is stored already, only the time of its last use is lost.
+            # If the credential is stored already, only the time of its last use is lost.
             if marks[0].digest not in self._owners:
                 raise
         return True
 
     async def _owner_of(self, scope: Scope, candidate: Candidate, identify: Identify, *, is_new: bool) -> Actor | None:
-        """Whom the token alone stands for, if it is a delegated one."""
+        """Returns the actor that the token alone stands for, if it is a delegated credential."""
         try:
             owner = await identify(candidate.alone(scope, self._places, candidate.token))
         except Refusal:
             return None
         except Exception as error:
-            raise _NoAnswer(error) from None
+            raise _AuthenticateFailed(error) from None
         if owner is None or not owner.delegated:
             return None
         if not is_new:
             return owner
-        # If any text would do, as for a product's guest, someone could plant a value that every request carries.
+        # A product may take any text as its guest's credential. Someone could then have a value remembered that every
+        # request carries, so random text must not give the same actor.
         try:
             anyone = await identify(candidate.alone(scope, self._places, secrets.token_hex(16)))
         except Exception:
             return owner
-        return None if anyone and anyone.key == owner.key else owner
+        if anyone and anyone.key == owner.key:
+            return None
+        return owner
 
     def _row(self, token: str, marks: list[Mark], owner: Actor) -> Credential:
-        now, jwt, expires_at = self._clock(), jwt_parts(token), None
+        now = self._clock()
+        expires_at = None
+        jwt = jwt_parts(token)
         expiry = jwt[1].get("exp") if jwt else None
         if isinstance(expiry, int | float):
             expires_at = float(expiry) + _EXPIRY_GRACE
         written = orjson.dumps([tuple(mark) for mark in marks]).decode()
-        return Credential(marks[0].digest, written, *owner.key, owner.connection, owner.client, now, now, expires_at)
+        return Credential(
+            id=marks[0].digest,
+            marks=written,
+            tenant=owner.tenant,
+            subject=owner.subject,
+            connection=owner.connection,
+            client=owner.client,
+            created_at=now,
+            seen_at=now,
+            expires_at=expires_at,
+        )
 
     async def _store(self, row: Credential) -> None:
         if not await self._database.write(partial(credentials.keep, new=row, most=self._most)):
@@ -164,11 +194,12 @@ class RememberedCredentials:
         owners: dict[str, tuple[str, str]] = {}
         rows = await self._database.read(partial(credentials.since, version=0))
         await asyncio.to_thread(_add, rows, index, owners)
-        self._index, self._owners = index, owners
+        self._index = index
+        self._owners = owners
         self._handled.clear()
 
 
-class _NoAnswer(Exception):
+class _AuthenticateFailed(Exception):
     """`authenticate` raised when it was shown one value alone."""
 
     def __init__(self, cause: Exception) -> None:

@@ -1,7 +1,7 @@
-"""Knows a caller by a JSON Web Token."""
+"""Recognizes a caller by a JSON Web Token."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from starlette.requests import HTTPConnection
 
@@ -13,16 +13,17 @@ from broker.identity.claims import actor_of, fingerprint, is_delegated
 from broker.identity.jwt import Verifier
 from broker.identity.presented import presented, token_in
 
-# RFC 9068, OpenID Connect, Okta and Microsoft Entra each have a name for it.
+# RFC 9068, OpenID Connect, Okta and Microsoft Entra each have their own name for the claim that names the client.
 _CLIENT_CLAIMS = ("client_id", "azp", "cid", "appid")
 _MAX_TOKENS = 4
 
 
 class SignedTokens:
-    """An `authenticate`. Raises ValueError for a key that is missing or unfit."""
+    """The `authenticate` function for `identity.jwt`. Building one raises ValueError if its key is missing or unfit."""
 
     def __init__(self, jwt: JwtSettings, places: Credentials, clock: Callable[[], float]) -> None:
-        self._jwt, self._places = jwt, places
+        self._jwt = jwt
+        self._places = places
         secret = None if jwt.secret_env is None else os.environ.get(jwt.secret_env)
         if jwt.secret_env is not None and not secret:
             # Its value is left out, in case the secret itself was written there.
@@ -42,25 +43,43 @@ class SignedTokens:
         tokens = set(map(token_in, values))
         if len(tokens) > _MAX_TOKENS:
             raise Refusal("unauthenticated", f"The request carries more than {_MAX_TOKENS} credentials.", 401)
-        known = {token: actor for token in tokens if (actor := await self._actor(token))}
-        # Libraries forgive padding, stray characters and a recent expiry, so the product might honour what we do not.
-        unread = (
-            value.rstrip().removesuffix(token_in(value)) if token_in(value) in known else value for value in values
-        )
-        if any(is_delegated(self._jwt, claims) for text in unread for claims in self._verifier.claimed_in(text)):
-            raise Refusal("unauthenticated", "The request carries a delegated token that is not valid.", 401)
+        known = {}
+        for token in tokens:
+            actor = await self._actor(token)
+            if actor:
+                known[token] = actor
+        self._refuse_invalid_delegated_tokens(values, known)
         # The product may read any one of them, so a sign-in beside a delegated token does not lift the gate.
-        actors = {actor for actor in known.values() if actor.delegated} or set(known.values())
-        if len(actors) > 1 or len({actor.key for actor in known.values()}) > 1:
+        delegated = {actor for actor in known.values() if actor.delegated}
+        actors = delegated or set(known.values())
+        owners = {actor.key for actor in known.values()}
+        if len(actors) > 1 or len(owners) > 1:
             raise Refusal("unauthenticated", "The request carries the credentials of two different callers.", 401)
-        actor, authorization = next(iter(actors), None), header(connection.scope["headers"], b"authorization")
-        unknown_bearer = (authorization or "").lower().startswith("bearer") and token_in(
-            authorization or ""
-        ) not in known
-        return None if unknown_bearer else actor
+        authorization = header(connection.scope["headers"], b"authorization") or ""
+        if authorization.lower().startswith("bearer") and token_in(authorization) not in known:
+            return None
+        return next(iter(actors), None)
+
+    def _refuse_invalid_delegated_tokens(self, values: set[str], known: dict[str, Actor]) -> None:
+        """The product's library may forgive padding, stray characters or a recent expiry, and honour such a token."""
+        for value in values:
+            token = token_in(value)
+            unverified = value.rstrip().removesuffix(token) if token in known else value
+            for claims in self._verifier.claimed_in(unverified):
+                if is_delegated(self._jwt, claims):
+                    raise Refusal("unauthenticated", "The request carries a delegated token that is not valid.", 401)
 
     async def _actor(self, token: str) -> Actor | None:
-        if (claims := await self._verifier.verify(token)) is None:
+        claims = await self._verifier.verify(token)
+        if claims is None:
             return None
-        client = next((value for name in _CLIENT_CLAIMS if isinstance(value := claims.get(name), str) and value), "")
+        client = _client_in(claims)
         return actor_of(self._jwt, claims, connection=client or fingerprint([token]), client=client)
+
+
+def _client_in(claims: Mapping[str, object]) -> str:
+    for name in _CLIENT_CLAIMS:
+        client = claims.get(name)
+        if client and isinstance(client, str):
+            return client
+    return ""

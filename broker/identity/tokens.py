@@ -1,4 +1,4 @@
-"""User tokens: delegated credentials that a signed-in person mints, narrows and revokes."""
+"""Issues and recognizes user tokens, which are delegated credentials that a signed-in person mints and revokes."""
 
 import hashlib
 import secrets
@@ -49,11 +49,13 @@ class UserTokens:
         clock: Callable[[], float],
         abilities: Callable[[], frozenset[str]],
     ) -> None:
-        self._settings, self._database, self._clock = settings.user_tokens, database, clock
+        self._settings = settings.user_tokens
+        self._database = database
+        self._clock = clock
         self.abilities = abilities
-        """Those that a token may be given."""
+        """Returns the abilities that a token may be given."""
         self.audience = f"{settings.url or ''}{settings.mcp_endpoint}"
-        """The one resource here. A token that was issued for another, as by a copy of this database, is unknown."""
+        """The address of this MCP server. A token for another, as from a copy of this database, is not recognized."""
         self._uses: dict[str, dict[str, object]] = {}
         background.every(1, self.save_uses)
         background.every(3600, lambda: database.write(partial(tokens.prune, before=clock() - settings.retention.audit)))
@@ -68,12 +70,13 @@ class UserTokens:
     def draft(
         self, actor: Actor, *, name: str, abilities: Iterable[str], expires: timedelta | None
     ) -> tuple[Token, Minted]:
-        """A token and its row, for a caller that stores it in a transaction of its own."""
+        """Returns a new token and its row, for a caller that stores the row in a transaction of its own."""
         if not self._settings.enabled:
             raise Refusal("tokens_disabled", "User tokens are off; set `user_tokens: {enabled: true}` in broker.yaml.")
         if not actor.in_person:
             raise Refusal("non_delegable", "Only the person, signed in, can mint a token.")
-        wanted, known = sorted(set(abilities)), self.abilities()
+        wanted = sorted(set(abilities))
+        known = self.abilities()
         for ability in wanted:
             if ability not in known:
                 raise BadArguments(f"There is no ability `{ability[:64]}`{did_you_mean(ability[:64], known) or '.'}")
@@ -82,27 +85,48 @@ class UserTokens:
             raise BadArguments(f"A token can last at most {self._settings.max_expires / 86400:g} days, and not zero.")
         if not 0 < len(name.strip()) <= 100 or not name.isprintable():
             raise BadArguments("A token's name is one line of 1 to 100 characters.")
-        now, secret = self._clock(), PREFIX + secrets.token_urlsafe(32)
+        now = self._clock()
+        secret = PREFIX + secrets.token_urlsafe(32)
         id = new_id("tok", now)
-        row = Token(id, hash_of(secret), *actor.key, id, name.strip(), " ".join(wanted), None, now, now + life)
+        row = Token(
+            id=id,
+            hash=hash_of(secret),
+            tenant=actor.tenant,
+            subject=actor.subject,
+            connection=id,
+            name=name.strip(),
+            abilities=" ".join(wanted),
+            audience=None,
+            created_at=now,
+            expires_at=now + life,
+        )
         return row, Minted(id, secret, row.expires_at)
 
     async def revoke(self, actor: Actor, id: str) -> bool:
-        """Holds from the next call. False if the actor has no such token, or it was revoked already."""
+        """Revokes a token from its next call on.
+
+        Returns False if the actor has no such token, or it was revoked already.
+        """
         work = partial(tokens.revoke, actor=actor.key, connection=id, now=self._clock())
         return is_id(id) and await self._database.write(work)
 
     async def of(self, actor: Actor) -> list[Token]:
-        """One for each connection, newest first, with the last use of any token that was issued under it."""
+        """Returns one token for each connection, newest first, with the last use of any token issued under it."""
         await self.save_uses()
         rows = await self._database.read(partial(tokens.of, actor=actor.key))
-        last = {row.connection: row for row in sorted(rows, key=lambda row: row.used_at or 0)}
-        firsts = ((row, last[row.id]) for row in rows if row.id == row.connection)
-        return [row._replace(used_at=use.used_at, used_from=use.used_from, used_by=use.used_by) for row, use in firsts]
+        last_used = {row.connection: row for row in sorted(rows, key=lambda row: row.used_at or 0)}
+        listed = []
+        for row in rows:
+            # The first token of a connection gives the connection its id.
+            if row.id == row.connection:
+                last = last_used[row.connection]
+                listed.append(row._replace(used_at=last.used_at, used_from=last.used_from, used_by=last.used_by))
+        return listed
 
     async def find(self, secret: str, connection: HTTPConnection | None = None) -> Actor | None:
-        """Read from the database on every call. With `connection`, the use is noted."""
-        token, now = await self._database.lookup(partial(tokens.by_hash, hash=hash_of(secret))), self._clock()
+        """Returns the token's actor, from the database on every call. With `connection`, it also records the use."""
+        token = await self._database.lookup(partial(tokens.by_hash, hash=hash_of(secret)))
+        now = self._clock()
         if token is None or token.revoked_at is not None or now >= token.expires_at:
             return None
         if token.audience not in (None, self.audience):
@@ -119,24 +143,30 @@ class UserTokens:
         )
 
     def before(self, authenticate: Callable[[HTTPConnection], Any]) -> Callable[[HTTPConnection], Awaitable[Any]]:
-        """An `authenticate` that knows user tokens, and leaves all else to the host's."""
+        """Returns an `authenticate` that recognizes user tokens, and passes every other request to `authenticate`."""
 
         def either(connection: HTTPConnection) -> Any:
-            scheme, _, secret = (header(connection.scope["headers"], b"authorization") or "").partition(" ")
-            if scheme.lower() == "bearer" and (secret := secret.strip()).startswith(PREFIX):
+            authorization = header(connection.scope["headers"], b"authorization") or ""
+            scheme, _, secret = authorization.partition(" ")
+            secret = secret.strip()
+            if scheme.lower() == "bearer" and secret.startswith(PREFIX):
                 return self.find(secret, connection)
             return authenticate(connection)
 
         return either
 
     def _note_use(self, token: Token, connection: HTTPConnection, now: float) -> None:
-        client, agent = connection.scope.get("client"), header(connection.scope["headers"], b"user-agent")
-        address, agent = client[0] if client else None, agent and agent[:300]
+        client = connection.scope.get("client")
+        address = client[0] if client else None
+        agent = header(connection.scope["headers"], b"user-agent")
+        if agent:
+            agent = agent[:300]
         changed = (address, agent) != (token.used_from, token.used_by) or token.id in self._uses
         if changed or now - (token.used_at or 0) > _USE_PRECISION:
             self._uses[token.id] = {"which": token.id, "now": now, "address": address, "agent": agent}
 
     async def save_uses(self) -> None:
-        if uses := list(self._uses.values()):
+        uses = list(self._uses.values())
+        if uses:
             self._uses = {}
             await self._database.write(partial(tokens.note_uses, uses=uses))

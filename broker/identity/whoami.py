@@ -23,14 +23,20 @@ _ANSWER_BYTES = 2**20
 _SAYS_NOTHING = (405, 408, 429)
 
 
-class WhoAmI:
-    """An `authenticate`. It raises, and so the caller gets 503, whenever the product has not said yes or no."""
+class WhoAmIAuthenticator:
+    """The `authenticate` function for `identity.whoami`.
+
+    It raises whenever the product has said neither yes nor no, and the caller then gets 503.
+    """
 
     def __init__(self, whoami: WhoAmISettings, settings: Settings, product: Product, background: Background) -> None:
-        self._whoami, self._product, self._background = whoami, product, background
-        self._places, self._deadline = settings.identity.credentials, settings.limits.deadline
+        self._whoami = whoami
+        self._product = product
+        self._background = background
+        self._places = settings.identity.credentials
+        self._deadline = settings.limits.deadline
         self._request = request_for(whoami.route)
-        self._told = False
+        self._has_warned = False
 
     async def __call__(self, connection: HTTPConnection) -> Actor | None:
         values = list(presented_in(connection.scope, self._places))
@@ -39,7 +45,8 @@ class WhoAmI:
             return None
         scope = ForwardedContext.of(connection.scope, self._places).scope(self._request)
         scope["scheme"] = scope["scheme"].replace("ws", "http")
-        # As they came, so that this route reads the same credential as the request's own handler will.
+        # The credential headers are sent as they came, so that this route reads the same credential as the request's
+        # own handler will.
         replaced = {name for name, _ in lines}
         scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] not in replaced), *lines]
         reply = await ask(self._product.app, scope, self._background, limit=_ANSWER_BYTES, deadline=self._deadline)
@@ -51,15 +58,17 @@ class WhoAmI:
             return None
         answer = reply.json()
         actor = actor_of(self._whoami, answer, connection=connection_of(values))
-        if actor is None and not self._told and isinstance(answer, dict) and any(answer.values()):
-            self._told, subject = True, self._whoami.subject.text
+        if actor is None and not self._has_warned and isinstance(answer, dict) and any(answer.values()):
+            self._has_warned = True
+            subject = self._whoami.subject.text
             log.warning("The caller is nobody: `%s` finds no subject in an answer with %.200r", subject, list(answer))
         return actor
 
 
 def check_whoami(settings: Settings, folder: Path, product: Product) -> None:
     """Raises PolicyError if the product's router lacks the route."""
-    if (whoami := settings.identity.whoami) is None:
+    whoami = settings.identity.whoami
+    if whoami is None:
         return
     forwarded = ForwardedContext.local(None, settings.url or "http://localhost", {}, settings.identity.credentials)
     if not product.serves(forwarded.scope(request_for(whoami.route))):

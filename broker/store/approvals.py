@@ -1,4 +1,4 @@
-"""Approvals, from the request to their one use."""
+"""Stores each approval, from the request for it to its one use."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,10 @@ KIND = "apr"
 
 
 class Approval(NamedTuple):
-    """`fingerprint` is the digest of the request alone; `binding` adds the connection, the rule and the terms."""
+    """A row of `broker_approvals`.
+
+    `fingerprint` is the digest of the request alone. `binding` also covers the connection, the rule and the terms.
+    """
 
     id: str
     tenant: str
@@ -32,7 +35,9 @@ class Approval(NamedTuple):
     decided_by: str | None = None
 
     def state_at(self, now: float) -> str:
-        return "expired" if self.state in ("pending", "approved") and now >= self.expires_at else self.state
+        if self.state in ("pending", "approved") and now >= self.expires_at:
+            return "expired"
+        return self.state
 
 
 table = table_of(
@@ -50,7 +55,7 @@ _GET = Query(select(table).where(_c.id == bindparam("which")))
 _OPEN = Query(select(_c.id, _c.binding, _c.state).where(owned(table), _open))
 _PRUNE = pruning(table, _c.expires_at, _c.expires_at < bindparam("before"))
 _DECIDE = {
-    # Not from `consumed`, which only a release may undo.
+    # The `_open` condition rules out `consumed`, because only a released operation may give its approval back.
     state: Query(
         table.update()
         .where(_c.id == bindparam("which"), one_of(_c.state, sources(APPROVAL, state)), _open)
@@ -72,13 +77,16 @@ def get(tx: Tx, id: str) -> Approval | None:
 
 
 def request(tx: Tx, new: Approval, cap: int) -> Approval | None:
-    """The open approval with the same binding, else `new`. None if its requester has `cap` pending already."""
+    """Returns the open approval with the same binding, or else stores and returns `new`.
+
+    Returns None if the requester already has `cap` pending approvals.
+    """
     tx.lock(f"approvals {new.tenant} {new.subject}")
-    standing = tx.rows(_OPEN, **owner((new.tenant, new.subject)), now=new.created_at)
-    for id, binding, _ in standing:
+    open_approvals = tx.rows(_OPEN, **owner((new.tenant, new.subject)), now=new.created_at)
+    for id, binding, _ in open_approvals:
         if binding == new.binding:
             return get(tx, id)
-    if sum(state == "pending" for _, _, state in standing) >= cap:
+    if sum(state == "pending" for _, _, state in open_approvals) >= cap:
         return None
     tx.insert(_INSERT, new)
     return new
@@ -97,7 +105,7 @@ def restore(tx: Tx, id: str) -> None:
 
 
 def find(tx: Tx, *, limit: int, live_at: float | None = None, **equal: str) -> list[Approval]:
-    """Newest first."""
+    """Returns the approvals whose fields have the values in `equal`, newest first."""
     query = select(table).filter_by(**equal).order_by(_c.id.desc()).limit(limit)
     if live_at is not None:
         query = query.where(_c.expires_at > live_at)
@@ -105,5 +113,5 @@ def find(tx: Tx, *, limit: int, live_at: float | None = None, **equal: str) -> l
 
 
 def prune(tx: Tx, before: float) -> int:
-    """One batch; returns its size."""
+    """Deletes one batch of expired approvals, and returns its size."""
     return tx.run(_PRUNE, before=before)

@@ -1,4 +1,4 @@
-"""Digests of the credentials that MCP has accepted, and a counter by which replicas follow them."""
+"""Stores digests of the credentials that MCP has accepted, and a counter that tells replicas when they change."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,17 @@ from sqlalchemy import Index, PrimaryKeyConstraint, bindparam, select
 
 from broker.store.sql import Query, Tx, inserting, owned, owner, table_of
 
-# A credential that MCP has accepted this lately is in use, and never makes room for another.
+# A credential that MCP has accepted within this many seconds is in use, and is never dropped to make room.
 IN_USE_FOR = 86400
-# Of a person's credentials that have expired or been replaced, so many are kept.
+# This many of a person's expired or replaced credentials are kept.
 KEPT_AFTER_USE = 32
 
 
 class Credential(NamedTuple):
-    """`marks` is JSON. `expires_at` is known only of a JWT. `version` is the counter's when the row was added."""
+    """A row of `broker_credentials`.
+
+    `marks` is JSON. `expires_at` is known only for a JWT. `version` is the counter's version when the row was added.
+    """
 
     id: str
     marks: str
@@ -28,7 +31,10 @@ class Credential(NamedTuple):
 
 
 class Counter(NamedTuple):
-    """The one row. `version` rises when a credential is added, and `forgotten` when an operator removes any."""
+    """The counter's only row.
+
+    `version` rises with every change, and `forgotten` when an operator removes a credential.
+    """
 
     id: int = 1
     version: int = 0
@@ -62,7 +68,7 @@ def read_counter(tx: Tx) -> Counter:
 
 
 def since(tx: Tx, version: int) -> list[tuple[str, str, str, str]]:
-    """The id, marks, tenant and subject of each that was added after `version`."""
+    """Returns the id, marks, tenant and subject of each credential that was added after `version`."""
     return tx.rows(_SINCE, after=version)
 
 
@@ -72,10 +78,13 @@ def newest(tx: Tx, subject: str | None, limit: int) -> list[Credential]:
 
 
 def keep(tx: Tx, new: Credential, most: int) -> bool:
-    """Add it, or note that it was seen. False if its owner has `most` already, and all are in use."""
+    """Adds the credential, or records that it was seen again.
+
+    Returns False if its owner already has `most` credentials and all of them are in use.
+    """
     if tx.run(_SEEN, which=new.id, now=new.seen_at):
         return True
-    version = _count(tx, forgetting=False)
+    version = _raise_counter(tx, forgetting=False)
     theirs = _of(tx, (new.tenant, new.subject))
     # Another replica may have added it while this one waited for the counter.
     if tx.run(_SEEN, which=new.id, now=new.seen_at):
@@ -89,12 +98,12 @@ def keep(tx: Tx, new: Credential, most: int) -> bool:
 
 
 def forget(tx: Tx, id: str) -> int:
-    _count(tx, forgetting=True)
+    _raise_counter(tx, forgetting=True)
     return tx.run(_DELETE, which=id)
 
 
 def forget_all_of(tx: Tx, actor: tuple[str, str]) -> int:
-    _count(tx, forgetting=True)
+    _raise_counter(tx, forgetting=True)
     return sum(tx.run(_DELETE, which=each.id) for each in _of(tx, actor))
 
 
@@ -102,15 +111,18 @@ def _of(tx: Tx, actor: tuple[str, str]) -> list[Credential]:
     return [Credential._make(row) for row in tx.rows(_OF, **owner(actor))]
 
 
-def _count(tx: Tx, *, forgetting: bool) -> int:
-    """The counter's row stays locked until the commit, so versions become visible in their order."""
+def _raise_counter(tx: Tx, *, forgetting: bool) -> int:
+    """Raises the counter and returns its version.
+
+    The counter's row stays locked until the commit, so versions become visible in order.
+    """
     tx.insert(_START_COUNTER, Counter())
     tx.run(_COUNT, forgetting=int(forgetting))
     return read_counter(tx).version
 
 
 def _to_drop(theirs: list[Credential], new: Credential, most: int) -> list[Credential]:
-    """Which of the same person's credentials, given newest first, make way for `new`."""
+    """Chooses which credentials to drop to make room for `new`. `theirs` has its owner's credentials, newest first."""
     ended, idle = [], []
     for each in theirs:
         is_idle = each.seen_at < new.seen_at - IN_USE_FOR

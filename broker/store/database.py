@@ -1,4 +1,4 @@
-"""The broker's database: SQLite for one machine, PostgreSQL for several."""
+"""Runs reads and writes on the broker's database, which is SQLite for one machine or PostgreSQL for several."""
 
 import asyncio
 import math
@@ -21,9 +21,9 @@ from broker.store.sqlite import Sqlite
 __all__ = ["Database", "StoreDown", "StoreRejected", "parse_url"]
 
 T = TypeVar("T")
-# What a driver raises for a value that it cannot even send.
+# A driver raises these for a value that it cannot even send.
 _UNBINDABLE = (UnicodeEncodeError, OverflowError)
-# A request makes two or three calls, and its handler needs time too.
+# A request makes two or three calls to the database, and its handler needs time too.
 _CALLS_IN_A_DEADLINE = 4
 _LEAST_PATIENCE = 1
 _BULKY_PATIENCE = 60
@@ -48,10 +48,11 @@ def parse_url(text: str) -> URL:
 
 
 class Database:
-    """Opens, and migrates, when it is first used. Work is a function of a `Tx`, and does nothing but query.
+    """The broker's database, which is opened and migrated when it is first used.
 
-    A call has `patience` seconds for the queue, the locks and its statements together, and then raises StoreDown.
-    Work that has not begun to commit by then, or when its caller is cancelled, never does.
+    Each call takes `work`, a function that runs queries on a `Tx` and does nothing else. The call has `patience`
+    seconds for the queue, the locks and its statements together, and then raises StoreDown. Work that has not begun to
+    commit by then, or by the time its caller is cancelled, is never committed.
     """
 
     def __init__(self, url: str, *, deadline: float = 20) -> None:
@@ -64,7 +65,7 @@ class Database:
         self._faults: tuple[type[Exception], ...] = (SQLAlchemyError, OSError, *_UNBINDABLE)
 
     async def lookup(self, work: Callable[[Tx], T]) -> T:
-        """A read of a few rows by an index, which on SQLite is quicker than a thread would be."""
+        """Reads a few rows by an index. On SQLite it runs on the event loop, which is quicker than using a thread."""
         try:
             return await (self._driver or await self._open()).lookup(work, self.patience)
         except self._faults as error:
@@ -77,9 +78,10 @@ class Database:
             raise self._failure(error) from error
 
     async def write(self, work: Callable[[Tx], T], *, bulky: bool = False, patience: float | None = None) -> T:
-        """Durable when it returns. If `work` raises, none of it is kept. It may be run more than once.
+        """Runs `work` in a transaction, which is durable when this returns.
 
-        Work that stores or deletes megabytes is `bulky`. It is kept off the event loop, and has more time.
+        If `work` raises, none of it is kept. It may be run more than once. Pass `bulky` for work that stores or deletes
+        megabytes, so that it stays off the event loop and has more time.
         """
         if patience is None:
             patience = max(self.patience, _BULKY_PATIENCE) if bulky else self.patience
@@ -98,11 +100,12 @@ class Database:
         await self.lookup(lambda tx: tx.row(_VERSION))
 
     def serve_operator(self) -> None:
-        """Lets each call take minutes, for a command that may scan a whole table and holds up no request."""
+        """Lets each call take minutes. An operator's command may scan a whole table, and no request waits for it."""
         self.patience = max(self.patience, _OPERATOR_PATIENCE)
 
     async def close(self) -> None:
-        driver, self._driver = self._driver, None
+        driver = self._driver
+        self._driver = None
         if driver:
             await driver.close()
 
@@ -114,8 +117,9 @@ class Database:
         return self._driver
 
     def _failure(self, error: Exception) -> StoreDown:
-        # Only the first line: the rest can quote a row.
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        # Only the first line is kept, because the rest of the message can quote a row.
+        first_line = str(error).partition("\n")[0]
+        cause = f"{type(error).__name__}: {first_line}"
         if isinstance(error, _UNBINDABLE) or (self._driver and self._driver.rejects(error)):
             return StoreRejected(cause)
         if self._driver and self._driver.is_disk_fault(error):

@@ -1,4 +1,4 @@
-"""How a call to the store fails."""
+"""Defines the errors that a call to the database can raise."""
 
 
 class StoreDown(Exception):

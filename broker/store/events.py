@@ -1,4 +1,4 @@
-"""The audit trail."""
+"""Stores the audit trail."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,7 +12,7 @@ KIND = "ev"
 
 
 class Event(NamedTuple):
-    """One decision. It holds no token, payload, path or query: `route` is the pattern alone."""
+    """One decision of the gate. It holds no token, payload, path or query, and `route` is only the pattern."""
 
     id: str
     at: float
@@ -37,7 +37,7 @@ class Event(NamedTuple):
 
 table = table_of(Event, "broker_events", PrimaryKeyConstraint("id"), Index(None, "subject", "tenant", "id"))
 _c = table.c
-# A commit whose answer was lost is tried again.
+# If the answer to a commit is lost, the same events are added again, so the insert skips those that are there.
 _INSERT = inserting(table, Event._fields, once=True)
 _COUNT = inserting(table, Event._fields, raising="occurrences")
 _PRUNE = pruning(table, _c.id, _c.id < bindparam("floor"))
@@ -48,14 +48,17 @@ def add(tx: Tx, events: Iterable[Event]) -> None:
 
 
 def count(tx: Tx, events: Iterable[Event]) -> None:
-    """Adds each event, or raises the count of the one that is there with its id."""
+    """Adds each event. If one with its id is stored already, raises that one's `occurrences` instead."""
     tx.insert(_COUNT, *events)
 
 
 def find(
     tx: Tx, *, limit: int, after: str | None = None, before: str | None = None, newest: bool = True, **equal: str
 ) -> list[Event]:
-    """Events whose fields are `equal`, between two ids; see `id_floor` for the id of a time."""
+    """Returns the events between two ids whose fields have the values in `equal`.
+
+    `id_floor` turns a time into an id.
+    """
     query = select(table).filter_by(**equal).order_by(_c.id.desc() if newest else _c.id).limit(limit)
     if after:
         query = query.where(_c.id > after)
@@ -65,5 +68,5 @@ def find(
 
 
 def prune(tx: Tx, before: float) -> int:
-    """One batch; returns its size."""
+    """Deletes one batch of old events, and returns its size."""
     return tx.run(_PRUNE, floor=id_floor(KIND, before))

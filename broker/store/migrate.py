@@ -17,7 +17,7 @@ _LOCK_SECONDS = 60
 
 
 def migrate(url: URL) -> None:
-    """Processes that start together take turns, and all but the first find nothing to do."""
+    """Applies any missing migrations. Processes that start together take turns, so only the first has work to do."""
     if url.drivername == "sqlite":
         _migrate_sqlite(url)
     else:
@@ -25,7 +25,7 @@ def migrate(url: URL) -> None:
 
 
 def import_every_table() -> None:
-    """Each module of a store declares its own tables. Only a comparison with the database needs them all."""
+    """Imports every module that declares a table, so that the whole schema can be compared with a database."""
     package = Path(__file__).parent.parent
     for pattern in ("store/*.py", "extensions/*/store.py", "extensions/*/store/*.py"):
         for path in package.glob(pattern):

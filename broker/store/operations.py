@@ -1,4 +1,4 @@
-"""The ledger: what each write intended, what was accepted, and what was proved."""
+"""Stores the ledger, which records what each write intended, what was accepted and what was proved."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,11 @@ KIND = "op"
 
 
 class Operation(NamedTuple):
-    """`key` and `fingerprint` are digests that include the actor. `ended` means that the attempt can do no more."""
+    """A row of `broker_operations`.
+
+    `key` and `fingerprint` are digests that include the actor. `ended` means that the attempt can have no further
+    effect.
+    """
 
     id: str
     tenant: str
@@ -47,10 +51,10 @@ class Operation(NamedTuple):
     proved_at: float | None = None
     proved_by: str | None = None
     rerun_of: str | None = None
-    """The identical operation beside which a fresh key ran this one."""
+    """The earlier, identical operation that this one repeats on purpose, under a fresh key."""
 
 
-def _sparse(column: str, *, unique: bool) -> Index:
+def _index_without_nulls(column: str, *, unique: bool) -> Index:
     where = text(f"{column} IS NOT NULL")
     return Index(None, column, unique=unique, sqlite_where=where, postgresql_where=where)
 
@@ -59,9 +63,9 @@ table = table_of(
     Operation,
     "broker_operations",
     PrimaryKeyConstraint("id"),
-    _sparse("key", unique=True),
-    _sparse("approval_id", unique=True),
-    _sparse("awaits", unique=False),
+    _index_without_nulls("key", unique=True),
+    _index_without_nulls("approval_id", unique=True),
+    _index_without_nulls("awaits", unique=False),
     Index(None, "fingerprint", "state", "updated_at"),
     Index(None, "state", "id"),
     Index(None, "subject", "id"),
@@ -71,10 +75,11 @@ _this = _c.id == bindparam("which")
 _INSERT = inserting(table, Operation._fields)
 _BY = {name: Query(select(table).where(_c[name] == bindparam("value"))) for name in ("id", "key", "approval_id")}
 _PAUSED_ON = Query(select(table).where(_c.awaits == bindparam("value"), _c.fingerprint == bindparam("fingerprint")))
-_OPEN, _DONE = ("intended", "unknown", "paused"), ("accepted", "verified", "failed", "refused")
+_OPEN = ("intended", "unknown", "paused")
+_DONE = ("accepted", "verified", "failed", "refused")
 _HAD_EFFECT = {"failed": [_c.effects == "completed"], "refused": [_c.effects == "unknown"]}
 _ANY_DUPLICATE = Query(select(_c.state).where(_c.fingerprint == bindparam("fingerprint")).limit(1))
-# One index probe for each state, so that the cost does not grow with the number of identical writes.
+# The query probes the index once for each state, so its cost does not grow with the number of identical writes.
 _DUPLICATES = Query(
     select(
         *(
@@ -98,9 +103,10 @@ _AFTER = Query(
 )
 _SETTLED = ("effects", "code", "http_status", "detail", "ended", "updated_at")
 _ANSWER = (*_SETTLED, "awaits", "response_headers", "response_body", "proved_at", "proved_by")
-# A record that was held up must not overwrite a later one: an attempt is known by its deadline, and ends only once.
+# A delayed record must not overwrite a later one. Its deadline identifies an attempt, and an attempt ends only once.
 _this_attempt = _this & (_c.deadline_at == bindparam("attempt")) & ~_c.ended
-# Nor may it undo what a person or a read-back has found since, unless it knows that the write took effect.
+# A delayed record must not undo what a person or a read-back has found since, unless it knows that the write took
+# effect.
 _not_overtaken = (_c.state != "failed") | _c.proved_at.is_(None) | (_c.proved_at < bindparam("seen_at"))
 _RECORD = {
     state: Query(
@@ -149,18 +155,22 @@ def paused_on(tx: Tx, approval_id: str, fingerprint: str) -> Operation | None:
 
 
 def duplicate(tx: Tx, fingerprint: str, *, open_since: float, done_since: float) -> Operation | None:
-    """An identical operation that is still open, else the newest that may have had its effect."""
-    # Most writes are like no other, and one probe says so.
+    """Returns an identical operation that is still open, or else the newest one that may have had its effect."""
+    # Most writes have no duplicate, and one probe of the index is enough to show that.
     if not tx.rows(_ANY_DUPLICATE, fingerprint=fingerprint):
         return None
     ids = tx.rows(_DUPLICATES, fingerprint=fingerprint, open_since=open_since, done_since=done_since)[0]
-    still_open, done = list(filter(None, ids[: len(_OPEN)])), list(filter(None, ids[len(_OPEN) :]))
-    chosen = still_open[0] if still_open else max(done, default=None)
-    return get(tx, chosen) if chosen else None
+    for open_id in ids[: len(_OPEN)]:
+        if open_id:
+            return get(tx, open_id)
+    done_ids = [done_id for done_id in ids[len(_OPEN) :] if done_id]
+    if done_ids:
+        return get(tx, max(done_ids))
+    return None
 
 
 def requests_after(tx: Tx, earlier: Operation) -> list[tuple[Any, ...]]:
-    """The request and body of the same person's latest writes since `earlier`, if they may have had an effect."""
+    """Returns the request and body of the same person's latest writes since `earlier` that may have had an effect."""
     return tx.rows(_AFTER, subject=earlier.subject, tenant=earlier.tenant, after=earlier.id)
 
 
@@ -183,14 +193,16 @@ def record(
     now: float,
     seen_at: float | None = None,
 ) -> bool:
-    """What the handler's own process saw, at `seen_at`. False if the operation has moved beyond that."""
+    """Stores the outcome that the handler's process saw at `seen_at`. Returns False if the operation has moved on."""
     state = state_after(outcome)
     headers, body = response or (None, None)
+    if seen_at is None or outcome.effects == "completed":
+        seen_at = now
     moved = tx.run(
         _RECORD[state],
         which=operation.id,
         attempt=operation.deadline_at,
-        seen_at=now if seen_at is None or outcome.effects == "completed" else seen_at,
+        seen_at=seen_at,
         **_settled(outcome, ended, now),
         new_awaits=outcome.approval_id if state == "paused" else operation.awaits,
         new_response_headers=headers,
@@ -208,7 +220,7 @@ def forget_body(tx: Tx, id: str) -> None:
 
 
 def conclude(tx: Tx, seen: Operation, outcome: Outcome, *, by: str | None, now: float) -> bool:
-    """What a read-back, a person or recovery found. False if the operation is no longer as it was `seen`."""
+    """Stores what a read-back, a person or recovery found. Returns False if the state is no longer that of `seen`."""
     if outcome.status not in OPERATION[seen.state]:
         return False
     proof = {"new_proved_at": now if by else None, "new_proved_by": by}
@@ -221,11 +233,13 @@ def unended(tx: Tx) -> list[Operation]:
 
 
 def find(tx: Tx, *, limit: int, before: str | None = None, **equal: str) -> list[Operation]:
-    """Newest first."""
+    """Returns the operations whose fields have the values in `equal`, newest first."""
     query = select(table).filter_by(**equal).order_by(_c.id.desc()).limit(limit)
-    return [Operation._make(row) for row in tx.rows(Query(query.where(_c.id < before) if before else query))]
+    if before:
+        query = query.where(_c.id < before)
+    return [Operation._make(row) for row in tx.rows(Query(query))]
 
 
 def prune(tx: Tx, before: float) -> int:
-    """One batch of settled operations; returns its size."""
+    """Deletes one batch of settled operations, and returns its size."""
     return tx.run(_PRUNE, floor=id_floor(KIND, before), before=before)

@@ -1,6 +1,7 @@
-"""PostgreSQL, from a pool of threads. Each write is its own transaction, and the server groups the commits.
+"""Runs work on PostgreSQL from a pool of threads.
 
-Nothing here outlasts a transaction, whether a lock or a setting, so a pooler may give each to another session.
+Each write is its own transaction, and the server groups the commits. No lock or setting outlasts a transaction, so a
+pooler such as PgBouncer may give each transaction to a different session.
 """
 
 import os
@@ -14,17 +15,18 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Engine, create_engine, event
 
 from broker.config.extras import MissingExtra
-from broker.store.shares import SHARE, Crowded, Share, SharingTx
+from broker.store.shares import SHARE, Share, ShareFull, SharingTx
 from broker.store.sql import Target, Tx
-from broker.store.threads import Call, Threads
+from broker.store.threads import ThreadCall, Threads
 
 T = TypeVar("T")
-# One more than a locked table can hold.
+# The pool has one connection more than a locked table can tie up.
 _POOL = 3 * SHARE + 1
-# The SQLSTATEs of a bad value, a broken constraint, a wrong type, a value too large to index, and a trigger's refusal.
+# These SQLSTATEs mean a bad value, a broken constraint, a wrong type, a value too large to index, and a trigger's
+# refusal.
 _REJECTIONS = ("22", "23", "42804", "54", "P0001")
 _DISK_FAULTS = ("53100", "58030")
-# So that a server which has vanished is an error in seconds, not a hang.
+# With these timeouts, a server that has vanished causes an error within seconds instead of a hang.
 _TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
 _CANCEL_SECONDS = 2
 # The level is named, because the locks rely on each statement seeing what was committed before it. The timeouts free
@@ -46,7 +48,10 @@ def postgres_engine(url: URL, **options: Any) -> Engine:
 
 
 def _prepare_only_if_direct(connection: Any, _record: object) -> None:
-    """A prepared statement belongs to one session. A pooler has no one process to name, so it makes up an id."""
+    """Turns prepared statements off behind a pooler, because each belongs to one session.
+
+    A pooler has no single server process to name, so it reports a made-up process id. That is how it is detected.
+    """
     process = connection.execute("SELECT pg_backend_pid()").fetchone()[0]
     connection.rollback()
     if process != connection.info.backend_pid:
@@ -76,26 +81,26 @@ class Postgres:
         return getattr(error, "sqlstate", None) in _DISK_FAULTS
 
     async def read(self, work: Callable[[Tx], T], patience: float) -> T:
-        return await self._queue(partial(self._run, work, False), patience)
+        return await self._queue(partial(self._run, work, write=False), patience)
 
     lookup = read
 
     async def write(self, work: Callable[[Tx], T], patience: float, bulky: bool) -> T:
-        return await self._queue(partial(self._run, work, True), patience)
+        return await self._queue(partial(self._run, work, write=True), patience)
 
     async def close(self) -> None:
         await self._threads.close()
         self._engine.dispose()
 
-    async def _queue(self, run: Callable[[Call], T], patience: float) -> T:
+    async def _queue(self, run: Callable[[ThreadCall], T], patience: float) -> T:
         until = time.monotonic() + patience
         while True:
             try:
                 return await self._threads.run(run, until)
-            except Crowded as crowded:
-                await crowded.share.wait(until)
+            except ShareFull as full:
+                await full.share.wait(until)
 
-    def _run(self, work: Callable[[Tx], T], write: bool, call: Call, retry: bool = True) -> T:
+    def _run(self, work: Callable[[Tx], T], call: ThreadCall, *, write: bool, retry: bool = True) -> T:
         committing = False
         with closing(self._engine.raw_connection()) as pooled:
             connection: Any = pooled.driver_connection
@@ -118,20 +123,20 @@ class Postgres:
                 # A request to cancel may still be on its way, and must not hit the next caller's statement.
                 if connection.broken or call.interrupted:
                     pooled.invalidate()
-        # The server restarted while the pool was idle, so every connection in it is as dead as that one.
+        # The server restarted while the pool was idle, so the pool's other connections are broken too.
         self._engine.dispose()
-        return self._run(work, write, call, retry=False)
+        return self._run(work, call, write=write, retry=False)
 
-    def _interrupt(self, connection: Any, call: Call) -> None:
+    def _interrupt(self, connection: Any, call: ThreadCall) -> None:
         with suppress(self.fault):
             connection.cancel_safe(timeout=_CANCEL_SECONDS)
         if time.monotonic() > call.until + _CANCEL_SECONDS:
-            # The server does not even answer that, so only hanging up will free the thread.
-            with suppress(self.fault, OSError), socket.socket(fileno=os.dup(connection.fileno())) as line:
-                line.shutdown(socket.SHUT_RDWR)
+            # The server does not even answer the request to cancel, so only closing the socket will free the thread.
+            with suppress(self.fault, OSError), socket.socket(fileno=os.dup(connection.fileno())) as sock:
+                sock.shutdown(socket.SHUT_RDWR)
 
 
-def _begin(connection: Any, call: Call) -> None:
-    # A second later than the caller, whose own timeout gives the clearer error.
+def _begin(connection: Any, call: ThreadCall) -> None:
+    # The server times out a second later than the caller, because the caller's timeout gives the clearer error.
     milliseconds = int((max(call.until - time.monotonic(), 0) + 1) * 1000)
     connection.execute(_BEGIN.format(milliseconds=min(milliseconds, _MOST_MILLISECONDS)), prepare=False)

@@ -24,16 +24,35 @@ _DELETES = [
 
 
 def _probe(tx: Tx) -> None:
-    """Takes a write's locks on the tables that it needs, and gives the commit something to flush. It leaves no row."""
+    """Takes the locks that a real write needs, and gives the commit something to flush. It leaves no row behind."""
     now = time.time()
     id = new_id(events.KIND, now)
-    events.add(tx, [events.Event(id, now, "", "", "", "", "probe", None, None, "", "", None, "", "", 0, None, None)])
+    event = events.Event(
+        id=id,
+        at=now,
+        tenant="",
+        subject="",
+        connection="",
+        client="",
+        way="probe",
+        tool=None,
+        route=None,
+        status="",
+        code="",
+        http_status=None,
+        stage="",
+        effects="",
+        duration_ms=0,
+        operation_id=None,
+        approval_id=None,
+    )
+    events.add(tx, [event])
     for delete in _DELETES:
         tx.run(delete, id=id)
 
 
 class Readiness:
-    """Anyone may ask, so all who ask within a second of one probe get its answer."""
+    """Answers the readiness probe. It needs no credential, so callers share each result for a second."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

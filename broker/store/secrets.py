@@ -1,4 +1,4 @@
-"""Secrets, as ciphertext."""
+"""Stores the vault's secrets as ciphertext."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from broker.store.sql import Query, Tx, inserting, table_of
 
 
 class Sealed(NamedTuple):
-    """`bound` is JSON: the address of each destination or upstream that the secret may be sent to."""
+    """An encrypted secret. `bound` is JSON with the address of each destination or upstream that it may be sent to."""
 
     name: str
     kind: str
@@ -27,7 +27,7 @@ _REMOVE = Query(table.delete().where(_named))
 
 
 def hold(tx: Tx) -> None:
-    """Taken by every change, so that re-sealing cannot write an old value over a new one."""
+    """Takes the lock that every change needs, so that resealing cannot write an old value over a new one."""
     tx.lock("secrets")
 
 

@@ -12,14 +12,15 @@ from sqlalchemy import Dialect
 from broker.store.errors import too_slow
 from broker.store.sql import Query, Target, Tx
 
-# A locked table can hold three shares: its reads, its writes, and the advisory locks that wait behind those writes.
+# At most this many connections may run a statement on one target. A locked table can tie up three such shares: one for
+# its reads, one for its writes, and one for the advisory locks that wait behind those writes.
 SHARE = 3
-_TURN = 0.05
+_SLOT_WAIT_SECONDS = 0.05
 _LONGEST_PAUSE = 0.25
 
 
 class Share:
-    """The connections that may be running a statement on one target."""
+    """Counts the connections that are running a statement on one target, such as the writes to one table."""
 
     def __init__(self) -> None:
         self._slots = threading.Semaphore(SHARE)
@@ -27,10 +28,14 @@ class Share:
 
     @contextmanager
     def taken(self) -> Iterator[None]:
-        """A thread waits briefly for its turn, and not at all once the statements ahead of it are seen to be stuck."""
-        if not self._slots.acquire(timeout=0 if self._stuck else _TURN):
+        """Holds a slot, or raises ShareFull.
+
+        A thread waits briefly for a slot, and does not wait at all once the statements ahead of it are known to be
+        stuck.
+        """
+        if not self._slots.acquire(timeout=0 if self._stuck else _SLOT_WAIT_SECONDS):
             self._stuck = True
-            raise Crowded(self)
+            raise ShareFull(self)
         try:
             yield
             self._stuck = False
@@ -38,7 +43,7 @@ class Share:
             self._slots.release()
 
     async def wait(self, until: float) -> None:
-        """Until a slot is free, holding no thread and no connection."""
+        """Waits until a slot is free, without holding a thread or a connection."""
         pause = 0.005
         while self._stuck and not self._has_room():
             left = until - time.monotonic()
@@ -54,14 +59,16 @@ class Share:
         return free
 
 
-class Crowded(Exception):
-    """The work is to be rolled back, and run again when `share` has room."""
+class ShareFull(Exception):
+    """The share has no free slot. The caller rolls the work back, and runs it again when `share` has room."""
 
     def __init__(self, share: Share) -> None:
         self.share = share
 
 
 class SharingTx(Tx):
+    """A transaction that takes a slot in each target's share before it runs a statement."""
+
     def __init__(self, cursor: Any, dialect: Dialect, shares: dict[Target, Share]) -> None:
         super().__init__(cursor, dialect)
         self._shares = shares

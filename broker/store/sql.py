@@ -1,7 +1,7 @@
-"""Runs SQLAlchemy Core statements on the driver's own cursor, compiled once.
+"""Compiles each SQLAlchemy Core statement once, and runs it on the driver's own cursor.
 
-SQLAlchemy's execution layer costs several times what a keyed query does. Columns here hold only text, numbers and
-bytes, which drivers take as they are, so nothing of that layer is missed.
+SQLAlchemy's execution layer costs several times as much as a query by key. The columns here hold only text, numbers and
+bytes, which drivers take as they are, so that layer is not needed.
 """
 
 import hashlib
@@ -37,7 +37,7 @@ from sqlalchemy.sql import TableClause, visitors
 from broker.core.text import storable
 
 Binder = Callable[[Mapping[str, object]], Sequence[object]]
-# A table, and whether it is written.
+# A target is the name of a table, and whether the statement writes to it.
 Target = tuple[str, bool]
 _ADVISORY_LOCKS: Target = ("", False)
 
@@ -55,34 +55,34 @@ _DESCRIPTIONS = ("client", "tool", "route", "code", "detail")
 
 
 class Query:
-    """A statement. One that is kept at module level is compiled once for each dialect."""
+    """An SQL statement. A query that is kept at module level is compiled only once for each dialect."""
 
     def __init__(self, statement: ClauseElement, suffix: str = "") -> None:
-        self._statement, self._suffix = statement, suffix
+        self._statement = statement
+        self._suffix = suffix
         self._compiled: dict[str, tuple[str, Binder]] = {}
         self._descriptions: list[int] = []
 
     @cached_property
     def targets(self) -> list[Target]:
-        """What the statement could have to wait for."""
+        """The tables whose locks the statement could have to wait for."""
         tables = {part.name for part in visitors.iterate(self._statement) if isinstance(part, TableClause)}
         return [(name, self._statement.is_dml) for name in sorted(tables)] or [_ADVISORY_LOCKS]
 
     def compile(self, dialect: Dialect) -> tuple[str, Binder]:
-        """The SQL, and a function from named values to its positional parameters, constants among them."""
+        """Returns the SQL, and a function that turns named values into all its positional parameters."""
         if dialect.name not in self._compiled:
             compiled: Any = self._statement.compile(dialect=dialect)
             constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
             names = compiled.positiontup
-            pick = itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
-            bind = (lambda values: pick({**constants, **values})) if constants else pick
+            bind = _binder(names, constants)
             if isinstance(self._statement, Insert | Update):
                 self._descriptions = [n for n, name in enumerate(names) if name.removeprefix("new_") in _DESCRIPTIONS]
             self._compiled[dialect.name] = str(compiled) + self._suffix, bind
         return self._compiled[dialect.name]
 
     def mend(self, parameters: Sequence[object]) -> Sequence[object]:
-        """The parameters of the compiled statement, with its descriptions made storable."""
+        """Returns the parameters, with any character that the database cannot store replaced in the descriptions."""
         for position in self._descriptions:
             text = parameters[position]
             if isinstance(text, str) and not text.isprintable():
@@ -90,8 +90,23 @@ class Query:
         return parameters
 
 
+def _binder(names: Sequence[str], constants: Mapping[str, object]) -> Binder:
+    def pick_each(values: Mapping[str, object]) -> Sequence[object]:
+        return [values[name] for name in names]
+
+    # `itemgetter` is faster, but it returns a sequence only when it has two names or more.
+    pick: Binder = itemgetter(*names) if len(names) > 1 else pick_each
+    if not constants:
+        return pick
+    return lambda values: pick({**constants, **values})
+
+
 def inserting(table: Table, columns: Iterable[str], *, once: bool = False, raising: str | None = None) -> Query:
-    """With `once`, a row that is there already is left as it is. With `raising`, that column can only go up."""
+    """Builds an INSERT.
+
+    With `once`, a row that exists already is left as it is. With `raising`, an existing row takes the new value of that
+    column if it is higher.
+    """
     statement = table.insert().inline().values({name: bindparam(name) for name in columns})
     if raising:
         new, old = f"excluded.{raising}", f"{table.name}.{raising}"
@@ -100,19 +115,22 @@ def inserting(table: Table, columns: Iterable[str], *, once: bool = False, raisi
 
 
 def pruning(table: Table, age: ColumnElement[Any], *where: ColumnElement[bool]) -> Query:
-    """Deletes the oldest few rows that match, since on SQLite the loop waits for it. `age` needs an index."""
+    """Builds a DELETE of the oldest few rows that match.
+
+    The batch is small because on SQLite the event loop waits for it. The `age` column needs an index.
+    """
     # Without the order, PostgreSQL may plan to find them by reading the whole table.
     oldest = select(table.c.id).where(*where).order_by(age).limit(200)
     return Query(table.delete().where(table.c.id.in_(oldest)))
 
 
 def one_of(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
-    """In place of `in_`, whose list is expanded only by SQLAlchemy's own execution."""
+    """Does the job of `in_`, which cannot be used here because only SQLAlchemy's execution layer expands its list."""
     return or_(false(), *(column == value for value in values))
 
 
 def owned(table: Table) -> ColumnElement[bool]:
-    """Rows of the actor given as `owner_tenant` and `owner_subject`; see `owner`."""
+    """Selects the rows of one actor. `owner` gives the parameters that name the actor."""
     return (table.c.tenant == bindparam("owner_tenant")) & (table.c.subject == bindparam("owner_subject"))
 
 
@@ -131,7 +149,8 @@ class Tx:
     """A transaction, or a connection that only reads."""
 
     def __init__(self, cursor: Any, dialect: Dialect) -> None:
-        self._cursor, self._dialect = cursor, dialect
+        self._cursor = cursor
+        self._dialect = dialect
 
     def run(self, query: Query, /, **values: object) -> int:
         """Returns how many rows changed."""
@@ -144,7 +163,10 @@ class Tx:
         self._send(query, self._cursor.executemany, sql, [query.mend(bind(row)) for row in rows])
 
     def insert(self, query: Query, *records: tuple[Any, ...]) -> None:
-        """For a query from `inserting` with all the fields of the records, whose order is the table's."""
+        """Inserts whole records with a query from `inserting`.
+
+        Their fields must be in the order of the table's columns.
+        """
         sql, _ = query.compile(self._dialect)
         self._send(query, self._cursor.executemany, sql, list(map(query.mend, records)))
 
@@ -158,7 +180,7 @@ class Tx:
         return rows[0] if rows else None
 
     def lock(self, name: str) -> None:
-        """Hold `name` until the transaction ends. SQLite has one writer at a time, and needs no more."""
+        """Holds the lock `name` until the transaction ends. SQLite has one writer at a time, so it needs no lock."""
         if self._dialect.name == "postgresql":
             self.run(_LOCK, key=lock_key(name))
 
@@ -170,7 +192,10 @@ _TYPES: dict[type, Any] = {str: Text, int: BigInteger, float: Double, bool: Bool
 
 
 def table_of(record: type, name: str, *items: SchemaItem) -> Table:
-    """Times are seconds since the epoch, and JSON is text. A field that may be None is a column that may be null."""
+    """Declares a table with a column for each field of `record`.
+
+    A field that may be None becomes a nullable column. Times are seconds since the epoch, and JSON is text.
+    """
     columns = []
     for field, hint in get_type_hints(record).items():
         kinds = get_args(hint) or (hint,)

@@ -1,4 +1,4 @@
-"""SQLite: look-ups run on the loop, scans on threads, and writes through one writer."""
+"""Runs work on SQLite. Look-ups run on the event loop, scans run on threads, and writes go through one writer."""
 
 import sqlite3
 import time
@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from broker.store.sql import Tx
-from broker.store.sqlite_writer import DIALECT, POLL, Writer, is_busy
-from broker.store.threads import Call, Threads
+from broker.store.sqlite_writer import DIALECT, POLL, SqliteWriter, is_busy
+from broker.store.threads import ThreadCall, Threads
 
 T = TypeVar("T")
 _SCANNERS = 8
@@ -20,7 +20,8 @@ class Sqlite:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._reader, self._writer = self._connect(), Writer(self._connect())
+        self._reader = self._connect()
+        self._writer = SqliteWriter(self._connect())
         self._scanners: list[sqlite3.Connection] = []
         self._threads = Threads(_SCANNERS)
 
@@ -36,7 +37,8 @@ class Sqlite:
         return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
 
     async def lookup(self, work: Callable[[Tx], T], patience: float) -> T:
-        # With a write-ahead log, a reader waits for no writer, but only for a process that is recovering that log.
+        # With a write-ahead log, a reader never waits for a writer. The database is busy only while another process
+        # recovers that log, and then a thread does the waiting.
         try:
             return work(Tx(self._reader.cursor(), DIALECT))
         except sqlite3.OperationalError as error:
@@ -61,7 +63,7 @@ class Sqlite:
         # SQLite's own wait for a lock would block the loop, and knows no deadline.
         return sqlite3.connect(self._file, timeout=0, isolation_level=None, check_same_thread=False)
 
-    def _scan(self, work: Callable[[Tx], T], call: Call) -> T:
+    def _scan(self, work: Callable[[Tx], T], call: ThreadCall) -> T:
         # Connections are kept, since a new one reads the whole schema first.
         try:
             connection = self._scanners.pop()

@@ -1,4 +1,4 @@
-"""SQLite's one writer, which commits whatever has queued up as one group.
+"""Makes all of a process's writes to SQLite, and commits those that have queued up as one group.
 
 Statements take microseconds, less than handing them to a thread would, so they run on the loop. Only the commit, which
 waits for the disk, runs in a thread, and so does bulky work.
@@ -26,7 +26,7 @@ from broker.store.sql import Tx
 
 DIALECT = sqlite.dialect(paramstyle="qmark")
 POLL = 0.002
-# Fewer checkpoints copy the pages that every commit touches fewer times.
+# Checkpoints are rarer than by default, so the pages that every commit touches are copied less often.
 _SETTINGS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000"
 _GROUP = 128
 _GATHER_SECONDS = 0.01
@@ -40,7 +40,7 @@ def is_busy(error: sqlite3.OperationalError) -> bool:
 
 @dataclass(slots=True)
 class _Write:
-    """Once `done` is, by a timeout or its caller's cancellation, the work is not run or committed."""
+    """A queued write. If `done` ends early, by a timeout or a cancellation, the work is not run or committed."""
 
     work: Callable[[Tx], Any]
     done: asyncio.Future[Any]
@@ -50,7 +50,7 @@ class _Write:
     alone: bool
 
 
-class Writer:
+class SqliteWriter:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._is_set_up = False
@@ -89,19 +89,23 @@ class Writer:
             try:
                 await self._commit(self._group)
             except Exception as error:
-                self._give_up(self._group, error)
+                self._roll_back(self._group, error)
             self._group = []
 
     async def _gather(self) -> None:
-        """Let requests that are ready to run join the group. An idle loop takes microseconds over this."""
-        until, quiet = self._queued[0].queued_at + _GATHER_SECONDS, 0
-        while quiet < _QUIET_TURNS and len(self._queued) < _GROUP and time.monotonic() < until:
+        """Lets requests that are ready to run join the group. On an idle loop this takes microseconds."""
+        until = self._queued[0].queued_at + _GATHER_SECONDS
+        quiet_turns = 0
+        while quiet_turns < _QUIET_TURNS and len(self._queued) < _GROUP and time.monotonic() < until:
             size = len(self._queued)
             await asyncio.sleep(0)
-            quiet = quiet + 1 if len(self._queued) == size else 0
+            if len(self._queued) == size:
+                quiet_turns += 1
+            else:
+                quiet_turns = 0
 
     async def _begin(self) -> None:
-        """Waits for another process's lock for as long as any write does."""
+        """Begins a transaction. If another process holds the lock, it tries again for as long as a write is queued."""
         with self._watching():
             while self._queued and not self._try_begin():
                 self._stalled = True
@@ -110,7 +114,7 @@ class Writer:
     def _try_begin(self) -> bool:
         try:
             if not self._is_set_up:
-                # These read the file, so they too can find it locked.
+                # The settings read the file, so they too can find it locked.
                 self._connection.executescript(_SETTINGS)
                 self._is_set_up = True
             self._connection.execute("BEGIN IMMEDIATE")
@@ -140,19 +144,19 @@ class Writer:
             results = [write.work(tx) for write in group]
         await self._in_thread(self._connection.commit, then=partial(_succeed, group, results))
 
-    def _give_up(self, group: Sequence[_Write], error: Exception) -> None:
+    def _roll_back(self, group: Sequence[_Write], error: Exception) -> None:
         with suppress(sqlite3.Error):
             self._connection.rollback()
         if len(group) == 1:
             _fail(group, error)
             return
-        # Rare enough that each can afford a transaction of its own, and fail alone.
+        # A group seldom fails, so each of its writes is run again in its own transaction, where it can fail alone.
         for write in reversed(group):
             write.alone = True
             self._queued.appendleft(write)
 
     async def _in_thread(self, call: Callable[[], object], then: Callable[[], None] | None = None) -> object:
-        """`then` runs on the loop as soon as `call` has succeeded, a turn before this returns."""
+        """Runs `call` on the commit thread. If it succeeds, `then` runs on the loop one turn before this returns."""
         loop = asyncio.get_running_loop()
         ended: asyncio.Future[object] = loop.create_future()
 
@@ -186,15 +190,15 @@ class Writer:
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
-        self._watch = asyncio.get_running_loop().call_later(_EXPIRE_EVERY, self._expire)
+        self._watch = asyncio.get_running_loop().call_later(_EXPIRE_EVERY, self._fail_overdue)
         try:
             yield
         finally:
             self._watch.cancel()
             self._stalled = False
 
-    def _expire(self) -> None:
-        self._watch = asyncio.get_running_loop().call_later(_EXPIRE_EVERY, self._expire)
+    def _fail_overdue(self) -> None:
+        self._watch = asyncio.get_running_loop().call_later(_EXPIRE_EVERY, self._fail_overdue)
         if not self._stalled:
             return
         now = time.monotonic()

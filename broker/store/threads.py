@@ -15,8 +15,8 @@ _BACKLOG = 4096
 _INTERRUPT_EVERY = 0.05
 
 
-class Call:
-    """What a thread knows of the caller that it works for. `until` is a time of `time.monotonic`."""
+class ThreadCall:
+    """Tells a thread whether its caller is still waiting. `until` is the deadline, by `time.monotonic`."""
 
     def __init__(self, until: float) -> None:
         self.until = until
@@ -32,7 +32,7 @@ class Call:
 
     @contextmanager
     def interruptible(self, interrupt: Callable[[], object]) -> Iterator[None]:
-        """Once the block has ended `interrupt` is not called, so it cannot hit the connection's next user."""
+        """Lets `stop` call `interrupt` only during the block, so that it cannot hit the connection's next user."""
         self._interrupt = interrupt
         try:
             yield
@@ -55,11 +55,14 @@ class Threads:
         self._stoppers = ThreadPoolExecutor(count, "broker-store-stop")
         self._waiting = 0
 
-    async def run(self, work: Callable[[Call], T], until: float) -> T:
-        """Work that is still queued when its time is up, or when its caller is cancelled, never starts."""
+    async def run(self, work: Callable[[ThreadCall], T], until: float) -> T:
+        """Runs `work` on a thread.
+
+        Work never starts if its time is up or its caller is cancelled while it is queued.
+        """
         if self._waiting >= _BACKLOG:
             raise TimeoutError("too many queries are waiting for a connection")
-        call = Call(until)
+        call = ThreadCall(until)
         running = self._workers.submit(_start, work, call)
         call.waiter = waiter = asyncio.wrap_future(running)
         self._waiting += 1
@@ -81,6 +84,6 @@ class Threads:
         await asyncio.to_thread(self._stoppers.shutdown)
 
 
-def _start(work: Callable[[Call], T], call: Call) -> T:
+def _start(work: Callable[[ThreadCall], T], call: ThreadCall) -> T:
     call.check()
     return work(call)

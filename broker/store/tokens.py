@@ -1,4 +1,4 @@
-"""User tokens, known only by their hashes."""
+"""Stores user tokens. Only the hash of each secret is kept."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -9,7 +9,10 @@ from broker.store.sql import Query, Tx, inserting, owned, owner, table_of
 
 
 class Token(NamedTuple):
-    """A personal token is its own `connection`. `audience` is set on one that was issued for a resource."""
+    """A row of `broker_tokens`.
+
+    A personal token has its own id as its `connection`. `audience` is set if the token was issued for one resource.
+    """
 
     id: str
     hash: str

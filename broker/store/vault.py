@@ -1,4 +1,4 @@
-"""Secrets at rest: sealed under a key that the database never holds, and opened only for where they are bound."""
+"""Encrypts secrets under a key that the database never holds, and decrypts each only for where it may be sent."""
 
 import base64
 import hashlib
@@ -23,7 +23,7 @@ KEY, KEY_FILE = "BROKER_VAULT_KEY", "BROKER_VAULT_KEY_FILE"
 SECRET_BYTES = 4096
 _NAME = re.compile(r"[A-Za-z0-9][\w./-]{0,199}", re.ASCII)
 _HOLDER = re.compile(r"(destination|upstream|model):\S+")
-_NONCE = 12
+_NONCE_BYTES = 12
 
 
 class SecretUnavailable(Abort):
@@ -38,37 +38,47 @@ def new_key() -> str:
 
 
 def keys_from(environ: Mapping[str, str]) -> list[str]:
-    """The file is read at each use, so that a new key reaches running replicas."""
+    """Returns the vault keys. The file is read at each use, so that a new key reaches running replicas."""
+    text = environ.get(KEY, "")
     try:
-        text = environ.get(KEY) or (Path(environ[KEY_FILE]).read_text() if environ.get(KEY_FILE) else "")
+        if not text and environ.get(KEY_FILE):
+            text = Path(environ[KEY_FILE]).read_text()
     except (OSError, ValueError):
         raise SecretUnavailable(f"The file that {KEY_FILE} names cannot be read.") from None
     return text.replace(",", " ").split()
 
 
 class Vault:
-    """`keys` gives the vault keys: the first seals, and any may open. It is not called until a secret is used."""
+    """Stores and opens secrets.
+
+    `keys` returns the vault keys, and is not called until a secret is used. The first key seals new secrets, and any of
+    them may open one.
+    """
 
     def __init__(self, database: Database, clock: Callable[[], float]) -> None:
-        self._database, self._clock = database, clock
+        self._database = database
+        self._clock = clock
         self.keys: Callable[[], Sequence[str]] = partial(keys_from, os.environ)
 
     async def set(self, name: str, value: str, *, bound: Mapping[str, str]) -> None:
-        """Keep an inject-only secret. `bound` maps each holder, such as `upstream:NAME`, to its address."""
+        """Stores a secret that can be sent but never shown.
+
+        `bound` maps each holder, such as `upstream:NAME`, to its address.
+        """
         await self._database.write(partial(secrets.put, secret=self.sealed(name, value, bound=bound)))
 
     def sealed(self, name: str, value: str, *, bound: Mapping[str, str]) -> Sealed:
-        """What `set` stores, for a caller that stores it in a transaction of its own."""
+        """Returns the row that `set` would store, for a caller that stores it in a transaction of its own."""
         if not bound or not all(_HOLDER.fullmatch(to) and at for to, at in bound.items()):
             raise BadArguments("A secret is bound to destination:NAME, upstream:NAME or model:NAME, with its address.")
         return self._seal(name, "inject", json.dumps(dict(bound), sort_keys=True), value)
 
     async def set_revealable(self, name: str, value: str) -> None:
-        """Keep a secret that a route may show. It can be sent to no destination."""
+        """Stores a secret that a route may show. It cannot be sent to any destination."""
         await self._database.write(partial(secrets.put, secret=self._seal(name, "reveal", "{}", value)))
 
     async def inject(self, name: str, *, to: str, address: str) -> Secret:
-        """The secret, to be sent to `address` and nowhere else. Raises an Abort if it is not bound there."""
+        """Returns the secret, to be sent to `address` and nowhere else. Raises an Abort if it is not bound there."""
         sealed = await self._database.lookup(partial(secrets.get, name=name))
         if sealed is None:
             raise SecretUnavailable(f"The vault has no secret `{name}`; an operator adds it with `broker secrets set`.")
@@ -77,18 +87,21 @@ class Vault:
         return Secret(self._open(sealed))
 
     async def reveal(self, name: str) -> str:
-        """The text of a revealable secret. An inject-only one looks the same as none."""
-        sealed = await self._database.lookup(partial(secrets.get, name=name)) if _NAME.fullmatch(name) else None
+        """Returns the text of a revealable secret. An inject-only secret is refused as if it did not exist."""
+        sealed = None
+        if _NAME.fullmatch(name):
+            sealed = await self._database.lookup(partial(secrets.get, name=name))
         if sealed is None or sealed.kind != "reveal":
             raise Refusal("not_found", "There is no revealable secret of this name.", 404)
         return self._open(sealed)
 
     async def rotate(self, name: str, value: str) -> None:
-        """Give a secret a new value, and keep its kind and bindings."""
+        """Gives a secret a new value, and keeps its kind and bindings."""
 
         def work(tx: Tx) -> None:
             secrets.hold(tx)
-            if (old := secrets.get(tx, name)) is None:
+            old = secrets.get(tx, name)
+            if old is None:
                 raise Refusal("not_found", f"The vault has no secret `{name}`.", 404)
             # Opening proves that nobody changed the bindings in the database.
             self._open(old)
@@ -97,7 +110,7 @@ class Vault:
         await self._database.write(work)
 
     async def reseal(self) -> int:
-        """Seal every secret under the first key, after which the others can go. Returns how many there are."""
+        """Seals every secret under the first key, so that the other keys can go. Returns the number of secrets."""
 
         def work(tx: Tx) -> int:
             secrets.hold(tx)
@@ -120,16 +133,18 @@ class Vault:
             raise BadArguments("A secret's name has up to 200 letters, digits and the marks . _ / -.")
         if re.search(r"[\ud800-\udfff]", value) or not 0 < len(value.encode()) <= SECRET_BYTES:
             raise BadArguments(f"A secret has from 1 to {SECRET_BYTES:,} bytes of UTF-8 text.")
-        (key_id, cipher), nonce = next(iter(self._ciphers().items())), os.urandom(_NONCE)
-        ciphertext = nonce + cipher.encrypt(nonce, value.encode(), _context(name, kind, bound))
-        return Sealed(name, kind, bound, key_id, ciphertext, self._clock())
+        key_id, cipher = next(iter(self._ciphers().items()))
+        nonce = os.urandom(_NONCE_BYTES)
+        ciphertext = nonce + cipher.encrypt(nonce, value.encode(), _associated_data(name, kind, bound))
+        return Sealed(name=name, kind=kind, bound=bound, key_id=key_id, ciphertext=ciphertext, updated_at=self._clock())
 
     def _open(self, sealed: Sealed) -> str:
-        if (cipher := self._ciphers().get(sealed.key_id)) is None:
+        cipher = self._ciphers().get(sealed.key_id)
+        if cipher is None:
             raise SecretUnavailable(f"The secret `{sealed.name}` was sealed under a key that this process lacks.")
-        nonce, ciphertext = sealed.ciphertext[:_NONCE], sealed.ciphertext[_NONCE:]
+        nonce, ciphertext = sealed.ciphertext[:_NONCE_BYTES], sealed.ciphertext[_NONCE_BYTES:]
         try:
-            return cipher.decrypt(nonce, ciphertext, _context(sealed.name, sealed.kind, sealed.bound)).decode()
+            return cipher.decrypt(nonce, ciphertext, _associated_data(sealed.name, sealed.kind, sealed.bound)).decode()
         except (InvalidTag, ValueError):
             raise SecretUnavailable(f"The secret `{sealed.name}` was altered in the database; set it again.") from None
 
@@ -141,6 +156,9 @@ class Vault:
         return {hashlib.sha256(key).hexdigest()[:12]: AESGCM(key) for key in decoded}
 
 
-def _context(name: str, kind: str, bound: str) -> bytes:
-    """Sealed with the value, so that whoever can write to the database still cannot rebind or reveal it."""
+def _associated_data(name: str, kind: str, bound: str) -> bytes:
+    """Returns the data that is authenticated with the value.
+
+    Someone who can write to the database therefore cannot rebind a secret or make it revealable.
+    """
     return json.dumps([name, kind, bound]).encode()

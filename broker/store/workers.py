@@ -1,7 +1,7 @@
-"""Tells for certain that a process which was running operations has died.
+"""Finds out for certain whether a process that was running operations has died.
 
-Each process holds a lock on a file of its own, which the system frees when the process ends. Silence proves less: a
-process on another machine may only be stalled, so it is never taken for dead.
+Each process holds a lock on a file of its own, and the system frees that lock when the process ends. A silent process
+on another machine may only be stalled, so it is never taken for dead.
 """
 
 import secrets

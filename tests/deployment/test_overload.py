@@ -1,4 +1,4 @@
-"""Refusals here come while every admitted write is still held up, so they cannot have waited in a queue."""
+"""These refusals come while every running write is still held up, so they cannot have waited in a queue."""
 
 import asyncio
 

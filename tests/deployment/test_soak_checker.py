@@ -6,7 +6,7 @@ from benchmarks.soak.checker import CONTRADICTED, DUPLICATE, GROWTH, LOST, UNAPP
 
 SILENCE, DONE, UNKNOWN = Told(1), Told(1, "verified", "completed", "ok", "op"), Told(1, "unknown", "unknown", "", "op")
 ABSENT, BUSY = Told(3, "failed", "none", "proved_absent", "op"), Told(1, "unavailable", "not_started")
-TWIN = Told(3, "refused", "not_started", "possible_duplicate", "op")
+REFUSED_AS_DUPLICATE = Told(3, "refused", "not_started", "possible_duplicate", "op")
 ONCE = [Effect("job", "5", 2)]
 
 
@@ -14,7 +14,7 @@ ONCE = [Effect("job", "5", 2)]
     ("told", "approval", "effects", "faults"),
     [
         ([DONE], {}, ONCE, []),
-        ([SILENCE, BUSY, TWIN], {}, ONCE, []),
+        ([SILENCE, BUSY, REFUSED_AS_DUPLICATE], {}, ONCE, []),
         ([UNKNOWN], {}, ONCE, []),
         ([UNKNOWN, ABSENT], {}, [], []),
         ([DONE], {"needs_approval": True, "approved_at": 1}, ONCE, []),
@@ -24,9 +24,9 @@ ONCE = [Effect("job", "5", 2)]
         ([DONE], {"needs_approval": True, "approved_at": 1}, [Effect("job", "50", 2)], [UNAPPROVED]),
         ([], {}, [Effect("stray", "5", 2)], [UNAPPROVED]),
         ([DONE], {}, [], [LOST]),
-        ([SILENCE, TWIN], {}, [], []),
-        ([SILENCE, TWIN, ABSENT], {}, [], []),
-        ([SILENCE, TWIN, DONE._replace(at=4)], {}, [], [LOST]),
+        ([SILENCE, REFUSED_AS_DUPLICATE], {}, [], []),
+        ([SILENCE, REFUSED_AS_DUPLICATE, ABSENT], {}, [], []),
+        ([SILENCE, REFUSED_AS_DUPLICATE, DONE._replace(at=4)], {}, [], [LOST]),
         ([UNKNOWN, ABSENT], {}, ONCE, [CONTRADICTED]),
         ([DONE, ABSENT], {}, ONCE, [CONTRADICTED]),
         ([BUSY], {}, ONCE, [CONTRADICTED]),
@@ -48,9 +48,9 @@ def test_warming_up_and_a_spike_are_not_growth(memory, faults):
     ("told", "still_open"),
     [
         ([SILENCE, BUSY], set()),
-        ([SILENCE, TWIN], {"op"}),
-        ([DONE, TWIN], set()),
-        ([UNKNOWN, ABSENT, TWIN._replace(operation_id="next")], {"next"}),
+        ([SILENCE, REFUSED_AS_DUPLICATE], {"op"}),
+        ([DONE, REFUSED_AS_DUPLICATE], set()),
+        ([UNKNOWN, ABSENT, REFUSED_AS_DUPLICATE._replace(operation_id="next")], {"next"}),
     ],
 )
 def test_a_client_asks_after_each_operation_whose_end_it_has_not_heard(told, still_open):
