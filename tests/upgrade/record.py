@@ -4,6 +4,7 @@ This script imports that release and its test support, and none of today's code.
 
     PYTHONPATH=. .ci/postgres python PATH/TO/record.py
 
+It logs one traceback for each database, from a write that it fails on purpose.
 Every token, key and password that it saves was made for this recording, and opens nothing else.
 """
 
@@ -114,9 +115,22 @@ async def use_what_the_demo_leaves_off(product_url, broker_url, token):
             arguments = {"request": "create the issue Proposed in acme", "idempotency_key": "by-model"}
             outcome = (await Wire(http, token=token).call("execute", arguments)).outcome
             assert outcome["effects"] == "completed", outcome
+            unknown_operation = await fail_a_write(Wire(http, token=token))
             await sign_in(http, provider)
             proposal = {"tool": "execute", "arguments": arguments, "outcome": outcome}
-            return {"proposal": proposal, "console_session": http.cookies["broker-session"]}
+            return {
+                "proposal": proposal,
+                "unknown_operation": unknown_operation,
+                "console_session": http.cookies["broker-session"],
+            }
+
+
+async def fail_a_write(wire):
+    """The product answers 500, so the operation stays `unknown` until a person rules on it. Returns its id."""
+    with patch("sqlalchemy.orm.Session.flush", side_effect=OSError("the disk is gone")):
+        outcome = (await wire.api("PATCH", "/v1/orgs/acme/issues/4", body={"body": "Lost"})).outcome
+    assert outcome["status"] == "unknown", outcome
+    return outcome["operation_id"]
 
 
 def dump_sqlite(file):

@@ -155,6 +155,13 @@ async def test_old_keys_and_spent_approvals_replay_and_run_nothing(restored, upg
         assert after[name] == before[name], name
 
 
+async def test_an_old_unknown_write_is_not_run_again_by_a_repeat(restored, upgrade):
+    result = await (await upgrade()).api("PATCH", "/v1/orgs/acme/issues/4", body={"body": "Lost"})
+    assert result.outcome["status"] == "unknown"
+    assert result.outcome["operation_id"] == restored.held["unknown_operation"]
+    assert "Lost" not in [row["body"] for row in restored.rows()["issues"]]
+
+
 async def test_an_old_proposal_replays_without_asking_the_model(restored, upgrade, monkeypatch):
     class UnaskedModel:
         async def answer(self, question):
@@ -212,10 +219,11 @@ async def test_the_console_shows_the_old_rows(restored, upgrade):
         "connections": "Editor",
         "destinations": "acme/hosting",
         "activity": restored.held["rest_operation"],
-        "operations": restored.held["rest_operation"],
+        "operations": restored.held["unknown_operation"],
     }
     pages |= {f"approvals/{row['id']}": "acme" for row in rows["broker_approvals"]}
     pages |= {f"operations/{row['id']}": row["id"] for row in rows["broker_operations"]}
+    pages |= {f"operations/{row['id']}/records": row["id"] for row in rows["broker_operations"]}
     headers = await sign_in(wire, restored) | {"accept": "text/html"}
     for path, text in pages.items():
         page = await wire.http.get(f"/v1/broker/{path}", headers=headers)
