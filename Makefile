@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := .venv/.demo
 READY := .venv/.ready
+LOWEST := .cache/lowest
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 # Tests start many processes, and each would otherwise compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -47,7 +48,16 @@ test-flat: $(READY)
 	test -d .cache/flat || $(BIN)/uv pip install --quiet --python $(BIN)/python --target .cache/flat --no-deps fastapi==0.116.2 starlette==0.48.0
 	PYTHONPATH=.cache/flat $(BIN)/pytest --quiet tests/product tests/gate/test_rules.py
 
-# Real clients and servers from npm.
+# The core's tests, with each direct dependency at the floor that pyproject.toml gives it.
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[demo,jwt,speed]' --group test
+	$(LOWEST)/bin/pytest --quiet --numprocesses auto -m "not slow" --ignore tests/tools/test_rankers.py \
+		$(addprefix tests/,config gate identity mcp openapi product store tools)
+	$(LOWEST)/bin/pytest --quiet --numprocesses auto tests/cli/test_init.py tests/cli/test_own_app.py
+	$(LOWEST)/bin/broker --help >/dev/null
+
+# Real clients and servers from npm, and the installed package.
 interop: $(READY)
 	$(BIN)/pytest --quiet interop $(ARGS)
 
