@@ -1,4 +1,4 @@
-"""`python -m product_api EMAIL NAME`: how an operator makes an account. There is no open sign-up."""
+"""Lets an operator make an account with `python -m product_api EMAIL NAME`, since there is no open sign-up."""
 
 from typing import Annotated, cast
 
@@ -27,8 +27,9 @@ def main(
     try:
         new = NewUser(email=email, display_name=display_name, password=password)
     except ValidationError as error:
-        raise typer.BadParameter("; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())) from None
-    # Importing it opens the database, which `--help` should not.
+        faults = [f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors()]
+        raise typer.BadParameter("; ".join(faults)) from None
+    # Importing the app opens the database, which `--help` should not do.
     from product_api.main import app
 
     try:

@@ -20,7 +20,7 @@ _MINE = (
     Membership.user_id == bindparam("user"),
 )
 _ROLE = select(Membership.org_id, Membership.role).where(*_MINE)
-# Changes nothing, but takes the row's lock on PostgreSQL and the write lock on SQLite.
+# This update changes nothing, but takes the row's lock on PostgreSQL and the write lock on SQLite.
 _LOCK = update(Organization).where(*_MINE).values(last_issue=Organization.last_issue)
 
 
@@ -39,8 +39,12 @@ class Member:
 
 
 @dataclass(frozen=True, slots=True)
-class ForwardedContext:
-    """Opens transactions inside a handler, so that they commit before its response and never wait for a thread."""
+class Caller:
+    """The signed-in user. A handler opens its transactions through this object.
+
+    They are opened in the handler and not in a dependency, so they commit before the response is sent, and an open
+    transaction never waits for a free thread.
+    """
 
     engine: Engine
     user_id: int
@@ -63,13 +67,15 @@ class ForwardedContext:
             yield self._member(db, org, needs)
 
     def _user(self, db: Session) -> User:
-        if user := db.get(User, self.user_id):
-            return user
-        raise _signed_out()
+        user = db.get(User, self.user_id)
+        if user is None:
+            raise _signed_out()
+        return user
 
     def _member(self, db: Session, org: str, needs: Role) -> Member:
         found = db.connection().execute(_ROLE, {"org": org, "user": self.user_id}).first()
         if found is None:
+            # A deleted account gets 401 from this lookup, and anyone else gets 404.
             self._user(db)
             raise HTTPException(404, f"You belong to no organization named {org}.")
         if _RANKS.index(found.role) < _RANKS.index(needs):
@@ -78,11 +84,15 @@ class ForwardedContext:
 
 
 async def refuse_cross_site(request: Request) -> None:
-    """A browser adds the cookie by itself, but it also says where a write comes from, and no page can change that."""
+    """Refuses a write that another site made with the person's cookie.
+
+    A browser says where each request comes from, in headers that no page can change.
+    """
     headers = request.headers
     if request.method in ("GET", "HEAD") or "authorization" in headers:
         return
-    if site := headers.get("sec-fetch-site"):
+    site = headers.get("sec-fetch-site")
+    if site:
         ours = site in ("same-origin", "none")
     else:
         ours = "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
@@ -90,12 +100,12 @@ async def refuse_cross_site(request: Request) -> None:
         raise HTTPException(403, "This request came from another site.")
 
 
-async def _caller(request: Request) -> ForwardedContext:
+async def _caller(request: Request) -> Caller:
     actor = current_actor(request)
     if actor is None or not actor.subject.isdecimal():
         raise _signed_out()
     await refuse_cross_site(request)
-    return ForwardedContext(request.app.state.engine, int(actor.subject))
+    return Caller(request.app.state.engine, int(actor.subject))
 
 
-Calling = Annotated[ForwardedContext, Depends(_caller)]
+Calling = Annotated[Caller, Depends(_caller)]

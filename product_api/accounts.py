@@ -20,7 +20,7 @@ SESSION_LIFE = timedelta(days=14)
 _PREFIX = "ses_"
 
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-# Each hash takes its memory cost, so a flood of sign-ins must queue.
+# Each hash uses 19 MiB, so only a few run at once and a flood of sign-ins waits.
 _hashing = BoundedSemaphore(4)
 
 _sessions = SignIn.__table__.c
@@ -35,7 +35,7 @@ def hash_password(password: str) -> str:
 
 
 def password_fits(user: User | None, password: str) -> bool:
-    """Takes as long for nobody as for a user, so that the time tells nothing about who has an account."""
+    """Hashes the password even if there is no such user, so that the time does not reveal who has an account."""
     if user is None:
         hash_password(password)
         return False
@@ -62,7 +62,7 @@ def _hash_token(token: str) -> str:
 
 
 def start_session(db: Session, user_id: int) -> str:
-    """The new session's token. Only its hash is stored."""
+    """Returns the new session's token. Only its hash is stored."""
     token = _PREFIX + secrets.token_urlsafe(32)
     db.execute(delete(SignIn).where(SignIn.user_id == user_id, SignIn.expires_at <= now()))
     db.add(SignIn(token_hash=_hash_token(token), user_id=user_id, expires_at=now() + SESSION_LIFE))
@@ -78,7 +78,7 @@ def end_other_sessions(db: Session, user_id: int, token: str) -> None:
 
 
 def presented_token(request: HTTPConnection) -> str:
-    """A request with an Authorization header is never also judged by its cookie."""
+    """Returns the Bearer token. The cookie is read only if the request has no Authorization header."""
     header = request.headers.get("authorization")
     if header is None:
         return request.cookies.get(COOKIE, "")
@@ -93,7 +93,11 @@ def session_owner(engine: Engine, token: str) -> int | None:
 
 
 async def authenticate(engine: Engine, request: HTTPConnection) -> Actor | None:
-    """Knows the product's own sessions. The broker recognizes its delegated tokens before it asks."""
+    """Recognizes the product's sessions. The broker recognizes its own user tokens before it calls this."""
     token = presented_token(request)
-    user_id = await run_in_threadpool(session_owner, engine, token) if token.startswith(_PREFIX) else None
-    return None if user_id is None else Actor(subject=user_id, delegated=False)
+    if not token.startswith(_PREFIX):
+        return None
+    user_id = await run_in_threadpool(session_owner, engine, token)
+    if user_id is None:
+        return None
+    return Actor(subject=user_id, delegated=False)

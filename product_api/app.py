@@ -38,7 +38,10 @@ async def _lifespan(product: FastAPI) -> AsyncIterator[None]:
 
 
 def create_product(database: str) -> FastAPI:
-    """The bare product on a migrated database. `state.engine` is its engine, `state.authenticate` its sign-in check."""
+    """Migrates the database, and builds the product without the broker.
+
+    The app's `state.engine` is its database engine, and `state.authenticate` recognizes its sessions.
+    """
     engine = connect(database)
     migrate(engine)
     product = FastAPI(
@@ -70,7 +73,10 @@ def create_app(
     policies: Path | None = None,
     database: str | None = None,
 ) -> Broker:
-    """The product behind the broker. They share a PostgreSQL `database`; on SQLite each has its own file in `data`."""
+    """Builds the product with the broker on it.
+
+    The two share a PostgreSQL `database`. On SQLite, each has its own file in `data`.
+    """
     shared = database is not None and not database.startswith("sqlite")
     if not shared:
         data.mkdir(0o700, parents=True, exist_ok=True)
@@ -82,7 +88,8 @@ def create_app(
         database=database if shared else f"sqlite:///{data.resolve() / 'broker.db'}",
         url=url,
     )
-    product.state.effects, product.state.vault = app.effects, app.vault
+    product.state.effects = app.effects
+    product.state.vault = app.vault
     # Behind a proxy that ends TLS, only the public address says that the cookie must be Secure.
     product.state.https = (app.settings.url or "").startswith("https:")
     return app

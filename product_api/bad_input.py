@@ -27,6 +27,6 @@ def limit_body(app: ASGIApp) -> ASGIApp:
 
 
 async def explain_invalid(_request: Request, error: RequestValidationError) -> Response:
-    """FastAPI's own answer repeats the input, which may be a password, megabytes long or impossible to encode."""
+    """Lists the faults without the input, which may be a password, megabytes long or impossible to encode."""
     faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()[:20]]
     return Response(json.dumps({"detail": faults}), 422, media_type="application/json")

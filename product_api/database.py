@@ -18,7 +18,8 @@ def connect(database: str) -> Engine:
     """`database` is the URL of an SQLite file or a PostgreSQL database."""
     url = make_url(database)
     if url.get_backend_name() != "sqlite":
-        url = url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
         # A prepared statement belongs to one session, and a pooler may give each transaction another.
         unprepared = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
         return create_engine(url, pool_size=10, pool_pre_ping=True, hide_parameters=True, connect_args=unprepared)
@@ -34,11 +35,12 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 
 
 def migrate(engine: Engine) -> None:
-    """Workers that start together take turns, and the later ones find nothing to do."""
+    """Brings the schema up to date. Workers that start together take turns, and the later ones find nothing to do."""
     sqlite = engine.dialect.name == "sqlite"
-    with FileLock(f"{engine.url.database}-lock") if sqlite else nullcontext(), engine.begin() as connection:
+    file_lock = FileLock(f"{engine.url.database}-lock") if sqlite else nullcontext()
+    with file_lock, engine.begin() as connection:
         if sqlite:
-            # The driver opens no transaction for DDL, and half a schema would never start again.
+            # The driver opens no transaction for DDL, and a half-made schema would fail every later start.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))

@@ -19,10 +19,10 @@ from broker import Actor, Broker, NewPermit
 from product_api import accounts
 from product_api.app import create_app
 from product_api.database import open_session
+from product_api.demo_destinations import DemoDestinations, run_destinations
 from product_api.mailroom import mailroom, send_through, show_mailbox
 from product_api.models import User
 from product_api.seed import seed
-from product_api.yard import Yard, open_yard
 
 TOKEN_LIFE = timedelta(days=30)
 
@@ -36,7 +36,8 @@ class Demo:
     mailbox: Maildir
     engine: Engine
     users: dict[str, int]
-    yard: Yard
+    yard: DemoDestinations
+    """The git remote, the package index and the deploy target."""
 
 
 @asynccontextmanager
@@ -45,20 +46,21 @@ async def demo(
 ) -> AsyncIterator[Demo]:
     """Keeps everything in `data`, and writes demo.json there. Destinations run on this event loop: do not block it."""
     file = _prepare(data)
-    async with mailroom(data) as (smtp_url, mailbox), open_yard(data) as yard:
+    async with mailroom(data) as (smtp_url, mailbox), run_destinations(data) as destinations:
         app = create_app(data, url=url, policies=policies, database=database)
         product = cast(FastAPI, app.product)
         engine = product.state.engine
         try:
-            users, last = seed(engine), _read(file)
+            users = seed(engine)
+            last = _read(file)
             await send_through(app, smtp_url, mailbox)
-            await _ship_to(yard, app, data / "vault.key", str(users["owner"]))
+            await _ship_to(destinations, app, data / "vault.key", str(users["owner"]))
             show_mailbox(product, mailbox, users["owner"])
             sign_in, session = _sign_in(engine, users["owner"], last)
             tokens = await _tokens(app, users, last.get("tokens", {})) | {"interactive": session}
             info = {"url": url, "mcp_url": f"{url}/v1/mcp", "tokens": tokens, "sign_in": sign_in}
             _write(file, json.dumps(info, indent=2))
-            yield Demo(app, info, mailbox, engine, users, yard)
+            yield Demo(app=app, info=info, mailbox=mailbox, engine=engine, users=users, yard=destinations)
         finally:
             await app.aclose()
             engine.dispose()
@@ -74,45 +76,54 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _write(file: Path, text: str) -> None:
-    """A temporary file is private from the start, and whoever waits for `file` never reads half of it."""
+    """Writes by way of a temporary file, which is private from the start, so that no reader sees half of `file`."""
     with NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
         draft.write(text + "\n")
     Path(draft.name).replace(file)
 
 
 def _keys(file: Path) -> list[str]:
-    """Only a demo should keep the vault's key beside its database."""
+    """Reads the vault's key, and makes it at the first start. Only a demo should keep it beside the database."""
     if not file.exists():
         _write(file, secrets.token_urlsafe(32))
     return file.read_text().split()
 
 
-async def _ship_to(yard: Yard, app: Broker, key_file: Path, owner: str) -> None:
-    """The owner's assistants get a permit for each new destination, so one that was withdrawn stays so."""
+async def _ship_to(destinations: DemoDestinations, app: Broker, key_file: Path, owner: str) -> None:
+    """Names the demo's destinations, and gives the owner's assistants a permit for each.
+
+    A destination that has had a permit gets no second one, so a withdrawn permit stays withdrawn after a restart.
+    """
     if not app.vault.keys():
         app.vault.keys = partial(_keys, key_file)
     await app.vault.set_revealable("acme/guest-wifi", "correct horse battery")
-    await yard.name_destinations(app, owner)
-    for at, permits in await app.effects.permits.seen_by(None, prefix="acme/"):
-        if at.url.startswith(yard.url) and not any(permit.revision == at.revision for permit in permits):
-            new = NewPermit(destination=at.name, subject=owner, touches=at.touches, count=100, expires=365 * 86400)
+    await destinations.name_destinations(app, owner)
+    for destination, permits in await app.effects.permits.seen_by(None, prefix="acme/"):
+        had_permit = any(permit.revision == destination.revision for permit in permits)
+        if destination.url.startswith(destinations.url) and not had_permit:
+            new = NewPermit(
+                destination=destination.name, subject=owner, touches=destination.touches, count=100, expires=365 * 86400
+            )
             await app.effects.permits.grant(new, by=None)
 
 
 def _sign_in(engine: Engine, owner_id: int, last: dict[str, Any]) -> tuple[dict[str, str], str]:
-    """The owner's email address and password, and a session: those of the last start while they work."""
-    password, session = last.get("sign_in", {}).get("password"), last.get("tokens", {}).get("interactive", "")
+    """Returns the owner's email address and password, and a session. The last start's are kept if they still work."""
+    password = last.get("sign_in", {}).get("password")
+    session = last.get("tokens", {}).get("interactive", "")
     live = accounts.session_owner(engine, session) == owner_id
     with open_session(engine) as db, db.begin():
         owner = db.get_one(User, owner_id)
         if not (password and accounts.password_fits(owner, password)):
             password = secrets.token_hex(12)
             owner.password_hash = accounts.hash_password(password)
-        return {"email": owner.email, "password": password}, session if live else accounts.start_session(db, owner_id)
+        if not live:
+            session = accounts.start_session(db, owner_id)
+        return {"email": owner.email, "password": password}, session
 
 
 async def _tokens(app: Broker, users: dict[str, int], last: dict[str, str]) -> dict[str, str]:
-    """The delegated tokens: those of the last start while they work."""
+    """Returns a delegated token of each kind. The last start's are kept if they still work."""
     everything = app.tokens.abilities()
     wanted = {
         "owner": ("owner", everything),

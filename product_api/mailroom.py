@@ -20,7 +20,7 @@ _HOST = "127.0.0.1"
 
 
 def listen(remembered: Path) -> socket.socket:
-    """On the last start's port if it is free, since approvals and permits are for one address."""
+    """Listens on the last start's port if it is free, since approvals and permits are for one address."""
     try:
         listener = socket.create_server((_HOST, int(remembered.read_text())))
     except (OSError, ValueError):
@@ -31,8 +31,9 @@ def listen(remembered: Path) -> socket.socket:
 
 @asynccontextmanager
 async def mailroom(data: Path) -> AsyncIterator[tuple[str, Maildir]]:
-    """Gives its URL and its mail. It runs on the current event loop, and relays nothing."""
-    handler, listener = Mailbox(data / "mail"), listen(data / "smtp-port")
+    """Runs an SMTP server on the current event loop, and gives its URL and its Maildir. It relays nothing."""
+    handler = Mailbox(data / "mail")
+    listener = listen(data / "smtp-port")
     server = await asyncio.get_running_loop().create_server(lambda: SMTP(handler, hostname="localhost"), sock=listener)
     try:
         yield f"smtp://{_HOST}:{listener.getsockname()[1]}", Maildir(data / "mail")
@@ -41,7 +42,7 @@ async def mailroom(data: Path) -> AsyncIterator[tuple[str, Maildir]]:
 
 
 async def send_through(app: Broker, url: str, mailbox: Maildir) -> None:
-    """Makes the mailroom the product's mail destination, and reads mail back from its Maildir."""
+    """Makes the server at `url` the product's mail destination, and reads mail back from its Maildir."""
 
     async def delivered(message_id: str) -> bool:
         header = f"\nMessage-ID: {message_id}\n".encode()

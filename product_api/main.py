@@ -5,8 +5,10 @@ from pathlib import Path
 
 from product_api.app import create_app
 
+_policies = environ.get("PRODUCT_POLICIES")
+
 app = create_app(
     Path(environ.get("PRODUCT_DATA") or "."),
-    policies=Path(folder) if (folder := environ.get("PRODUCT_POLICIES")) else None,
+    policies=Path(_policies) if _policies else None,
     database=environ.get("PRODUCT_DATABASE") or None,
 )

@@ -9,7 +9,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 Role = Literal["viewer", "member", "owner"]
 State = Literal["open", "closed"]
 
-# SQLite would otherwise give a deleted row's id, and all that still names it, to the next row.
+# SQLite would otherwise reuse a deleted row's id, and whatever still holds that id would point at the new row.
 FRESH_IDS = {"sqlite_autoincrement": True}
 
 

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
 from broker import current_actor
-from product_api.access import ForwardedContext, refuse_cross_site
+from product_api.access import Caller, refuse_cross_site
 from product_api.accounts import COOKIE
 from product_api.fields import Paging
 from product_api.routes.account import Credentials, get_me, sign_in, sign_out
@@ -27,7 +27,7 @@ _HEADERS = {
 # Browsers read a backslash as a slash and drop tabs and line breaks, so `/\host` and `/<tab>/host` leave the site.
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,8000}")
 
-Entry = Annotated[str, Form()]
+FormField = Annotated[str, Form()]
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> Response:
@@ -35,10 +35,12 @@ def render(request: Request, template: str, status: int = 200, **values: object)
     return HTMLResponse(page, status, _HEADERS)
 
 
-def visitor(request: Request) -> ForwardedContext | None:
+def visitor(request: Request) -> Caller | None:
     """The person who is signed in, if any."""
     actor = current_actor(request)
-    return ForwardedContext(request.app.state.engine, int(actor.subject)) if actor and actor.in_person else None
+    if actor is None or not actor.in_person:
+        return None
+    return Caller(request.app.state.engine, int(actor.subject))
 
 
 def redirect(request: Request, path: str) -> Response:
@@ -50,7 +52,7 @@ def _root(request: Request) -> str:
 
 
 def _safe_next(request: Request, target: str) -> str:
-    """`target` as a path on this site, or else the home page."""
+    """Returns `target` if it is a path on this site, and otherwise the home page."""
     path = target.removeprefix(f"{request.url.scheme}://{request.url.netloc}")
     return path if _LOCAL_PATH.fullmatch(path) else _root(request) + "/"
 
@@ -70,7 +72,7 @@ def login_page(request: Request, next: str = "") -> Response:
 
 
 @router.post("/login")
-def login(request: Request, email: Entry = "", password: Entry = "", next: Entry = "") -> Response:
+def login(request: Request, email: FormField = "", password: FormField = "", next: FormField = "") -> Response:
     target = _safe_next(request, next)
     try:
         session = sign_in(request, Credentials(email=email.strip(), password=password))

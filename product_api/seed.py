@@ -34,17 +34,20 @@ def seed(engine: Engine) -> dict[str, int]:
 
 
 def _person(db: Session, name: str) -> User:
-    if user := find_user(db, f"{name}@example.com"):
-        return user
-    raise ValueError(f"This database has users, but not the sample user {name}@example.com. Use an empty one.")
+    user = find_user(db, f"{name}@example.com")
+    if user is None:
+        raise ValueError(f"This database has users, but not the sample user {name}@example.com. Use an empty one.")
+    return user
 
 
 def _fill(db: Session) -> None:
     orgs = {slug: Organization(slug=slug, name=slug.title(), last_issue=1) for slug in _FIRST_ISSUES}
     db.add_all(orgs.values())
-    users, issues = {}, {}
+    users = {}
+    issues = {}
     for name, (slug, role) in PEOPLE.items():
-        user = users[name] = add_user(db, f"{name}@example.com", name.title(), secrets.token_urlsafe())
+        user = add_user(db, f"{name}@example.com", name.title(), secrets.token_urlsafe())
+        users[name] = user
         db.add(Membership(org=orgs[slug], user=user, role=role))
         if role == "owner":
             title, body = _FIRST_ISSUES[slug]

@@ -13,8 +13,8 @@ from broker import Attempt, NewPermit
 from broker.extensions.effects.store import leases, permits
 from broker.matrix import Stage
 from broker.store.vault import new_key
+from product_api.demo_destinations import DemoDestinations, run_destinations
 from product_api.seed import seed as sample_data
-from product_api.yard import Yard, open_yard
 
 _FIX = b"""commit refs/heads/fix
 committer Acme <member@example.com> 1700000001 +0000
@@ -37,7 +37,7 @@ async def seed(stage: Stage) -> None:
     await app.vault.set_revealable("globex/safe", "globex-secret")
     destinations, elsewhere = await _observed(stage, ""), await _observed(stage, "other ")
 
-    async def point_at(there: Yard) -> None:
+    async def point_at(there: DemoDestinations) -> None:
         await there.name_destinations(app, str(users["owner"]))
         for at in await app.effects.destinations.listing(prefix="acme/"):
             for person in ("member", "owner"):
@@ -70,10 +70,10 @@ async def seed(stage: Stage) -> None:
     stage.case("lost-lease")(partial(stalled.append, take_lease))
 
 
-async def _observed(stage: Stage, label: str) -> Yard:
+async def _observed(stage: Stage, label: str) -> DemoDestinations:
     folder = stage.folder / f"{label}destinations"
     folder.mkdir()
-    destinations = await stage.stack.enter_async_context(open_yard(folder))
+    destinations = await stage.stack.enter_async_context(run_destinations(folder))
     heads = destinations.folder / "code.git/refs/heads"
 
     def branches() -> dict[str, str]:
@@ -100,7 +100,7 @@ def _stalling(stage: Stage) -> list[Callable[[Attempt], Awaitable[None]]]:
     return meanwhile
 
 
-async def _upload(stage: Stage, destinations: Yard) -> None:
+async def _upload(stage: Stage, destinations: DemoDestinations) -> None:
     await destinations.git("clone", "--bare", "code.git", "work.git")
     git = partial(destinations.git, "--git-dir=work.git")
     await git("fast-import", given=_FIX)

@@ -1,1 +1,1 @@
-"""The API under /v1, one module a resource."""
+"""The API under /v1, with one module for each resource."""

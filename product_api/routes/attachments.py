@@ -17,7 +17,7 @@ from product_api.models import Attachment
 router = APIRouter(prefix="/orgs/{org}/attachments", tags=["attachments"])
 
 MAX_SIZE = 5 * 1024 * 1024
-# Types that no browser runs. HTML, SVG and all the rest are served as plain bytes.
+# No browser runs code in these types. HTML, SVG and all the rest are served as plain bytes.
 _INERT = {"image/png", "image/jpeg", "image/gif", "image/webp", "text/plain", "text/csv", "text/markdown"}
 
 Name = Annotated[FileName, Path(description="The file's name, such as `notes.txt`.")]
@@ -36,9 +36,10 @@ class Upload(Input):
 
     def decoded(self) -> bytes:
         try:
-            content = (
-                base64.b64decode(self.content, validate=True) if self.encoding == "base64" else self.content.encode()
-            )
+            if self.encoding == "base64":
+                content = base64.b64decode(self.content, validate=True)
+            else:
+                content = self.content.encode()
         except ValueError:
             raise HTTPException(422, f"`content` is not valid {self.encoding}.") from None
         if len(content) > MAX_SIZE:
@@ -61,11 +62,14 @@ def _versions(member: Member, name: str) -> Select[Attachment]:
 
 def find_attachment(member: Member, name: str, version: int | None = None) -> Attachment:
     query = _versions(member, name)
-    if found := member.db.scalar(query.where(Attachment.version == version) if version else query.limit(1)):
-        return found
-    raise HTTPException(
-        404, f"This organization has no attachment {name}{f' in version {version}' if version else ''}."
-    )
+    wanted = name
+    if version:
+        query = query.where(Attachment.version == version)
+        wanted = f"{name} in version {version}"
+    found = member.db.scalar(query.limit(1))
+    if found is None:
+        raise HTTPException(404, f"This organization has no attachment {wanted}.")
+    return found
 
 
 @router.get("")

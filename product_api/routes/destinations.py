@@ -38,20 +38,23 @@ AsOwner = Annotated[Effects, Depends(_as_owner)]
 @router.get("/destinations")
 async def list_destinations(effects: AsMember, request: Request, org: Org) -> dict[str, list[dict[str, Any]]]:
     """List where you may push, publish and deploy, and what your permits still cover at each."""
-    return {
-        "items": [
-            destination.shown()
-            | {"name": destination.name.removeprefix(f"{org}/"), "touches": destination.touches}
-            | {"permits": [{"touches": each.touches.split(), "left": each.uses - each.used} for each in permits]}
-            for destination, permits in await effects.permits.usable(current_actor(request), prefix=f"{org}/")
-        ]
-    }
+    items = []
+    for destination, permits in await effects.permits.usable(current_actor(request), prefix=f"{org}/"):
+        item = {
+            **destination.shown(),
+            "name": destination.name.removeprefix(f"{org}/"),
+            "touches": destination.touches,
+            "permits": [{"touches": each.touches.split(), "left": each.uses - each.used} for each in permits],
+        }
+        items.append(item)
+    return {"items": items}
 
 
 @router.put("/destinations/{name}")
 def put_destination(caller: Calling, request: Request, org: Org, name: Slug, new: NewDestination) -> dict[str, str]:
     """Name a destination, or replace one, which voids its approvals and permits. For owners."""
-    put, secret = request.app.state.effects.destinations.put, new.secret.get_secret_value()
+    put = request.app.state.effects.destinations.put
+    secret = new.secret.get_secret_value()
     with caller.writing(org, "owner") as member:
         owners = select(Membership.user_id).filter_by(org_id=member.org_id, role="owner").order_by(Membership.user_id)
         fields = new.model_dump(exclude={"secret"}, exclude_none=True)
@@ -85,13 +88,16 @@ async def reveal_secret(_: AsMember, request: Request, response: Response, org: 
 
 
 def follow_role(request: Request, org: str, user_id: int, *, owns: bool) -> None:
-    """Called with the organization's write lock, so that no destination is named meanwhile."""
+    """Makes a user an owner of the organization's destinations, or no longer one, when their role changes.
+
+    The caller holds the organization's write lock, so that no destination is added meanwhile.
+    """
     set_owner = request.app.state.effects.destinations.set_owner
     from_thread.run(partial(set_owner, str(user_id), owns, prefix=f"{org}/", by=current_actor(request)))
 
 
 async def forget(effects: Effects, vault: Vault, org: str) -> None:
-    """Whoever takes a deleted organization's name must inherit nothing."""
+    """Removes a deleted organization's destinations and secrets, so that whoever takes its name inherits none."""
     for destination in await effects.destinations.listing(prefix=f"{org}/"):
         await effects.destinations.remove(destination.name, by=None)
     for secret in await vault.listing():

@@ -28,9 +28,10 @@ class GroupView(Output):
 
 
 def find_group(member: Member, name: str) -> Group:
-    if group := member.db.get(Group, (member.org_id, name)):
-        return group
-    raise HTTPException(404, f"This organization has no group {name}.")
+    group = member.db.get(Group, (member.org_id, name))
+    if group is None:
+        raise HTTPException(404, f"This organization has no group {name}.")
+    return group
 
 
 @router.get("")

@@ -1,4 +1,4 @@
-"""Issues."""
+"""An organization's issues."""
 
 from datetime import datetime
 from typing import Annotated, Self
@@ -91,13 +91,18 @@ def find_issue(member: Member, number: int, if_match: str | None = None) -> Issu
     issue = member.db.scalars(_BY_NUMBER, {"org": member.org_id, "number": number}).unique().one_or_none()
     if issue is None:
         raise HTTPException(404, f"This organization has no issue {number}.")
-    if if_match is not None and not {"*", _etag(issue)} & {tag.strip() for tag in if_match.split(",")}:
+    if if_match is not None and not _has_etag(issue, if_match):
         raise HTTPException(412, f"If-Match is not the ETag of issue {number}, quotes included. Read the issue again.")
     return issue
 
 
 def _etag(issue: Issue) -> str:
     return f'"{issue.revision}"'
+
+
+def _has_etag(issue: Issue, if_match: str) -> bool:
+    tags = {tag.strip() for tag in if_match.split(",")}
+    return "*" in tags or _etag(issue) in tags
 
 
 def _show(issue: Issue, response: Response) -> IssueView:
@@ -113,9 +118,10 @@ def _assignee(member: Member, email: str | None) -> User | None:
     if email is None:
         return None
     colleagues = select(User).join(Membership).where(Membership.org_id == member.org_id)
-    if user := member.db.scalar(colleagues.where(User.email == email)):
-        return user
-    raise HTTPException(422, f"{email} is not a member of this organization.")
+    user = member.db.scalar(colleagues.where(User.email == email))
+    if user is None:
+        raise HTTPException(422, f"{email} is not a member of this organization.")
+    return user
 
 
 def _matching(member: Member, wanted: IssueFilter, words: str = "") -> Page[IssueView]:

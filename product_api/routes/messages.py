@@ -55,8 +55,13 @@ class MessageView(Output):
 
 
 def _resolve(member: Member, new: NewMessage) -> Effect:
-    """The mail that `new` stands for at this moment."""
-    audience = {one for name in set(new.to) for one in ([name] if "@" in name else find_group(member, name).people)}
+    """Builds the mail with the people who are in its groups now, and the latest version of each attachment."""
+    audience = set()
+    for recipient in set(new.to):
+        if "@" in recipient:
+            audience.add(recipient)
+        else:
+            audience.update(find_group(member, recipient).people)
     if len(audience) > MAX_AUDIENCE:
         raise HTTPException(422, f"A message goes to at most {MAX_AUDIENCE} people, not {len(audience)}.")
     files = [find_attachment(member, name) for name in dict.fromkeys(new.attachments)]
@@ -64,7 +69,14 @@ def _resolve(member: Member, new: NewMessage) -> Effect:
         raise HTTPException(422, "A message's attachments hold at most 10 MiB together.")
     attachments = tuple(MailAttachment(file.name, file.content, file.content_type, file.version) for file in files)
     author = member.db.get_one(User, member.user_id)
-    mail = Mail(tuple(audience), new.subject, new.body, attachments, author.display_name, author.email)
+    mail = Mail(
+        to=tuple(audience),
+        subject=new.subject,
+        body=new.body,
+        attachments=attachments,
+        sender_name=author.display_name,
+        reply_to=author.email,
+    )
     return Effect("mail", DESTINATION, mail)
 
 
@@ -93,7 +105,7 @@ def send_message(caller: Calling, request: Request, org: Org, new: NewMessage, r
     with caller.reading(org, "member") as member:
         effect = _resolve(member, new)
     receipt = from_thread.run(request.app.state.effects.perform, request, effect)
-    # A person whose mail was read back after a lost reply is given no result.
+    # If the server's reply was lost and the mail was found by reading back, the receipt has no result.
     message_id = receipt.result.get("message_id", "")
     # The mail has gone, so no check may follow: a 4xx would say that nothing happened.
     with open_session(caller.engine) as db, db.begin():

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import StringConstraints
 
 from broker import Effect, Effects
-from product_api.access import Calling, ForwardedContext
+from product_api.access import Caller, Calling
 from product_api.fields import Input, Line, Org, Slug
 from product_api.models import Role
 
@@ -47,7 +47,7 @@ class NewDeployment(Shipment):
     """The SHA-256 of the uploaded file."""
 
 
-async def effects_for(request: Request, caller: ForwardedContext, org: str, needs: Role) -> Effects:
+async def effects_for(request: Request, caller: Caller, org: str, needs: Role) -> Effects:
     def check() -> None:
         with caller.reading(org, needs):
             pass

@@ -14,7 +14,7 @@ from broker import Destination, Effect, NewPermit
 from broker.egress import Egress
 from broker.extensions.effects.extension import reconcile
 from broker.store.vault import new_key
-from product_api.yard import open_yard
+from product_api.demo_destinations import run_destinations
 from tests.support import bearer, serving
 
 SECRET = "pl4nted+s3cret/for=tests"
@@ -189,7 +189,7 @@ class Front:
 @pytest.fixture
 async def targets(tmp_path):
     """The demo's destinations, behind `front` at `url`."""
-    async with open_yard(tmp_path) as targets:
+    async with run_destinations(tmp_path) as targets:
         targets.secret, targets.front = SECRET, Front(targets)
         async with serving(targets.front, lifespan="off") as targets.url:
             yield targets

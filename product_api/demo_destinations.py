@@ -37,11 +37,13 @@ Acme's export
 """
 
 
-class Yard:
-    """An ASGI app that answers only to `secret`. The repository is kept in `folder`, and the rest in memory."""
+class DemoDestinations:
+    """An ASGI app that requires `secret`. It keeps the repository in `folder`, and the rest in memory."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.secret, self.url = folder.resolve(), secrets.token_urlsafe(24), ""
+        self.folder = folder.resolve()
+        self.secret = secrets.token_urlsafe(24)
+        self.url = ""
         self.packages: dict[str, str] = {}
         """The SHA-256 of each published file."""
         self.deployments: dict[str, dict[str, Any]] = {}
@@ -56,9 +58,13 @@ class Yard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         given = Headers(scope=scope).get("authorization", "").encode()
-        good = (f"Bearer {self.secret}".encode(), b"Basic " + base64.b64encode(f"{ACCOUNT}:{self.secret}".encode()))
-        known = any(hmac.compare_digest(given, each) for each in good)
-        await (self.app if known else Response(None, 401, {"www-authenticate": "Basic"}))(scope, receive, send)
+        bearer = f"Bearer {self.secret}".encode()
+        basic = b"Basic " + base64.b64encode(f"{ACCOUNT}:{self.secret}".encode())
+        if hmac.compare_digest(given, bearer) or hmac.compare_digest(given, basic):
+            await self.app(scope, receive, send)
+        else:
+            refusal = Response(status_code=401, headers={"www-authenticate": "Basic"})
+            await refusal(scope, receive, send)
 
     async def git(self, *arguments: str, given: bytes = b"", **variables: str) -> bytes:
         environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1", **variables}
@@ -70,7 +76,9 @@ class Yard:
     async def _backend(self, request: Request) -> Response:
         passed = ("content-encoding", "git-protocol")
         output = await self.git(
-            *("-c", "receive.autoGC=false", "http-backend"),
+            "-c",
+            "receive.autoGC=false",
+            "http-backend",
             given=await request.body(),
             GIT_PROJECT_ROOT=str(self.folder),
             GIT_HTTP_EXPORT_ALL="1",
@@ -103,9 +111,12 @@ class Yard:
         return HTMLResponse(links, 200 if files else 404)
 
     async def _deployment(self, request: Request) -> Response:
-        id, place = request.path_params["id"], {name: request.path_params[name] for name in ("account", "environment")}
+        id = request.path_params["id"]
+        place = {name: request.path_params[name] for name in ("account", "environment")}
         if request.method == "PUT":
-            fence, sha256 = int(request.headers["broker-fence"]), hashlib.sha256(await request.body()).hexdigest()
+            fence = int(request.headers["broker-fence"])
+            sha256 = hashlib.sha256(await request.body()).hexdigest()
+            # A request that a later deployment to the same place has overtaken must not undo that deployment.
             if any(place.items() <= each.items() and each["fence"] > fence for each in self.deployments.values()):
                 return Response(status_code=412)
             self.deployments.setdefault(id, place | {"sha256": sha256, "fence": fence})
@@ -118,28 +129,29 @@ class Yard:
             "acme/hosting": ("deploy", "", ("staging", "production")),
         }
         for name, (kind, path, touches) in wanted.items():
-            url, owners = self.url + path, (owner,)
-            new = Destination(name=name, kind=kind, url=url, account=ACCOUNT, touches=touches, owners=owners)
+            url = self.url + path
+            new = Destination(name=name, kind=kind, url=url, account=ACCOUNT, touches=touches, owners=(owner,))
             await app.effects.destinations.put(new, by=None, secret=self.secret)
 
 
 @asynccontextmanager
-async def open_yard(data: Path) -> AsyncIterator[Yard]:
-    """Runs on the current event loop. Without git, all but the remote still work."""
-    yard = Yard(data / "yard")
-    yard.folder.mkdir(exist_ok=True)
-    if shutil.which("git") and not (yard.folder / "code.git").exists():
-        await yard.git("init", "--bare", "--template=", "--initial-branch=main", "code.git")
-        await yard.git("--git-dir=code.git", "fast-import", given=_FIRST_COMMIT)
-    config, state = uvicorn.Config(yard, log_config=None, lifespan="off", ws="none"), ServerState()
+async def run_destinations(data: Path) -> AsyncIterator[DemoDestinations]:
+    """Serves the destinations on the current event loop. Without git, the index and the deploy target still work."""
+    destinations = DemoDestinations(data / "yard")
+    destinations.folder.mkdir(exist_ok=True)
+    if shutil.which("git") and not (destinations.folder / "code.git").exists():
+        await destinations.git("init", "--bare", "--template=", "--initial-branch=main", "code.git")
+        await destinations.git("--git-dir=code.git", "fast-import", given=_FIRST_COMMIT)
+    config = uvicorn.Config(destinations, log_config=None, lifespan="off", ws="none")
+    state = ServerState()
     config.load()
     protocol: Any = config.http_protocol_class
-    listener = listen(yard.folder / "port")
-    yard.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    listener = listen(destinations.folder / "port")
+    destinations.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     # A whole uvicorn server would take over the process's signals.
     server = await asyncio.get_running_loop().create_server(lambda: protocol(config, state, {}), sock=listener)
     try:
-        yield yard
+        yield destinations
     finally:
         server.close()
         for connection in list(state.connections):
