@@ -211,7 +211,8 @@ class Broker:
     async def prepare(self) -> None:
         """Puts the policy in force for the first time, with the product's OpenAPI if a route has that."""
         check_parsers()
-        await check_routers()
+        # The routers are checked again, because the product's start-up may have been the first to import FastAPI.
+        check_routers()
         await check_http_trace()
         await fetch_openapi(self.services.product, self.settings, self._state, self.services.background)
         self.bind(self.policy)

@@ -14,6 +14,7 @@ from broker.openapi import Signature, Summary, Unsupported, declared
 from broker.openapi.declarations import UNDECLARED, Declarations
 from broker.product.declared import Declared, DeclaredTable, read_patterns
 from broker.product.documents import Documents
+from broker.product.router_internals import check_routers
 from broker.product.routes import root_path_of, router_of
 from broker.product.table import RouteTable
 
@@ -24,6 +25,8 @@ class Product:
     def __init__(
         self, app: ASGIApp, settings: ProductSettings | None = None, folder: Path = Path(), url: str | None = None
     ) -> None:
+        # This comes first, because a library that has changed could make any reading of its routers fail obscurely.
+        check_routers()
         settings = settings or ProductSettings()
         router = router_of(app)
         # An app with another kind of router is one opaque mount.

@@ -11,6 +11,7 @@ import asyncio
 import sys
 import traceback
 from collections.abc import AsyncIterator, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from inspect import isroutine
@@ -224,8 +225,14 @@ def _dependencies_below(dependant: Any, overrides: Mapping[Any, Any]) -> Iterato
 # app classes, and would report these requests and their errors as the product's.
 
 
-async def check_routers() -> None:
+def check_routers() -> None:
     """Raises PolicyError if Starlette, or FastAPI where it is in use, does not behave as this module assumes."""
+    # The checks get an event loop in another thread, because the caller's thread may be running one already.
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        thread.submit(asyncio.run, _check_all()).result()
+
+
+async def _check_all() -> None:
     with checking("starlette", "hold a request to the route that it was authorized for"):
         await _check_dispatch(Router(middleware=[Middleware(ExceptionMiddleware)]))
     with checking("starlette", "list a router's routes"):

@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from starlette.background import BackgroundTask, BackgroundTasks
 from starlette.routing import Router
 
-from broker import PolicyError
+from broker import Broker, PolicyError
 from broker.config.libraries import TESTED_VERSIONS
 
 KEEPS_INCLUDES_WHOLE = hasattr(fastapi.routing, "iter_route_contexts")
@@ -97,6 +97,17 @@ async def test_a_library_that_has_changed_stops_the_start(mount, monkeypatch, ch
     message = str(refusal.value)
     assert message.startswith(f"{library} {version(library)}: with this release the broker cannot {ability}")
     assert message.endswith(f"pip install {library}=={TESTED_VERSIONS[library]}")
+
+
+@newer_fastapi
+def test_the_refusal_comes_before_the_products_routes_are_read(policies, monkeypatch):
+    notes = fastapi.APIRouter()
+    notes.add_api_route("/notes", list)
+    product = fastapi.FastAPI()
+    product.include_router(notes)
+    no_longer_composes_routes(monkeypatch)
+    with pytest.raises(PolicyError, match="cannot list the routes of included routers"):
+        Broker(product, policies=policies("GET /notes: {}"))
 
 
 async def test_a_monitoring_tool_that_wraps_each_background_task_does_not_stop_the_start(mount, monkeypatch):
