@@ -14,23 +14,29 @@ from broker.product.product import Product
 from broker.product.routes import RouteInfo, list_router, router_of
 
 
-def check_collisions(product: Product, own: BuiltInRoutes) -> None:
+def check_collisions(product: Product, builtin: BuiltInRoutes) -> None:
     """Raises PolicyError if the broker would take a path from the product, or MCP one from the broker."""
-    if own.serves(own.mcp_path) or own.mcp_path.startswith("/.well-known/"):
-        cause = f"{own.mcp_path} is kept for the broker's other routes"
-        raise PolicyError("mcp_path", f"{cause}; choose a path outside {own.prefix} and /.well-known")
-    if {".", ".."} & set(own.mcp_path.split("/")):
-        raise PolicyError("mcp_path", f"clients would resolve the dots in {own.mcp_path}; write the path without them")
+    if builtin.serves(builtin.mcp_path) or builtin.mcp_path.startswith("/.well-known/"):
+        cause = f"{builtin.mcp_path} is kept for the broker's other routes"
+        raise PolicyError("mcp_path", f"{cause}; choose a path outside {builtin.prefix} and /.well-known")
+    if {".", ".."} & set(builtin.mcp_path.split("/")):
+        raise PolicyError(
+            "mcp_path", f"clients would resolve the dots in {builtin.mcp_path}; write the path without them"
+        )
     routes = product.table.routes().values()
-    if taken := route_at(own.mcp_path, routes):
-        fix = f"move the broker's by adding `mcp_path: {free_mcp_path(own.api_root, routes)}` to broker.yaml"
-        raise PolicyError("mcp_path", f"the app has {_in_words(taken)}, and MCP at {own.mcp_path} would hide it; {fix}")
-    if taken := route_under(own.prefix, [*routes, *_websockets(product.app, "")]):
-        cause = f"the app has {_in_words(taken)}, and the broker's own routes under {own.prefix} would hide it"
+    taken = route_at(builtin.mcp_path, routes)
+    if taken:
+        fix = f"move the broker's by adding `mcp_path: {free_mcp_path(builtin.api_root, routes)}` to broker.yaml"
+        raise PolicyError(
+            "mcp_path", f"the app has {_in_words(taken)}, and MCP at {builtin.mcp_path} would hide it; {fix}"
+        )
+    taken = route_under(builtin.prefix, [*routes, *_websockets(product.app, "")])
+    if taken:
+        cause = f"the app has {_in_words(taken)}, and the broker's own routes under {builtin.prefix} would hide it"
         fix = "in broker.yaml, set `api_root` to another prefix of the API's routes, or else move the app's route"
         raise PolicyError("api_root", f"{cause}; {fix}")
     for route in routes:
-        if _without_mount(route) in own.outside:
+        if _without_mount(route) in builtin.outside:
             cause = f"the app has {_in_words(route)}, and the broker's OAuth metadata would hide it"
             fix = "remove that route, or turn off `oauth` and accept the app's own tokens with `identity.whoami`"
             raise PolicyError("oauth", f"{cause}; {fix}")
