@@ -1,5 +1,6 @@
 import os
 import secrets
+import shutil
 import textwrap
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -10,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from sqlalchemy import NullPool, create_engine, make_url
 
 from broker import Broker
+from broker.store.migrate import migrate
 from tests.notes import ROUTES, TOOLS, Notes
 from tests.support import Callers, Clock, Wire, in_process, over_tcp, serving
 
@@ -75,14 +77,24 @@ def policies(tmp_path):
     return write
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """A SQLite file with every table and no row. To copy it is far quicker than to run the migrations again."""
+    file = tmp_path_factory.mktemp("migrated") / "broker.db"
+    migrate(make_url(f"sqlite:///{file}"))
+    return file
+
+
 @pytest.fixture
-async def mount(policies, callers, clock, tmp_path):
+async def mount(policies, callers, clock, tmp_path, migrated):
     """Starts a broker on an app, and gives a Wire to it that has it as `broker`. With `tcp`, under uvicorn."""
     async with AsyncExitStack() as stack:
 
         async def start(app, routes="", tools="", settings="", *, tcp=False, prepare=None, **options):
             defaults = {"authenticate": callers, "database": f"sqlite:///{tmp_path}/broker.db", "clock": clock}
             broker = Broker(app, policies=policies(routes, tools, settings), **defaults | options)
+            if broker.database.file == tmp_path / "broker.db" and not broker.database.file.exists():
+                shutil.copy(migrated, broker.database.file)
             if prepare:
                 prepare(broker)
             if tcp:
