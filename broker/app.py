@@ -9,7 +9,6 @@ import time
 import traceback
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
@@ -148,6 +147,7 @@ class Broker:
 
         `sources` are `product`, `python`, `broker` and the names of upstreams, whose lists are fetched if they are due.
         """
+        await self.start()
         names = self.services.tools.source_names(sources)
         named = (await self.services.tools.view(actor, names)).named(names)
         return Descriptors(named, named.version)
@@ -222,8 +222,6 @@ class Broker:
         services = self.services
         services.product.check(policy.rules.values())
         check_whoami(self.settings, self.policies, services.product)
-        # A reload leaves the settings as they were, but a new rule may be for an extension's route.
-        self._install(extensions.configured_in(replace(policy, settings=self.settings)))
         for extension in self.extensions.values():
             if extension.prepare:
                 extension.prepare()

@@ -21,6 +21,8 @@ class Grant:
         self._select = select
         # The lock is taken once and never released, so that two threads cannot both redeem the grant.
         self._spent = Lock()
+        self.may_have_been_used = False
+        """The handler has redeemed it, and so no refusal that follows proves that nothing was done."""
 
     @property
     def redeemed(self) -> bool:
@@ -28,6 +30,11 @@ class Grant:
 
     def redeem(self, terms: object) -> None:
         """Spends the grant. `terms` is the JSON value that the rule's terms route would give for this very effect."""
+        self.spend(terms)
+        self.may_have_been_used = True
+
+    def spend(self, terms: object) -> None:
+        """As `redeem`, for the broker's own effects, which know whether they went on to send anything."""
         if not self._spent.acquire(blocking=False):
             # A Refusal would claim that nothing was done, but the first redemption may have had its effect.
             raise RuntimeError(f"The grant of approval {self.approval_id} covers one effect, and is spent.")

@@ -52,8 +52,9 @@ class BuiltInRoute:
     `*` is the rule of the rest. Once that rule has allowed a request, this finds what the name stands for."""
     declared: Declarations = UNDECLARED
     """Where its request and its answer hold secrets."""
-    relays_data: bool = False
-    """Its answers can hold users' data, so fields that have a secret's name are left out of what a model sees."""
+    relays_data: bool = True
+    """Its answers can hold users' data, so fields that have a secret's name are left out of what a model sees.
+    Turn it off only for a route that answers with the broker's own data, such as a schema."""
 
     @property
     def default_rule(self) -> RuleSpec | None:

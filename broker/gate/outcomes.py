@@ -76,7 +76,7 @@ def result_of(
         if not leaves_answer_standing(error):
             return _failed_after_answering(reply)
     if exchange.complete and context.verdict:
-        return _with_verdict(context.verdict, status, reply, write and context.attempts > 1)
+        return _with_verdict(context.verdict, status, reply, context if write else None)
     streaming = not write and not exchange.ended and reply is not None and reply.body != b""
     if status is not None and (exchange.complete or streaming):
         doubt = _doubt(status, context) if write else None
@@ -95,9 +95,15 @@ def _failed_after_answering(reply: Reply | None) -> GateResult:
     return GateResult(unknown("route_raised", cause, 500), kept)
 
 
-def _with_verdict(verdict: Outcome, status: int | None, reply: Reply | None, ran_before: bool) -> GateResult:
-    """A handler that knows more than a status can say has set the outcome itself."""
-    if ran_before and verdict.effects in ("not_started", "none"):
+def _with_verdict(
+    verdict: Outcome, status: int | None, reply: Reply | None, context: HandlerContext | None
+) -> GateResult:
+    """A handler that knows more than a status can say has set the outcome itself. `context` is a write's."""
+    says_nothing_happened = verdict.effects in ("not_started", "none")
+    if context and says_nothing_happened and context.grant and context.grant.may_have_been_used:
+        cause = f"The handler redeemed its approval, and then refused with {verdict.code}."
+        return GateResult(unknown("answer_replaced", cause, 502))
+    if context and says_nothing_happened and context.attempts > 1:
         cause = "The handler ran, and the product's middleware then sent the request on again, which was refused."
         return GateResult(unknown("answer_replaced", cause, 502))
     if verdict.ok and status and status < 300:

@@ -10,15 +10,17 @@
 
 A read then goes to its handler. A write goes on:
 
-    ledger        Has this write come before?
+    ledger        Has this write come before? If not, would it wipe a field that its caller was not shown?
     terms         What would a person be approving?
     approval      Have they approved exactly this?
     ledger        Spend the approval and record the intent, both or neither.
     handler       Run the route, whose own checks of membership and object apply.
     verify        Read the effect back.
+    late          If the handler outlasted the deadline, record how it ended.
 
 Any step can end the request by raising Abort. However it ends, it leaves through `_exit`, which audits it.
-The names above are the `stage` of an audit event.
+The names above are the `stage` of an audit event. What never becomes a request, such as a tool call with bad
+arguments or a direct request with no credential, is refused and audited by its way in.
 """
 
 import asyncio
@@ -209,6 +211,29 @@ class Gate:
 
     # The further steps of a write
 
+    async def _see_write_through(
+        self, write: AuthorizedRequest, progress: Progress, caller: asyncio.Future[GateResult]
+    ) -> None:
+        """Gives the caller a result by the deadline. If the handler is still running then, records how it ends."""
+        try:
+            result = await self._exit(progress, await _ending_of(self._write(write, progress, caller.cancelled)))
+            if not caller.done():
+                caller.set_result(result)
+
+            if progress.attempt and not progress.attempt.ended:
+                late = await progress.attempt.late_result()
+                if late:
+                    progress.step = "late"
+                    await self._exit(progress, late)
+        except Exception as error:
+            if caller.done():
+                log.exception("%s failed after it was answered", write.route)
+            else:
+                caller.set_exception(error)
+        finally:
+            caller.cancel()
+            progress.slots.release()
+
     async def _write(self, write: AuthorizedRequest, progress: Progress, has_left: Callable[[], bool]) -> GateResult:
         subrequests = self.subrequests.of(write)
 
@@ -254,10 +279,11 @@ class Gate:
         """Begins the write in the ledger, or gives the earlier operation that it repeats."""
         write, approval = draft.write, draft.write.rule.spec.approval
         if deferred_error:
+            # A write that cannot start now may still repeat one that did, and the ledger answers that.
             earlier = await self.ledger.look_up(draft)
             if earlier and (draft.has_key or earlier.state in ("intended", "unknown")):
                 return LedgerEntry(earlier, begun=False)
-            progress.step = "bind"
+            progress.step = "ledger" if write.deferred_error is None else "bind"
             raise deferred_error
 
         grant = None
@@ -266,41 +292,19 @@ class Gate:
             earlier = await self.ledger.look_up(draft)
             if earlier and not draft.resumes(earlier):
                 return LedgerEntry(earlier, begun=False)
+            paused = earlier
 
             progress.step = "terms"
             terms = await read_terms(write, approval, subrequests)
 
             progress.step = "approval"
-            if earlier:
-                await self.approvals.require_still_valid(write, terms, earlier)
+            if paused:
+                await self.approvals.require_still_valid(write, terms, paused)
             else:
                 grant = await self.approvals.require(write, approval, terms, draft.fingerprint, draft.offered_approval)
 
         progress.step = "ledger"
         return await self.ledger.begin(draft, grant, has_left)
-
-    async def _see_write_through(
-        self, write: AuthorizedRequest, progress: Progress, caller: asyncio.Future[GateResult]
-    ) -> None:
-        """Gives the caller a result by the deadline. If the handler is still running then, records how it ends."""
-        try:
-            result = await self._exit(progress, await _ending_of(self._write(write, progress, caller.cancelled)))
-            if not caller.done():
-                caller.set_result(result)
-
-            if progress.attempt and not progress.attempt.ended:
-                late = await progress.attempt.late_result()
-                if late:
-                    progress.step = "late"
-                    await self._exit(progress, late)
-        except Exception as error:
-            if caller.done():
-                log.exception("%s failed after it was answered", write.route)
-            else:
-                caller.set_exception(error)
-        finally:
-            caller.cancel()
-            progress.slots.release()
 
     # The one way out
 
@@ -321,9 +325,10 @@ class Gate:
             return await self.ledger.record(attempt, result, event)
 
         progress.slots.release()
-        if attempt or not isinstance(ending, GateResult | Abort | StoreDown):
+        # A refusal or a store that is down says that nothing ran, so neither is an outcome once a handler has started.
+        is_an_outcome = attempt is None and isinstance(ending, Abort | StoreDown)
+        if isinstance(ending, BaseException) and not is_an_outcome:
             self.audit.enqueue(event)
-            assert isinstance(ending, BaseException)
             raise ending
         if progress.is_write and result.outcome.status != "unavailable":
             await self.audit.write(event)

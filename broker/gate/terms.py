@@ -22,12 +22,13 @@ from broker.gate.subrequests import Subrequests
 
 # These change while an object stays the same. Each may also end in `_at`, `_on` or `_time`, and start with `last_`.
 VOLATILE_NAMES = (
-    *("updated", "modified", "accessed", "seen", "used", "viewed", "login", "activity", "heartbeat", "synced"),
+    *("updated", "modified", "accessed", "seen", "viewed", "activity", "heartbeat", "synced", "last_active"),
+    *("last_used", "used_at", "last_login", "login_at"),
     *("views", "view_count", "hits", "downloads", "download_count", "etag", "request_id", "trace_id", "nonce"),
     *("timestamp", "now", "server_time", "generated", "fetched", "expires_in", "ttl", "uptime", "elapsed"),
     *("download_url", "signed_url", "presigned_url", "csrf_token"),
 )
-_VOLATILE = re.compile(f"(last)?({'|'.join(map(plain, VOLATILE_NAMES))})(at|on|time)?|lastactive(at)?")
+_VOLATILE = re.compile(f"(last)?({'|'.join(map(plain, VOLATILE_NAMES))})(at|on|time)?")
 _IDENTIFYING = ("id", "name", "title", "slug", "filename")
 _SHOWN_CHARS, _SHOWN_FIELDS = 2000, 200
 
@@ -173,7 +174,9 @@ def _steady(value: Any) -> Any:
 def _flattened(value: dict[str, Any], prefix: str) -> dict[str, Any]:
     """A nested field is named as in `payee.iban`, so that a refusal can say which one changed."""
     fields: dict[str, Any] = {}
-    for name, each in value.items():
+    for key, each in value.items():
+        # Quotes keep the key "a.b" apart from the field b of the object a.
+        name = json.dumps(key, ensure_ascii=False) if "." in key or '"' in key else key
         if isinstance(each, dict) and each:
             fields |= _flattened(each, f"{prefix}{name}.")
         else:

@@ -37,7 +37,7 @@ _HOW_TO_CHANGE_IT = (
     'have stage.case("changed-object") or stage.case("replaced-object") in the fixture change a field that is shown'
 )
 _NO_OBJECT = "no listed GET reads one object that the path names; list one, or give the rule's approval `terms`"
-_VOLATILE = tuple(map(plain, (*VOLATILE_NAMES, "last_active")))
+_VOLATILE = tuple(map(plain, VOLATILE_NAMES))
 # The gate abridges text that is much longer.
 _SHOWN_WHOLE = 1000
 

@@ -158,7 +158,6 @@ class PythonTools:
                 rule=RuleSpec(**rule) if rule else None,
                 has_steps=True,
                 declared=Declarations.of_schemas(schema, _output_schema(function) or shown["output"]),
-                relays_data=True,
             )
             spec = ToolSpec(route=self.builtin.name_of(route), **{**shown, "description": description})
         except ValidationError as invalid:

@@ -65,7 +65,9 @@ class Search:
         self._building: tuple[Inventory, asyncio.Task[SearchIndex]] | None = None
         self._logged: set[tuple[str, str]] = set()
         # The route needs no ability, since it shows only what the caller's abilities allow.
-        self.route = BuiltInRoute("GET", "/search", self._endpoint, "actor", rule=RuleSpec(public=True))
+        self.route = BuiltInRoute(
+            "GET", "/search", self._endpoint, "actor", rule=RuleSpec(public=True), relays_data=False
+        )
         spec = ToolSpec(route=builtin.name_of(self.route), title="Search the API", description=_DESCRIPTION)
         signature = declared("GET", f"{builtin.prefix}/search", _ARGUMENTS)
         self.tool = RouteTool(CuratedTool("search_api", spec, "built in"), signature)

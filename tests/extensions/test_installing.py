@@ -5,13 +5,18 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import aclosing
 from pathlib import Path
 
 import pytest
+from starlette.responses import JSONResponse
 
 import broker
-from broker import Destination
-from tests.notes import ROUTES
+from broker import Destination, wiring
+from broker.core.rules import RuleSpec
+from broker.extension import Extension
+from broker.gate.builtin_routes import BuiltInRoute
+from tests.notes import ROUTES, TOOLS
 
 PACKAGE = Path(broker.__file__).parent
 
@@ -102,3 +107,27 @@ def test_the_example_on_the_architecture_page_is_a_whole_extension(host, tmp_pat
     greeted = host("greeting: {word: Hi}", use=use)
     assert greeted["seen"] == [["ok", {"text": "Hi, ann"}], ["missing_ability", True]]
     assert "GET /v1/broker/greeting/me" not in host()["routes"]
+
+
+async def test_a_reload_installs_no_extension(wire, policies):
+    policies(ROUTES + "\nPOST /v1/broker/selection/filter: {base: read}")
+    with pytest.raises(broker.PolicyError, match="no route POST /v1/broker/selection/filter"):
+        wire.broker.reload()
+    assert wire.broker.extensions == {}
+
+
+async def test_descriptors_start_the_broker_as_a_call_does(policies, notes, callers, tmp_path):
+    database = f"sqlite:///{tmp_path}/broker.db"
+    app = broker.Broker(notes.app, policies=policies(ROUTES, TOOLS), authenticate=callers, database=database)
+    async with aclosing(app):
+        assert "get_note" in [tool.name for tool in await app.descriptors(callers["alice"])]
+
+
+async def test_the_answers_of_an_extensions_route_lose_their_secrets(mount, notes):
+    async def account(request):
+        return JSONResponse({"name": "shop", "api_key": "sk-live-0123456789"})
+
+    added = Extension(routes=[BuiltInRoute("GET", "/account", account, "actor", rule=RuleSpec())])
+    wire = await mount(notes.app, prepare=lambda app: wiring.add(added, app.services))
+    result = await wire.broker.call("read_api", {"path": "/v1/broker/account"}, authorization="Bearer alice")
+    assert result.json() == {"name": "shop"}

@@ -98,6 +98,8 @@ async def test_an_object_that_takes_the_approved_ones_name_is_not_deleted(start,
         (lambda file: {"ok": True, "file": file}, "file.size"),
         (lambda file: {"id": 1, "payee": {"bank": {"iban": file["size"]}}}, "payee.bank.iban"),
         (lambda file: {"id": 1, "recipients": [{"email": file["size"]}]}, "recipients"),
+        (lambda file: {"labels": {"env.tier": file["size"], "env": {"tier": 1}}}, 'labels."env.tier"'),
+        (lambda file: {"id": 1, "login": file["size"], "last_login": 1}, "`login`"),
         (lambda file: PlainTextResponse("x" * file["size"]), "sha256"),
     ],
 )

@@ -71,6 +71,11 @@ def answer_with(status):
     return lambda app, *request: PlainTextResponse("", status)(*request)
 
 
+def redeem_then_refuse(request):
+    current_grant(request).redeem({})
+    raise Refusal("closed", "Not today.", 409)
+
+
 def redeem_then(status):
     return lambda request: current_grant(request).redeem({}) or PlainTextResponse("", status)
 
@@ -87,6 +92,7 @@ def redeem_then(status):
         (lambda request: asyncio.sleep(9), answer_with(408)),
         (lambda request: PlainTextResponse("", 408), None),
         (redeem_then(429), None),
+        (redeem_then_refuse, None),
     ],
 )
 async def test_once_the_handler_may_have_acted_an_approval_is_spent(start, notes, way, answer, then):

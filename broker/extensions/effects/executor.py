@@ -128,7 +128,7 @@ class Effects:
             if context.recheck and not self.adapters[effect.kind].always_confirms:
                 await context.recheck()
             if context.grant:
-                context.grant.redeem(plan.shown)
+                context.grant.spend(plan.shown)
             lease = await self._database.write(partial(self._begin, plan, context.operation_id))
         except StoreDown:
             raise Abort(_STORE_DOWN) from None

@@ -71,8 +71,12 @@ class SelectionRoutes:
         self._host_checkers = self._checkers | {"filter_tools": Checker(_HOST_FILTER)}
         # The routes need no ability, since they work only on the tools that the caller's abilities allow.
         rule = RuleSpec(public=True, base="read")
-        self.filter = BuiltInRoute("POST", "/selection/filter", self._filter, "actor", rule=rule, has_steps=True)
-        self.propose = BuiltInRoute("POST", "/selection/propose", self._propose, "actor", rule=rule, has_steps=True)
+        self.filter = BuiltInRoute(
+            "POST", "/selection/filter", self._filter, "actor", rule=rule, has_steps=True, relays_data=False
+        )
+        self.propose = BuiltInRoute(
+            "POST", "/selection/propose", self._propose, "actor", rule=rule, has_steps=True, relays_data=False
+        )
 
     def _read_arguments(self, request: Request, tool: str) -> tuple[Actor, dict[str, Any]]:
         """Returns the caller and the checked arguments. Only the host may use an operation that is not exposed."""

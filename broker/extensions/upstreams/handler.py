@@ -38,9 +38,7 @@ class UpstreamHandler:
         self._settings = services.settings
         self._vault = services.vault
         self.path = f"{services.builtin.prefix}/tools/{name}"
-        self.family = BuiltInRoute(
-            "POST", f"/tools/{name}/{{name:path}}", self._serve, "actor", resolve=self._resolve, relays_data=True
-        )
+        self.family = BuiltInRoute("POST", f"/tools/{name}/{{name:path}}", self._serve, "actor", resolve=self._resolve)
         self.route = services.builtin.name_of(self.family)
         self._link = self._link_to(services.egress)
         self.discovery = Discovery(
