@@ -43,7 +43,6 @@ def packages_loaded_by(code, folder):
 
 def test_serving_reads_writes_and_searches_loads_no_unused_library(policies, tmp_path):
     policies(ROUTES, TOOLS)
-    packages_loaded_by(HOST, tmp_path)  # The first start needs Alembic, to create the database.
     assert packages_loaded_by(HOST, tmp_path) & UNUSED == set()
 
 

@@ -41,6 +41,11 @@ def _migrate_sqlite(url: URL) -> None:
     engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": _LOCK_SECONDS})
     with FileLock(f"{file}-migration"), engine.begin() as connection:
         connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        if not inspect(connection).has_table(VERSION_TABLE):
+            # Alembic takes 9 MB for the life of the process, so a new database is made from a script instead.
+            driver = connection.connection.driver_connection
+            assert driver
+            driver.executescript((HISTORY / "sqlite.sql").read_text())
         if _is_behind(connection):
             # The driver begins no transaction for DDL, and half a migration could not be finished.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
