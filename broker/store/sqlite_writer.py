@@ -27,7 +27,7 @@ from broker.store.sql import Tx
 DIALECT = sqlite.dialect(paramstyle="qmark")
 POLL = 0.002
 # Checkpoints are rarer than by default, so the pages that every commit touches are copied less often.
-_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000"
+_SETTINGS = "PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000"
 _GROUP = 128
 _GATHER_SECONDS = 0.01
 _QUIET_TURNS = 6
