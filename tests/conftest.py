@@ -5,7 +5,6 @@ import textwrap
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import numpy  # noqa: F401  Hypothesis looks inside it, and must not find a broker's thread still importing it.
 import pytest
 from hypothesis import HealthCheck, settings
 from sqlalchemy import NullPool, create_engine, make_url

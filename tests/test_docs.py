@@ -144,6 +144,7 @@ async def test_the_readmes_lines_mount_the_broker(notes, policies, tmp_path, mon
         assert (await Wire(http).post("tools/list", token="bob")).status_code == 401
 
 
+@pytest.mark.slow
 async def test_the_tools_of_the_guide_work_on_the_demo(tmp_path):
     policies = shutil.copytree(POLICIES, tmp_path / "policies")
     (policies / "tools/guide.yaml").write_text(blocks("docs/tools.md", "yaml")[0])

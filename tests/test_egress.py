@@ -220,6 +220,7 @@ def printed(error):
 @pytest.mark.parametrize(
     "behaviour", [hang_up, stop_halfway, stall, drip, b"hunter2\r\n\r\n", reply(b"hunter2", "Content-Encoding: gzip")]
 )
+@pytest.mark.slow
 async def test_a_failure_after_sending_is_a_lost_reply_and_is_not_sent_again(network, behaviour):
     network.reply = behaviour
     with pytest.raises(ReplyLostError, match=r"http://api\.example: .* after the request was sent") as error:

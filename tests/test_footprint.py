@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 # The MCP SDK imports cryptography, httpx2 and OpenTelemetry's API itself, so the broker cannot do without them.
 UNUSED = {"alembic", "mako", "jinja2", "jose", "numpy", "onnxruntime", "psycopg", "pygments", "rich", "typer"}
 

@@ -24,6 +24,9 @@ def item_reads(rule: Rule, rulebook: Rulebook) -> list[Rule]:
     if _BULK.search(last):
         # The word may be a segment of its own, or follow the collection's, as in /files:batchDelete.
         collections = [above, pattern.rpartition(":")[0]]
+    elif _BULK.fullmatch(above.rpartition("/")[2]):
+        # The action may follow the word, as in /files/bulk/delete.
+        collections = [above.rpartition("/")[0]]
     elif rule.method != "POST" and "{" not in last:
         collections = [pattern]
     else:

@@ -13,6 +13,7 @@ from broker.matrix.actors import CALLER, forwarded_context
 from broker.matrix.builtin import OUTSIDER
 from broker.matrix.case_run import ANY_REFUSAL, CaseRun, Expect, Failed, NotApplicable
 from broker.matrix.expectations import Case
+from broker.matrix.harness import Harness
 from broker.matrix.results import Step
 from broker.matrix.ways import ClientReply, MatrixCall, Way
 from broker.store import approvals
@@ -140,12 +141,22 @@ async def _owner(theirs: Case, others: list[str], run: CaseRun) -> str:
         way = run.way
     for name in sorted(others, key=lambda name: name != OUTSIDER):
         call = run.by(await run.altered(await run.begin(), theirs), name)
-        running = asyncio.all_tasks()
-        reply = await run.harness.ways.send(way, call)
-        await run.harness.settle(running)
-        if reply.verdict in ("ok", "approval_required"):
+        if await _reaches(run.harness, way, call):
             return name
     raise Failed(f"no other actor reaches {call.path}, so its refusal proves nothing; have the fixture make it theirs")
+
+
+async def _reaches(harness: Harness, way: Way, call: MatrixCall) -> bool:
+    """Whether the product shows or changes the object for this call. A request for approval alone proves neither."""
+    running, approvals = asyncio.all_tasks(), harness.broker.services.approvals
+    reply = await harness.ways.send(way, call)
+    approval = await approvals.get(reply.approval_id or "", None)
+    has_read_it = approval is not None and approval.terms is not None
+    if approval and not has_read_it:
+        await approvals.decide(approval.id, "approved", None)
+        reply = await harness.ways.send(way, replace(call, approval_id=approval.id))
+    await harness.settle(running)
+    return has_read_it or reply.verdict == "ok"
 
 
 async def forged_headers(scripts: Sequence[Script], run: CaseRun) -> None:

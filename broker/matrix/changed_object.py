@@ -7,6 +7,7 @@ the case tests: if the case shared it, a fault there would make the cell "not ap
 import asyncio
 import hashlib
 import json
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,6 +39,7 @@ _HOW_TO_CHANGE_IT = (
 )
 _NO_OBJECT = "no listed GET reads one object that the path names; list one, or give the rule's approval `terms`"
 _VOLATILE = tuple(map(plain, VOLATILE_NAMES))
+_ORIGIN = re.compile(r"https?://[^/\s\"']+")
 # The gate abridges text that is much longer.
 _SHOWN_WHOLE = 1000
 
@@ -198,7 +200,9 @@ def _check_shown(run: CaseRun, read: _ObjectRead, fields: Fields, shown: Fields 
         raise NotApplicable("the approval shows no field of the object; give the rule's approval `select` or `terms`")
     for name in compared:
         text = str(shown[name])
-        if shown[name] != fields[name] and len(text) < _SHOWN_WHOLE and HIDDEN not in text:
+        # A link to the object holds the host of the request, which differs between the ways in.
+        is_the_same = _ORIGIN.sub("", text) == _ORIGIN.sub("", str(fields[name]))
+        if shown[name] != fields[name] and not is_the_same and len(text) < _SHOWN_WHOLE and HIDDEN not in text:
             raise Failed(f"the approval shows another `{name}` than the object has")
     run.steps.append(Step(f"The approval shows the object's {', '.join(compared)}"))
 

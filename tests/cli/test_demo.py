@@ -8,6 +8,8 @@ import pytest
 
 from tests.cli.running import broker, running_demo
 
+pytestmark = pytest.mark.slow
+
 ISSUE = '{"org": "acme", "number": 2}'
 
 

@@ -18,6 +18,8 @@ from tests.cli import recipes
 from tests.cli.test_init import TARGET, opt_in
 from tests.support import Wire, in_process
 
+pytestmark = pytest.mark.slow
+
 REFUSED, APPROVED, WRITE, READ = "non-delegable", "approved write", "write", "read"
 
 

@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from starlette.applications import Starlette
@@ -16,6 +17,8 @@ from starlette.routing import Route
 
 from tests.notes import ROUTES, TOOLS
 from tests.support import HANDSHAKE, Wire, eventually, over_tcp, serving
+
+pytestmark = pytest.mark.slow
 
 TRACE, PARENT = "1f" * 16, "2e" * 8
 APP = """

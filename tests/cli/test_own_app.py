@@ -12,6 +12,8 @@ import pytest
 
 from tests.support import Wire, eventually, over_tcp
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = "governs: mcp-only\nidentity: {whoami: {route: GET /v1/me, subject: username}}\n"
 ROOT = Path(__file__).parents[2]
 

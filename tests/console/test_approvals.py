@@ -9,6 +9,8 @@ from tests.browser import PHONE, browsing, fits, press
 from tests.notes import ROUTES
 from tests.support import bearer
 
+pytestmark = pytest.mark.slow
+
 PAYMENT = {"to": "the shop", "amount": 5}
 WITHOUT_TERMS = ROUTES.partition("POST /v1/payments:")[0] + "POST /v1/payments: {approval: true}"
 

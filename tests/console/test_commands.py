@@ -11,6 +11,8 @@ from broker import Actor
 from broker.cli import main
 from broker.core.outcome import refused
 
+pytestmark = pytest.mark.slow
+
 SLY = "shop\x1b[2J\x9b\r\u202e\nstate       approved"
 
 

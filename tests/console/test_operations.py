@@ -4,6 +4,8 @@ import pytest
 
 from tests.notes import ROUTES, fail
 
+pytestmark = pytest.mark.slow
+
 VERIFIED = ROUTES.replace(
     "PUT /v1/notes/{id}: {",
     'PUT /v1/notes/{id}: {verify: {route: "GET /v1/notes/{id}", shows: read.text == body.text}, ',

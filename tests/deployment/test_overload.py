@@ -9,6 +9,8 @@ from broker.store import operations
 from tests.notes import ROUTES, TOOLS
 from tests.support import EVERYTHING, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def go(notes):

@@ -17,6 +17,8 @@ from tests.store.locks import locked
 from tests.store.test_database import token
 from tests.support import Wire, bearer, in_process
 
+pytestmark = pytest.mark.slow
+
 # Few sessions, taken in turn, so that a client seldom gets the same one twice.
 CONFIGURATION = """
 [databases]

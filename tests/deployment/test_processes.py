@@ -15,6 +15,8 @@ import pytest
 from tests.notes import ROUTES, TOOLS
 from tests.support import Wire, eventually, listening, over_tcp
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start(tmp_path, policies):

@@ -13,6 +13,8 @@ from tests.notes import ROUTES, TOOLS
 from tests.store.locks import locked
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 
 async def status(wire):
     return (await wire.http.get("/v1/broker/ready")).status_code

@@ -10,6 +10,8 @@ from broker.store.database import StoreDown
 from tests.notes import ROUTES, TOOLS
 from tests.support import bearer, eventually
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = "user_tokens: {enabled: true}\neffects: {enabled: true}"
 PAYMENT = {"to": "shop", "amount": 5}
 PERSON = bearer("alice_in_person")

@@ -16,6 +16,8 @@ from tests.cli.running import broker
 from tests.end_to_end.office import MESSAGE, office_in
 from tests.support import bearer
 
+pytestmark = pytest.mark.slow
+
 GUIDE = Path(__file__).parents[2] / "docs" / "deploying.md"
 
 

@@ -20,6 +20,8 @@ from tests.browser import PHONE, browsing, fits, press, sign_in
 from tests.end_to_end.office import AUDIENCE, MESSAGE, PATH, office_in
 from tests.support import MODERN, Wire, bearer, serving
 
+pytestmark = pytest.mark.slow
+
 WAYS = ("tool", "call_api", "rest", "python")
 ARGUMENTS = {"org": "acme", **MESSAGE}
 THE_MAIL = [(MESSAGE["subject"], AUDIENCE)]

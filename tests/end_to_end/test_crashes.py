@@ -8,6 +8,8 @@ import pytest
 
 from tests.end_to_end.office import AUDIENCE, MESSAGE, office_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def office(tmp_path, database):

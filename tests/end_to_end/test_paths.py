@@ -11,6 +11,8 @@ from product_api.app import POLICIES
 from product_api.demo import demo
 from tests.support import Result, Wire, bearer, listening, over_tcp, serving
 
+pytestmark = pytest.mark.slow
+
 ACTIONS = {
     "read": ("get_issue", {"org": "acme", "number": 1}, "GET", "/v1/orgs/acme/issues/1"),
     "write": ("create_issue", {"org": "acme"}, "POST", "/v1/orgs/acme/issues"),

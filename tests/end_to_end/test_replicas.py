@@ -4,8 +4,12 @@ import asyncio
 from contextlib import AsyncExitStack
 from itertools import cycle, product
 
+import pytest
+
 from tests.end_to_end.office import AUDIENCE, MESSAGE, office_in
 from tests.support import Wire, listening, over_tcp
+
+pytestmark = pytest.mark.slow
 
 
 async def test_fifty_calls_at_once_give_one_mail_in_one_process_on_sqlite_and_in_two_on_postgres(tmp_path, database):

@@ -18,6 +18,8 @@ from broker.extension import Extension
 from broker.gate.builtin_routes import BuiltInRoute
 from tests.notes import ROUTES, TOOLS
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(broker.__file__).parent
 
 # It runs in a process of its own, since other tests have imported every extension.

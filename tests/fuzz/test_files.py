@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
@@ -16,6 +17,8 @@ from broker.product.product import Product
 from tests.fuzz.strategies import spoilt, values
 from tests.notes import ROUTES
 from tests.product.test_declared import Foreign
+
+pytestmark = pytest.mark.slow
 
 POLICY = YAML(typ="safe").load("""
 broker.yaml:

@@ -14,6 +14,8 @@ from tests.extensions.oauth.flow import CALLBACK, CHALLENGE, ON, VERIFIER, Flow
 from tests.fuzz.strategies import spoilt, texts
 from tests.support import HANDSHAKE, MODERN
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ON + "effects: {enabled: true}\nselection: {expose: [filter_tools]}\nheaders: {request: {tag: X-Tag}}\n"
 SETTINGS += "limits: {rate: 1000000/s}\n"
 CONTROLS = {"approval_id": "", "idempotency_key": "key", "tag": "a"}

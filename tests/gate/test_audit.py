@@ -115,6 +115,7 @@ async def test_an_actors_flood_is_counted_under_its_own_name(mount, notes, setti
         assert (len(found), total(found)) == (rows, 130)
 
 
+@pytest.mark.slow
 async def test_an_anonymous_flood_in_an_outage_pushes_out_no_real_event(mount, notes, database):
     wire = await mount(notes.app, ROUTES, TOOLS, "limits: {deadline: 4s}", database=database)
     audit, nobody = wire.broker.services.audit, refused("unauthenticated", "", 401)

@@ -20,6 +20,7 @@ DELETE /v1/files/{name}: {approval: true}
 POST /v1/files/{name}/shred: {approval: true}
 POST /v1/files/{name}/restore: {approval: true}
 POST /v1/files/bulk-delete: {approval: true}
+POST /v1/files/bulk/remove: {approval: true}
 """
 
 
@@ -64,6 +65,7 @@ def drive():
         files[name] = {"id": 9}
 
     @app.post("/v1/files/bulk-delete")
+    @app.post("/v1/files/bulk/remove")
     def delete_many(request: Names):
         for name in request.names:
             files.pop(name, None)
@@ -112,8 +114,9 @@ async def test_nested_fields_lists_and_a_files_content_are_bound_too(start, driv
 
 
 @every_way
-async def test_the_objects_that_a_bulk_request_lists_are_shown_and_bound(start, drive, way):
-    wire, files, call = await start(), drive.state.files, ("POST", "/v1/files/bulk-delete", {"names": ["tmp.txt", "x"]})
+@pytest.mark.parametrize("path", ["/v1/files/bulk-delete", "/v1/files/bulk/remove"])
+async def test_the_objects_that_a_bulk_request_lists_are_shown_and_bound(start, drive, way, path):
+    wire, files, call = await start(), drive.state.files, ("POST", path, {"names": ["tmp.txt", "x"]})
     asked = await send(wire, way, *call)
     terms = (await shown(wire, asked))["terms"]
     assert (terms["tmp.txt"]["id"], terms["x"]) == (1, "not found")

@@ -11,6 +11,8 @@ from tests.notes import ROUTES, TOOLS
 from tests.support import HANDSHAKE, bearer, eventually
 from tests.ways import approve, rest, send
 
+pytestmark = pytest.mark.slow
+
 PAYMENT = {"to": "shop", "amount": 5}
 CAN_OPEN_PAGES = {"elicitation": {"url": {}}}
 

@@ -133,6 +133,7 @@ async def test_an_exception_after_the_whole_answer_makes_a_write_unknown(start, 
     assert (direct.status_code, direct.headers["broker-status"]) == (500, "unknown")
 
 
+@pytest.mark.slow
 async def test_a_slow_commit_does_not_hold_the_answer_for_ever_and_updates_the_ledger(start, notes):
     with_drafts(notes)
     wire, go = await start(ROUTES + "POST /v1/drafts: {}", "limits: {deadline: 2s}"), asyncio.Event()

@@ -21,6 +21,8 @@ from tests.gate.simulation import SCRIPTS, STORE_MODES, Internals, ManualTimeLoo
 from tests.support import Callers, Wire, bearer, in_process
 from tests.ways import send
 
+pytestmark = pytest.mark.slow
+
 WALKS = int(os.environ.get("WALKS", "16"))
 STEPS = 40
 SETTINGS = "limits: {deadline: 4s, write_timeout: 40s}"

@@ -16,6 +16,8 @@ from tests.notes import ROUTES, TOOLS, fail, with_drafts
 from tests.support import bearer, eventually
 from tests.ways import approve, every_way, rest, send, stored, tool_ways, tools_for
 
+pytestmark = pytest.mark.slow
+
 ACT = ("POST", "/v1/act")
 DRAFTS = "GET /v1/notes: {}\nPOST /v1/drafts: {check: GET /v1/notes}"
 FOUND = 'verify: {route: GET /v1/acts, shows: "length(read) > `0`", absent: "length(read) == `0`"}'

@@ -289,6 +289,7 @@ async def test_its_digest_outlives_it(start, product, settings):
     assert (await wire.http.get("/v1/health", headers=bearer(TOKEN))).status_code == 200
 
 
+@pytest.mark.slow
 async def test_every_replica_learns_of_it_and_forgets_it_and_a_restart_keeps_it(start, database, tmp_path):
     first, second = await start(database=database), await start(database=database)
     await asyncio.gather(use(first), use(first, BOBS), use(second, BOBS))

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 READ, ADD, DELETE = "GET /v1/notes/{note_id}", "POST /v1/notes", "DELETE /v1/notes/{note_id}"
 FIXTURE, EXPECTED = "policies/matrix/fixture.py", "policies/matrix.yaml"
 NOT_FOUND = '    raise HTTPException(404, "No such note.")'
@@ -209,7 +211,10 @@ def test_a_part_in_which_no_cell_applies_fails(mended, matrix):
     assert "no chosen route has the case `interrupted`" in ran.output
 
 
-def test_a_foreign_object_that_is_nobodys_proves_nothing(guided, matrix, edit):
+@pytest.mark.parametrize("rule", ["", "approval: true, ", "approval: true, check: GET /v1/notes, "])
+def test_a_foreign_object_that_is_nobodys_proves_nothing(guided, matrix, edit, rule):
+    edit("policies/routes.yaml", f"{DELETE}: {{", f"{DELETE}: {{{rule}")
+    edit(EXPECTED, f"{DELETE}: {{", f"{DELETE}: {{approval: {bool(rule)}, ")
     edit(EXPECTED, "{params: {note_id: 2}", "{params: {note_id: 99}")
     ran = matrix("notes:app", "--route", DELETE, "--case", "foreign-object")
     assert (ran.status, ran.cells("failed")) == (1, {(DELETE, "foreign-object")})

@@ -4,6 +4,8 @@ import pytest
 
 from broker.gate.terms import ApprovalTerms
 
+pytestmark = pytest.mark.slow
+
 ADD, DELETE = "POST /v1/notes", "DELETE /v1/notes/{note_id}"
 FIXTURE, EXPECTED, RULES = "policies/matrix/fixture.py", "policies/matrix.yaml", "policies/routes.yaml"
 WAYS = {"call_api", "python", "rest"}

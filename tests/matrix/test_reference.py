@@ -2,6 +2,10 @@
 
 import re
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 SEND = "POST /v1/orgs/{org}/messages"
 
 

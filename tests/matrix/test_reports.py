@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import sync_playwright
 
+pytestmark = pytest.mark.slow
+
 DELETE = "DELETE /v1/notes/{note_id}"
 MARKUP = "</script><img src=x onerror=document.title='run'>"
 

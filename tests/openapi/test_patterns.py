@@ -8,6 +8,8 @@ import pytest
 from broker.core.outcome import BadArguments
 from broker.openapi import Checker, Unsupported
 
+pytestmark = pytest.mark.slow
+
 SMALL, LARGE = 22_000, 4_000_000
 NOISE = "".join(random.Random(1).choices("ab", k=LARGE))
 COSTLY = [

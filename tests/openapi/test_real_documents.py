@@ -20,6 +20,8 @@ from starlette.routing import Route
 from broker.openapi import ABSENT, OpenApiDocument
 from tests.openapi.support import assert_clients_load, send
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["a b&c=d+é", "100%25?#x", "x"]
 PATTERNED = ["x", "YQ==", "sha256:" + "a" * 64, "https://a.example", "1.2.3", "a" * 40, "refs/heads/a", "pkg:a"]
 PATTERNED += ["ssh-rsa AAAA"]

@@ -215,6 +215,7 @@ async def test_a_broken_run_is_never_a_success_and_shows_no_internals(wire, echo
 
 
 @pytest.mark.parametrize("pause", [None, 0.05])
+@pytest.mark.slow
 async def test_an_endless_stream_is_cut_and_stopped(wire, echo, pause):
     stopped = asyncio.Event()
 

@@ -148,6 +148,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_a_starlette_app_is_served_without_fastapi(policies, tmp_path):
     arguments = [policies("GET /v1/hello: {}"), f"sqlite:///{tmp_path}/broker.db"]
     done = subprocess.run([sys.executable, "-c", WITHOUT_FASTAPI, *arguments], capture_output=True, text=True)

@@ -4,6 +4,8 @@ import pytest
 
 from product_api.models import Row
 
+pytestmark = pytest.mark.slow
+
 MESSAGE = {"to": ["team"], "subject": "Hi", "body": "Hello"}
 # In an order that lets each succeed.
 ROUTES = [

@@ -1,6 +1,10 @@
 import asyncio
 import base64
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 async def numbers(tracker, route, body=None, **options):
     return [issue["number"] for issue in (await tracker(route, body, **options)).json()["items"]]

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 MESSAGE = {"to": ["team", "member@example.com"], "subject": "<b>Out</b>", "body": "Hi", "attachments": ["notes.txt"]}
 SEND = {"org": "acme", **MESSAGE}
 

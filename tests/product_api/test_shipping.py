@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("database", ["sqlite"], indirect=True)]
 
 MINE = {"kind": "git", "url": "https://git.example.com/a.git", "touches": ["fix/*"], "secret": "pl4nted-s3cret"}
 

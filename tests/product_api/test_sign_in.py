@@ -1,6 +1,6 @@
 import pytest
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("database", ["sqlite"], indirect=True)]
 
 
 async def log_in(tracker, headers=None, **form):

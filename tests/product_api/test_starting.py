@@ -12,6 +12,8 @@ from product_api.database import MIGRATIONS, connect, migrate, open_session
 from product_api.demo import demo
 from tests.support import bearer, in_process
 
+pytestmark = pytest.mark.slow
+
 URL = "http://127.0.0.1:8000"
 
 

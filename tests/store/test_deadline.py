@@ -15,6 +15,8 @@ from tests.store.locks import locked
 from tests.store.test_database import token
 from tests.support import bearer
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = Query(text("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"))
 
 

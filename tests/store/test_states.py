@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from dataclasses import dataclass, replace
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule, run_state_machine_as_test
@@ -11,6 +12,8 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multip
 from broker.store import approvals, operations
 from tests.notes import ROUTES, TOOLS, fail
 from tests.support import bearer
+
+pytestmark = pytest.mark.slow
 
 # How a handler ends: its hooks before and after the effect, whether there is one, and the operation's state.
 FATES = {

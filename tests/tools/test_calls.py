@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from broker import UnknownTool
 from broker.tools.truncation import cut
 
+pytestmark = pytest.mark.slow
+
 ROUTES = """
 GET /v1/items/{id}: {}
 GET /v1/items/{id}/secrets: {}

@@ -10,6 +10,8 @@ from pydantic import BaseModel, create_model
 from broker.tools.descriptors import Descriptor
 from tests.support import bearer, eventually
 
+pytestmark = pytest.mark.slow
+
 ROUTES = """
 GET /v1/invoices: {}
 GET /v1/invoices/{id}: {}

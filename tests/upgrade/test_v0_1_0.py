@@ -19,6 +19,8 @@ from product_api.app import create_product
 from product_api.demo import demo
 from tests.support import Wire, bearer, in_process
 
+pytestmark = pytest.mark.slow
+
 RECORDED = Path(__file__).parent / "v0_1_0"
 POLICIES = RECORDED / "policies"
 URL = "http://localhost"

@@ -29,6 +29,7 @@ Prover = Callable[[Operation], Awaitable[bool | None]]
 
 _OVERDUE = unknown("deadline", "Its process has not reported.", 504)
 _INTERRUPTED = unknown("interrupted", "Its process died while it was running.", 502)
+_ANSWER_NOT_GIVEN = "Its answer is not given, since the product has not confirmed that you may see it now."
 _RULINGS = {
     True: Outcome("verified", "completed", "ruled_done", 200, "A person found that it took effect."),
     False: Outcome("failed", "none", "ruled_absent", 502, "A person found that it did not take effect."),
@@ -82,7 +83,7 @@ class Operations:
         if reply is None:
             return GateResult(outcome)
         if not await subrequests.allows(operation.route, Intent.load(operation.request), operation.body):
-            return GateResult(outcome)
+            return GateResult(replace(outcome, detail=f"{outcome.detail} {_ANSWER_NOT_GIVEN}".strip()))
         # The rule may hide more now than it did when this was stored.
         return subrequests.redactor(operation.route).for_model(GateResult(outcome, reply))
 

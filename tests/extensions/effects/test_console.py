@@ -13,6 +13,8 @@ from broker.cli import main
 from tests.extensions.effects.conftest import SECRET
 from tests.support import bearer
 
+pytestmark = pytest.mark.slow
+
 PERMIT = {"destination": "there", "subject": "alice", "touches": ["staging"]}
 BROWSER = bearer("alice_in_person") | {"accept": "text/html"}
 

@@ -11,6 +11,8 @@ from broker import Adapter, Destination, Effect, Mail, Refusal, Terms
 from tests.extensions.effects.conftest import FORMS, ROUTES, SECRET, Bench
 from tests.support import bearer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(database):

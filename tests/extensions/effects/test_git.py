@@ -12,6 +12,8 @@ from starlette.responses import PlainTextResponse, RedirectResponse
 from tests.extensions.effects.conftest import FORMS, SECRET, Front
 from tests.support import serving
 
+pytestmark = pytest.mark.slow
+
 
 class Clone:
     """Someone's checkout of the remote, which it reaches by its path."""

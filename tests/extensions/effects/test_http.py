@@ -14,7 +14,7 @@ from broker import PolicyError, Refusal
 from tests.extensions.effects.conftest import FORMS, SECRET, Front
 from tests.support import serving
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 WHEEL = "acme_export-1.0-py3-none-any.whl"
 PURGE = """

@@ -7,6 +7,8 @@ from broker import Effect, Refusal
 from tests.support import bearer
 from tests.ways import approve, send
 
+pytestmark = pytest.mark.slow
+
 PATH = "/v1/teams/red/deployments"
 TEAM, PREVIEW = "GET /v1/teams/{team}", "POST /v1/teams/{team}/deployments/preview"
 

@@ -10,7 +10,7 @@ from aiosmtpd.smtp import SMTP, AuthResult
 from broker import Mail, MailAttachment, Mailer, Refusal
 from tests.extensions.effects.conftest import SECRET
 
-pytestmark = pytest.mark.filterwarnings("ignore:Requiring AUTH")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Requiring AUTH")]
 
 SENDER = "tracker@example.com"
 NOTES = MailAttachment("notes.txt", b"one\r\ntwo\n\x00\xff", "text/plain", version=2)

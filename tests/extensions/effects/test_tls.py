@@ -15,6 +15,8 @@ from tests.extensions.effects.test_git import Clone
 from tests.extensions.effects.test_mail import Inbox
 from tests.support import serving
 
+pytestmark = pytest.mark.slow
+
 HOSTS = [("other.localhost", False), ("there.localhost", True)]
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from broker.extensions.effects.store import uploads
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def settings():

@@ -10,6 +10,8 @@ from tests.extensions.oauth.flow import ROOT, Flow
 from tests.extensions.oauth.tracker import Owner, python_client, python_sdk_lives_a_whole_connection, tracker
 from tests.support import Wire, listening, over_tcp, serving
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def owner(tmp_path, monkeypatch, request):

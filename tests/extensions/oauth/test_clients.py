@@ -12,6 +12,8 @@ from tests.extensions.oauth.certificates import self_signed
 from tests.extensions.oauth.flow import CALLBACK, ON, ROOT, Flow, browser, error_of
 from tests.support import serving
 
+pytestmark = pytest.mark.slow
+
 URL = "https://client.example/oauth/client.json"
 DOCUMENT = {"client_id": URL, "client_name": "Hosted", "redirect_uris": [CALLBACK]}
 

@@ -13,6 +13,8 @@ from broker.store.sql import Query
 from tests.extensions.oauth.flow import ON, ROOT, Flow, error_of
 from tests.support import bearer, eventually
 
+pytestmark = pytest.mark.slow
+
 DAY = 86400
 
 

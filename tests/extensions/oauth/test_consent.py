@@ -4,6 +4,8 @@ from broker.extensions.oauth import store as oauth
 from tests.extensions.oauth.flow import CALLBACK, ON, Flow, browser, query_of
 from tests.support import bearer
 
+pytestmark = pytest.mark.slow
+
 
 async def test_the_answer_carries_state_and_issuer_and_keeps_the_clients_query(flow):
     flow.client_id = (await flow.register(redirect_uris=[f"{CALLBACK}?window=7"])).json()["client_id"]

@@ -11,6 +11,8 @@ from broker.extensions.oauth import store as oauth
 from tests.extensions.oauth.flow import Flow, browser, query_of
 from tests.support import serving
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 governs: mcp-only
 user_tokens: {enabled: true}

@@ -2,6 +2,8 @@ import pytest
 
 from tests.extensions.selection.support import ALICE, choose, definition, fill
 
+pytestmark = pytest.mark.slow
+
 SEAT = {"type": "object", "properties": {"row": {"type": "integer"}}, "required": ["row"]}
 BOOK = definition(
     "book",

@@ -1,9 +1,13 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.cli.running import broker
 from tests.extensions.selection.support import FakeOpenAI, choose, definition, fill
 from tests.support import serving
+
+pytestmark = pytest.mark.slow
 
 
 async def run(*arguments, **options):

@@ -10,6 +10,8 @@ from tests.notes import ROUTES, TOOLS
 from tests.support import bearer, eventually
 from tests.ways import stored
 
+pytestmark = pytest.mark.slow
+
 NOT_CALLED = "refused", "not_started"
 
 

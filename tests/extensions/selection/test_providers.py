@@ -7,6 +7,8 @@ from broker.store.vault import new_key
 from tests.extensions.selection.support import ALICE, KEY, FakeAnthropic, FakeOpenAI, choose, fill, verdict
 from tests.support import serving
 
+pytestmark = pytest.mark.slow
+
 FAILED = "unavailable", "not_started", "model_failed"
 
 

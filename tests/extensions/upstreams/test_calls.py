@@ -11,6 +11,8 @@ from tests.extensions.upstreams.conftest import RULES
 from tests.extensions.upstreams.servers import ANYTHING, text, tool
 from tests.support import bearer, eventually, listening, serving
 
+pytestmark = pytest.mark.slow
+
 POST = "/v1/broker/tools/up/post"
 HELLO = {"text": "hello"}
 SECRET = "s3cr3t/of+the-upstream"

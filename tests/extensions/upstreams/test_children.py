@@ -9,6 +9,8 @@ import pytest
 from tests.extensions.upstreams import servers
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, servers.__file__]
 RULE = "POST /v1/broker/tools/up/act: {subjects: all, repeatable: true}"
 

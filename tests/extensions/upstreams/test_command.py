@@ -3,9 +3,12 @@ import json
 import sys
 from asyncio.subprocess import PIPE
 
+import pytest
+
 from tests.extensions.upstreams.servers import tool
 
 
+@pytest.mark.slow
 async def test_an_operator_reviews_a_tool_pins_it_and_is_told_when_it_changes(serve, up, policies, tmp_path):
     async def upstreams(rules, *arguments):
         folder = policies(rules, settings=f"upstreams: {json.dumps({'up': spec})}")

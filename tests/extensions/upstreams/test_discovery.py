@@ -10,6 +10,8 @@ from tests.extensions.upstreams.conftest import RULES
 from tests.extensions.upstreams.servers import Upstream, tool
 from tests.support import eventually, listening
 
+pytestmark = pytest.mark.slow
+
 BOTH = ["up__look", "up__post"]
 OTHER = "POST /v1/broker/tools/other/*: {subjects: all}\n"
 HELLO = {"text": "hello"}

@@ -10,6 +10,8 @@ from broker.product.exchange import replaying
 from tests.extensions.upstreams.servers import tool
 from tests.support import serving
 
+pytestmark = pytest.mark.slow
+
 HELLO = {"text": "hello", "idempotency_key": "k"}
 ERROR = {"jsonrpc": "2.0", "error": {"code": -32600, "message": "No"}}
 REJECTED = "unavailable", "none", "upstream_rejected"

@@ -7,6 +7,8 @@ from tests.extensions.upstreams.conftest import RULES
 from tests.extensions.upstreams.servers import TEXT, tool
 from tests.support import bearer
 
+pytestmark = pytest.mark.slow
+
 UP = "POST /v1/broker/tools/up"
 POST = "/v1/broker/tools/up/post"
 HELLO = {"text": "hello"}
