@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import os
 import re
-import secrets
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -22,7 +22,7 @@ def id_floor(kind: str, at: float) -> str:
 
 
 def new_id(kind: str, at: float) -> str:
-    return id_floor(kind, at) + secrets.token_hex(9)
+    return id_floor(kind, at) + os.urandom(9).hex()
 
 
 def is_id(text: str) -> bool:

@@ -49,6 +49,8 @@ def fill_pattern(pattern: str, values: Mapping[str, str], slashes: Collection[st
     def fill(placeholder: re.Match[str]) -> str:
         name = placeholder[1]
         value = values[name]
+        if value.isascii() and value.isalnum():
+            return value
         if name not in slashes and (not value or "/" in value):
             raise BadArguments(f"`{name}` must be one path segment: not empty, and without a slash.")
         if _UNSAFE_PATH.search("/" + value):

@@ -51,6 +51,8 @@ def may_hold_a_secret(text: str) -> bool:
 
 def plainly_holds_no_secret(body: bytes) -> bool:
     """A first look, which clears most bodies without decoding them. One that is not UTF-8 is never cleared."""
+    if body.isascii() and b"@" not in body:
+        return not _ANY_LAST_WORD.isinstance_python(body)
     try:
         _ANY_LAST_WORD.validate_python(body)
     except ValidationError as error:

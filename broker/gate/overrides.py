@@ -38,10 +38,16 @@ def refuse_overrides(scope: Scope, body: bytes) -> None:
             raise _refusal(f"The header `{name.decode()}`", "method")
         if spelling in _URL_HEADERS and not _is_own_url(value.decode("latin-1"), scope):
             raise _refusal(f"The header `{name.decode()}`", "URL")
-    for place, fields in (("query", _form_fields(scope["query_string"])), ("body", _body_fields(scope, body))):
-        for field, text in fields:
-            if _OVERRIDE_FIELD.fullmatch(field) and text.upper() != method:
-                raise _refusal(f"`{field[:64]}` in the {place}", "method")
+    if scope["query_string"]:
+        _refuse_override_fields(_form_fields(scope["query_string"]), "query", method)
+    if body:
+        _refuse_override_fields(_body_fields(scope, body), "body", method)
+
+
+def _refuse_override_fields(fields: Iterator[tuple[str, str]], place: str, method: str) -> None:
+    for field, text in fields:
+        if _OVERRIDE_FIELD.fullmatch(field) and text.upper() != method:
+            raise _refusal(f"`{field[:64]}` in the {place}", "method")
 
 
 def _is_own_url(url: str, scope: Scope) -> bool:
@@ -53,8 +59,6 @@ def _is_own_url(url: str, scope: Scope) -> bool:
 
 
 def _body_fields(scope: Scope, body: bytes) -> Iterator[tuple[str, str]]:
-    if not body:
-        return
     # With two types the product may prefer either, and with none some frameworks assume a form.
     types = {media_of(value.decode("latin-1")) for name, value in scope["headers"] if name == b"content-type"}
     for media in types or {""}:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 from broker.core.actor import Actor
@@ -29,8 +30,7 @@ class Declined(Abort):
         self.result = result
 
 
-@dataclass(frozen=True, slots=True)
-class Subrequests:
+class Subrequests(NamedTuple):
     """Reads for one caller. They go through the gate like any other.
 
     `patience` is how many seconds a read may take if the call can be answered without it.

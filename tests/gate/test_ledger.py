@@ -183,6 +183,7 @@ async def test_a_removed_member_gets_the_outcome_but_no_stored_body(wire, notes)
     replay, told = await wire.call("add_note", arguments), await report(wire, first)
     assert replay.outcome["status"] == told["status"] == "accepted"
     assert "confidential" not in f"{replay.wire}{told}"
+    assert "Its answer is not given" in replay.text and "Its answer is not given" in told["detail"]
 
 
 async def test_only_a_person_rules_on_what_stays_unknown(wire, notes):

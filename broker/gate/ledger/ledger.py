@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from broker.config.settings import Settings
 from broker.core.context import Grant
@@ -42,8 +43,7 @@ _KEY_LENGTH = 255
 _GRACE = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
+class Draft(NamedTuple):
     """A write before it is in the ledger. `approval_id` is the one that its caller gave for it alone."""
 
     write: AuthorizedRequest
@@ -86,11 +86,10 @@ class Draft:
     def after_redirect(self, earlier: Operation) -> "Draft":
         """A client that follows a 307 sends the same key to the new path, where it stands for the second write."""
         key = digest("redirected from", earlier.id)
-        return replace(self, operation=self.operation._replace(key=key, run_key=key[:40]), approval_id=None)
+        return self._replace(operation=self.operation._replace(key=key, run_key=key[:40]), approval_id=None)
 
 
-@dataclass(frozen=True, slots=True)
-class LedgerEntry:
+class LedgerEntry(NamedTuple):
     """If `begun`, the caller now runs `operation`. If not, `operation` is the earlier one that this call repeats."""
 
     operation: Operation
@@ -149,7 +148,7 @@ class Ledger:
     async def begin(self, draft: Draft, grant: Grant | None, has_left: Callable[[], bool]) -> LedgerEntry:
         """Spends the approval and records the intent, both or neither, unless this write has come before."""
         if grant:
-            draft = replace(draft, operation=draft.operation._replace(approval_id=grant.approval_id))
+            draft = draft._replace(operation=draft.operation._replace(approval_id=grant.approval_id))
         entry, now = None, self.clock()
 
         def work(tx: Tx) -> None:
@@ -170,7 +169,7 @@ class Ledger:
             raise
         if entry is None:
             raise invalid("This approval is used up, expired or withdrawn. Call again without approval_id.")
-        return replace(entry, grant=grant) if grant else entry
+        return entry._replace(grant=grant) if grant else entry
 
     async def record(self, attempt: WriteAttempt, result: GateResult, event: Event) -> GateResult:
         """Stores how an attempt ended, and gives the result as its caller is shown it.
