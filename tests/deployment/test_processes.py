@@ -11,7 +11,11 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import NullPool, create_engine
 
+from broker.store.migrate import HISTORY
 from tests.notes import ROUTES, TOOLS
 from tests.support import Wire, eventually, listening, over_tcp
 
@@ -51,6 +55,12 @@ async def serve(start, deadline):
 
 async def test_uvicorns_workers_and_another_server_that_start_together_migrate_once(start, database):
     variables = {"BROKER_DATABASE": database, "PROCESSES": "3"}
+    if database.startswith("sqlite"):
+        # A new SQLite database is made from a script, with no migration, so this one starts at the first revision.
+        config = Config(attributes={"connection": None})
+        config.set_main_option("script_location", str(HISTORY))
+        with create_engine(database, poolclass=NullPool).begin() as config.attributes["connection"]:
+            command.upgrade(config, "0001")
     sock, url = listening()
     with sock:
         workers = ("--factory", "--fd", "0", "--workers", "2", "--timeout-worker-healthcheck", "120")
