@@ -26,6 +26,7 @@ PUT /v1/hooks/{id}: {}
 PATCH /v1/hooks/{id}: {}
 POST /v1/hooks/{id}: {}
 PUT /v1/hooks/bulk: {}
+POST /v1/hooks/bulk/update: {}
 GET /v1/file: {}
 PUT /v1/file: {}
 """
@@ -80,6 +81,7 @@ def app():
         return app.state.hook
 
     @app.put("/v1/hooks/bulk")
+    @app.post("/v1/hooks/bulk/update")
     def replace_many(hooks: list[Hook]):
         app.state.hook |= hooks[0].model_dump()
 
@@ -249,6 +251,7 @@ async def test_a_patch_cannot_wipe_a_secret_inside_what_it_replaces(start, app, 
         ({"secret": None, "extra": '{"api_key": "k"}'}, ("PUT", "/v1/hooks/1", {"url": "b"})),
         ({}, ("POST", "/v1/hooks/1", {"url": "b"})),
         ({}, ("PUT", "/v1/hooks/bulk", [{"id": 1, "url": "b"}])),
+        ({}, ("POST", "/v1/hooks/bulk/update", [{"id": 1, "url": "b"}])),
         ({}, ("PUT", "/v1/file", {"a": 2})),
         ({}, ("PUT", "/v1/file", '{"a": 2}')),
     ],

@@ -23,15 +23,17 @@ from broker.gate.subrequests import Subrequests
 from broker.openapi.declarations import UNDESCRIBED, Position
 
 _UPDATES_MANY = re.compile(
-    r"(bulk|batch)[-_]?(update|upsert|edit|$)|(update|upsert|edit)[-_]?(many|bulk|batch)", re.IGNORECASE
+    r"(bulk|batch)[-_/]?(update|upsert|edit|$)|(update|upsert|edit)[-_]?(many|bulk|batch)", re.IGNORECASE
 )
 _KEYS = ("id", "name", "key")
 
 
 async def refuse_blind_overwrite(write: AuthorizedRequest, subrequests: Subrequests) -> None:
     """For an update of one object or of many. It reads each as the caller, and compares that with what they see."""
-    rule, last = write.rule, write.rule.pattern.rstrip("/").rpartition("/")[2]
-    is_update = rule.method in ("PUT", "PATCH") or "{" in last or _UPDATES_MANY.search(last)
+    rule, segments = write.rule, write.rule.pattern.rstrip("/").split("/")
+    # The words may be in one segment or in two, as in /hooks/bulk-update and /hooks/bulk/update.
+    updates_many = _UPDATES_MANY.search("/".join(segments[-2:]))
+    is_update = rule.method in ("PUT", "PATCH") or "{" in segments[-1] or updates_many
     if not is_update or not write.body or rule.method == "DELETE":
         return
     item_route = bulk.item_read(rule, subrequests)
