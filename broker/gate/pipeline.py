@@ -185,7 +185,7 @@ class Gate:
         self, request: GateRequest, actor: Actor, match: RouteMatch, rule: Rule, body: bytes
     ) -> AuthorizedRequest:
         builtin = self.builtin.routes.get(match.route)
-        redactor = self.redactors.for_rule(rule, request.scope)
+        redactor = self.redactors.for_route(rule.route, rule, request.scope)
         has_steps = builtin is not None and builtin.has_steps
         return AuthorizedRequest(
             request, actor, rule, match, body, redactor, self.bound_headers, builtin is not None, has_steps

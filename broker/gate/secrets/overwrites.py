@@ -118,8 +118,8 @@ def _read_of(write: AuthorizedRequest, subrequests: Subrequests) -> str | None:
     above, _, last = pattern.rstrip("/").rpartition("/")
     lists = (above, above + "/") if "{" in last else ()
     for each in (pattern, *lists):
-        rule = subrequests.rulebook.rules.get(f"GET {each}")
-        if rule and not rule.write and not decide(rule.route, rule, write.actor):
+        rule = subrequests.rulebook.listed_read(each)
+        if rule and not decide(rule.route, rule, write.actor):
             return rule.route
     return None
 

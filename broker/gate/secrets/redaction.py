@@ -220,9 +220,6 @@ class Redactors:
         self._settings, self._schema_of = settings, schema_of
         self._known: dict[str, tuple[RuleSpec, RouteSecrets]] = {}
 
-    def for_rule(self, rule: Rule, scope: Scope) -> Redactor:
-        return self.for_route(rule.route, rule, scope)
-
     def for_route(self, route: str, rule: Rule | None, scope: Scope) -> Redactor:
         spec = rule.spec if rule else _NO_RULE
         known = self._known.get(route)
