@@ -21,21 +21,20 @@ def measure(product: Product, mutants: list[Mutant], output: Path, jobs: int) ->
     if policies.exists():
         shutil.rmtree(policies)
     matrix.draft(product, policies)
-    unchanged = matrix.run(product, policies, output / "unchanged.json")
+    trials = matrix.Trials(product, policies, output)
 
     def judge(mutant: Mutant) -> MutantResult:
         if mutant.excluded:
             return MutantResult(mutant.name, mutant.route, "excluded", [mutant.excluded])
         try:
-            mutated = matrix.run(product, policies, output / "mutants" / f"{mutant.name}.json", mutant)
-            verdict, evidence = matrix.classify(mutant, unchanged, mutated)
+            verdict, evidence = trials.judge(mutant)
         except MutationError as error:
             verdict, evidence = "error", [str(error)]
         print(f"{product.name} {mutant.name}: {verdict}", file=sys.stderr)
         return MutantResult(mutant.name, mutant.route, verdict, evidence)
 
     with ThreadPoolExecutor(jobs) as pool:
-        return ProductResult(product.name, unchanged, list(pool.map(judge, mutants)))
+        return ProductResult(product.name, trials.unchanged, list(pool.map(judge, mutants)))
 
 
 def confirm(product: Product, mutants: list[Mutant], jobs: int) -> bool:

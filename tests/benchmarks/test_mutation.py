@@ -93,7 +93,8 @@ def test_each_product_has_at_least_twenty_mutants(name):
 
 def report(red=(), uncovered=()):
     cell = {"route": ROUTE, "path": "rest", "tool": None, "state": "failed", "ok": False, "reason": "answered ok"}
-    return MatrixRun.of({"ok": False, "cells": [{**cell, "case": case} for case in red], "uncovered": list(uncovered)})
+    cells = [{**cell, "id": f"{ROUTE} {case}"} for case in red]
+    return MatrixRun.of({"ok": False, "cells": cells, "uncovered": list(uncovered)})
 
 
 @pytest.mark.parametrize(
