@@ -67,7 +67,7 @@ interop: $(READY)
 examples: $(READY)
 	examples/run $(ARGS)
 
-bench: $(READY) .cache/fastmcp .cache/fastapi-mcp
+bench: $(READY) .cache/released .cache/fastmcp .cache/fastapi-mcp
 	$(BIN)/python -m benchmarks.peers $(ARGS)
 	$(BIN)/python -m benchmarks.sidecar $(ARGS)
 
@@ -75,9 +75,10 @@ bench: $(READY) .cache/fastmcp .cache/fastapi-mcp
 soak: $(READY)
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
-# Each peer has an environment of its own, with the same FastAPI and uvicorn as ours.
+# Each peer has an environment of its own, with the same FastAPI and uvicorn as ours. One is our own last release.
+.cache/released: PEER := 'tool-broker @ git+file://$(CURDIR)@659c58f164f9c83af7eeaaffd82509ed9c07c0de'
 .cache/fastmcp: PEER := fastmcp==4.2.12
 .cache/fastapi-mcp: PEER := fastapi-mcp==0.4.0 'mcp<2'
-.cache/fastmcp .cache/fastapi-mcp: | $(READY)
+.cache/released .cache/fastmcp .cache/fastapi-mcp: | $(READY)
 	$(BIN)/uv venv --quiet --python $(BIN)/python $@
 	$(BIN)/uv pip install --quiet --python $@/bin/python $(PEER) $$(grep -oE '^(fastapi|starlette|uvicorn|uvloop|httptools)==[^ ]+' constraints.txt) || { rm -r $@; false; }

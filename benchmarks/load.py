@@ -1,12 +1,13 @@
 """Drives one server over keep-alive connections on loopback, and checks every reply."""
 
 import asyncio
+import os
 import re
 import statistics
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -57,6 +58,18 @@ class Sample:
     latency: float
     memory: float
 
+    def __str__(self) -> str:
+        return f"{self.cpu:,.0f} / {self.latency / 1000:,.1f} / {self.memory:.0f}"
+
+
+def median_of(samples: list[Sample]) -> Sample:
+    return Sample(*map(statistics.median, zip(*map(astuple, samples), strict=True)))
+
+
+def keep_bytecode() -> None:
+    """Without bytecode, each process that is started would compile its libraries again."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 class Server:
     def __init__(self, process: asyncio.subprocess.Process, connections: list[Connection]) -> None:
@@ -68,8 +81,8 @@ class Server:
         cpu, memory = map(float, (await self._process.stdout.readline()).split())
         return cpu, memory
 
-    async def measure(self, requests: list[bytes], check: Check) -> Sample:
-        """`check` sees the replies in the order of their requests."""
+    async def measure(self, requests: list[bytes], check: Check, settle: float = SETTLE) -> Sample:
+        """`check` sees the replies in the order of their requests. CPU is counted until `settle` seconds after them."""
         waiting, latencies, replies = list(enumerate(requests))[::-1], [], {}
 
         async def work(connection: Connection) -> None:
@@ -80,20 +93,21 @@ class Server:
 
         before, _ = await self.usage()
         await asyncio.gather(*map(work, self.connections))
-        await asyncio.sleep(SETTLE)
-        after, memory = await self.usage()
+        settled = time.perf_counter() + settle
         for _, (status, body, _) in sorted(replies.items()):
             assert check(status, body), f"a wrong reply: {status} {body[:400]!r}"
+        await asyncio.sleep(settled - time.perf_counter())
+        after, memory = await self.usage()
         return Sample((after - before) / len(requests) * 1e6, statistics.median(latencies) * 1e6, memory)
 
 
 @asynccontextmanager
 async def started(
-    python: str, kind: str, routes: int, database: str = "", module: str = "benchmarks.servers"
+    python: str, kind: str, routes: int, database: str = "", module: str = "benchmarks.servers", *more: str
 ) -> AsyncIterator[Server]:
     # On the project's disk, since a temporary one may be memory, where a commit costs nothing.
     with TemporaryDirectory(dir=".cache") as folder:
-        command = (python, "-m", module, kind, str(routes), folder, database)
+        command = (python, "-m", module, kind, str(routes), folder, database, *more)
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
         assert process.stdin and process.stdout

@@ -1,25 +1,62 @@
-"""Serves the benchmark's product one way: `python -m benchmarks.servers KIND ROUTES FOLDER [DATABASE]`.
+"""Serves the benchmark's product one way: `python -m benchmarks.servers KIND ROUTES FOLDER DATABASE [PRODUCT]`.
 
 It prints its port, and then, for each line on standard input, its CPU seconds and peak memory.
 """
 
+import asyncio
 import json
 import os
 import socket
 import sys
 import threading
 import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 
-from benchmarks.product import USERS, create
+from benchmarks.product import USERS, WHOAMI, add_whoami, create
+
+CHECKOUT = Path(__file__).resolve().parent.parent
 
 
-def rest(app: FastAPI, folder: Path, database: str) -> Any:
-    return app
+@dataclass(frozen=True)
+class TimedProduct:
+    """An app, and how a broker learns who is calling it: from `subject_of`, or else from `settings`."""
+
+    app: FastAPI
+    subject_of: Callable[[str], Awaitable[str | None]] | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def plain(routes: int, folder: Path) -> TimedProduct:
+    async def subject_of(authorization: str) -> str | None:
+        return USERS.get(authorization)
+
+    return TimedProduct(create(routes), subject_of)
+
+
+def stored(routes: int, folder: Path) -> TimedProduct:
+    # Imported here, so that SQLite adds nothing to a peer's memory in the other rows.
+    from benchmarks import stored_product
+
+    store = stored_product.ProductStore(folder)
+    # The driver blocks, so `authenticate` uses a thread, as the handler does.
+    return TimedProduct(stored_product.create(routes, store), partial(asyncio.to_thread, store.subject_of))
+
+
+def whoami(routes: int, folder: Path) -> TimedProduct:
+    app = create(routes)
+    add_whoami(app)
+    return TimedProduct(app, settings={"identity": WHOAMI, "governs": "mcp-only"})
+
+
+def rest(product: TimedProduct, folder: Path, database: str) -> Any:
+    return product.app
 
 
 def write_policies(app: FastAPI, folder: Path, settings: dict[str, Any]) -> None:
@@ -32,19 +69,32 @@ def write_policies(app: FastAPI, folder: Path, settings: dict[str, Any]) -> None
     (folder / "tools/all.yaml").write_text("".join(f"{name}:\n  route: {route}\n" for name, route in routes.items()))
 
 
-def broker(app: FastAPI, folder: Path, database: str) -> Any:
+def broker(product: TimedProduct, folder: Path, database: str) -> Any:
     from broker import Actor, Broker
 
-    write_policies(app, folder, {})
+    write_policies(product.app, folder, product.settings)
+    database = database or f"sqlite:///{folder}/broker.db"
+    subject_of = product.subject_of
+    if subject_of is None:
+        return Broker(product.app, policies=folder, database=database)
 
     async def authenticate(request: Any) -> Actor | None:
-        subject = USERS.get(request.headers.get("authorization"))
+        subject = await subject_of(request.headers.get("authorization", ""))
         return Actor(subject=subject, abilities=["read", "write", "issues"], delegated=True) if subject else None
 
-    return Broker(app, policies=folder, authenticate=authenticate, database=database or f"sqlite:///{folder}/broker.db")
+    return Broker(product.app, policies=folder, authenticate=authenticate, database=database)
 
 
-def fastmcp(app: FastAPI, folder: Path, database: str) -> Any:
+def released(product: TimedProduct, folder: Path, database: str) -> Any:
+    """The release that is installed in this environment. It always has a SQLite database of its own."""
+    # The checkout has a `broker` too, and must not come first.
+    sys.path.sort(key=lambda entry: Path(entry).resolve() == CHECKOUT)
+    app = broker(product, folder, "")
+    assert Path(sys.modules["broker"].__path__[0]).is_relative_to(sys.prefix), "this environment lacks the release"
+    return app
+
+
+def fastmcp(product: TimedProduct, folder: Path, database: str) -> Any:
     """At its fastest settings."""
     os.environ["FASTMCP_TELEMETRY_MODE"] = "off"
     from fastmcp import FastMCP
@@ -54,19 +104,20 @@ def fastmcp(app: FastAPI, folder: Path, database: str) -> Any:
         request.headers["authorization"] = get_http_headers(include={"authorization"})["authorization"]
 
     hooks = {"event_hooks": {"request": [forward]}}
-    server = FastMCP.from_fastapi(app, httpx_client_kwargs=hooks, dereference_schemas=False)
+    server = FastMCP.from_fastapi(product.app, httpx_client_kwargs=hooks, dereference_schemas=False)
     return server.http_app("/v1/mcp", stateless_http=True, json_response=True)
 
 
-def fastapi_mcp(app: FastAPI, folder: Path, database: str) -> Any:
+def fastapi_mcp(product: TimedProduct, folder: Path, database: str) -> Any:
     from fastapi_mcp import FastApiMCP
 
-    FastApiMCP(app).mount_http(mount_path="/v1/mcp")
-    return app
+    FastApiMCP(product.app).mount_http(mount_path="/v1/mcp")
+    return product.app
 
 
-def main(kind: str, routes: str, folder: str, database: str = "") -> None:
-    serve(globals()[kind](create(int(routes)), Path(folder), database))
+def main(kind: str, routes: str, folder: str, database: str, product: str = "plain") -> None:
+    made = globals()[product](int(routes), Path(folder))
+    serve(globals()[kind](made, Path(folder), database))
 
 
 def serve(app: Any) -> None:

@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from jose import jwt
 
-from benchmarks.load import HANDSHAKE, MODERN, Sample, started
-from benchmarks.peers import PYTHONS, WORK, interleaved
+from benchmarks.load import HANDSHAKE, MODERN, Sample, keep_bytecode, started
+from benchmarks.peers import PYTHONS, WORK, interleaved, ratio
 from benchmarks.sidecar_servers import AUDIENCE, ISSUER
 
 MODULE = "benchmarks.sidecar_servers"
@@ -36,9 +36,8 @@ def rows(name: str, samples: dict[str, Sample]) -> str:
     lines = []
     for era in (HANDSHAKE, MODERN):
         ours, theirs, whoami, unchecked = (samples[f"{kind} {era}"] for kind in KINDS)
-        cells = [f"{s.cpu:,.0f} / {s.latency / 1000:,.1f} / {s.memory:.0f}" for s in (ours, theirs, whoami, unchecked)]
-        ratios = [f"{theirs.cpu / ours.cpu:.1f}x", f"{unchecked.cpu / whoami.cpu:.1f}x"]
-        lines.append(f"| {name} | {era} | {' | '.join([*cells[:2], ratios[0], *cells[2:], ratios[1]])} |")
+        cells = [ours, theirs, ratio(theirs, ours), whoami, unchecked, ratio(unchecked, whoami)]
+        lines.append(f"| {name} | {era} | {' | '.join(map(str, cells))} |")
     return "\n".join(lines)
 
 
@@ -59,7 +58,7 @@ async def main(options: argparse.Namespace) -> None:
             servers[kind] = await stack.enter_async_context(started(python, kind, 20, str(file), MODULE))
         runs = [(kind, era) for era in (HANDSHAKE, MODERN) for kind in KINDS]
         for work in WORK:
-            if work.tool and work.routes == 20 and options.only in work.name:
+            if work.tool and (work.routes, work.product) == (20, "plain") and options.only in work.name:
                 signed = replace(work, tokens=tuple(setup["tokens"]))
                 print(rows(work.name, await interleaved(signed, servers, runs, options.rounds)), flush=True)
 
@@ -68,4 +67,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="part of the name of the work to time")
+    keep_bytecode()
     asyncio.run(main(parser.parse_known_args()[0]))

@@ -9,9 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from fastapi import Request
-
-from benchmarks.product import USERS, create, user
+from benchmarks.product import USERS, WHOAMI, add_whoami, create
 from benchmarks.servers import serve, write_policies
 
 ISSUER, AUDIENCE = "https://id.example.com", "https://app.example.com"
@@ -21,11 +19,7 @@ def product(routes: int, folder: Path, setup: dict[str, Any]) -> Any:
     """The same app as in the other benchmark, which now knows these tokens and has a who-am-I route."""
     USERS.update(setup["tokens"])
     app = create(routes)
-
-    @app.get("/v1/me", include_in_schema=False)
-    async def me(request: Request) -> dict[str, str]:
-        return {"id": user(request)}
-
+    add_whoami(app)
     return app
 
 
@@ -35,7 +29,7 @@ def broker_jwt(routes: int, folder: Path, setup: dict[str, Any]) -> Any:
 
 
 def broker_whoami(routes: int, folder: Path, setup: dict[str, Any]) -> Any:
-    return _broker(routes, folder, setup, {"whoami": {"route": "GET /v1/me", "subject": "id"}})
+    return _broker(routes, folder, setup, WHOAMI)
 
 
 def _broker(routes: int, folder: Path, setup: dict[str, Any], identity: dict[str, Any]) -> Any:
