@@ -277,7 +277,7 @@ class Broker:
             return
         if in_lifespan():
             raise RuntimeError("The product's start-up cannot wait for the broker, which starts after it; use a task.")
-        # The SDK is slow to import, and commands that serve nothing do without it.
+        # The SDK's types are slow to import, and commands that serve nothing do without them.
         from broker.mcp.endpoint import Endpoint
 
         services = self.services
@@ -308,7 +308,6 @@ class Broker:
                 services.runner,
                 services.tasks,
             )
-            await stack.enter_async_context(endpoint.sdk.running())
             services.background.start()
             services.search.refresh()
             stack.push_async_callback(self._drain)

@@ -7,8 +7,19 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-# The MCP SDK imports cryptography, httpx2 and OpenTelemetry's API itself, so the broker cannot do without them.
-UNUSED = {"alembic", "mako", "jinja2", "jose", "numpy", "onnxruntime", "psycopg", "pygments", "rich", "typer"}
+UNUSED = {
+    "alembic",
+    "jinja2",
+    "jose",
+    "mako",
+    "mcp",
+    "numpy",
+    "onnxruntime",
+    "psycopg",
+    "pygments",
+    "rich",
+    "typer",
+}
 
 # It runs in a process of its own, since other tests have imported everything.
 HOST = """
@@ -21,17 +32,45 @@ from broker import Actor, Broker
 async def notes(request):
     return JSONResponse({"text": "a note"})
 
+async def use_as_clients_do(client):
+    async def send(method, params, status=200, headers=None):
+        message = {"jsonrpc": "2.0", "method": method, "params": params}
+        if not method.startswith("notifications/"):
+            message["id"] = 1
+        reply = await client.post("http://localhost/v1/mcp", json=message, headers=headers)
+        assert reply.status_code == status, reply.text
+        return reply
+
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a client", "version": "1"}}
+    assert "serverInfo" in (await send("initialize", hello)).text
+    await send("notifications/initialized", {}, 202)
+    assert (await client.get("http://localhost/v1/mcp", headers={"accept": "text/event-stream"})).status_code == 405
+    for method in "ping", "tools/list", "prompts/list", "resources/list", "resources/templates/list":
+        await send(method, {})
+    await send("notifications/cancelled", {"requestId": 1}, 202)
+
+    prefix = "io.modelcontextprotocol"
+    meta = {f"{prefix}/protocolVersion": "2026-07-28", f"{prefix}/clientCapabilities": {}}
+    for method in "server/discover", "tools/list":
+        headers = {"mcp-protocol-version": "2026-07-28", "mcp-method": method}
+        assert "result" in (await send(method, {"_meta": meta}, headers=headers)).json()
+
+    write = {"idempotency_key": str(uuid.uuid4())}
+    for name, arguments in ("read_notes", {}), ("add_note", write), ("search_api", {"query": "notes"}):
+        reply = await send("tools/call", {"name": name, "arguments": arguments})
+        assert not reply.json()["result"].get("isError") and "note" in reply.text, reply.text
+
 async def main():
     product = Router([Route("/v1/notes", notes, methods=["GET", "POST"])])
     actor = Actor(subject="ann", abilities=["read", "write"], delegated=True)
     async with Broker(product, authenticate=lambda request: actor) as app:
         client = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), headers={"authorization": "Bearer ann"})
-        write = {"idempotency_key": str(uuid.uuid4())}
-        for name, arguments in ("read_notes", {}), ("add_note", write), ("search_api", {"query": "notes"}):
-            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
-            reply = await client.post("http://localhost/v1/mcp", json=call)
-            assert not reply.json()["result"].get("isError") and "note" in reply.text, reply.text
+        await use_as_clients_do(client)
         print(*sys.modules)
+
+        # The SDK's server is still there for a malformed message.
+        reply = await client.post("http://localhost/v1/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "initialize"})
+        assert reply.json()["error"]["code"] == -32602, reply.text
 
 asyncio.run(main())
 """
@@ -45,11 +84,19 @@ def packages_loaded_by(code, folder):
     return {module.partition(".")[0] for module in ran.stdout.split()}
 
 
-def test_serving_reads_writes_and_searches_loads_no_unused_library(policies, tmp_path):
+def test_a_first_start_a_handshake_and_calls_load_no_unused_library(policies, tmp_path):
     policies(ROUTES, TOOLS)
     assert packages_loaded_by(HOST, tmp_path) & UNUSED == set()
 
 
 def test_importing_actor_loads_neither_the_server_nor_the_store(tmp_path):
     loaded = packages_loaded_by("import sys; from broker import Actor; print(*sys.modules)", tmp_path)
-    assert loaded & {"mcp", "sqlalchemy", "starlette", "httpx2", *UNUSED} == set()
+    assert loaded & {"mcp_types", "sqlalchemy", "starlette", "httpx2", *UNUSED} == set()
+
+
+def test_the_sdks_validators_are_built_only_when_they_are_used(tmp_path):
+    code = """
+from broker.mcp.sdk_parts import methods
+assert not any(model.__pydantic_complete__ for model in methods.CLIENT_REQUESTS.values())
+"""
+    packages_loaded_by(code, tmp_path)

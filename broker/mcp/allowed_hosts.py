@@ -3,7 +3,6 @@
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
@@ -11,6 +10,7 @@ from starlette.types import Scope
 from broker.config.settings import Settings
 from broker.core.reply import header
 from broker.gate.origins import origin_of
+from broker.mcp.sdk_parts import transport_security
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
@@ -28,8 +28,8 @@ class AllowedHosts:
             origins.append(public_origin)
             self._public_hosts = [urlsplit(settings.url).netloc, urlsplit(public_origin).netloc]
             hosts += self._public_hosts
-        allowed = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
-        self._security = TransportSecurityMiddleware(allowed)
+        allowed = transport_security.TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+        self._security = transport_security.TransportSecurityMiddleware(allowed)
         self._last_allowed: list[tuple[bytes, bytes]] | None = None
 
     async def refusal(self, scope: Scope) -> Response | None:

@@ -36,6 +36,7 @@ from broker.mcp.allowed_hosts import AllowedHosts
 from broker.mcp.cancellation import RunningCalls
 from broker.mcp.elicitation import Elicitation, can_open_pages
 from broker.mcp.envelope import TASK_METHODS, Envelope, recognize
+from broker.mcp.handshake import Handshake
 from broker.mcp.progress import ProgressStream, asks_for_progress
 from broker.mcp.sdk import JSON_IN_UTF8, SdkServer
 from broker.mcp.tasks import TaskMethods, created, takes_tasks
@@ -76,12 +77,13 @@ class Endpoint:
         self._runner = runner
         self._work = tasks.work
         self._task_methods = TaskMethods(tasks)
-        self.sdk = SdkServer(settings)
+        self._handshake = Handshake(settings)
+        self._sdk = SdkServer(settings, self._handshake.server_info)
         self._elicitation = Elicitation(approvals, limiters, settings.limits.concurrency)
         self._running = RunningCalls()
         self._allowed_hosts = AllowedHosts(settings)
         self._telemetry = Telemetry.if_configured(audit)
-        self._server_info = {SERVER_INFO_META_KEY: self.sdk.server.server_info_stamp}
+        self._server_info = {SERVER_INFO_META_KEY: self._handshake.server_info}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = await self._allowed_hosts.refusal(scope)
@@ -99,7 +101,10 @@ class Endpoint:
             return await Problem(abort.outcome, challenge)(scope, receive, send)
         if envelope is None:
             self._running.cancel_if_asked(body, actor)
-            return await self.sdk.answer(scope, body, receive, send)
+            response = self._handshake.answer(scope, body)
+            if response:
+                return await response(scope, receive, send)
+            return await self._sdk.answer(scope, body, receive, send)
         carry_trace(envelope, forwarded)
         follower = forwarded.follower = Follower()
         stream = None

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import AsyncExitStack
+from importlib.metadata import version
 
 import httpx2
 import pytest
@@ -13,6 +14,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import CallToolResult, ListToolsResult
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
+from broker.mcp.handshake import INSTRUCTIONS
 from tests.notes import ROUTES, TOOLS
 from tests.support import HANDSHAKE, MODERN, bearer, in_process
 
@@ -98,7 +100,7 @@ def edits():
     """Changes to a well-formed call: of the message, and of its headers."""
     yield {}, {}
     yield from (({"id": id}, {}) for id in ("text", -1, 10**30, None, 1.5, True, [1]))
-    yield from (({"jsonrpc": version}, {}) for version in ("1.0", None))
+    yield from (({"jsonrpc": other}, {}) for other in ("1.0", None))
     yield from (({"params": params}, {}) for params in (None, [], {}, {"name": 1}))
     yield from (({"params+": more}, {}) for more in ({"arguments": []}, {"_meta": 1}, {"_meta": {}}, {"other": 1}))
     yield {"params+": {"name": "no_such_tool"}}, {"mcp-name": "no_such_tool"}
@@ -126,16 +128,53 @@ async def test_answers_about_tools_are_those_that_the_sdks_own_server_gives(wire
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
     well_formed = (await wire.post("tools/call", CALL, era=era)).request
     async with manager.run(), in_process(manager.handle_request) as reference:
-        for edit, headers in edits():
-            message = json.loads(well_formed.content)
-            message["params"] |= edit.pop("params+", {})
-            sent = {k: v for k, v in well_formed.headers.items() if k != "content-length"} | headers
-            ours, theirs = [
-                await http.post("/v1/mcp", json=message | edit, headers=sent) for http in (wire.http, reference)
-            ]
-            assert ours.status_code == theirs.status_code, (message, edit, headers)
-            if "json" in theirs.headers.get("content-type", "") and theirs.content:
-                assert ours.json() == theirs.json(), (message, edit, headers)
+        await compare(wire.http, reference, well_formed, edits())
+
+
+HELLO = {"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": {"name": "a client", "version": "1"}}
+CONNECTING = [
+    *(("initialize", HELLO | {"protocolVersion": asked}) for asked in (*KNOWN_PROTOCOL_VERSIONS, "1999-01-01", 1)),
+    ("initialize", HELLO | {"capabilities": {"roots": {"listChanged": "often"}}}),
+    ("logging/setLevel", {"level": "info"}),
+    ("notifications/cancelled", {"requestId": 7}),
+    *((method, {}) for method in ("server/discover", "ping", "notifications/initialized", "notifications/new", "new")),
+    *((method, {}) for method in ("prompts/list", "resources/list", "resources/templates/list")),
+]
+
+
+@pytest.mark.parametrize("era", [KNOWN_PROTOCOL_VERSIONS[0], HANDSHAKE, MODERN])
+async def test_answers_to_a_client_that_connects_are_those_that_the_sdks_own_server_gives(mount, notes, era):
+    wire = await mount(notes.app, ROUTES, TOOLS, "name: Notes\ninstructions: Be brief.\nlimits: {rate: 10000/s}")
+
+    async def list_tools(context, params):
+        return ListToolsResult(tools=[])
+
+    instructions = f"{INSTRUCTIONS}\nBe brief."
+    server = Server("Notes", version=version("tool-broker"), instructions=instructions, on_list_tools=list_tools)
+    server.extensions["io.modelcontextprotocol/tasks"] = {}
+    manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+    async with manager.run(), in_process(manager.handle_request) as reference:
+        for method, params in CONNECTING:
+            well_formed = (await wire.post(method, params, era=era)).request
+            same_method = [(edit, headers) for edit, headers in edits() if "method" not in edit]
+            await compare(wire.http, reference, well_formed, same_method, has_id="notifications/" not in method)
+        for verb in ("GET", "DELETE", "PUT"):
+            sent = {"accept": "text/event-stream", "mcp-protocol-version": era, **bearer("alice")}
+            ours, theirs = [await http.request(verb, "/v1/mcp", headers=sent) for http in (wire.http, reference)]
+            assert (ours.status_code, ours.headers["allow"]) == (theirs.status_code, theirs.headers["allow"])
+
+
+async def compare(broker, reference, well_formed, changes, has_id=True):
+    for edit, headers in changes:
+        message = json.loads(well_formed.content)
+        message["params"] |= edit.pop("params+", {})
+        if not has_id:
+            del message["id"]
+        sent = {k: v for k, v in well_formed.headers.items() if k != "content-length"} | headers
+        ours, theirs = [await http.post("/v1/mcp", json=message | edit, headers=sent) for http in (broker, reference)]
+        assert ours.status_code == theirs.status_code, (message, edit, headers)
+        if "json" in theirs.headers.get("content-type", "") and theirs.content:
+            assert ours.json() == theirs.json(), (message, edit, headers)
 
 
 @pytest.mark.parametrize(("method", "era"), [("tools/list", MODERN), ("server/discover", MODERN), ("ping", HANDSHAKE)])
