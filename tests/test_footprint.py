@@ -9,6 +9,7 @@ pytestmark = pytest.mark.slow
 
 UNUSED = {
     "alembic",
+    "cryptography",
     "jinja2",
     "jose",
     "mako",

@@ -10,9 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from typing import TYPE_CHECKING
 
 from broker.core.outcome import Abort, BadArguments, Refusal, unavailable
 from broker.core.secret import Secret
@@ -22,6 +20,9 @@ from broker.store.links import Link
 from broker.store.secrets import Sealed
 from broker.store.sql import Tx
 from broker.store.tasks import Task
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 KEY, KEY_FILE = "BROKER_VAULT_KEY", "BROKER_VAULT_KEY_FILE"
 SECRET_BYTES = 4096
@@ -194,6 +195,8 @@ class Vault:
     def _decrypt(
         self, what: str, key_id: str, ciphertext: bytes, associated_data: bytes, own_key: str | None = None
     ) -> str:
+        from cryptography.exceptions import InvalidTag
+
         cipher = self._ciphers(own_key).get(key_id)
         if cipher is None:
             raise SecretUnavailable(f"{what} was sealed under a key that this process lacks.")
@@ -213,7 +216,10 @@ class Vault:
             raise SecretUnavailable("The file with the vault's key, beside the database, cannot be read.") from None
         return keys
 
-    def _ciphers(self, own_key: str | None = None) -> dict[str, AESGCM]:
+    def _ciphers(self, own_key: str | None = None) -> dict[str, "AESGCM"]:
+        # The library takes 6 MB, and many brokers never hold a secret.
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
         keys = [own_key] if own_key else self._every_key()
         if not keys or not all(re.fullmatch(r"[\w+/-]{43}=?", key, re.ASCII) for key in keys):
             raise SecretUnavailable(f"The vault needs a key from `broker secrets key`, in {KEY} or {KEY_FILE}.")
