@@ -40,8 +40,11 @@ class Credentials(Model):
     """Where, beside the Authorization header, the product takes a token."""
 
     headers: tuple[str, ...] = ()
+    """Headers, beside Authorization, in which the product takes a token."""
     cookies: tuple[str, ...] = ()
+    """Cookies in which the product takes a token or a session."""
     query: tuple[str, ...] = ()
+    """Query keys in which the product takes a token."""
 
     @cached_property
     def header_names(self) -> tuple[bytes, ...]:
@@ -60,6 +63,7 @@ class Claims(Model):
     subject: Jmespath
     """The person's id. Where it gives nothing, the caller is nobody."""
     tenant: Jmespath | None = None
+    """The person's tenant, in a product that has tenants."""
     name: Jmespath | None = None
     """What pages call the person. By default their subject."""
     roles: Jmespath | None = None
@@ -67,11 +71,11 @@ class Claims(Model):
     connection: Jmespath | None = None
     """An id of the credential that outlasts a refresh. By default a JWT's client, or else a digest."""
     abilities: Jmespath | None = None
-    """A list, or words with spaces between. By default a caller has them all."""
+    """The credential's abilities: a list, or words with spaces between. By default it has them all."""
     interactive: Jmespath | None = None
-    """True of a person's own sign-in."""
+    """Exactly `true` for a person's own sign-in. By default every credential is delegated."""
     service: Jmespath | None = None
-    """True of a program's own credential, which passes the gate and never approves."""
+    """Exactly `true` for a program's own credential, which passes the gate and never approves."""
 
     @model_validator(mode="after")
     def _abilities_are_not_blank(self) -> Self:
@@ -87,8 +91,9 @@ class WhoAmISettings(Claims):
 
 class JwtSettings(Claims):
     subject: Jmespath = Field(default="sub", validate_default=True)
-    """The person's id. By default `sub`."""
+    """The person's id."""
     issuer: Annotated[str, Field(min_length=1)]
+    """The `iss` that a token must have."""
     audience: Audiences
     """One audience or several. A token needs one of them."""
     scope_prefix: Annotated[str, Field(pattern=r"^[!#-\[\]-~]*$")] = ""
@@ -96,12 +101,13 @@ class JwtSettings(Claims):
     id_tokens: bool = False
     """Take an ID token as if it were an access token. Turn it on only if the product's own API does so."""
     jwks_url: str | None = None
+    """Where the issuer publishes its keys. Give this, `public_key` or `secret_env`."""
     public_key: str | None = None
     """A key or a certificate, as PEM text."""
     secret_env: str | None = None
     """The name of the environment variable that holds a shared secret."""
     algorithm: str | None = None
-    """Needed only where the key does not tell."""
+    """RS, ES or HS at 256, 384 or 512, as in `RS256`. It is needed only where the key does not tell."""
 
     @model_validator(mode="after")
     def _one_key(self) -> Self:
@@ -115,11 +121,13 @@ class LinkProvider(Model):
     """The OAuth provider whose access tokens the product takes."""
 
     issuer: WebAddress | None = None
-    """Where its discovery document is."""
+    """The provider's address, under which its OpenID or RFC 8414 discovery document lies."""
     authorization_url: WebAddress | None = None
     """With `token_url`, this takes the place of `issuer` for a provider that has no discovery document."""
     token_url: WebAddress | None = None
+    """The provider's token endpoint. It goes with `authorization_url`."""
     client_id: str
+    """The broker's client id at the provider."""
     secret_env: str | None = None
     """The environment variable that holds the client secret. Without one, the broker is a public client."""
     scopes: tuple[str, ...] = ()
@@ -137,7 +145,7 @@ class LinkProvider(Model):
 
 class LinkSettings(Model):
     header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "Authorization"
-    """The header in which the product takes its token."""
+    """The header in which the product takes its token. List any other than Authorization in `credentials.headers`."""
     scheme: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$")] | None = None
     """The word before the token. By default it is Bearer in Authorization, and nothing in another header."""
     token_page: Annotated[str, Field(pattern=r"^(https?://|/)\S*$")] | None = None
@@ -158,14 +166,16 @@ class LinkSettings(Model):
 
 class Identity(Model):
     whoami: WhoAmISettings | None = None
+    """Learn who is calling from a route of the product's. Its other keys are JMESPath over that route's answer."""
     jwt: JwtSettings | None = None
+    """Learn who is calling from a JWT. `subject` and the keys like it are JMESPath over its claims."""
     link: LinkSettings | None = None
     """Give clients the broker's own tokens, and call the product with a credential that each person has linked."""
     direct: bool = True
-    """Whether MCP takes the product's own tokens."""
+    """Whether MCP takes the product's own tokens. Turn it off if a client could go round the broker."""
     credentials: Credentials = Credentials()
     remembered_per_subject: PositiveInt = 1000
-    """How many digests of one person's credentials are kept."""
+    """How many digests are kept of one person's credentials that MCP has accepted."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -184,6 +194,8 @@ class Identity(Model):
 
 class UserTokenSettings(Model):
     enabled: bool = False
+    """Issue delegated tokens of the broker's own, and recognize them."""
     expires: Duration = 30 * 86400
     """The life of a token that is minted without one."""
     max_expires: Duration = 365 * 86400
+    """The longest life that a person can choose for a token."""

@@ -13,8 +13,9 @@ class PatternSpec(Model):
     shadow: bool = False
     """Nothing that matches is open to assistants. The key is a pattern with no method."""
     description: str = ""
+    """What a model is told about the route."""
     arguments: dict[str, dict[str, JsonValue]] | None = None
-    """A JSON Schema for each. Without them, `call_api` passes on any query and body."""
+    """A JSON Schema for each argument. Without them, `call_api` passes on any query and body."""
 
 
 def _source(source: str) -> str:

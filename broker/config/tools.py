@@ -12,21 +12,23 @@ TOOL_NAME = r"[a-zA-Z0-9_-]{1,64}"
 
 class ToolSpec(Model):
     route: RouteName
+    """The method and pattern, as in routes.yaml."""
     title: str | None = None
+    """The name that people see. By default it is made from the tool's name."""
     description: Annotated[str, Field(max_length=2000)] | None = None
-    """What the model is told about the tool. By default it is the route's description in OpenAPI."""
+    """What a model reads to choose the tool, in up to 2,000 characters. By default the route's own, from OpenAPI."""
     arguments: tuple[str, ...] | dict[str, dict[str, JsonValue]] | None = None
     """A list offers only these arguments and the path's. A mapping declares them, for a route with no OpenAPI."""
     fixed: dict[str, JsonValue] = {}
     """Arguments that are always sent and never offered."""
     select: Jmespath | None = None
-    """Narrows a successful answer."""
+    """JMESPath that narrows a successful answer."""
     output: dict[str, JsonValue] | None = None
-    """A JSON Schema that a successful answer is held to."""
+    """A JSON Schema for the answer, after `select`. An answer that breaks it is `failed`, although the route ran."""
     destructive: bool | None = None
-    """By default a write is destructive, unless it needs no approval and documents a 201."""
+    """Has a client ask first. By default a write does, but not a POST that documents a 201 and needs no approval."""
     open_world: bool | None = None
-    """Whether it reaches beyond the product, as mail does. By default only a Python tool or an upstream's does."""
+    """Hints that it reaches beyond the product, as mail does. By default only a Python tool or an upstream's does."""
 
 
 @dataclass(frozen=True)

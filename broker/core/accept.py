@@ -47,8 +47,11 @@ class Accept(Model):
     """Each field maps to `$any`, a constant, `$subject`, `$tenant`, or a list of those."""
 
     path: AcceptedFields | None = None
+    """The values that the path's placeholders may have."""
     query: AcceptedFields | None = None
+    """The only query keys that a request may have, and their values."""
     body: AcceptedFields | None = None
+    """The only top-level fields that a body may have, and their values."""
 
     def enforce(self, actor: Actor, path: Mapping[str, str], query: str, body: bytes, content_type: str) -> None:
         if self.path is not None:

@@ -56,7 +56,9 @@ class People(Model):
     """Whoever has one of the roles, or is one of the subjects."""
 
     roles: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """Whoever has one of these roles."""
     subjects: tuple[str | int, ...] = ()
+    """Whoever is one of these people. With `roles`, either is enough."""
 
     def includes(self, person: Actor) -> bool:
         if not person.in_person:
@@ -93,18 +95,19 @@ class Approvers(People):
 
 class ApprovalSpec(Model):
     terms: RouteName | None = None
-    """A listed read whose JSON is what the person approves."""
+    """A listed read, made as the caller, whose JSON the person approves. By default the object that the path names."""
     select: Jmespath | None = None
-    """Narrows the terms, or with no `terms` picks what is shown and bound of the object that `check` reads."""
+    """JMESPath that narrows the terms. Leave out whatever differs between reads, such as a timestamp."""
     expires: Duration = 15 * 60
+    """The time from the request within which it must be both approved and used."""
     when: Jmespath | None = None
-    """Over `path`, `query`, `body` and `terms`. A call runs freely only if this is false beyond doubt."""
+    """JMESPath over `path`, `query`, `body` and `terms`. A call runs freely only if this is false beyond doubt."""
     after: Rate | None = None
-    """So many calls run freely for each person, and the rest ask."""
+    """A rate, such as `20/h`. So many calls run freely for each person, and the rest ask."""
     by: Approvers | None = None
     """Who decides in place of the requester."""
     count: Annotated[int, Field(ge=1, le=10, strict=True)] = 1
-    """How many of those people must approve."""
+    """How many of those people must approve, up to 10."""
     links: dict[FieldName, Template] = {}
     """For fields of the terms, where the product shows them. In a list, `item` is each of its items."""
 
@@ -134,18 +137,22 @@ class VerifySpec(Model):
     """Expressions see `read` (this route's answer), the write's `path`, `query`, `body`, `response` and `run_key`."""
 
     route: RouteName
+    """A listed read, made as the caller. It gets the write's path parameters."""
     params: dict[str, Jmespath] = {}
-    """Values for the route's placeholders, or else for its query."""
+    """JMESPath for more values of that route's placeholders, or else of its query."""
     shows: Jmespath
-    """True when the effect is there."""
+    """JMESPath that is true when the effect is there."""
     absent: Jmespath | None = None
-    """True when the answer proves that the effect is not there."""
+    """JMESPath that is true when the answer proves that the effect is not there."""
 
 
 class RouteLimits(Model):
     rate: Rate | None = None
+    """How often one actor may call this route, in each process."""
     concurrency: PositiveInt | None = None
+    """How many of one actor's calls of this route may run at once, in each process."""
     request_bytes: PositiveInt | None = None
+    """The largest body for this route, in place of the general limit."""
 
 
 def _approval(written: Any) -> Any:
@@ -163,24 +170,27 @@ class RuleSpec(Model):
     public: bool = False
     """Needs no ability, and lets an unknown Bearer token through to the product."""
     non_delegable: bool = False
-    """Refused to every delegated credential."""
+    """Refused to every delegated credential. It takes no other key."""
     abilities: tuple[Ability, ...] = ()
     """The abilities that a caller needs in addition to the base ability."""
     base: Literal["read", "write"] | None = None
-    """By default `read` for GET and HEAD, else `write`."""
+    """The base ability: `read` or `write`. By default `read` for GET and HEAD, else `write`."""
     subjects: Literal["all"] | tuple[str | int, ...] | None = None
-    """Who may call, where no product handler decides that."""
+    """A list of who may call, or `all`. Use it where no handler of the product's decides that."""
     pin: Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{32}$")] | None = None
     """The reviewed definition of an upstream tool, as `broker upstreams` prints it. Any other is refused."""
     accept: Accept | None = None
+    """The fields and values that a request may carry."""
     approval: Annotated[
         ApprovalSpec | None, BeforeValidator(_approval, json_schema_input_type=ApprovalSpec | bool | None)
     ] = None
+    """A person must approve the call. Write `true`, or any of its keys."""
     check: RouteName | None = None
-    """A read that asks the product about the object. By default it is GET on the same pattern, if that is listed."""
+    """A listed read that asks the product whether the caller may see the object. By default GET on the same pattern."""
     summary: Template | None = None
     """The line that tells one call from another in the console, with JMESPath in braces."""
     verify: VerifySpec | None = None
+    """A read that looks for a write's effect afterwards."""
     repeatable: bool = False
     """Identical writes without a key are intended, so they are not treated as duplicates."""
     sensitive: bool = False

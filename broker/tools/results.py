@@ -48,7 +48,10 @@ class Continuation:
 
 @dataclass(slots=True)
 class ToolResult:
-    """`content` is what a model sees. `body` is the route's answer after any `select`, never cut to fit."""
+    """The result of a tool call.
+
+    `content` is what a model sees. `body` is the route's answer after any `select`, never cut to fit.
+    """
 
     outcome: Outcome
     content: list[dict[str, Any]] = field(default_factory=list)

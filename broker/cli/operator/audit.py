@@ -28,15 +28,17 @@ Moment = Annotated[str | None, typer.Option(metavar="TIME", help="An age, as in 
 
 def command(
     subject: Subject = None,
-    tenant: str | None = None,
-    connection: str | None = None,
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None,
+    connection: Annotated[
+        str | None, typer.Option(help="Only this connection's. `broker connections` has ids.")
+    ] = None,
     way: Annotated[str | None, typer.Option(help="The way in, as in tool, call_api or rest.")] = None,
-    tool: str | None = None,
+    tool: Annotated[str | None, typer.Option(help="Only calls of this tool.")] = None,
     route: Annotated[str | None, typer.Option(help="A method and pattern, as in routes.yaml.")] = None,
-    status: Status | None = None,
-    code: str | None = None,
-    operation: Annotated[str | None, typer.Option(metavar="ID")] = None,
-    approval: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    status: Annotated[Status | None, typer.Option(help="Only outcomes with this status, as in refused.")] = None,
+    code: Annotated[str | None, typer.Option(help="Only outcomes with this code, as in rate_limited.")] = None,
+    operation: Annotated[str | None, typer.Option(metavar="ID", help="Only this operation's.")] = None,
+    approval: Annotated[str | None, typer.Option(metavar="ID", help="Only this approval's.")] = None,
     since: Moment = None,
     until: Moment = None,
     newest: Annotated[bool, typer.Option("--newest", help="Newest first.")] = False,

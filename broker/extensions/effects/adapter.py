@@ -63,6 +63,8 @@ Confirm = Callable[[], Awaitable[None]]
 
 
 class Adapter(ABC):
+    """Performs one kind of effect. Subclass it to add a kind of your own."""
+
     schemes: tuple[str, ...] = ("https", "http")
     """The schemes that a destination's URL may have. A destination that an owner names must use the first."""
     options: tuple[str, ...] = ()

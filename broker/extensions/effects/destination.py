@@ -80,6 +80,8 @@ def uncovered(patterns: Iterable[str], names: Iterable[str]) -> str | None:
 
 
 class Destination(Model):
+    """A named place where effects may go."""
+
     name: Annotated[str, Field(pattern=f"^{_NAME}$")]
     kind: str
     """Which adapter acts there."""

@@ -58,7 +58,10 @@ class _Plan:
 
 
 class Effects:
-    """A handler checks the product's own permissions, then calls `preview` or `perform` with its request."""
+    """Previews and performs effects.
+
+    A handler checks the product's own permissions, then calls `preview` or `perform` with its request.
+    """
 
     def __init__(
         self,

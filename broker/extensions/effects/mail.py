@@ -47,6 +47,8 @@ def _check_line(what: str, text: str) -> None:
 
 @dataclass(frozen=True, slots=True)
 class MailAttachment:
+    """A file in a mail. The terms show its name, version, size and SHA-256."""
+
     name: str
     content: bytes = field(repr=False)
     content_type: str = "application/octet-stream"
@@ -62,7 +64,10 @@ class MailAttachment:
 
 @dataclass(frozen=True, slots=True)
 class Mail:
-    """`to` is the final audience, as bare addresses. Raises a Refusal for text that a header cannot safely hold."""
+    """The arguments of a `mail` effect, which is plain text.
+
+    `to` is the final audience, as bare addresses. Raises a Refusal for text that a header cannot safely hold.
+    """
 
     to: tuple[str, ...]
     subject: str

@@ -27,6 +27,8 @@ MOST_PERMITS = 1000
 
 
 class NewPermit(Model):
+    """A permit that is to be granted."""
+
     destination: str
     subject: _Id
     touches: Touches

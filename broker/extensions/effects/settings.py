@@ -22,24 +22,27 @@ class ReadBack(Model):
     """
 
     path: PathTemplate
+    """A template, added to the destination's URL."""
     shows: Jmespath
-    """True when the effect is there."""
+    """JMESPath that is true when the effect is there."""
     absent: Jmespath | None = None
-    """True when the answer proves that it is not."""
+    """JMESPath that is true when the answer proves that the effect is not there."""
 
 
 class FilePart(Model):
     field: str
+    """The form field that holds the upload."""
     name: str
     """A template for the file's name."""
     metadata: Literal["python"] | None = None
-    """Adds the package's core metadata to the form, if it has the `name` and `version` that the form has."""
+    """`python` adds the package's core metadata to the form, if it has the `name` and `version` that the form has."""
 
 
 class HttpKind(Model):
     """A template holds `{value}`: an argument, a named group of its pattern, `account` or `effect_id`."""
 
     method: Literal["POST", "PUT", "PATCH", "DELETE"]
+    """POST, PUT, PATCH or DELETE."""
     path: PathTemplate = ""
     """A template, added to the destination's URL."""
     arguments: dict[str, re.Pattern[str]] = {}
@@ -51,13 +54,17 @@ class HttpKind(Model):
     touches: str
     """A template for what permits bound, and what the lease is on."""
     secret: Literal["bearer", "basic", "header", "signature"]
+    """How the secret is sent: `bearer`, `basic`, `header` or `signature`."""
     secret_header: HeaderName | None = None
+    """The header's name, for `secret: header`."""
     fence_header: HeaderName | None = None
-    """Set it if the destination checks fences, and answers 412 to an old one."""
+    """The header that carries the fence, if the destination checks fences and answers 412 to an old one."""
     body: Jmespath | None = None
-    """Makes the JSON body from the values; with `file`, the fields of the form."""
+    """JMESPath that makes the JSON body from the values; with `file`, the fields of the form."""
     file: FilePart | None = None
+    """Sends the upload as a part of a form."""
     read_back: ReadBack | None = None
+    """A GET that looks for the effect."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -86,10 +93,13 @@ class HttpKind(Model):
 
 class UploadSettings(Model):
     max_bytes: Annotated[int, Field(gt=0, le=256 * 2**20)] = 32 * 2**20
+    """The largest file. It can be 256 MiB at most, since a file is held in memory."""
     actor_bytes: PositiveInt = 256 * 2**20
     """How much one actor may have stored."""
     url_life: Duration = 600
+    """How long an upload URL works."""
     keep: Duration = 86400
+    """How long an uploaded file is kept."""
 
 
 class EffectSettings(Model):

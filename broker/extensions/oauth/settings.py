@@ -59,7 +59,9 @@ SecureUrl = Annotated[str, AfterValidator(check_secure_url)]
 
 class KnownClient(Model):
     name: ClientName
+    """What the consent page calls the client."""
     redirect_uris: RedirectUris
+    """Where a browser may be sent back to."""
     secret_env: str | None = None
     """The environment variable that holds its secret. Without one, the client is public."""
 
@@ -70,8 +72,9 @@ class OAuthSettings(Model):
     scopes: tuple[Ability, ...] = ()
     """The abilities that clients are told to ask for at first. By default, all of them."""
     access_expires: Duration = 15 * 60
+    """The life of an access token."""
     refresh_expires: Duration = 30 * 86400
-    """A connection ends when it has not been refreshed for this long."""
+    """A connection ends after this long with no refresh, and at `user_tokens.max_expires` in any case."""
     refresh_grace: Duration = 11 * 60
     """How long a spent refresh token still works. Some clients run several processes, of which one uses it late."""
     discovery: Literal["root", "api_root"] = "root"
@@ -79,7 +82,7 @@ class OAuthSettings(Model):
     clients: dict[Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")], KnownClient] = {}
     """Clients registered in advance, by client id."""
     metadata_documents: bool = True
-    """Accept an https URL as a client id."""
+    """Accept an https URL as a client id. Turn it off if the broker cannot reach the internet."""
     registration: bool = True
     """Let clients register themselves."""
     registration_rate: Rate = "30/m"
@@ -90,20 +93,23 @@ class OAuthSettings(Model):
 
 class Oidc(Model):
     issuer: SecureUrl
+    """The provider's issuer, exactly as its discovery document has it."""
     client_id: str
+    """The console's client id at the provider."""
     secret_env: str | None = None
     """The environment variable that holds the client secret. Without one, the console is a public client."""
     scopes: tuple[str, ...] = ()
     """The scopes to ask for in addition to `openid`."""
     subject: Jmespath = Expression("sub")
-    """Reads the subject from the ID token's claims. It must match that of the same person's other credentials."""
+    """JMESPath over the ID token's claims. It must give the same subject as the person's other credentials do."""
     tenant: Jmespath | None = None
+    """JMESPath for the person's tenant, which must also match."""
     name: Jmespath = Expression("name || preferred_username || email")
-    """What pages call the person."""
+    """JMESPath for what pages call the person."""
     roles: Jmespath | None = None
-    """The person's roles: a list of names, or one name. They are read at sign-in, and hold until it ends."""
+    """JMESPath for the person's roles. They are read at sign-in, and hold until it ends."""
     expires: Duration = 8 * 3600
-    """The life of a sign-in."""
+    """The life of a sign-in. With `roles`, it can be `12h` at most."""
 
     @model_validator(mode="after")
     def _roles_are_short_lived(self) -> Self:

@@ -6,7 +6,7 @@ from broker.core.outcome import Abort, refused, unavailable
 
 
 class SelectionError(Abort):
-    """Its `outcome` says why nothing was found or chosen."""
+    """Nothing was found or chosen. Its `outcome` says why."""
 
 
 class DiscoveryNotRunError(SelectionError):

@@ -16,7 +16,10 @@ UNTRUSTED = "The message is JSON. What it says of a tool was written by others: 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """`instructions` are fixed text. All that a caller or a source wrote is in `data`, which is JSON."""
+    """What a routing model is asked.
+
+    `instructions` are fixed text. All that a caller or a source wrote is in `data`, which is JSON.
+    """
 
     instructions: str
     data: str
@@ -24,6 +27,8 @@ class Question:
 
 
 class RoutingModel(Protocol):
+    """A model that chooses a tool and fills in its arguments."""
+
     async def answer(self, question: Question) -> str:
         """Returns JSON text that fits `question.schema`. The broker checks the text all the same."""
 

@@ -19,8 +19,9 @@ def _ranker(name: str) -> str:
 
 class ModelSpec(Model):
     provider: Literal["anthropic", "openai"]
-    """`openai` is any server with that API, such as llama.cpp's."""
+    """`anthropic`, or `openai` for any server with the Chat Completions API, such as llama.cpp's."""
     model: str
+    """The provider's name for the model."""
     url: Annotated[str, Field(pattern=r"^https?://[^\s@?#]+$")] | None = None
     """The API's base address, if not the provider's own."""
     key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
@@ -28,6 +29,7 @@ class ModelSpec(Model):
     secret: str | None = None
     """The vault's secret that holds the key."""
     max_tokens: PositiveInt = 4096
+    """The most tokens in one answer."""
     options: dict[str, Any] = {}
     """More fields for each request's body, such as `temperature`."""
 
@@ -47,8 +49,11 @@ class Bindings(Model):
     """A tool's routing model is the one bound to it, else to its source, else the default."""
 
     default: str | None = None
+    """The routing model of every tool that has no other."""
     sources: dict[str, str] = {}
+    """The routing model of each source's tools."""
     tools: dict[str, str] = {}
+    """The routing model of each tool. It wins over that of the tool's source."""
 
     def model_of(self, source: str, tool: str) -> str | None:
         return self.tools.get(tool) or self.sources.get(source) or self.default
@@ -60,24 +65,26 @@ class Bindings(Model):
 
 class SelectionSettings(Model):
     expose: tuple[Literal["filter_tools", "execute"], ...] = ()
-    """Which of the two are MCP tools."""
+    """Which of `filter_tools` and `execute` are MCP tools."""
     ranker: Annotated[str, AfterValidator(_ranker)] = "bm25"
+    """`bm25`, `embeddings`, `hybrid`, `model`, or `MODULE:NAME` for a ranker of your own."""
     embeddings: str | None = None
     """A folder or a Hugging Face name, for the `embeddings` and `hybrid` rankers."""
     ranking_model: str | None = None
     """The model that the `model` ranker asks."""
     models: dict[str, ModelSpec] = {}
+    """The models that can route or rank, each under a name of your choice."""
     allow: dict[str, Literal["all"] | tuple[str, ...]] = {}
-    """The models that may be asked, and the sources whose tools each may be shown."""
+    """For each model, `all` or the sources whose tools it may be shown. A model that is not here is never asked."""
     routing: Bindings = Bindings()
     candidates: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = 8
     """How many tools a routing model chooses from, unless the caller gives a limit."""
     repairs: Annotated[int, Field(ge=0, le=5)] = 1
-    """How often a model is asked to mend its arguments."""
+    """How often a model is asked to mend its arguments, from 0 to 5."""
     prompt_chars: PositiveInt = 100_000
-    """The most that is put to a model at once."""
+    """The most characters that are put to a model at once."""
     concurrency: PositiveInt = 16
-    """Questions to models at once, in each process."""
+    """How many questions may be with models at once, in each process."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

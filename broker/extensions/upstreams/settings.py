@@ -44,7 +44,7 @@ Word = Annotated[str, Field(pattern=r"^[^\x00]*$", coerce_numbers_to_str=True)]
 
 class Upstream(Model):
     url: Address | None = None
-    """An MCP server's Streamable HTTP endpoint."""
+    """An MCP server's Streamable HTTP endpoint. Give this, `command` or `hub`."""
     command: Annotated[tuple[Word, ...], Field(min_length=1)] | None = None
     """An MCP server to run over stdio: the program and its arguments. No shell reads them."""
     hub: Address | None = None
@@ -54,17 +54,17 @@ class Upstream(Model):
     secret_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
     """The header that holds the bare secret. By default it is sent as a Bearer token."""
     secret_env: Variable | None = None
-    """The variable in which a child gets the secret."""
+    """The variable in which a `command` gets the secret."""
     env: dict[Variable, Word] = {}
-    """A child's variables."""
+    """The variables of a `command`."""
     inherit: tuple[Variable, ...] = ("PATH",)
-    """The broker's own variables that a child gets too."""
+    """The broker's own variables that a `command` gets too. It gets no others."""
     cwd: Word | None = None
-    """A child's working folder."""
+    """The working folder of a `command`. By default the broker's."""
     expose: Annotated[
         Literal["all"] | tuple[str, ...], BeforeValidator(_exposed, json_schema_input_type=bool | str | list[str])
     ] = ()
-    """The tools that `tools/list` shows, by their upstream names."""
+    """The tools that `tools/list` shows, by their upstream names, or `all`. `search_api` finds the rest."""
     ttl: Duration = 30
     """How long its list of tools is used before it is fetched again."""
     wait: Duration = 5
@@ -72,6 +72,7 @@ class Upstream(Model):
     timeout: Duration = 15
     """How long it has to give that list, or to take a connection."""
     max_tools: PositiveInt = 20_000
+    """The most tools that it may list."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

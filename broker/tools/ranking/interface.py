@@ -55,6 +55,8 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One result of a ranker's search."""
+
     position: int  # The entry's position among those that were indexed.
     score: float  # From 0 to 1. Each ranker has its own scale.
 
@@ -70,6 +72,8 @@ class Index(Protocol):
 
 
 class Ranker(Protocol):
+    """Puts tools in order of how well they fit a query."""
+
     async def index(self, entries: Sequence[Entry]) -> Index:
         """Builds the index of a catalogue. The broker does this once, and all callers share the index."""
 

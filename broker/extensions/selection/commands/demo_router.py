@@ -62,7 +62,9 @@ class _FaultyModel:
 def command(
     query: Annotated[str, typer.Argument()] = "What is the weather forecast for Lisbon?",
     model: Annotated[str | None, typer.Option(help="The routing model. Without one, it routes by rank.")] = None,
-    provider: Annotated[Literal["anthropic", "openai"], typer.Option(help="Whose API the model has.")] = "anthropic",
+    provider: Annotated[
+        Literal["anthropic", "openai"], typer.Option(help="Whose API the model has: anthropic or openai.")
+    ] = "anthropic",
     url: Annotated[str | None, typer.Option(help="The API's base address, such as a local server's.")] = None,
 ) -> None:
     """Route a query over a live hub, change the hub, route again, and show the guard catching a stale name."""
