@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from broker.core.garbage import collection_paused
+
 _MODULES = {
     "Actor": "broker.core.actor",
     "Adapter": "broker.extensions.effects.adapter",
@@ -89,4 +91,5 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'broker' has no attribute {name!r}")
-        return getattr(import_module(_MODULES[name]), name)
+        with collection_paused():
+            return getattr(import_module(_MODULES[name]), name)

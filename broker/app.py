@@ -19,6 +19,7 @@ from broker.config.files import PolicyError
 from broker.config.libraries import check_parsers
 from broker.config.policy import Policy, read_policy
 from broker.core.actor import Actor
+from broker.core.garbage import collection_paused
 from broker.egress import Egress, check_http_trace
 from broker.extension import Extension
 from broker.gate.approvers import check_approvers
@@ -58,6 +59,7 @@ class Broker:
     `models` are routing models of the host's own, by the names that the `selection` settings use.
     """
 
+    @collection_paused()
     def __init__(
         self,
         app: ASGIApp | None = None,
@@ -211,6 +213,7 @@ class Broker:
         """The product's lifespan state."""
         return self._state
 
+    @collection_paused()
     def reload(self) -> None:
         """Read the rules and tools again, as one whole. On PolicyError the last good ones stay."""
         self.bind(self._read_policy())
@@ -233,6 +236,7 @@ class Broker:
         await fetch_openapi(self.services.product, self.settings, self._state, self.services.background)
         self.bind(self.policy)
 
+    @collection_paused()
     def bind(self, policy: Policy) -> None:
         """Checks a policy against the app's routes as they are now, and puts it in force."""
         services = self.services
@@ -278,7 +282,8 @@ class Broker:
         if in_lifespan():
             raise RuntimeError("The product's start-up cannot wait for the broker, which starts after it; use a task.")
         # The SDK's types are slow to import, and commands that serve nothing do without them.
-        from broker.mcp.endpoint import Endpoint
+        with collection_paused():
+            from broker.mcp.endpoint import Endpoint
 
         services = self.services
         async with self._turn, AsyncExitStack() as stack:

@@ -115,8 +115,11 @@ class Catalogue:
         }
 
     def _check_not_withheld(self, curated: CuratedTool, signature: Signature | None, route: str) -> None:
-        withheld = self._withheld(signature, route) if signature else {}
-        for name in (*(curated.spec.arguments or ()), *curated.spec.fixed):
+        named = (*(curated.spec.arguments or ()), *curated.spec.fixed)
+        if not named or signature is None:
+            return
+        withheld = self._withheld(signature, route)
+        for name in named:
             if name in withheld:
                 raise Unsupported(why_withheld(withheld[name].location, withheld[name].name))
 
