@@ -1,4 +1,9 @@
-"""Serves a broker under uvicorn, writes its log, and reloads its policy."""
+"""Serves a broker under uvicorn, writes its log, and reloads its policy.
+
+It does not import the broker, which the supervisor of several workers has no use for.
+"""
+
+from __future__ import annotations
 
 import asyncio
 import gc
@@ -9,16 +14,17 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 import uvicorn
 from starlette.types import ASGIApp
 
-from broker.app import Broker
-from broker.cli import USUAL_COLLECTION, Failure
-from broker.config.files import PolicyError
-from broker.store.events import Event
+from broker.cli import USUAL_COLLECTION, Failure, explains_itself
+
+if TYPE_CHECKING:
+    from broker.app import Broker
+    from broker.store.events import Event
 
 log = logging.getLogger("broker")
 
@@ -106,7 +112,7 @@ class Reloader:
         try:
             broker.reload()
         except Exception as error:
-            plain = isinstance(error, PolicyError)
+            plain = explains_itself(error)
             log.error("Not reloaded, and the last good policy stays in force. %s", error, exc_info=not plain)
         else:
             log.info(

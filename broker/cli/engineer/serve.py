@@ -7,6 +7,7 @@ import typer
 
 from broker.cli.loading import Policies, Target, load
 from broker.cli.serving import Reloader, bound, log_decision, log_to_stderr, run, serve
+from broker.cli.supervisor import Supervision, Supervisor
 
 
 def command(
@@ -14,29 +15,45 @@ def command(
     policies: Policies = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes a free one.")] = 8000,
+    workers: Annotated[
+        int, typer.Option(min=1, max=256, metavar="N", help="How many processes serve. Each counts its own limits.")
+    ] = 1,
     root_path: Annotated[str, typer.Option(help="The prefix that a proxy strips.")] = "",
     reload: Annotated[bool, typer.Option("--reload", help="Reload rules and tools when their files change.")] = False,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines, with one for each decision.")] = False,
 ) -> None:
     """Serve an app with the broker on it, or a sidecar. SIGHUP reloads the rules and tools."""
+    supervision = Supervision.inherited()
+    if workers > 1 and supervision is None:
+        log_to_stderr(as_json=json_logs)
+        asyncio.run(Supervisor(bound(host, port), workers).run())
+        return
+
     broker = load(target, policies)
-    sock = bound(host, port)
+    sock = supervision.sock if supervision else bound(host, port)
     if json_logs:
         log_to_stderr(as_json=True)
         broker.services.audit.listeners["log"] = log_decision
+
+    def announcement() -> str:
+        loopback = "[::1]" if ":" in host else "127.0.0.1"
+        url = broker.settings.url or f"http://{loopback}:{sock.getsockname()[1]}"
+        address = f"MCP is at {url}{broker.services.builtin.mcp_path}"
+        if broker.policy.rules:
+            return address
+        return f"No route is open to assistants yet; list some in {broker.policies / 'routes.yaml'}.\n{address}"
 
     async def start() -> None:
         reloader = Reloader(broker)
         await broker.start()
         reloader.on_hangup()
         watching = asyncio.create_task(reloader.watch()) if reload else None
-        if not broker.policy.rules:
-            print(f"No route is open to assistants yet; list some in {broker.policies / 'routes.yaml'}.")
-        loopback = "[::1]" if ":" in host else "127.0.0.1"
-        url = broker.settings.url or f"http://{loopback}:{sock.getsockname()[1]}"
-        # Whoever reads the next line may connect at once.
+        # Whoever reads the announcement may connect at once.
         sock.listen()
-        print(f"MCP is at {url}{broker.services.builtin.mcp_path}", flush=True)
+        if supervision:
+            supervision.report_ready(announcement())
+        else:
+            print(announcement(), flush=True)
         try:
             # This timeout does not cancel running writes, since the broker waits for them afterwards.
             timeout = broker.settings.limits.deadline + 5

@@ -1,0 +1,210 @@
+"""`broker serve --workers` is one server to its clients and to its operator."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+from contextlib import AsyncExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.cli.running import BROKER, broker
+from tests.deployment import worker_apps
+from tests.deployment.test_processes import refuses
+from tests.support import Wire, bearer, eventually, over_tcp, serving
+
+pytestmark = pytest.mark.slow
+
+ROUTES = "GET /v1/notes: {subjects: all}\nPOST /v1/notes: {subjects: all}"
+TOOLS = "read_notes: {route: GET /v1/notes}\nadd_note: {route: POST /v1/notes}"
+PATTERNS = "patterns: {GET /v1/notes: {}, POST /v1/notes: {}}"
+
+
+class RunningWorkers:
+    """Two workers, with all their output in `log`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.process = None
+
+    def launch(self, app="asgi", **variables):
+        command = [*BROKER, "serve", f"tests.deployment.worker_apps:{app}()", "--port", "0", "--workers", "2"]
+        environment = {"PATH": os.defpath, "PYTHONPATH": str(Path(__file__).parents[2]), **variables}
+        with (self.folder / "log").open("ab") as log:
+            options = {"cwd": self.folder, "env": environment, "stdout": log, "stderr": log}
+            self.process = subprocess.Popen(command, start_new_session=True, **options)
+
+    async def start(self, app="asgi", **variables):
+        self.launch(app, **variables)
+        await eventually(lambda: "MCP is at" in self.said() or self.process.poll() is not None, 180)
+        assert self.process.poll() is None, self.said()
+        self.url = httpx2.URL(re.search(r"MCP is at (\S+)/v1/mcp", self.said())[1])
+
+    def said(self):
+        return (self.folder / "log").read_text()
+
+    async def says(self, text, times=1):
+        await eventually(lambda: self.said().count(text) >= times, 120)
+
+    def alive(self):
+        ids = [int(path.name.removeprefix("worker-")) for path in self.folder.glob("worker-*")]
+        return [id for id in ids if is_running(id)]
+
+    async def ends(self):
+        return await asyncio.to_thread(self.process.wait, 120)
+
+    @contextmanager
+    def only(self, id):
+        """Pauses the other workers, so that this one takes each new connection."""
+        others = [other for other in self.alive() if other != id]
+        for other in others:
+            os.kill(other, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for other in others:
+                os.kill(other, signal.SIGCONT)
+
+    async def call_each(self, tool, arguments=None):
+        results = []
+        for id in self.alive():
+            with self.only(id):
+                async with over_tcp(self.url) as http:
+                    results.append(await Wire(http).call(tool, arguments))
+            # A worker that was paused in the middle of a commit would hold up the other's.
+            await asyncio.sleep(1)
+        return results
+
+
+def is_running(id):
+    """An orphan that has ended stays a zombie in a container with no init."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{id}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@pytest.fixture
+def workers(tmp_path, policies, monkeypatch):
+    if not Path("/proc/self/stat").exists():
+        pytest.skip("needs /proc")
+    monkeypatch.chdir(tmp_path)
+    policies(ROUTES, TOOLS)
+    running = RunningWorkers(tmp_path)
+    yield running
+    if running.process:
+        running.process.kill()
+        running.process.wait()
+    for id in running.alive():
+        os.kill(id, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("app", ["asgi", "wsgi", "sidecar"])
+async def test_each_worker_serves_and_all_share_one_ledger(workers, policies, database, tmp_path, app):
+    async with AsyncExitStack() as stack:
+        if app == "wsgi":
+            pytest.importorskip("a2wsgi")
+            policies(ROUTES, TOOLS, f"product:\n  {PATTERNS}")
+        if app == "sidecar":
+            pytest.importorskip("aiohttp")
+            product = await stack.enter_async_context(serving(worker_apps.asgi_app))
+            policies(ROUTES, TOOLS, f"product:\n  url: {product}\n  {PATTERNS}")
+        await workers.start(app, BROKER_DATABASE=database)
+        assert len(workers.alive()) == 2
+
+        written = await workers.call_each("add_note", {"idempotency_key": "once"})
+        assert [each.outcome.get("replayed", False) for each in written] == [False, True]
+        assert (tmp_path / "written").read_text() == "a note\n"
+        if app != "sidecar":
+            assert [each.json()["process"] for each in await workers.call_each("read_notes")] == workers.alive()
+
+        async with httpx2.AsyncClient(headers=bearer("alice"), trust_env=False) as http:
+            transport = streamable_http_client(f"{workers.url}/v1/mcp", http_client=http)
+            async with Client(transport) as client:
+                assert not (await client.call_tool("read_notes")).is_error
+
+        workers.process.terminate()
+        assert (await workers.ends(), workers.alive()) == (0, [])
+        assert workers.said() == f"MCP is at {workers.url}/v1/mcp\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+async def test_a_stop_closes_the_port_and_lets_a_running_write_finish(workers, tmp_path, number):
+    await workers.start()
+    (tmp_path / "hold").touch()
+    async with over_tcp(workers.url) as http:
+        call = asyncio.create_task(Wire(http).call("add_note"))
+        await eventually((tmp_path / "begun").exists)
+        # A terminal signals the whole group.
+        os.killpg(workers.process.pid, number)
+        await eventually(lambda: refuses(workers.url.port))
+        assert workers.process.poll() is None
+        (tmp_path / "hold").unlink()
+        assert (await call).outcome["status"] == "accepted"
+    assert (await workers.ends(), workers.alive()) == (0, [])
+    assert workers.said().count("\n") == 1 and not list(tmp_path.glob("broker.db-worker-*"))
+
+
+async def test_a_stop_during_the_start_is_quiet(workers):
+    workers.launch()
+    await eventually(workers.alive, 120)
+    os.killpg(workers.process.pid, signal.SIGINT)
+    assert (await workers.ends(), workers.alive(), workers.said()) == (0, [], "")
+
+
+async def test_sighup_reloads_every_worker(workers, policies):
+    await workers.start()
+    before = workers.alive()
+    policies(ROUTES, "renamed: {route: GET /v1/notes}")
+    workers.process.send_signal(signal.SIGHUP)
+    await workers.says("Reloaded", 2)
+    assert [each.json()["process"] for each in await workers.call_each("renamed")] == before
+
+
+async def test_a_dead_worker_is_replaced_when_it_can_be_and_all_then_have_the_same_rules(workers, policies):
+    await workers.start()
+    dead, survivor = workers.alive()
+    policies("GET /v1/nowhere: {}")
+    os.kill(dead, signal.SIGKILL)
+    await workers.says("could not start. Trying again")
+    async with over_tcp(workers.url) as http:
+        assert (await Wire(http).call("read_notes")).json() == {"process": survivor}
+
+    policies(ROUTES, "renamed: {route: GET /v1/notes}")
+    await workers.says("Reloaded")
+    answered = {each.json()["process"] for each in await workers.call_each("renamed")}
+    assert len(answered) == 2 and survivor in answered and workers.said().count("MCP is at") == 1
+
+
+async def test_the_command_fails_when_no_worker_is_left_and_none_can_start(workers, policies):
+    await workers.start()
+    policies("GET /v1/nowhere: {}")
+    for id in workers.alive():
+        os.kill(id, signal.SIGKILL)
+    assert await workers.ends() == 1
+    assert "every worker has ended" in workers.said() and refuses(workers.url.port)
+
+
+async def test_workers_stop_when_their_supervisor_is_killed(workers):
+    await workers.start()
+    workers.process.kill()
+    await eventually(lambda: not workers.alive(), 60)
+    assert refuses(workers.url.port)
+
+
+async def test_a_bad_policy_is_reported_once_and_nothing_is_served(workers, policies):
+    policies("GET /v1/nowhere: {}")
+    workers.launch()
+    assert (await workers.ends(), workers.alive()) == (1, [])
+    assert workers.said().count("no route GET /v1/nowhere") == 1
+    assert "MCP is at" not in workers.said() and "Traceback" not in workers.said()
+
+
+@pytest.mark.parametrize("count", [0, -1, 1000, "many"])
+def test_a_senseless_number_of_workers_is_refused(count):
+    ran = broker("serve", "main:app", "--workers", count)
+    assert ran.returncode == 2 and "workers" in ran.stderr
