@@ -1,4 +1,4 @@
-"""PostgreSQL, two replicas and nginx as processes on loopback. Linux only."""
+"""PostgreSQL, two replicas, nginx and a sidecar's product as processes on loopback. Linux only."""
 
 import asyncio
 import os
@@ -8,18 +8,23 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import request_response
 
 from benchmarks.soak.product import open_notes
 from broker.store.vault import new_key
 
 HERE = Path(__file__).parent
+DEPLOYMENTS = IN_PROCESS, SIDECAR = ("in-process", "sidecar")
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr crit; events { worker_connections 4096; }
 http {
@@ -103,6 +108,8 @@ class Cluster:
     replicas: list[Service]
     nginx: Service
     environment: Mapping[str, str]
+    product: Service | None
+    """None if each replica holds the product itself."""
 
 
 def free_ports(count: int) -> list[int]:
@@ -128,28 +135,40 @@ def _postgres(folder: Path, port: int, options: Sequence[str]) -> Postgres:
     return Postgres(command, port, folder / "postgres.log", gently=signal.SIGINT, user=user)
 
 
-def _replica(folder: Path, port: int, environment: Mapping[str, str]) -> Service:
+def _replica(folder: Path, port: int, environment: Mapping[str, str], app: Sequence[str]) -> Service:
     # With a temporary folder each, as on two machines, neither can see that the other has died.
     (own := folder / str(port)).mkdir()
-    command = [sys.executable, "-m", "broker", "serve", "benchmarks.soak.product:create()", "--port", port]
+    command = [sys.executable, "-m", "broker", "serve", *app, "--port", port]
     return Service(command, port, folder / f"replica-{port}.log", {**environment, "TMPDIR": str(own)})
 
 
-def _write_policies(folder: Path, sabotage: bool) -> None:
-    routes = shutil.copytree(HERE / "policies", folder / "policies") / "routes.yaml"
+def _product(folder: Path, port: int, environment: Mapping[str, str]) -> Service:
+    app = ["--factory", "benchmarks.soak.product:standalone", "--port", port, "--no-access-log"]
+    # It ends at once, so that nothing takes effect after the checker has looked.
+    return Service([sys.executable, "-m", "uvicorn", *app], port, folder / "product.log", environment, signal.SIGKILL)
+
+
+def _write_policies(folder: Path, deployment: str, sabotage: bool) -> None:
+    policies = shutil.copytree(HERE / "policies", folder / "policies")
+    shutil.copy(HERE / "settings" / f"{deployment}.yaml", policies / "broker.yaml")
     if sabotage:
+        routes = policies / "routes.yaml"
         unguarded = routes.read_text().replace("{approval: {terms: POST /v1/payments/preview}}", "{}")
-        routes.write_text(unguarded.replace("  verify:", "  repeatable: true\n  verify:"))
+        routes.write_text(unguarded.replace("  verify: &", "  repeatable: true\n  verify: &"))
 
 
 @asynccontextmanager
-async def running(*, sabotage: bool = False, postgres_options: Sequence[str] = ()) -> AsyncIterator[Cluster]:
+async def running(
+    deployment: str, variables: Mapping[str, str], *, sabotage: bool = False, postgres_options: Sequence[str] = ()
+) -> AsyncIterator[Cluster]:
+    """`variables` are added to the environment of the replicas and the product."""
     async with AsyncExitStack() as stack:
-        (folder := Path(stack.enter_context(TemporaryDirectory(prefix="broker-soak-")))).chmod(0o711)
-        _write_policies(folder, sabotage)
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="broker-soak-")))
+        folder.chmod(0o711)
+        _write_policies(folder, deployment, sabotage)
         # Two replicas that made this file together could find it locked.
         open_notes(folder).close()
-        database, one, other, front = free_ports(4)
+        database, one, other, front, behind = free_ports(5)
         postgres = _postgres(folder, database, postgres_options)
         environment = {
             "BROKER_DATABASE": postgres.url,
@@ -157,13 +176,33 @@ async def running(*, sabotage: bool = False, postgres_options: Sequence[str] = (
             "SOAK_SIGN_IN": secrets.token_hex(),
             "SOAK_SABOTAGE": "yes" if sabotage else "",
             "PYTHONPATH": str(HERE.parents[1]),
+            **variables,
         }
-        replicas = [_replica(folder, port, environment) for port in (one, other)]
+        product, needed, app = None, list[Service]([postgres]), ["benchmarks.soak.product:create()"]
+        if deployment == SIDECAR:
+            product, app = _product(folder, behind, environment), []
+            needed.append(product)
+            environment["BROKER_PRODUCT__URL"] = f"http://127.0.0.1:{behind}"
+        replicas = [_replica(folder, port, environment, app) for port in (one, other)]
         (folder / "nginx.conf").write_text(NGINX % (one, other, front))
         program = shutil.which("nginx") or "/usr/sbin/nginx"
         nginx = Service([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], front, folder / "nginx.log")
-        for service in (postgres, *replicas, nginx):
+        for service in (*needed, *replicas, nginx):
             stack.push_async_callback(service.stop)
-        await postgres.start()
+        await asyncio.gather(*(service.start() for service in needed))
         await asyncio.gather(*(service.start() for service in (*replicas, nginx)))
-        yield Cluster(folder, postgres, replicas, nginx, environment)
+        yield Cluster(folder, postgres, replicas, nginx, environment, product)
+
+
+@asynccontextmanager
+async def serving(answer: Callable[[Request], Awaitable[Response]]) -> AsyncIterator[str]:
+    """Serves an outside party from this process, where no fault reaches its records. Gives its address."""
+    sock = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(request_response(answer), lifespan="off", log_level="critical"))
+    # `serve` would take the signals that stop the run.
+    task = asyncio.create_task(server._serve([sock]))
+    try:
+        yield f"http://127.0.0.1:{sock.getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        await task

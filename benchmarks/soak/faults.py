@@ -5,19 +5,26 @@ import signal
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from typing import NamedTuple
 
 import psycopg
 
 from benchmarks.load import http
-from benchmarks.soak.clients import Client, Log
+from benchmarks.soak.clients import Client
 from benchmarks.soak.cluster import Cluster, Service
+from benchmarks.soak.log import Log
 from benchmarks.soak.product import SLOW
 from benchmarks.soak.wire import Line
 
-Fault = tuple[str, Callable[[], Awaitable[None]]]
 # Long enough for each client's write to time out at least once.
 _LOCKED_SECONDS = 12
 _SLOW_SECONDS = 8
+
+
+class Fault(NamedTuple):
+    name: str
+    cause: Callable[[], Awaitable[None]]
+    kills_a_replica: bool = False
 
 
 class Faults:
@@ -31,16 +38,18 @@ class Faults:
             return []
         (first, second), postgres = self._cluster.replicas, self._cluster.postgres
         each_round = [
-            _restart("replica 0", first, signal.SIGKILL),
+            _kill("replica 0", first),
             _restart("PostgreSQL", postgres, signal.SIGQUIT),
-            ("a locked table", self._lock_table),
-            _restart("replica 0", first, signal.SIGKILL),
-            ("a slow product", self._slow_product),
+            Fault("a locked table", self._lock_table),
+            _kill("replica 0", first),
+            Fault("a slow product", self._slow_product),
             _restart("replica 0", first, signal.SIGTERM),
             _restart("PostgreSQL", postgres, signal.SIGINT),
         ]
+        if self._cluster.product:
+            each_round.insert(2, _restart("the product", self._cluster.product, signal.SIGKILL))
         # Replica 1 is killed only at the start, so that it lives long enough to show a leak.
-        return [_restart("replica 1", second, signal.SIGKILL), *each_round * rounds]
+        return [_kill("replica 1", second), *each_round * rounds]
 
     async def _lock_table(self) -> None:
         async with await psycopg.AsyncConnection.connect(self._cluster.postgres.url) as connection:
@@ -70,4 +79,8 @@ def _restart(name: str, service: Service, how: signal.Signals) -> Fault:
         await service.stop(how)
         await service.start()
 
-    return f"{how.name} to {name}", restart
+    return Fault(f"{how.name} to {name}", restart)
+
+
+def _kill(name: str, replica: Service) -> Fault:
+    return _restart(name, replica, signal.SIGKILL)._replace(kills_a_replica=True)

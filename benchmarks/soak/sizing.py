@@ -7,9 +7,14 @@ import psycopg
 import uvloop
 
 from benchmarks.soak.bank import Bank
-from benchmarks.soak.clients import Client, Log, enrol
-from benchmarks.soak.cluster import running
+from benchmarks.soak.clients import Client
+from benchmarks.soak.cluster import IN_PROCESS, running, serving
+from benchmarks.soak.enrolment import enrol
+from benchmarks.soak.log import Log
+from benchmarks.soak.people import Person
+from benchmarks.soak.wire import PLAIN_WAYS
 
+CLIENTS = 32
 # Jobs for each client.
 KINDS = {"read": 100, "keyed": 50, "keyless": 50, "approved": 10}
 COUNTERS = """
@@ -32,8 +37,10 @@ async def repeat(client: Client, kind: str, times: int) -> None:
 
 async def main() -> None:
     bank, options = Bank(failures=0), ["-c", "shared_preload_libraries=pg_stat_statements"]
-    async with bank.serving() as url, running(postgres_options=options) as cluster:
-        clients = await enrol(cluster, url, bank.secret, Log(), unruly=0)
+    async with serving(bank.answer) as url, running(IN_PROCESS, {}, postgres_options=options) as cluster:
+        log = Log()
+        clients = [Client(Person(cluster, f"user-{n:02}", log), log, ways=PLAIN_WAYS) for n in range(CLIENTS)]
+        await enrol(cluster, clients, url, bank.secret)
         with psycopg.connect(cluster.postgres.url, autocommit=True) as database:
             database.execute("CREATE EXTENSION pg_stat_statements")
 

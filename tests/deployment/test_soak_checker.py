@@ -2,7 +2,22 @@
 
 import pytest
 
-from benchmarks.soak.checker import CONTRADICTED, DUPLICATE, GROWTH, LOST, UNAPPROVED, Effect, Job, Told, check
+from benchmarks.soak import checker
+from benchmarks.soak.checker import (
+    CONTRADICTED,
+    DUPLICATE,
+    GROWTH,
+    LOST,
+    TASK_LOST,
+    UNAPPROVED,
+    Delivery,
+    Effect,
+    Job,
+    Refresh,
+    Spell,
+    Told,
+    check,
+)
 
 SILENCE, DONE, UNKNOWN = Told(1), Told(1, "verified", "completed", "ok", "op"), Told(1, "unknown", "unknown", "", "op")
 ABSENT, BUSY = Told(3, "failed", "none", "proved_absent", "op"), Told(1, "unavailable", "not_started")
@@ -31,6 +46,10 @@ ONCE = [Effect("job", "5", 2)]
         ([DONE, ABSENT], {}, ONCE, [CONTRADICTED]),
         ([BUSY], {}, ONCE, [CONTRADICTED]),
         ([BUSY, DONE._replace(at=3)], {}, ONCE, [CONTRADICTED]),
+        ([Told(1, "cancelled", "none")], {}, ONCE, [CONTRADICTED]),
+        ([Told(1, TASK_LOST)], {}, [], [TASK_LOST]),
+        ([DONE], {"subject": "ada"}, [Effect("job", "5", 2, "ada")], []),
+        ([DONE], {"subject": "ada"}, [Effect("job", "5", 2, "bob")], [UNAPPROVED]),
     ],
 )
 def test_a_history(told, approval, effects, faults):
@@ -55,3 +74,39 @@ def test_warming_up_and_a_spike_are_not_growth(memory, faults):
 )
 def test_a_client_asks_after_each_operation_whose_end_it_has_not_heard(told, still_open):
     assert Job("job", "5", told=told).open_operations() == still_open
+
+
+@pytest.mark.parametrize(
+    ("second", "kills", "faults"),
+    [
+        ("another", [], []),
+        ("first", [], [checker.REFRESHED_TWICE]),
+        ("first", [Spell(11, 12)], []),
+        ("first", [Spell(5, 6), Spell(40, 41)], [checker.REFRESHED_TWICE]),
+    ],
+)
+def test_a_refresh_token_comes_again_only_if_a_replica_died_with_the_answer(second, kills, faults):
+    refreshes = [Refresh("first", 10), Refresh(second, 60)]
+    assert [fault for fault, _ in checker.check_refreshes(refreshes, kills)] == faults
+
+
+TAKEN = Delivery("apr", 10, taken=True, is_signed=True, requester="ada", body="{}")
+FAILED = TAKEN._replace(taken=False)
+
+
+@pytest.mark.parametrize(
+    ("deliveries", "spells", "faults"),
+    [
+        ([FAILED, TAKEN], [], []),
+        ([], [], [checker.NOT_NOTIFIED]),
+        ([FAILED], [], [checker.NOT_NOTIFIED]),
+        ([TAKEN, TAKEN], [], [checker.NOTIFIED_TWICE]),
+        ([TAKEN, TAKEN], [Spell(9, 12)], []),
+        ([TAKEN._replace(is_signed=False)], [], [checker.WRONG_NOTICE]),
+        ([TAKEN._replace(requester="bob")], [], [checker.WRONG_NOTICE]),
+        ([TAKEN._replace(body='{"text": "job"}')], [], [checker.WRONG_NOTICE]),
+    ],
+)
+def test_an_approval_that_waits_is_notified_once_and_truly(deliveries, spells, faults):
+    job = Job("job", "5", told=[Told(1, approval_id="apr")], subject="ada", awaited_notice="apr")
+    assert [fault for fault, _ in checker.check_notices([job], deliveries, spells)] == faults

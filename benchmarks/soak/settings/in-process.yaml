@@ -1,4 +1,7 @@
+# The broker.yaml of replicas that each hold the product.
 api_root: /v1
+url: http://127.0.0.1
+limits: {deadline: 8s}
 user_tokens: {enabled: true}
 # Short, so that a payment whose reply was lost is settled before the run ends.
 effects:
