@@ -1,19 +1,28 @@
 """The settings of notifications."""
 
+from contextlib import suppress
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
 from broker.core.model import Model
 
+_PORTS = range(1, 2**16)
 
-def _webhook_url(url: str) -> str:
+
+def _webhook_url(written: str) -> str:
     """The error does not quote the address, since Slack's is a secret."""
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.port == 0:
-        raise ValueError("must be an http or https address, with no user name in it")
-    return url
+    # Every broker imports this module, and only one that notifies needs the HTTP client.
+    import httpx2
+
+    # A variable that is filled from a file often ends in a line break.
+    text = written.strip()
+    with suppress(httpx2.InvalidURL, ValueError):
+        url = httpx2.URL(text)
+        has_usable_port = url.port is None or url.port in _PORTS
+        if url.scheme in ("http", "https") and url.host and has_usable_port and not url.userinfo:
+            return text
+    raise ValueError("must be a well-formed http or https address, with no user name in it")
 
 
 class NotifySettings(Model):

@@ -135,6 +135,8 @@ async def test_while_a_secret_is_changed_both_sign(start, receiver, monkeypatch)
     [
         ("BROKER_NOTIFY_SECRET", "", "url: http://localhost", "openssl rand"),
         ("BROKER_NOTIFY_SECRET", "whsec_c2hvcnQ=", "url: http://localhost", "24 to 64 bytes"),
+        ("BROKER_NOTIFY__URL", "http://localhost:s3cret/", "url: http://localhost", "http or https"),
+        ("BROKER_NOTIFY__URL", "http://localhost/s3cret\ta", "url: http://localhost", "http or https"),
         ("BROKER_NOTIFY__URL", "ftp://localhost/s3cret", "url: http://localhost", "http or https"),
         ("BROKER_NAME", "Notes", "", "set `url`"),
     ],
