@@ -22,17 +22,30 @@ Check = Callable[[int, bytes], bool]
 
 
 def http(method: str, path: str, headers: Mapping[str, str], body: Any = None) -> bytes:
-    content = b"" if body is None else orjson.dumps(body)
+    """`body` is sent as JSON, unless it is bytes."""
+    content = b"" if body is None else body
+    if not isinstance(content, bytes):
+        content = orjson.dumps(body)
     fields = {"host": "127.0.0.1", "content-type": "application/json", "content-length": len(content), **headers}
     head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     return f"{method} {path} HTTP/1.1\r\n{head}\r\n".encode() + content
 
 
-def mcp(era: str, method: str, params: dict[str, Any], headers: Mapping[str, str], id: int | None = 0) -> bytes:
+def mcp(
+    era: str,
+    method: str,
+    params: dict[str, Any],
+    headers: Mapping[str, str],
+    id: int | None = 0,
+    capabilities: Any = None,
+) -> bytes:
     fields = {"accept": "application/json, text/event-stream", "mcp-protocol-version": era, **headers}
     if era == MODERN:
         prefix = "io.modelcontextprotocol/"
-        params = {**params, "_meta": {f"{prefix}protocolVersion": era, f"{prefix}clientCapabilities": {}}}
+        params = {
+            **params,
+            "_meta": {f"{prefix}protocolVersion": era, f"{prefix}clientCapabilities": capabilities or {}},
+        }
         fields |= {"mcp-method": method} | ({"mcp-name": params["name"]} if "name" in params else {})
     message = {"jsonrpc": "2.0", "method": method, "params": params} | ({} if id is None else {"id": id})
     return http("POST", "/v1/mcp", fields, message)
@@ -45,8 +58,8 @@ class Connection:
     async def send(self, request: bytes) -> tuple[int, bytes, str]:
         """The status, the body and the head."""
         self.writer.write(request)
-        head = (await self._reader.readuntil(b"\r\n\r\n")).decode().lower()
-        length = re.search(r"content-length: (\d+)", head)
+        head = (await self._reader.readuntil(b"\r\n\r\n")).decode()
+        length = re.search(r"content-length: (\d+)", head, re.IGNORECASE)
         return int(head[9:12]), await self._reader.readexactly(int(length[1]) if length else 0), head
 
 
@@ -74,6 +87,10 @@ def keep_bytecode() -> None:
 class Server:
     def __init__(self, process: asyncio.subprocess.Process, connections: list[Connection]) -> None:
         self._process, self.connections = process, connections
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.connections[0].writer.get_extra_info('peername')[1]}"
 
     async def usage(self) -> tuple[float, float]:
         assert self._process.stdin and self._process.stdout

@@ -50,8 +50,7 @@ async def main(options: argparse.Namespace) -> None:
         file = Path(stack.enter_context(TemporaryDirectory())) / "setup.json"
         file.write_text(json.dumps(setup))
         product = await stack.enter_async_context(started(sys.executable, "product", 20, str(file), MODULE))
-        port = product.connections[0].writer.get_extra_info("peername")[1]
-        file.write_text(json.dumps(setup | {"url": f"http://127.0.0.1:{port}"}))
+        file.write_text(json.dumps(setup | {"url": product.url}))
         servers = {}
         for kind in KINDS:
             python = PYTHONS[kind.partition("_")[0]]

@@ -1,6 +1,5 @@
 """The reference product with a hub and a history. `install` sets it up, and running this module serves it."""
 
-import asyncio
 import base64
 import hashlib
 import os
@@ -10,12 +9,13 @@ from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from sqlalchemy import create_engine
-from starlette.responses import JSONResponse
 
-from benchmarks import history
 from benchmarks.servers import serve
+from benchmarks.wide import history
+from benchmarks.wide.watched import Watched
 from broker import Actor
 from broker.extensions.oauth import store as oauth
 from broker.gate.ledger.intent import Intent
@@ -27,13 +27,18 @@ from product_api.models import Membership, User
 from product_api.seed import seed
 
 CLIENT, VERIFIER = "client_" + "0" * 32, "v" * 43
-_REDIRECT, _ABILITIES = "http://127.0.0.1/back", "issues read write"
+_REDIRECT, _ABILITIES = "http://127.0.0.1/back", "issues outbound read write"
 _CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode().rstrip("=")
+AUTHORIZATION = urlencode(
+    {"client_id": CLIENT, "response_type": "code", "code_challenge": _CHALLENGE, "code_challenge_method": "S256"}
+)
+"""The query by which CLIENT asks for a person's consent."""
 
 
 class Person(NamedTuple):
-    """An owner of acme, with a sign-in, a user token, and the code of a consent to CLIENT."""
+    """An owner of acme and an admin, with a sign-in, a user token, and the code of a consent to CLIENT."""
 
+    subject: str
     session: str
     token: str
     code: str
@@ -57,6 +62,7 @@ async def install(folder: Path, database: str, hub: str, rows: int, people: int)
         await app.database.write(partial(oauth.add_client, client=client, keep_unused=1))
         found = [await _person(app, n) for n in range(people)]
         app.product.state.engine.dispose()
+        os.environ["PRODUCT_STAFF"] = " ".join(person.subject for person in found)
         return found
 
 
@@ -70,39 +76,7 @@ async def _person(app: Any, n: int) -> Person:
     minted = await app.tokens.mint(actor, name="Bench", abilities=_ABILITIES.split())
     terms = (CLIENT, "Bench", _REDIRECT, _CHALLENGE, _ABILITIES, "", app.tokens.audience, time.time())
     await app.database.write(partial(oauth.add_consent, consent=oauth.Consent(hash_of(code), *actor.key, *terms)))
-    return Person(session, minted.token, code)
-
-
-class Watched:
-    """The broker, with its slow chores run only on request, and a watch on its event loop.
-
-    `/chores/N` runs those that repeat every N seconds. `/watch` starts the watch, and `/held` ends it and gives the
-    most CPU seconds that the loop spent between two of its turns.
-    """
-
-    def __init__(self, broker: Any) -> None:
-        self._broker, self._chores, self._held = broker, list(broker.services.background._periodic_jobs), 0.0
-        broker.services.background._periodic_jobs[:] = [chore for chore in self._chores if chore[0] <= 1]
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        match scope.get("path", "").split("/")[1:]:
-            case ["chores", period]:
-                answer = [await chore() for seconds, chore in self._chores if seconds == int(period)] and "done"
-            case ["watch"]:
-                self._held, self._watch, answer = 0.0, asyncio.create_task(self._watching()), "watching"
-            case ["held"]:
-                # So that the watch sees the turn that has just ended.
-                await asyncio.sleep(0.01)
-                answer = self._watch.cancel() and self._held
-            case _:
-                return await self._broker(scope, receive, send)
-        return await JSONResponse(answer)(scope, receive, send)
-
-    async def _watching(self) -> None:
-        while True:
-            before = time.thread_time()
-            await asyncio.sleep(0.005)
-            self._held = max(self._held, time.thread_time() - before)
+    return Person(actor.subject, session, minted.token, code)
 
 
 if __name__ == "__main__":

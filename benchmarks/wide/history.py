@@ -8,15 +8,22 @@ from sqlalchemy import BigInteger, Engine, Table, Text, case, cast, func, litera
 from broker.extensions.effects.store import leases
 from broker.extensions.oauth import store as oauth
 from broker.gate.ledger.intent import Intent
-from broker.store import approvals, events, operations, tokens
+from broker.store import approvals, events, links, operations, tasks, tokens
 
 PEOPLE = 1000
 ROUTE = "POST /v1/orgs/{org}/issues"
+_UNKNOWN_AT = 7
+SUBJECT_WITH_UNKNOWN = str(_UNKNOWN_AT + 1)
+"""One operation in 10,000 is unknown, and all those are this person's."""
 _DAY = 86400
 
 
 def fill(engine: Engine, rows: int, request: Intent) -> None:
-    """`rows` operations and events; a tenth as many approvals, effects and tokens; a hundredth as many connections."""
+    """Adds `rows` operations and events.
+
+    It adds a tenth as many approvals, effects, tasks and ended tokens, and a hundredth as many live connections, each
+    with a link and a sign-in.
+    """
     now, stored = time.time(), {"request": request.dump(), "route": ROUTE, "body": b'{"title": "An issue"}'}
     with engine.begin() as connection:
         if engine.dialect.name == "sqlite":
@@ -30,7 +37,7 @@ def fill(engine: Engine, rows: int, request: Intent) -> None:
             connection.execute(table.insert().from_select(columns, select(*(each.label(None) for each in cells))))
 
         s = _Series(engine, rows, now, 30)
-        state = case((s.n % 10_000 == 7, "unknown"), else_="accepted")
+        state = case((s.n % 10_000 == _UNKNOWN_AT, "unknown"), else_="accepted")
         settled = {"state": state, "ended": True, "effects": "completed", "code": "ok", "http_status": 201}
         times = {"created_at": s.at, "updated_at": s.at}
         add(operations.table, s, id=s.id("op"), fingerprint=s.digest, **stored, **settled, **times)
@@ -40,12 +47,15 @@ def fill(engine: Engine, rows: int, request: Intent) -> None:
         times = {"created_at": s.at, "expires_at": s.at}
         add(approvals.table, s, id=s.id("apr"), state="consumed", **stored, **times)
         add(leases.table, s, id=s.id("effect"), operation_id=s.id("op"), state="verified", check_at=s.at, **times)
+        add(tasks.table, s, id=s.id("task"), operation_id=s.id("op"), state="ended", created_at=s.at, updated_at=s.at)
         s = _Series(engine, rows // 10, now, 90)
         times = {"created_at": s.at, "expires_at": s.at}
         add(tokens.table, s, id=s.id("old"), connection=s.id("old"), hash=s.digest, name="Ended", **times)
         s = _Series(engine, rows // 100, now, 29)
         id, times = s.id("tok"), {"created_at": s.at, "expires_at": s.at + 30 * _DAY}
-        add(tokens.table, s, id=id, connection=id, hash=id, name="Live", **times)
+        add(tokens.table, s, id=id, connection=id, hash=id, name="Live", link=s.id("lnk"), **times)
+        add(links.table, s, id=s.id("lnk"), digest=s.digest, created_at=s.at)
+        add(oauth.sign_ins, s, hash=s.digest, link=s.id("lnk"), expires_at=now + _DAY)
         add(oauth.consents, s, code_hash=s.digest, connection=id, family_hash=id, client_id=id, created_at=s.at)
         add(oauth.refreshes, s, hash=s.digest, connection=id)
         add(oauth.clients, s, id=id, created_at=s.at, used_at=s.at)

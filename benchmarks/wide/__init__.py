@@ -1,0 +1,1 @@
+"""Times each kind of work at two sizes, on either database."""
