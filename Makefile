@@ -42,6 +42,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 	$(BIN)/broker schemas schemas
+	$(BIN)/python docs/generate.py
 
 # FastAPI used to flatten included routers, and those releases are still in use.
 test-flat: $(READY)

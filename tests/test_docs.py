@@ -1,16 +1,22 @@
-"""The manual is held to the product: its examples work, its links lead somewhere, and it names every setting."""
+"""The manual is held to the product: its examples work, its links lead somewhere, and its tables are current."""
 
 import ast
 import importlib
+import os
 import re
 import shlex
 import shutil
+import socket
+import subprocess
+import sys
+import tomllib
 import typing
+from contextlib import ExitStack
 from pathlib import Path
+from string import Template
 from types import SimpleNamespace
 
 import pytest
-import typer
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
@@ -23,13 +29,14 @@ from broker.core.secret_names import SECRET_ENDINGS, SECRET_NAMES
 from broker.extensions import SECTIONS
 from broker.gate.terms import VOLATILE_NAMES
 from broker.matrix.expectations import File
+from docs.generate import TABLES, brought_up_to_date, key_rows, parsed_commands
 from product_api.app import POLICIES
 from product_api.demo import demo
 from tests.support import Wire, in_process
 
 Settings = settings_model(SECTIONS, SECTIONS)
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/README.md")]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -49,19 +56,55 @@ def keys_of(annotation):
         yield from keys_of(inner)
 
 
-@pytest.mark.parametrize(
-    ("annotation", "page"),
-    [(Settings, "settings.md"), (RuleSpec, "policies.md"), (ToolSpec, "tools.md"), (File, "reviewing.md")],
-)
-def test_every_key_is_on_its_page_or_one_that_its_row_links_to(annotation, page):
-    text = (ROOT / "docs" / page).read_text()
-    for name, field in annotation.model_fields.items():
-        assert re.search(rf"`{name}[`:]|^{name}:", text, re.MULTILINE), name
-        rows = "".join(re.findall(rf"^\| `{name}` .*", text, re.MULTILINE))
-        about = text + "".join((ROOT / "docs" / link).read_text() for link in re.findall(r"\]\(([\w-]+\.md)", rows))
-        assert [
-            key for key in keys_of(field.annotation) if not re.search(rf"[`.{{]{key}[`.,]|\b{key}:", about)
-        ] == [], name
+def test_every_key_of_the_matrix_is_on_its_page():
+    text = (ROOT / "docs/reviewing.md").read_text()
+    assert [key for key in keys_of(File) if not re.search(rf"[`.{{]{key}[`.,]|\b{key}:", text)] == []
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_each_generated_table_stands_once_and_is_current(name):
+    [text] = [page.read_text() for page in PAGES if f"<!-- generated: {name} -->" in page.read_text()]
+    assert text == brought_up_to_date(text), "run `make format`"
+
+
+def test_a_key_with_no_description_cannot_be_left_out_of_a_table():
+    class Undescribed(BaseModel):
+        colour: str = "red"
+
+    with pytest.raises(ValueError, match="colour has no description"):
+        list(key_rows(Undescribed))
+
+
+def codes_made_in(source):
+    """Finds each literal code that is given to a function or class that makes an outcome."""
+    position_of_code = {"refused": 0, "unavailable": 0, "Refusal": 0, "broken": 0, "unknown": 0, "Outcome": 2}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in position_of_code:
+            # The OpenAPI package has another `unknown`, which words an error and takes no HTTP status.
+            if node.func.id == "unknown" and not isinstance(getattr(node.args[-1], "value", None), int):
+                continue
+            position = position_of_code[node.func.id]
+            yield from (each.value for each in node.args[position : position + 1] if isinstance(each, ast.Constant))
+
+
+def test_the_page_of_codes_has_every_code_and_no_other():
+    first_cells = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/reference/codes.md").read_text())
+    listed = set(re.findall(r"`(\w+)`", " ".join(first_cells)))
+    sources = [path.read_text() for path in ROOT.glob("broker/**/*.py") if "matrix" not in path.parts]
+    assert {code for source in sources for code in codes_made_in(source)} - listed == set()
+    assert listed - set(re.findall(r'"(\w+)"', "".join(sources))) == set()
+
+
+def test_every_extra_is_listed():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    text = (ROOT / "docs/mounting.md").read_text().partition("## Extras")[2].partition("\n## ")[0]
+    assert [extra for extra in extras if f"`{extra}`" not in text] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    pages = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]
+    assert [page for page in pages if f"]({page}" not in readme] == []
 
 
 @each_page
@@ -74,11 +117,6 @@ def test_yaml_examples_are_valid_policy(page):
         Settings.model_validate({key: value for key, value in written.items() if key in Settings.model_fields})
         for key in written.keys() - Settings.model_fields.keys():
             (RuleSpec if " " in key and route_name(key) else ToolSpec).model_validate(written[key])
-
-
-def test_the_public_names_are_those_of_the_api_page():
-    table = (ROOT / "docs/python.md").read_text().partition("\n## ")[0]
-    assert set(re.findall(r"`(\w+)`", table)) - {"broker"} == set(broker.__all__)
 
 
 def test_the_architecture_page_names_files_that_exist():
@@ -102,12 +140,8 @@ def test_commands_have_the_options_that_are_shown(page):
     for block in blocks(page, "sh"):
         for line in re.findall(r"(?:^|\| |\.venv/bin/)broker (.*)", block.replace("\\\n", " "), re.MULTILINE):
             name, *words = shlex.split(line, comments=True)
-            command = importlib.import_module(names[name]).command
-            if isinstance(command, typer.Typer):
-                parsed = typer.main.get_group(command).commands[words[0]]
-            else:
-                (alone := typer.Typer()).command()(command)
-                parsed = typer.main.get_command(alone)
+            commands = parsed_commands(name, names[name])
+            parsed = commands.get(name) or commands[f"{name} {words[0]}"]
             options = {option for each in parsed.params for option in (*each.opts, *each.secondary_opts)}
             assert {word.partition("=")[0] for word in words if word.startswith("--")} <= options, line
 
@@ -125,7 +159,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    ("names", "page"), [(SECRET_NAMES + SECRET_ENDINGS, "secrets.md"), (VOLATILE_NAMES, "approvals.md")]
+    ("names", "page"), [(SECRET_NAMES + SECRET_ENDINGS, "secrets.md"), (VOLATILE_NAMES, "reference/approvals.md")]
 )
 def test_each_name_that_is_treated_specially_is_listed(names, page):
     text = (ROOT / "docs" / page).read_text()
@@ -157,3 +191,42 @@ async def test_the_tools_of_the_guide_work_on_the_demo(tmp_path):
             await wire.call("close_as_duplicate", {"org": "acme", "number": 2, "of": 1})
             assert (await wire.call("get_issue", {"org": "acme", "number": 2})).json()["state"] == "closed"
             assert "Duplicate of" in (await wire.call("list_comments", {"org": "acme", "number": 2})).text
+
+
+def assert_shown(expected, output):
+    """Each line that a page shows is in the output, in order. `…` stands for any text."""
+    pattern = "(?s:.*?)".join(re.escape(line).replace("…", ".*") for line in expected.splitlines())
+    assert re.search(pattern, output), f"expected:\n{expected}\ngot:\n{output}"
+
+
+@pytest.mark.slow
+def test_the_tutorial_works_as_it_is_written(tmp_path):
+    """Saves each block that starts with a file's name, and runs each command of the `console` blocks."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    text = (ROOT / "docs/tutorial.md").read_text().replace(":8000", f":{port}")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "no_proxy": "127.0.0.1"}
+    terminal = {"cwd": tmp_path, "env": environment, "text": True, "stdout": subprocess.PIPE}
+    approval_id = None
+
+    with ExitStack() as servers:
+        for _, language, block in FENCE.findall(text):
+            if language in ("python", "yaml"):
+                (tmp_path / block.splitlines()[0].removeprefix("# ")).write_text(block)
+            for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block):
+                words = shlex.split(re.sub(r"\bID\b", str(approval_id), command))
+                if words[0] == "export":
+                    environment.update(word.split("=") for word in words[1:])
+                elif words[:2] == ["broker", "serve"]:
+                    server = servers.enter_context(subprocess.Popen([*words, "--port", str(port)], **terminal))
+                    servers.callback(server.terminate)
+                    assert_shown(expected, server.stdout.readline())
+                else:
+                    words = [Template(word).substitute(environment) for word in words]
+                    ended = subprocess.run(words, stderr=subprocess.STDOUT, timeout=120, **terminal)
+                    assert_shown(expected, ended.stdout)
+                    assert expected or ended.returncode == 0, ended.stdout
+                    approval_id = approval_id or next(iter(re.findall(r"apr_\w+", ended.stdout)), None)
+    assert approval_id, "the tutorial's commands were not found"
