@@ -1,9 +1,8 @@
 """Tool Broker's public names. Each is imported when it is first used, so that a host loads only what it needs."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from broker.core.garbage import collection_paused
+from broker.core.garbage import import_lasting
 
 _MODULES = {
     "Actor": "broker.core.actor",
@@ -91,5 +90,4 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'broker' has no attribute {name!r}")
-        with collection_paused():
-            return getattr(import_module(_MODULES[name]), name)
+        return getattr(import_lasting(_MODULES[name]), name)

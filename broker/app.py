@@ -19,7 +19,7 @@ from broker.config.files import PolicyError
 from broker.config.libraries import check_parsers
 from broker.config.policy import Policy, read_policy
 from broker.core.actor import Actor
-from broker.core.garbage import collection_paused
+from broker.core.garbage import collection_paused, import_lasting
 from broker.egress import Egress, check_http_trace
 from broker.extension import Extension
 from broker.gate.approvers import check_approvers
@@ -282,8 +282,8 @@ class Broker:
         if in_lifespan():
             raise RuntimeError("The product's start-up cannot wait for the broker, which starts after it; use a task.")
         # The SDK's types are slow to import, and commands that serve nothing do without them.
-        with collection_paused():
-            from broker.mcp.endpoint import Endpoint
+        import_lasting("broker.mcp.endpoint")
+        from broker.mcp.endpoint import Endpoint
 
         services = self.services
         async with self._turn, AsyncExitStack() as stack:

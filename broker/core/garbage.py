@@ -1,8 +1,11 @@
 """Keeps Python's garbage collector out of work that makes many objects and keeps them."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
 
 
 @contextmanager
@@ -18,3 +21,16 @@ def collection_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def import_lasting(name: str) -> ModuleType:
+    """Imports a large module, whose objects last as long as the process, without the collector walking them."""
+    if name in sys.modules:
+        return import_module(name)
+    with collection_paused():
+        module = import_module(name)
+        # These two calls move every object to the oldest generation. They would undo a freeze of the host's own.
+        if gc.get_freeze_count() == 0:
+            gc.freeze()
+            gc.unfreeze()
+    return module

@@ -1,6 +1,6 @@
 """Reads from a route's OpenAPI what the gate needs: which headers the route reads, and where its JSON holds secrets."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,16 +94,22 @@ class Position:
 
 @dataclass(frozen=True)
 class Declarations:
-    """`headers` are in lower case. `secret_parameters` are the query keys and headers that are marked secret."""
+    """`headers` are in lower case."""
 
     headers: frozenset[str]
-    secret_parameters: frozenset[str]
     request: Position
     answer: Position
     impersonating: frozenset[tuple[str, str]] = frozenset()
     """The `parameter_key` of each parameter whose description says that it names a user to act as."""
     accept: str = ""
     """The `Accept` that the route's answers need, if any."""
+    read_secret_parameters: Callable[[], Iterable[str]] = tuple
+    """Put off until a request needs it, since the start reads the declarations of every named tool."""
+
+    @cached_property
+    def secret_parameters(self) -> frozenset[str]:
+        """The query keys and headers that are marked secret."""
+        return frozenset(self.read_secret_parameters())
 
     @classmethod
     def read(
@@ -113,7 +119,7 @@ class Declarations:
         responses = _mapping(operation.get("responses")).values()
         return cls(
             headers=frozenset(name.lower() for name, each in named if each.get("in") == "header"),
-            secret_parameters=frozenset(name for name, each in named if _holds_secrets(root, each.get("schema"))),
+            read_secret_parameters=lambda: (name for name, each in named if _holds_secrets(root, each.get("schema"))),
             request=Position(root, _content_schemas(root, [operation.get("requestBody")])),
             answer=Position(root, _content_schemas(root, responses)),
             impersonating=frozenset(
@@ -126,7 +132,6 @@ class Declarations:
         """Returns the declarations of a tool that is described by two JSON Schemas."""
         return cls(
             headers=frozenset(),
-            secret_parameters=frozenset(),
             request=Position(request, [request]),
             answer=Position(answer or {}, [answer]),
         )
@@ -226,4 +231,4 @@ def _list(value: Any) -> list[Any]:
 
 
 UNDESCRIBED = Position({})
-UNDECLARED = Declarations(headers=frozenset(), secret_parameters=frozenset(), request=UNDESCRIBED, answer=UNDESCRIBED)
+UNDECLARED = Declarations(headers=frozenset(), request=UNDESCRIBED, answer=UNDESCRIBED)

@@ -47,7 +47,7 @@ class Catalogue:
         self.rulebook = rulebook
         self.api_root = settings.api_root
         self.builtin_prefix = builtin.prefix
-        self.summary = product.summary
+        self.summary = cache(product.summary)
         self.signature = cache(self._signature)
         self.generic = GenericTools(settings, rulebook, self._callable_signature)
         curated = list(curated)
@@ -133,7 +133,7 @@ class Catalogue:
                 rule,
                 self.rulebook,
                 signature,
-                summary=None if builtin else self._product.summary(rule.route),
+                summary=None if builtin else self.summary(rule.route),
                 has_steps=builtin is not None and builtin.has_steps,
                 open_world=self._leaves_product(rule),
             )
