@@ -34,8 +34,9 @@ class SdkServer:
 
     async def answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         if not self._is_imported:
-            # The import takes a few tenths of a second, and other requests must not wait for it.
-            await asyncio.to_thread(import_module, "mcp.server.streamable_http_manager")
+            # The import takes a few tenths of a second, and other requests must not wait for it. Only the package is
+            # named, since two threads that start from different modules in it could each wait for the other.
+            await asyncio.to_thread(import_module, "mcp")
             self._is_imported = True
         from mcp.server.lowlevel import Server
         from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
