@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -62,7 +63,8 @@ class _WsgiRun(WSGIResponder):
     def __init__(
         self, app: WSGIApplication, threads: ThreadPoolExecutor, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        super().__init__(cast("Any", app), threads, _QUEUED_CHUNKS)
+        super().__init__(cast("Any", app), threads, send_queue_size=0)
+        self._room = threading.Semaphore(_QUEUED_CHUNKS)
         self._scope = scope
         self._receive = receive
         self._send = send
@@ -85,8 +87,7 @@ class _WsgiRun(WSGIResponder):
             if self._watcher:
                 self._watcher.cancel()
             # The thread may be waiting for room in the queue.
-            while not self.send_queue.empty():
-                self.send_queue.get_nowait()
+            self._room.release()
         if self._send_error:
             raise self._send_error
 
@@ -98,6 +99,7 @@ class _WsgiRun(WSGIResponder):
         return message
 
     async def _forward(self, message: Message) -> None:
+        self._room.release()
         self._chunks += 1
         # Only a stream is worth watching, and only once that can take no part of the body from the app.
         if self._chunks > _CHUNKS_OF_A_PLAIN_ANSWER and self._is_body_read and self._watcher is None:
@@ -117,8 +119,10 @@ class _WsgiRun(WSGIResponder):
         self._is_abandoned = True
 
     def send(self, message: Any) -> None:
+        """a2wsgi's own waits for the loop after every message. This waits only if the queue is full."""
         if not self._is_abandoned:
-            super().send(message)
+            self._room.acquire()
+            self.loop.call_soon_threadsafe(self.send_queue.put_nowait, message)
         elif message["type"] == "http.response.body":
             # An error in `start_response` instead would keep the app from closing its response.
             raise _AnswerAbandoned

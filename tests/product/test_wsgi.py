@@ -1,11 +1,13 @@
 """Any WSGI app is served, as one opaque pattern unless its router can be read."""
 
+import asyncio
 import itertools
 import json
 import time
 
 import pytest
 
+from broker.product.wsgi import as_asgi
 from tests.support import bearer, eventually
 
 pytest.importorskip("a2wsgi")
@@ -66,4 +68,35 @@ async def test_a_stream_whose_client_has_left_frees_its_thread(mount, caller):
     wire = await mount(endless(closed, b"x", 0.01), ROUTES, tcp=True)
     async with wire.http.stream("GET", "/v1/stream", headers=bearer(caller)) as response:
         await anext(response.aiter_bytes())
+    await eventually(lambda: closed)
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+async def test_an_app_waits_for_a_slow_reader_until_it_reads_or_is_given_up(is_read):
+    made, closed, sent, reading = [], [], [], asyncio.Event()
+
+    def counting(environ, start_response):
+        start_response("200 OK", [])
+        try:
+            for n in range(100):
+                made.append(n)
+                yield b"%d" % n
+        finally:
+            closed.append(True)
+
+    async def send(message):
+        await reading.wait()
+        sent.append(message.get("body", b""))
+
+    scope = {"type": "http", "method": "GET", "path": "/", "query_string": b"", "headers": []}
+    answering = asyncio.create_task(as_asgi(counting)(scope, asyncio.Event().wait, send))
+    await eventually(lambda: len(made) >= 10)
+    await asyncio.sleep(0.05)
+    assert len(made) < 20
+    if is_read:
+        reading.set()
+        await answering
+        assert b"".join(sent) == b"".join(b"%d" % n for n in range(100))
+    else:
+        answering.cancel()
     await eventually(lambda: closed)
