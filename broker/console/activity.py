@@ -1,18 +1,19 @@
 """The page on which a person sees what their assistants did, and what they were refused."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from sqlalchemy import select
 from starlette.requests import Request
 from starlette.responses import Response
 
 from broker.console.connections import client_names
 from broker.console.event_search import EventFilter, EventPage, among, page_of_events
 from broker.console.json_api import actor_of, cursor_of
-from broker.console.lines import readable_line
+from broker.console.lines import readable_lines
 from broker.console.pages import Pages
 from broker.console.permissions import Permissions, open_to_token_holders
 from broker.console.reasons import reason_of_event
@@ -24,12 +25,15 @@ from broker.gate.ledger.intent import Intent
 from broker.gate.rulebook import Rulebook
 from broker.store import approvals, events, operations
 from broker.store.approvals import Approval, Vote
+from broker.store.batches import BatchQuery
 from broker.store.database import Database
 from broker.store.events import Event
 from broker.store.operations import Operation
 from broker.store.sql import Tx
 
 Records = dict[str | None, Approval | Operation]
+_APPROVALS = BatchQuery(select(approvals.table), approvals.table.c.id)
+_OPERATIONS = BatchQuery(select(operations.table), operations.table.c.id)
 
 
 class ActivityRow(NamedTuple):
@@ -78,10 +82,9 @@ class ActivityView:
     async def _rows(self, request: Request, found: list[Event]) -> list[ActivityRow]:
         actor, rulebook = actor_of(request), self.rulebook()
         records = await self.database.read(partial(_records_of, found=found, actor=actor, rulebook=rulebook))
-        lines = {}
-        for id, each in records.items():
-            if isinstance(each, Approval) or _has_a_line(each.route, rulebook):
-                lines[id] = await readable_line(request, self.permissions, each)
+        lined = [each for each in records.values() if isinstance(each, Approval) or _has_a_line(each.route, rulebook)]
+        words = await readable_lines(request, self.permissions, lined)
+        lines = {each.id: line for each, line in zip(lined, words, strict=True)}
         rows = []
         for event in found:
             record = records.get(event.approval_id) or records.get(event.operation_id)
@@ -122,17 +125,21 @@ def _has_a_line(route: str | None, rulebook: Rulebook) -> bool:
     return rule is not None and bool(rule.spec.summary or rule.spec.approval)
 
 
-def _records_of(tx: Tx, found: Iterable[Event], actor: Actor, rulebook: Rulebook) -> Records:
+def _needs_operation(event: Event, rulebook: Rulebook) -> bool:
+    return not event.approval_id and (event.stage == "settle" or _has_a_line(event.route, rulebook))
+
+
+def _records_of(tx: Tx, found: list[Event], actor: Actor, rulebook: Rulebook) -> Records:
     """The records that these events need for their words. An id that a call named may be someone else's."""
+    approval_ids = [event.approval_id for event in found if event.approval_id]
+    operation_ids = [event.operation_id for event in found if event.operation_id and _needs_operation(event, rulebook)]
+    stored: Records = {row[0]: Approval._make(row) for row in _APPROVALS.rows(tx, approval_ids)}
+    stored |= {row[0]: Operation._make(row) for row in _OPERATIONS.rows(tx, operation_ids)}
     records: Records = {}
     for event in found:
-        record: Approval | Operation | None = None
-        if (event.approval_id or event.operation_id) in records:
-            continue
-        if event.approval_id:
-            record = approvals.get(tx, event.approval_id)
-        elif event.operation_id and (event.stage == "settle" or _has_a_line(event.route, rulebook)):
-            record = operations.get(tx, event.operation_id)
+        record = None
+        if event.approval_id or _needs_operation(event, rulebook):
+            record = stored.get(event.approval_id or event.operation_id)
         if record is None:
             continue
         is_own = (record.tenant, record.subject) == actor.key and actor.sees(record.connection)

@@ -13,10 +13,10 @@ from starlette.responses import Response
 from broker.config.settings import Settings
 from broker.console import contents
 from broker.console.json_api import actor_of, json_response, timestamp
-from broker.console.lines import line_of, links_of, readable_line
+from broker.console.lines import line_of, links_of, readable_line, readable_lines
 from broker.console.pages import Pages, wants_html
 from broker.console.permissions import Permissions, open_to_token_holders
-from broker.console.prospects import Obstacle, Twin, changed_terms, stored_obstacle, twin_of
+from broker.console.prospects import Obstacle, Twin, changed_terms, stored_obstacles, twin_of
 from broker.console.reasons import reason_of
 from broker.console.suspended import suspensions_over
 from broker.console.wording import Wording
@@ -29,7 +29,7 @@ from broker.gate.approvers import REASON_CHARACTERS, approvers_of, awaiting, has
 from broker.gate.builtin_routes import BuiltInRoute
 from broker.gate.ledger.intent import Intent
 from broker.gate.rulebook import Rulebook
-from broker.store import approvals, operations
+from broker.store import approvals, operations, people
 from broker.store.approvals import Approval
 from broker.store.database import Database
 from broker.store.operations import Operation
@@ -99,17 +99,20 @@ class ApprovalViews:
             live = partial(approvals.find, tx, limit=limit, live_at=now, subject=actor.subject, tenant=actor.tenant)
             unknown = operations.find(tx, limit=1, state="unknown", subject=actor.subject, tenant=actor.tenant)
             own = [each for each in (*live(state="pending"), *live(state="approved")) if actor.sees(each.connection)]
-            others = [approvals.with_name(tx, each) for each in approvals.for_others(tx, actor.tenant, now)]
-            return own, others, bool(unknown)
+            return own, approvals.for_others(tx, actor.tenant, now), bool(unknown)
 
         own, candidates, unruled = await self.database.read(find)
         others = (await awaiting(actor, candidates, self.permissions.as_person(request)))[:limit]
+        if others:
+            others = await self.database.read(partial(_with_names, found=others, tenant=actor.tenant))
         found = [(each, line_of(each, rulebook.rule_of(each.route)) or None) for each in others]
-        found += [(each, await readable_line(request, self.permissions, each)) for each in own]
+        found += zip(own, await readable_lines(request, self.permissions, own), strict=True)
         if not wants_html(request):
             return json_response({"items": [self._outline(each, line) for each, line in found]})
 
-        obstacles = await self.database.read(lambda tx: [stored_obstacle(tx, each, rulebook, now) for each, _ in found])
+        obstacles, suspensions = await self.database.read(
+            lambda tx: (stored_obstacles(tx, [*others, *own], rulebook, now), suspensions_over(tx, actor))
+        )
         rows = [
             (each, self.wording.action(each.route, each.tool), Intent.load(each.request), line, obstacle)
             for (each, line), obstacle in zip(found, obstacles, strict=True)
@@ -120,7 +123,7 @@ class ApprovalViews:
             for_others=rows[: len(others)],
             own=rows[len(others) :],
             unruled=unruled,
-            suspensions=await self.database.read(partial(suspensions_over, person=actor)),
+            suspensions=suspensions,
             current=self.pages.path(request, "/approvals"),
         )
 
@@ -206,8 +209,8 @@ class ApprovalViews:
         rulebook, now = self.rulebook(), self.clock()
         if approval.state_at(now) not in _OPEN:
             return None, None
-        obstacle, twin = await self.database.read(
-            lambda tx: (stored_obstacle(tx, approval, rulebook, now), twin_of(tx, approval, now))
+        [obstacle], twin = await self.database.read(
+            lambda tx: (stored_obstacles(tx, [approval], rulebook, now), twin_of(tx, approval, now))
         )
         # Terms are read as the requester, whose credential is at hand only when they are the visitor.
         if obstacle is None and sight.is_own:
@@ -245,6 +248,12 @@ class ApprovalViews:
             "expires_at": timestamp(approval.expires_at),
             "decided_at": timestamp(approval.decided_at),
         }
+
+
+def _with_names(tx: Tx, found: list[Approval], tenant: str) -> list[Approval]:
+    """Does as `approvals.with_name`, for many of one tenant."""
+    names = people.names_of(tx, tenant, {each.subject for each in found if not each.requester_name})
+    return [each._replace(requester_name=each.requester_name or names[each.subject]) for each in found]
 
 
 def _attempt_under(tx: Tx, approval: Approval) -> Operation | None:

@@ -55,6 +55,7 @@ _LABELS = [
 ]
 # Looking at the console makes more of the gate's own reads, so they are left out.
 _NOT_A_SUBREQUEST = ~among(_c.way, ("check", "terms", "verify"))
+_NOT_ASKED_AGAIN = ~events.ASKS_AGAIN
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ async def page_of_events(
     """Newest first. It reads a window at a time, so that no query is long however rare a match is."""
     after, end = span
     before = min(filter(None, (end, cursor)), default=None)
-    wanted = [_NOT_A_SUBREQUEST, *conditions, ~events.ASKS_AGAIN]
+    wanted = [_NOT_A_SUBREQUEST, *conditions, _NOT_ASKED_AGAIN]
     search = partial(events.search, equal=whose, conditions=wanted, after=after)
     found: list[Event] = []
     window, stop_at = _FIRST_WINDOW, time.monotonic() + SEARCH_SECONDS

@@ -1,10 +1,13 @@
 """Gives a stored request's summary to those who may read it, and the links that its rule gives its terms."""
 
+from collections.abc import Iterable
+
 from starlette.requests import Request
 
 from broker.console.json_api import actor_of
 from broker.console.permissions import Permissions
 from broker.core.outcome import Abort
+from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule
 from broker.gate.ledger.intent import Intent
 from broker.gate.subrequests import Subrequests
@@ -28,25 +31,51 @@ async def readable_line(
     request: Request, permissions: Permissions, record: Approval | Operation, *, may_see: bool | None = None
 ) -> str | None:
     """The line, for someone who may see the whole request or who decided on it. `may_see` saves asking again."""
-    as_person, subject = permissions.as_person(request), actor_of(request).subject
-    rule = as_person.rulebook.rule_of(record.route)
-    line = line_of(record, rule)
-    if not line or may_see:
-        return line or None
-    votes = record.votes if isinstance(record, Approval) else []
-    has_decided = any(vote.subject == subject and vote.by != "assistant" for vote in votes)
-    if has_decided and await _still_belongs(as_person, rule, Intent.load(record.request)):
-        return line
-    if may_see is None and await permissions.may_see(request, record):
-        return line
-    return None
+    return await _LineReader(request, permissions).line(record, may_see)
 
 
-async def _still_belongs(as_person: Subrequests, rule: Rule | None, intent: Intent) -> bool:
-    """An object that is gone and a member who was removed both get a refusal. What lay above it tells them apart."""
-    above = as_person.read_above(rule) if rule else None
-    if above is None or not as_person.can_ask_about(intent):
-        return True
+async def readable_lines(
+    request: Request, permissions: Permissions, records: Iterable[Approval | Operation]
+) -> list[str | None]:
+    reader = _LineReader(request, permissions)
+    return [await reader.line(each, None) for each in records]
+
+
+class _LineReader:
+    """Serves one page. Its rows often lie under one parent, about which the product is then asked once."""
+
+    def __init__(self, request: Request, permissions: Permissions) -> None:
+        self._request = request
+        self._permissions = permissions
+        self._as_person = permissions.as_person(request)
+        self._answers: dict[tuple[object, ...], bool] = {}
+
+    async def line(self, record: Approval | Operation, may_see: bool | None) -> str | None:
+        rule = self._as_person.rulebook.rule_of(record.route)
+        line = line_of(record, rule)
+        if not line or may_see:
+            return line or None
+        subject = actor_of(self._request).subject
+        votes = record.votes if isinstance(record, Approval) else []
+        has_decided = any(vote.subject == subject and vote.by != "assistant" for vote in votes)
+        if has_decided and await self._still_belongs(rule, Intent.load(record.request)):
+            return line
+        if may_see is None and await self._permissions.may_see(self._request, record):
+            return line
+        return None
+
+    async def _still_belongs(self, rule: Rule | None, intent: Intent) -> bool:
+        """An object that is gone and a removed member both get a refusal. What lay above it tells them apart."""
+        above = self._as_person.read_above(rule) if rule else None
+        if above is None or not self._as_person.can_ask_about(intent):
+            return True
+        question = (above, *map(intent.params.get, PLACEHOLDER.findall(above)), *intent.headers.items())
+        if question not in self._answers:
+            self._answers[question] = await _does_not_refuse(self._as_person, above, intent)
+        return self._answers[question]
+
+
+async def _does_not_refuse(as_person: Subrequests, above: str, intent: Intent) -> bool:
     try:
         await as_person.ask("check", above, intent, None, {})
     except Abort as abort:

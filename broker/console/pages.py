@@ -297,7 +297,7 @@ def _source(url: str) -> str:
 
 def _when(at: float) -> Markup:
     moment = datetime.fromtimestamp(at, UTC)
-    return Markup('<time datetime="{}">{} {:%b %Y, %H:%M} UTC</time>').format(timestamp(at), moment.day, moment)
+    return Markup(f'<time datetime="{timestamp(at)}">{moment.day} {moment:%b %Y, %H:%M} UTC</time>')
 
 
 def _relative(context: "Context", at: float) -> str:

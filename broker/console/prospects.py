@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from sqlalchemy import func, select
 
 from broker.core.outcome import Abort
 from broker.core.secret import HIDDEN
@@ -14,6 +17,7 @@ from broker.gate.subrequests import Subrequests
 from broker.gate.terms import StoredRequest, read_terms
 from broker.store import approvals, operations, suspensions, tokens
 from broker.store.approvals import Approval
+from broker.store.batches import BatchQuery
 from broker.store.sql import Tx
 
 
@@ -37,19 +41,38 @@ _RULE_CHANGED = Obstacle("rule_changed", "The rule for this action has changed s
 _DISCONNECTED = Obstacle("connection_ended", "The connection that asked has been revoked, or has expired.", True)
 _SUSPENDED = Obstacle("suspended", "An admin has suspended this assistant, or all changes by assistants.", False)
 
+_token = tokens.table.c
+# Each connection for which the broker issued tokens, and when the last of those that are not revoked expires.
+_LIVES = BatchQuery(
+    select(
+        _token.tenant,
+        _token.subject,
+        _token.connection,
+        func.max(_token.expires_at).filter(_token.revoked_at.is_(None)),
+    ).group_by(_token.connection, _token.tenant, _token.subject),
+    _token.connection,
+)
 
-def stored_obstacle(tx: Tx, approval: Approval, rulebook: Rulebook, now: float) -> Obstacle | None:
-    """Of a connection's end, the broker knows only for the tokens that it issued."""
-    if rule_has_changed(approval, rulebook):
-        return _RULE_CHANGED
-    issued = [
-        each for each in tokens.of(tx, (approval.tenant, approval.subject)) if each.connection == approval.connection
-    ]
-    if issued and not any(each.revoked_at is None and each.expires_at > now for each in issued):
-        return _DISCONNECTED
-    if suspensions.covering(tx, approval.tenant, approval.subject, approval.connection):
-        return _SUSPENDED
-    return None
+
+def stored_obstacles(tx: Tx, found: Sequence[Approval], rulebook: Rulebook, now: float) -> list[Obstacle | None]:
+    """One for each approval. Of a connection's end, the broker knows only for the tokens that it issued."""
+    if not found:
+        return []
+    lives = _LIVES.rows(tx, [each.connection for each in found])
+    ended = {tuple(holder) for *holder, until in lives if until is None or until <= now}
+    in_force = suspensions.every(tx)
+
+    def obstacle_of(approval: Approval) -> Obstacle | None:
+        holder = approval.tenant, approval.subject, approval.connection
+        if rule_has_changed(approval, rulebook):
+            return _RULE_CHANGED
+        if holder in ended:
+            return _DISCONNECTED
+        if any(each.covers(*holder) for each in in_force):
+            return _SUSPENDED
+        return None
+
+    return [obstacle_of(each) for each in found]
 
 
 async def changed_terms(approval: Approval, as_requester: Subrequests) -> Obstacle | None:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 
 from broker.core.template import in_words
 from broker.gate.ledger.records import stored_reply
@@ -138,10 +139,15 @@ def reason_of_event(event: Event) -> str | None:
 
 def statuses_worded_with(word: str) -> dict[str, list[int]]:
     """For each code that stands for an answer of the product's, the statuses whose reason has this word."""
+    wanted = word.casefold()
     return {
-        code: [status for status in range(100, 600) if word.casefold() in _answer_in_words(code, status).casefold()]
-        for code in _FROM_THE_PRODUCT
+        code: [status for status, words in _every_answer(code).items() if wanted in words] for code in _FROM_THE_PRODUCT
     }
+
+
+@cache
+def _every_answer(code: str) -> dict[int, str]:
+    return {status: _answer_in_words(code, status).casefold() for status in range(100, 600)}
 
 
 def _answer_in_words(code: str, status: int) -> str:

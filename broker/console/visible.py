@@ -34,6 +34,9 @@ _HONEST = "|".join(
 
 def visible(text: str, keep: str = "\n\t") -> str:
     """Writes each such character in `text` in the form ⟨U+202E⟩, except those in `keep`."""
+    # Nearly all text ends here, and a page has thousands of pieces.
+    if text.isprintable() and (text.isascii() or not _BLANK.search(text)):
+        return text
     if "\n" in keep:
         text = text.replace("\r\n", "\n")
     hidden = [char for char in set(text).difference(keep) if not char.isprintable() or _BLANK.match(char)]

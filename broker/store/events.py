@@ -1,17 +1,18 @@
 """Stores the audit trail."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Index,
     PrimaryKeyConstraint,
-    Select,
     bindparam,
     exists,
     func,
     literal,
+    literal_column,
     select,
     text,
 )
@@ -103,8 +104,8 @@ def find(
 
     `id_floor` turns a time into an id.
     """
-    query = _between(select(table), equal, after, before).order_by(_c.id.desc() if newest else _c.id).limit(limit)
-    return [Event._make(row) for row in tx.rows(Query(query))]
+    query = _events_query(_Range.of(equal, after, before), (), newest)
+    return [Event._make(row) for row in tx.rows(query, **equal, after=after, before=before, limit=limit)]
 
 
 def search(
@@ -122,28 +123,62 @@ def search(
     It also returns the id of the last of those, or None if there were fewer. No index serves the conditions, since each
     would cost every request something. This bounds the work instead.
     """
-    ids = _between(select(_c.id), equal, after, before).order_by(_c.id.desc())
-    last = tx.row(Query(ids.offset(among - 1).limit(1)))
-    query = _between(select(table), equal, after, before).where(*conditions)
-    if last:
-        query = query.where(_c.id >= last[0])
-    found = [Event._make(row) for row in tx.rows(Query(query.order_by(_c.id.desc()).limit(limit)))]
-    return found, last[0] if last else None
+    values = {**equal, "after": after, "before": before}
+    searched = _Range.of(equal, after, before)
+    last = tx.row(_nth_id_query(searched), **values, skipped=among - 1)
+    oldest = last[0] if last else None
+    query = _events_query(searched._replace(has_oldest=oldest is not None), tuple(conditions), True)
+    return [Event._make(row) for row in tx.rows(query, **values, oldest=oldest, limit=limit)], oldest
 
 
 def time_of(id: str) -> float:
     return int(id.removeprefix(f"{KIND}_")[:14], 16) / 1e6
 
 
-def _between(query: Select[Any], equal: Mapping[str, str], after: str | None, before: str | None) -> Select[Any]:
-    query = query.where(*(_c[name] == value for name, value in equal.items()))
-    if equal.get("tenant") and "subject" not in equal:
-        query = query.where(_HAS_TENANT)
-    if after:
-        query = query.where(_c.id > after)
-    if before:
-        query = query.where(_c.id < before)
-    return query
+def matching(fields: Collection[str], *, has_tenant: bool) -> list[ColumnElement[bool]]:
+    """Compares each field with the parameter of its name. `has_tenant` says that the tenant is not empty."""
+    conditions = [_c[name] == bindparam(name) for name in fields]
+    if has_tenant and "subject" not in fields:
+        # The index serves only a query that repeats its condition as it is written.
+        conditions.append(_c.tenant != literal_column("''"))
+    return conditions
+
+
+class _Range(NamedTuple):
+    """Says which parameters bound a query. Compiling one costs more than running it, so each form is kept."""
+
+    fields: tuple[str, ...]
+    has_tenant: bool
+    has_after: bool
+    has_before: bool
+    has_oldest: bool = False
+
+    @classmethod
+    def of(cls, equal: Mapping[str, str], after: str | None, before: str | None) -> "_Range":
+        return cls(tuple(equal), bool(equal.get("tenant")), bool(after), bool(before))
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        conditions = matching(self.fields, has_tenant=self.has_tenant)
+        if self.has_after:
+            conditions.append(_c.id > bindparam("after"))
+        if self.has_before:
+            conditions.append(_c.id < bindparam("before"))
+        if self.has_oldest:
+            conditions.append(_c.id >= bindparam("oldest"))
+        return conditions
+
+
+# Conditions are told apart by their identity, so those that are made for one request soon make room for others.
+@lru_cache(maxsize=32)
+def _events_query(searched: _Range, conditions: tuple[ColumnElement[bool], ...], newest: bool) -> Query:
+    order = _c.id.desc() if newest else _c.id
+    return Query(select(table).where(*searched.conditions(), *conditions).order_by(order).limit(bindparam("limit")))
+
+
+@cache
+def _nth_id_query(searched: _Range) -> Query:
+    ids = select(_c.id).where(*searched.conditions()).order_by(_c.id.desc())
+    return Query(ids.offset(bindparam("skipped")).limit(1))
 
 
 def prune(tx: Tx, before: float) -> int:

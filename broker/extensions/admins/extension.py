@@ -23,7 +23,7 @@ from broker.core.text import storable
 from broker.extension import Extension, Services
 from broker.gate.approvers import REASON_CHARACTERS, checked_reason, sign_in_fault
 from broker.gate.builtin_routes import BuiltInRoute
-from broker.store import events, operations
+from broker.store import events, operations, people
 from broker.store.suspensions import Suspension
 
 _OF_AN_OPERATION = ("id", "subject", "connection", "client", "tool", "route", "code")
@@ -90,16 +90,16 @@ class Oversight:
         if not wants_html(request):
             listed = [each._asdict() | {"used_at": timestamp(each.used_at)} for each in known]
             return json_response({"suspensions": [*map(_fields, suspensions)], "connections": listed, "more": has_more})
-        people: dict[str, list[connections.KnownConnection]] = {subject: []} if subject else {}
+        by_person: dict[str, list[connections.KnownConnection]] = {subject: []} if subject else {}
         for each in known:
-            people.setdefault(each.subject, []).append(each)
+            by_person.setdefault(each.subject, []).append(each)
         return await self._page(
             request,
             "oversight.html",
-            {*people, *(each.subject for each in suspensions)},
+            {*by_person, *(each.subject for each in suspensions)},
             suspensions=suspensions,
             stopped={(each.subject, each.connection) for each in suspensions},
-            people=people,
+            people=by_person,
             clients={(each.subject, each.connection): each.client for each in known},
             has_more=has_more,
             reason_characters=REASON_CHARACTERS,
@@ -182,7 +182,7 @@ class Oversight:
         return json_response(_fields(suspension))
 
     async def _page(self, request: Request, template: str, subjects: set[str], **values: Any) -> Response:
-        find = partial(connections.names_of, tenant=actor_of(request).tenant, subjects=subjects)
+        find = partial(people.names_of, tenant=actor_of(request).tenant, subjects=subjects)
         names = await self.services.database.read(find)
         status = 400 if values.get("errors") else 200
         return self.services.pages.render(
