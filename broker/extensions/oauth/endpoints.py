@@ -1,6 +1,8 @@
 """The endpoints that a client calls with no person present: the server's metadata, tokens, and revocation."""
 
+import asyncio
 from dataclasses import dataclass
+from importlib import import_module
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -65,7 +67,8 @@ class Endpoints:
         return {**addresses, **features}
 
     async def token(self, request: Request) -> Response:
-        # The SDK is slow to import, and commands that serve nothing do without it.
+        # The SDK takes a few tenths of a second to import, and other requests must not wait for it.
+        await asyncio.to_thread(import_module, "mcp")
         from broker.extensions.oauth.exchange import TokenExchange
 
         client_id, form = await self._read(request)
