@@ -13,6 +13,7 @@ from broker.core.outcome import Abort, Outcome, Refusal
 from broker.core.problem import Problem, outcome_headers
 from broker.core.reply import GateResult, header
 from broker.gate.authentication import UNAUTHENTICATED
+from broker.gate.builtin_routes import STORE_DOWN
 from broker.gate.departure import ClientLeft, Departure
 from broker.gate.ledger.intent import Intent
 from broker.gate.origins import check_same_origin, with_cors
@@ -22,6 +23,7 @@ from broker.gate.recheck import recheck
 from broker.gate.request import DirectClient, GateRequest
 from broker.identity.presented import has_bearer
 from broker.product.forwarded import ForwardedContext
+from broker.store.database import StoreDown
 
 Owners = set[tuple[str, str]]
 
@@ -104,7 +106,10 @@ class Rest:
         sign_in = authentication.console_sign_in
         if sign_in is None or has_bearer(scope):
             return await authentication.identify(scope)
-        actor = await sign_in.person(scope)
+        try:
+            actor = await sign_in.person(scope)
+        except StoreDown:
+            raise Abort(STORE_DOWN) from None
         if actor:
             return actor
         actor = await authentication.identify(scope)

@@ -14,16 +14,18 @@ from broker.core.outcome import Abort
 from broker.extensions.oauth.product_tokens import ProductTokens
 from broker.extensions.oauth.provider import PROVIDER_DOWN, OAuthProvider
 from broker.store import links
-from broker.store.database import Database
+from broker.store.database import Database, StoreDown, StoreRejected
 from broker.store.links import Link
 from broker.store.vault import Vault
 
 log = logging.getLogger("broker")
 
-# This outlasts the discovery and the token request together, so only a replica that died loses its lease.
+# This outlasts the discovery and the token request, so a lease lapses only if its replica or the store fails.
 _LEASE_SECONDS = 45
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 10
+_STORE_AGAIN_SECONDS = 0.2
+_TAKE_OVER_SECONDS = 1
 # These are about the broker or the provider, and say nothing of the person's grant.
 _NOT_ABOUT_THE_GRANT = ("invalid_client", "invalid_request", "server_error", "temporarily_unavailable")
 
@@ -52,6 +54,12 @@ class Renewal:
         now = self.clock()
         if not await self.database.write(partial(links.lease, seen=seen, now=now, until=now + _LEASE_SECONDS)):
             return await self._wait(seen)
+        if seen.leased_until:
+            # The last lease may have lapsed while the store was down. Its holder is then about to store new tokens.
+            await asyncio.sleep(_TAKE_OVER_SECONDS)
+            link = await self.database.lookup(partial(links.get, id=seen.id))
+            if link is None or link.version != seen.version:
+                return link
         try:
             new = self._tokens_in(await self.provider.refresh(old.refresh.value))
         except Abort:
@@ -62,8 +70,24 @@ class Renewal:
             return None
         kept = replace(new, refresh=new.refresh or old.refresh)
         renewed = self.vault.seal_link(seen._replace(refresh_at=kept.refresh_at(self.clock())), kept.dumps())
-        await self.database.write(partial(links.renew, new=renewed))
+        try:
+            await self.database.write(partial(links.renew, new=renewed))
+        except StoreDown:
+            self.background.spawn(self._store_when_possible(renewed))
+            raise
         return renewed._replace(version=seen.version + 1)
+
+    async def _store_when_possible(self, renewed: Link) -> None:
+        """The old refresh token is spent, so the person's connections would end if the new one were dropped."""
+        while True:
+            try:
+                await self.database.write(partial(links.renew, new=renewed))
+                return
+            except StoreRejected as error:
+                log.error("A refreshed credential could not be stored: %s", error)
+                return
+            except StoreDown:
+                await asyncio.sleep(_STORE_AGAIN_SECONDS)
 
     def _tokens_in(self, reply: Response) -> ProductTokens | None:
         """Returns None if the provider has ended the grant. Raises Abort if it has not said."""

@@ -4,7 +4,9 @@ import asyncio
 import html
 import logging
 import re
+import sqlite3
 import stat
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -499,6 +501,35 @@ async def test_a_refresh_is_kept_though_its_caller_leaves(start, product, at_pro
     await eventually(lambda: product.refreshes)
     call.cancel()
     assert (await status_of(flow, token), product.refreshes) == (200, 1)
+
+
+@contextmanager
+def outage(flow, table):
+    with closing(sqlite3.connect(flow.broker.database.file)) as outside:
+        outside.execute(f"ALTER TABLE {table.name} RENAME TO gone")
+        yield
+        outside.execute(f"ALTER TABLE gone RENAME TO {table.name}")
+
+
+@pytest.mark.parametrize("seconds", [1, 100], ids=["within its lease", "beyond it"])
+async def test_a_refresh_is_kept_though_the_store_is_down(start, product, at_provider, clock, seconds):
+    flow = await start(at_provider)
+    await flow.sign_in_at(product)
+    token = (await flow.allow())["access_token"]
+    clock.now += 550
+    call = asyncio.create_task(status_of(flow, token))
+    await eventually(lambda: product.refreshes)
+    with outage(flow, links.table):
+        assert await call == 503
+        clock.now += seconds
+    assert (await status_of(flow, token), product.refreshes) == (200, 1)
+
+
+async def test_a_sign_in_outlasts_an_outage_of_the_store(flow, product):
+    await flow.paste(product.issue())
+    with outage(flow, links.table):
+        assert (await flow.page("/approvals")).status_code == 503
+    assert (await flow.page("/approvals")).status_code == 200
 
 
 async def test_only_the_end_of_its_grant_ends_it(start, product, at_provider, clock):
