@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 from urllib.parse import parse_qsl
 
-from broker.console.multipart import Part, parts_of
 from broker.core.accept import is_json
+from broker.core.multipart import Part, parts_of
 from broker.core.reply import media_of
 from broker.gate.ledger.intent import Intent
 from broker.openapi.bodies import MULTIPART, kind_of

@@ -18,7 +18,7 @@ SECRET_ENDINGS = (
     *("api_token", "access_token", "refresh_token", "auth_token", "bot_token"),
 )
 # This matches the password in an address such as postgres://user:password@host.
-URL_PASSWORD = r"""(:\\?/\\?/[^\s/:@"]{0,100}:)[^\s/@"]{1,200}@"""
+URL_PASSWORD = r"""(:\\*/\\*/[^\s/:@"]{0,100}:)[^\s/@"]{1,200}@"""
 
 
 def plain(name: str) -> str:
@@ -27,7 +27,7 @@ def plain(name: str) -> str:
 
 
 def _any_of(names: Iterable[str]) -> str:
-    return "|".join(name.replace("_", "[_-]*") for name in names)
+    return "|".join(name.replace("_", "[_-]*").replace("pass", "pass[_-]*") for name in names)
 
 
 def _search_for(pattern: str) -> SchemaValidator:
@@ -36,11 +36,13 @@ def _search_for(pattern: str) -> SchemaValidator:
 
 
 # The backslashes are for JSON that is held in a string.
-_CLOSING_QUOTE = r'\\*"'
-_ANY_NAME = _search_for(rf'(?i-u)(?:"(?:{_any_of(SECRET_NAMES)})|{_any_of(SECRET_ENDINGS)}){_CLOSING_QUOTE}')
+_CLOSING_QUOTE = r'[_-]*\\*"'
+_ANY_NAME = _search_for(rf'(?i-u)(?:"[_-]*(?:{_any_of(SECRET_NAMES)})|{_any_of(SECRET_ENDINGS)}){_CLOSING_QUOTE}')
 _ANY_ADDRESS = _search_for(URL_PASSWORD)
 # Every name above ends in one of these. A search for so few words is ten times quicker again.
-_LAST_WORDS = "pass(?:word|wd|phrase)(?:[_-]*(?:hash|digest))?|secret|token|key|authorization|card[_-]*number|cv[cv]"
+_LAST_WORDS = (
+    "pass[_-]*(?:word|wd|phrase)(?:[_-]*(?:hash|digest))?|secret|token|key|authorization|card[_-]*number|cv[cv]"
+)
 _ANY_LAST_WORD = _search_for(f"(?i-u)(?:{_LAST_WORDS}){_CLOSING_QUOTE}")
 
 

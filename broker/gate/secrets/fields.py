@@ -18,6 +18,7 @@ from broker.openapi.declarations import UNDECLARED, UNDESCRIBED, Declarations, P
 _COMMON = frozenset(map(plain, SECRET_NAMES))
 _ENDINGS = tuple(map(plain, SECRET_ENDINGS))
 _URL_PASSWORD = re.compile(URL_PASSWORD)
+_START_OF_JSON = re.compile(r"\s*[{\[]")
 # A shorter `token` is a word or a currency, such as BTC.
 _SHORTEST_TOKEN = 8
 
@@ -182,7 +183,7 @@ def parse_exactly(text: str) -> Any:
 
 
 def looks_like_json(text: str) -> bool:
-    return text[:64].lstrip().startswith(("{", "["))
+    return _START_OF_JSON.match(text) is not None
 
 
 def is_blank(value: Any) -> bool:

@@ -12,6 +12,7 @@ from starlette.types import Scope
 
 from broker.config.settings import Settings
 from broker.core.accept import is_json
+from broker.core.multipart import delimiter_of
 from broker.core.outcome import Outcome
 from broker.core.reply import UPSTREAM_CONTENT, GateResult, Headers, Reply, header, media_of, parse_content_type
 from broker.core.rules import Rule, RuleSpec
@@ -28,7 +29,7 @@ SHORTEST_CREDENTIAL = 16
 _NO_RULE = RuleSpec()
 _HIDDEN_BYTES = HIDDEN.encode()
 _SECRET_HEADER = re.compile("api-?_?key|-key|token|secret|passw|auth|session|signature|credential")
-_MULTIPART_VALUE = re.compile(rb'(form-data; name="([^"\r\n]{1,200})"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n)([^\r\n]+)')
+_MULTIPART_HEAD = re.compile(rb'(?i:form-data; name)="([^"\r\n]{1,200})"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n')
 _QUERY = re.compile(r"(?<=[?#])[^?#>\s]+")
 _FORM = "application/x-www-form-urlencoded"
 _TABLES = ("text/csv", "application/csv", "text/tab-separated-values")
@@ -90,7 +91,7 @@ class Redactor:
         if media == _FORM:
             return self._form(body.decode("latin-1")).encode("latin-1")
         if media.startswith("multipart/"):
-            return _MULTIPART_VALUE.sub(self._multipart_value, body)
+            return self._multipart(body, content_type)
         if not secrets.in_request and plainly_holds_no_secret(body):
             return body
         text = body.decode(errors="replace")
@@ -164,7 +165,7 @@ class Redactor:
         if reply.media_type == _FORM:
             reply = _with_body(reply, self._form(reply.body.decode("latin-1")).encode("latin-1"), reply.withheld)
         values = b"\n".join([value for _, value in reply.headers])
-        if b"?" in values or self._bytes(values) != values:
+        if b"?" in values or b"#" in values or self._bytes(values) != values:
             headers = [(name, self._address(value.decode("latin-1"))) for name, value in reply.headers]
             reply = replace(reply, headers=[(name, value.encode("latin-1")) for name, value in headers])
         return reply
@@ -204,9 +205,19 @@ class Redactor:
             pairs.append(f"{name}={HIDDEN}" if value and self._is_secret(unquote_plus(name), value) else pair)
         return "&".join(pairs)
 
-    def _multipart_value(self, part: re.Match[bytes]) -> bytes:
-        name, value = part[2].decode("latin-1"), part[3].decode("latin-1")
-        return part[1] + _HIDDEN_BYTES if self._is_secret(name, value) else part[0]
+    def _multipart(self, body: bytes, content_type: str) -> bytes:
+        """A value, such as a private key, can have many lines. It ends where any parser could find the next part."""
+        delimiter = delimiter_of(content_type) or b"--"
+        return delimiter.join(map(self._part, body.split(delimiter)))
+
+    def _part(self, part: bytes) -> bytes:
+        head = _MULTIPART_HEAD.search(part)
+        if head is None:
+            return part
+        value = part[head.end() :].rstrip(b"\r\n")
+        if value and self._is_secret(head[1].decode("latin-1"), value.decode("latin-1")):
+            return part[: head.end()] + _HIDDEN_BYTES + part[head.end() + len(value) :]
+        return part
 
     def _header(self, name: str, value: str) -> str:
         looks_secret = _SECRET_HEADER.search(name) and plain(name) not in self.secrets.show

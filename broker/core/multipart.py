@@ -20,12 +20,17 @@ class Part:
     content: bytes
 
 
+def delimiter_of(content_type: str) -> bytes | None:
+    """What stands before each part, or None if parsers might not agree on that."""
+    declared = _CONTENT_TYPE.fullmatch(content_type)
+    return b"--" + declared[2].encode() if declared else None
+
+
 def parts_of(body: bytes, content_type: str, most: int) -> list[Part]:
     """Raises ValueError if there are more than `most` parts, or if a product could read a byte that is in none."""
-    declared = _CONTENT_TYPE.fullmatch(content_type)
-    if declared is None:
+    delimiter = delimiter_of(content_type)
+    if delimiter is None:
         raise ValueError("not a form with a plain boundary")
-    delimiter = b"--" + declared[2].encode()
     # Lenient parsers find a delimiter after a bare line feed too, so the body is split at every one.
     preamble, *sections = body.split(delimiter, most + 1)
     if preamble or len(sections) < 2 or sections[-1] not in (b"--", b"--\r\n"):
