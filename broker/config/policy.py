@@ -86,9 +86,10 @@ def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, 
 
 
 def _variable_value(text: str) -> str | list[str]:
-    """A variable holds a list if it is written in brackets, as in `[a, b]`."""
-    if text.startswith("["):
-        return [item.strip() for item in text[1:-1].split(",") if item]
+    """A variable holds a list if it is written in brackets, as in `[a, b]` or `["a", "b"]`."""
+    written = text.strip()
+    if written.startswith("[") and written.endswith("]"):
+        return [item.strip().strip("\"'") for item in written[1:-1].split(",") if item.strip()]
     return text
 
 

@@ -47,9 +47,9 @@ def keys_from(environ: Mapping[str, str]) -> list[str]:
     text = environ.get(KEY, "")
     try:
         if not text and environ.get(KEY_FILE):
-            text = Path(environ[KEY_FILE]).read_text()
+            text = Path(environ[KEY_FILE]).read_text(encoding="utf-8-sig")
     except (OSError, ValueError):
-        raise SecretUnavailable(f"The file that {KEY_FILE} names cannot be read.") from None
+        raise SecretUnavailable(f"The file that {KEY_FILE} names cannot be read as UTF-8 text.") from None
     return text.replace(",", " ").split()
 
 
@@ -209,7 +209,7 @@ class Vault:
         keys = list(self.keys())
         try:
             if self._made_key:
-                keys += self._made_key.read_text().split()
+                keys += self._made_key.read_text(encoding="utf-8-sig").split()
         except FileNotFoundError:
             pass
         except (OSError, ValueError):

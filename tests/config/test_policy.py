@@ -92,6 +92,13 @@ def test_variables_override_the_file_and_are_named_when_faulty(policies):
         read_policy(folder, {"BROKER_LIMITS__DEADLIN": "3s"}, {}, SECTIONS)
 
 
+@pytest.mark.parametrize("written", ["[a, b]", '["a", "b"]', "['a','b', ]\n"])
+def test_a_variable_holds_a_list_as_yaml_or_json_writes_it(policies, written):
+    environ = {"BROKER_IDENTITY__CREDENTIALS__COOKIES": written, "BROKER_NAME": "[staging] Notes"}
+    settings = read_policy(policies(), environ, {}, SECTIONS).settings
+    assert (settings.identity.credentials.cookies, settings.name) == (("a", "b"), "[staging] Notes")
+
+
 @pytest.mark.parametrize(
     ("mark", "encoding"), [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le")]
 )

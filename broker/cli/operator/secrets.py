@@ -26,9 +26,13 @@ def read_value() -> str:
     if sys.stdin.isatty():
         return str(typer.prompt("Secret", hide_input=True))
     try:
-        return sys.stdin.buffer.read(SECRET_BYTES + 3).decode().rstrip("\r\n")
+        # A byte order mark and a line break may come with it. Anything longer is then still too long.
+        value = sys.stdin.buffer.read(SECRET_BYTES + 6).decode("utf-8-sig").rstrip("\r\n")
     except ValueError:
         raise Failure(f"a secret must be UTF-8 text of at most {SECRET_BYTES:,} bytes") from None
+    if value != value.rstrip():
+        raise Failure("the secret ends in a space, which `echo` on Windows or an editor may have added; remove it")
+    return value
 
 
 def _change(name: str, code: str, work: Callable[[Broker], Awaitable[object]], *where: Any) -> None:

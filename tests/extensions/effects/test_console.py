@@ -146,7 +146,8 @@ async def test_an_operator_sets_up_a_destination_and_reconciles_it(bench, deploy
     assert targets.url in await operator("secrets set ci --for destination:there", "stale\n")
     id = (await operator("permits grant there --subject alice --touches staging --count 2")).strip()
     assert (await deploy()).outcome["code"] == "destination_refused"
-    await operator("secrets rotate ci", f"{SECRET}\n")
+    assert "ends in a space" in await operator("secrets rotate ci", f"{SECRET} \r\n")
+    await operator("secrets rotate ci", f"\N{BYTE ORDER MARK}{SECRET}\r\n")
     assert "Sealed under the first key: 1" in await operator("secrets rotate --key")
 
     targets.front.lose = "reply"

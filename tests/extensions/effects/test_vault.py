@@ -68,7 +68,7 @@ async def test_a_value_and_the_key_can_each_be_rotated(vault, monkeypatch, tmp_p
     assert await vault.reseal() == 1
     file.write_text(old)
     assert await refusal(vault.inject("wiki", **WIKI)) == "secret_unavailable"
-    file.write_text(new)
+    file.write_text(f"{new}\r\n", encoding="utf-8-sig")
     assert (await vault.inject("wiki", **WIKI)).value == "a new value"
 
 
