@@ -30,6 +30,8 @@ class Expression:
             object.__setattr__(self, "_parsed", jmespath.compile(self.text))
         except (JMESPathError, RecursionError) as error:
             raise ValueError(f"not a JMESPath expression: {str(error).splitlines()[0].rstrip(':')}") from None
+        if "&" in self.text and _has_stray_reference(self.tree):
+            raise ValueError(f"not a JMESPath expression: `&` belongs in an argument of {', '.join(_TAKE_REFERENCES)}")
 
     @property
     def tree(self) -> Any:
@@ -51,6 +53,22 @@ class Expression:
 
     def _evaluate(self, value: Any) -> Any:
         return self._parsed.search(value)
+
+
+_TAKE_REFERENCES = ("map", "max_by", "min_by", "sort_by")
+
+
+def _has_stray_reference(tree: Any) -> bool:
+    """Anywhere else, the library would give a reference such as `&name` as a result, which has no JSON form."""
+    waiting = [(tree, False)]
+    while waiting:
+        node, may_be_one = waiting.pop()
+        if node["type"] == "expref" and not may_be_one:
+            return True
+        takes_one = node["type"] == "function_expression" and node["value"] in _TAKE_REFERENCES
+        if node["type"] != "slice":
+            waiting += [(child, takes_one) for child in node["children"]]
+    return False
 
 
 # In each of these, only the first child is given the value that the node is given.

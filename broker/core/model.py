@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from broker.core.expression import Expression
+from broker.core.text import storable
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -43,7 +44,8 @@ class Model(BaseModel):
         for key in data:
             if key not in cls.model_fields:
                 fix = did_you_mean(str(key), cls.model_fields) or f"; the keys here are {', '.join(cls.model_fields)}"
-                raise PydanticCustomError("unknown_key", "unknown key `{key}`{fix}", {"key": key, "fix": fix})
+                context = {"key": storable(str(key)), "fix": fix}
+                raise PydanticCustomError("unknown_key", "unknown key `{key}`{fix}", context)
         return data
 
 

@@ -32,8 +32,8 @@ class Resumed:
 
 
 def can_open_pages(envelope: Envelope) -> bool:
-    elicitation = envelope.capabilities.get("elicitation") or {}
-    return elicitation.get("url") is not None
+    elicitation = envelope.capabilities.get("elicitation")
+    return isinstance(elicitation, dict) and elicitation.get("url") is not None
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ def recognize(body: bytes, raw_headers: Headers, wanted: tuple[str, ...] = _TOOL
         has_repeated_header = len(headers) < len(pairs)
         if has_repeated_header and inbound.find_duplicated_routing_header(pairs):
             return None
-        capabilities = route.client_capabilities
+        if isinstance(route.client_capabilities, dict):
+            capabilities = route.client_capabilities
     envelope = Envelope(
         id=message["id"], method=method, params=params or {}, version=version, modern=modern, capabilities=capabilities
     )

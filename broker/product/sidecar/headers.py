@@ -77,7 +77,8 @@ class Crossing:
         keeps_host = self._is_proxy and self._product.scheme == "http"
         headers = [("host", host if keeps_host else self._product.netloc)]
         for name, value in without_console_cookies(scope)["headers"]:
-            if spelling(name) not in _WRITTEN_ANEW and not name.startswith(b"broker-") and not self.is_trusted(name):
+            spelt = spelling(name)
+            if spelt not in _WRITTEN_ANEW and not spelt.startswith(b"broker-") and not self.is_trusted(name):
                 headers.append((name.decode("latin-1"), text_of(name, value)))
         client = scope.get("client")
         if client:
