@@ -17,7 +17,17 @@ def public_url(settings: Settings, scope: Mapping[str, Any]) -> str:
     if settings.url:
         return settings.url
     root = scope.get("root_path", "")
-    return f"{scope.get('scheme', 'http')}://{header(scope['headers'], b'host') or 'localhost'}{quote(root)}"
+    return f"{scope.get('scheme', 'http')}://{_host_of(scope)}{quote(root)}"
+
+
+def _host_of(scope: Mapping[str, Any]) -> str:
+    """A Host header of which no address can be made counts as none."""
+    host = header(scope["headers"], b"host") or "localhost"
+    try:
+        urlsplit(f"//{host}")
+    except ValueError:
+        return "localhost"
+    return host
 
 
 def approval_link(settings: Settings, scope: Mapping[str, Any], id: str) -> str:
