@@ -61,6 +61,7 @@ class OpenApiDocument:
         self._root = OpenApiRoot(openapi)
         self._origin: Origin = "validator" if is_validator else "document"
         self._signatures: dict[tuple[str, str, frozenset[str]], Signature] = {}
+        self._summaries: dict[tuple[str, str], Summary] = {}
 
     def signature(self, method: str, pattern: str, slashes: Collection[str] = ()) -> Signature | None:
         """Returns None if the document lacks the operation. Raises `Unsupported` if it cannot be offered."""
@@ -140,6 +141,12 @@ class OpenApiDocument:
         entry = self._find(method, pattern)
         if entry is None:
             return None
+        # The console asks for the title of each row that it shows.
+        if (method, pattern) not in self._summaries:
+            self._summaries[method, pattern] = self._summary(entry, pattern)
+        return self._summaries[method, pattern]
+
+    def _summary(self, entry: _DocumentedOperation, pattern: str) -> Summary:
         operation = entry.operation
         words: dict[str, dict[str, None]] = {"name": {}, "value": {}}
         # A broken operation is reported by `signature`, and not here.

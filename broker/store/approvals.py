@@ -1,5 +1,6 @@
 """Stores each approval, from the request for it to its one use."""
 
+from functools import cache
 from typing import NamedTuple
 
 import orjson
@@ -163,10 +164,16 @@ def restore(tx: Tx, id: str) -> None:
 
 def find(tx: Tx, *, limit: int, live_at: float | None = None, **equal: str) -> list[Approval]:
     """Returns the approvals whose fields have the values in `equal`, newest first."""
-    query = select(table).filter_by(**equal).order_by(_c.id.desc()).limit(limit)
-    if live_at is not None:
-        query = query.where(_c.expires_at > live_at)
-    return [Approval._make(row) for row in tx.rows(Query(query))]
+    query = _find_query(tuple(equal), live_at is not None)
+    return [Approval._make(row) for row in tx.rows(query, **equal, now=live_at, limit=limit)]
+
+
+@cache
+def _find_query(fields: tuple[str, ...], only_live: bool) -> Query:
+    query = select(table).where(*(_c[name] == bindparam(name) for name in fields))
+    if only_live:
+        query = query.where(_live)
+    return Query(query.order_by(_c.id.desc()).limit(bindparam("limit")))
 
 
 def with_name(tx: Tx, approval: Approval) -> Approval:

@@ -1,8 +1,9 @@
 """Stores the ledger, which records what each write intended, what was accepted and what was proved."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Boolean, Index, PrimaryKeyConstraint, bindparam, select, text
+from sqlalchemy import Boolean, ColumnElement, Index, PrimaryKeyConstraint, bindparam, select, text
 
 from broker.core.ids import id_floor
 from broker.core.outcome import Outcome
@@ -267,10 +268,20 @@ def unended(tx: Tx) -> list[Operation]:
 
 def find(tx: Tx, *, limit: int, before: str | None = None, **equal: str) -> list[Operation]:
     """Returns the operations whose fields have the values in `equal`, newest first."""
-    query = select(table).filter_by(**equal).order_by(_c.id.desc()).limit(limit)
-    if before:
-        query = query.where(_c.id < before)
-    return [Operation._make(row) for row in tx.rows(Query(query))]
+    query = _find_query(tuple(equal), bool(before), equal.get("state") == "unknown")
+    return [Operation._make(row) for row in tx.rows(query, **equal, before=before, limit=limit)]
+
+
+@cache
+def _find_query(fields: tuple[str, ...], has_before: bool, is_for_unknown: bool) -> Query:
+    columns: dict[str, ColumnElement[str]] = {name: _c[name] for name in fields}
+    if is_for_unknown and "subject" in fields:
+        # Few operations are unknown. This keeps SQLite from reading all of a person's, by the index on the subject.
+        columns["subject"] = _c.subject + ""
+    query = select(table).where(*(column == bindparam(name) for name, column in columns.items()))
+    if has_before:
+        query = query.where(_c.id < bindparam("before"))
+    return Query(query.order_by(_c.id.desc()).limit(bindparam("limit")))
 
 
 def prune(tx: Tx, before: float) -> int:
