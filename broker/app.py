@@ -170,6 +170,11 @@ class Broker:
         view = await self.services.tools.view(actor, names)
         return await view.descriptors(names)
 
+    @property
+    def toolbox(self) -> Broker:
+        """Release 0.1.0 documented `broker.toolbox.descriptors`, so that spelling keeps working."""
+        return self
+
     async def filter_tools(
         self,
         query: str | None,

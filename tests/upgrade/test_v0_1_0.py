@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import NullPool, create_engine, inspect
 
-from broker import Broker
+from broker import Actor, Broker
 from broker.cli import main
 from broker.store.database import parse_url
 from product_api.app import create_product
@@ -125,6 +125,14 @@ async def test_old_tokens_keep_their_authority_and_gain_none(restored, upgrade):
     assert (await wire.call("create_issue", new_issue, token=tokens["readonly"])).outcome["code"] == "missing_ability"
     assert titles(restored) == TITLES
     assert (await wire.call("create_issue", new_issue)).json()["number"] == 6
+
+
+async def test_descriptors_are_found_where_the_old_manual_said(upgrade):
+    wire = await upgrade()
+    reader = Actor(subject="1", abilities=["read", "issues"], delegated=True)
+    names = [tool.name for tool in await wire.broker.toolbox.descriptors(reader, sources=["product"])]
+    assert "get_issue" in names
+    assert "create_issue" not in names
 
 
 async def test_an_old_oauth_connection_works_and_refreshes(restored, upgrade):
