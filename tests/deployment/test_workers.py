@@ -5,6 +5,9 @@ import os
 import re
 import signal
 import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +16,8 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from broker.store.database import Database
+from broker.store.vault import Vault
 from tests.cli.running import BROKER, broker
 from tests.deployment import worker_apps
 from tests.deployment.test_processes import refuses
@@ -208,3 +213,18 @@ async def test_a_bad_policy_is_reported_once_and_nothing_is_served(workers, poli
 def test_a_senseless_number_of_workers_is_refused(count):
     ran = broker("serve", "main:app", "--workers", count)
     assert ran.returncode == 2 and "workers" in ran.stderr
+
+
+def test_workers_that_first_need_a_vault_key_at_one_moment_all_get_the_same_one(tmp_path):
+    """Each has a vault of its own, as a process does, and only the key's file is shared."""
+    vaults = [Vault(Database(f"sqlite:///{tmp_path}/broker.db"), time.time) for _ in range(16)]
+    together = threading.Barrier(len(vaults))
+
+    def key_used_by(vault):
+        vault.keys = list
+        together.wait()
+        vault.ensure_key()
+        return vault.sealed("name", "value", bound={"upstream:a": "https://a.example"}).key_id
+
+    with ThreadPoolExecutor(len(vaults)) as pool:
+        assert len(set(pool.map(key_used_by, vaults))) == 1
