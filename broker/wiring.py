@@ -35,6 +35,7 @@ from broker.gate.ledger.repeats import Repeats
 from broker.gate.limits import Limiters
 from broker.gate.pipeline import Gate
 from broker.gate.rulebook import Rulebook
+from broker.gate.screening import Screening
 from broker.gate.secrets.echoes import without_echoes
 from broker.gate.secrets.redaction import Redactors
 from broker.gate.sidecar import SidecarChecks
@@ -99,8 +100,9 @@ def build(
         lambda request: gate.run(request), rulebook, redactors, suspensions.check_effect, settings.limits.deadline
     )
     handlers = Handlers(settings, product_app, builtin.app, authentication, subrequests, background, limiters)
+    sidecar_checks = None
     if settings.product.url:
-        handlers.sidecar_checks = SidecarChecks(product, Crossing(settings), settings.identity.credentials)
+        sidecar_checks = SidecarChecks(product, Crossing(settings), settings.identity.credentials)
     gate: Gate = Gate(
         settings=settings,
         rulebook=rulebook,
@@ -108,6 +110,7 @@ def build(
         authentication=authentication,
         limiters=limiters,
         suspensions=suspensions,
+        screening=Screening(settings, sidecar_checks),
         bound_headers=BoundHeaders(settings),
         redactors=redactors,
         subrequests=subrequests,

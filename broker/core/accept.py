@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from operator import itemgetter
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
@@ -14,6 +15,7 @@ from broker.core.outcome import Refusal
 from broker.core.reply import media_of
 
 ANY = "$any"
+_NAME = itemgetter(0)
 _ACTOR_FIELDS = {"$subject": "subject", "$tenant": "tenant"}
 
 
@@ -69,7 +71,7 @@ class Accept(Model):
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(sorted(pairs, key=lambda pair: pair[0]))
+    fields = dict(sorted(pairs, key=_NAME))
     if len(fields) != len(pairs):
         raise ValueError("a key is repeated")
     return fields

@@ -14,7 +14,7 @@ _NO_ROLES: frozenset[str] = frozenset()
 _ROLES_ARE_NAMES = 'An Actor\'s roles must be a list of names, as in ["admin", "finance"].'
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, init=False)
 class Actor:
     """The owner of a credential, and the ceiling that the credential puts on them.
 
@@ -53,16 +53,18 @@ class Actor:
             raise TypeError(f"delegated must be True or False, not {delegated!r}.")
         if service not in (True, False, None):
             raise TypeError(f"service must be True or False, not {type(service).__name__}.")
-        put = object.__setattr__
-        put(self, "subject", _id("subject", subject))
-        put(self, "abilities", _abilities(abilities))
-        put(self, "delegated", delegated)
-        put(self, "tenant", "" if tenant is None else _id("tenant", tenant))
-        put(self, "connection", "" if connection is None else _id("connection", connection))
-        put(self, "client", "" if client is None else _displayed("client", client))
-        put(self, "service", bool(service))
-        put(self, "name", "" if name is None else _displayed("name", name))
-        put(self, "roles", _roles(roles) if roles else _NO_ROLES)
+        # The class is frozen, so its fields cannot be assigned.
+        vars(self).update(
+            subject=_id("subject", subject),
+            abilities=_abilities(abilities),
+            delegated=delegated,
+            tenant="" if tenant is None else _id("tenant", tenant),
+            connection="" if connection is None else _id("connection", connection),
+            client="" if client is None else _displayed("client", client),
+            service=bool(service),
+            name="" if name is None else _displayed("name", name),
+            roles=_roles(roles) if roles else _NO_ROLES,
+        )
 
     def on_connection(self, connection: str) -> "Actor":
         """Returns a copy with another connection.
@@ -72,16 +74,7 @@ class Actor:
         if type(self) is not Actor:
             return replace(self, connection=connection)
         copy = object.__new__(Actor)
-        put = object.__setattr__
-        put(copy, "subject", self.subject)
-        put(copy, "abilities", self.abilities)
-        put(copy, "delegated", self.delegated)
-        put(copy, "tenant", self.tenant)
-        put(copy, "connection", connection)
-        put(copy, "client", self.client)
-        put(copy, "service", self.service)
-        put(copy, "name", self.name)
-        put(copy, "roles", self.roles)
+        vars(copy).update(vars(self), connection=connection)
         return copy
 
     @property
@@ -109,7 +102,7 @@ class Actor:
         return needed - self.abilities
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, init=False)
 class TokenHolder(Actor):
     """A visitor to the console who pasted one of the product's tokens.
 
@@ -123,8 +116,7 @@ class TokenHolder(Actor):
 
     def __init__(self, *, connections: Iterable[str], is_governed: bool = False, **fields: Any) -> None:
         Actor.__init__(self, **{"delegated": False, **fields, "roles": ()})
-        object.__setattr__(self, "connections", frozenset(connections))
-        object.__setattr__(self, "is_governed", is_governed)
+        vars(self).update(connections=frozenset(connections), is_governed=is_governed)
 
     @property
     def in_person(self) -> bool:

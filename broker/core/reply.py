@@ -1,7 +1,6 @@
 """Holds a route's reply, and the result that the gate returns for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from email.message import Message
 from functools import lru_cache
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import pydantic_core
 
 from broker.core.outcome import Outcome
+from broker.core.values import value
 
 Headers = Sequence[tuple[bytes, bytes]]
 UPSTREAM_CONTENT = "application/vnd.tool-broker.content+json"
@@ -17,9 +17,9 @@ UPSTREAM_CONTENT = "application/vnd.tool-broker.content+json"
 
 def header(headers: Headers, name: bytes) -> str | None:
     """Returns the first value of a header. `name` must be in lower case."""
-    for key, value in headers:
+    for key, text in headers:
         if key == name:
-            return value.decode("latin-1")
+            return text.decode("latin-1")
     return None
 
 
@@ -36,7 +36,7 @@ def parse_content_type(content_type: str) -> tuple[str, str | None]:
     return parsed.get_content_type(), parsed.get_content_charset()
 
 
-@dataclass(frozen=True, slots=True)
+@value
 class Reply:
     """What a route answered.
 
@@ -58,7 +58,7 @@ class Reply:
         return pydantic_core.from_json(self.body, allow_inf_nan=False)
 
 
-@dataclass(frozen=True, slots=True)
+@value
 class GateResult:
     """`reply` is None if no route answered, or if its answer may not be shown."""
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from urllib.parse import quote, unquote_to_bytes
 
 from broker.core.outcome import BadArguments
+from broker.core.values import value
 
 PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
 # A client or a model sends one of these to a route that takes no body.
@@ -14,7 +14,7 @@ MAX_PATH_CHARS = 2048  # Routers match by backtracking, which is quadratic for a
 _UNSAFE_PATH = re.compile(r"[\x00-\x1f\x7f\\]|/\.\.?(?:/|\Z)")
 
 
-@dataclass(frozen=True, slots=True)
+@value
 class ApiRequest:
     """`path` (from the app's root) and `query` are percent-encoded. A `body` of None is absent, not empty."""
 

@@ -44,6 +44,8 @@ _LAST_WORDS = (
     "pass[_-]*(?:word|wd|phrase)(?:[_-]*(?:hash|digest))?|secret|token|key|authorization|card[_-]*number|cv[cv]"
 )
 _ANY_LAST_WORD = _search_for(f"(?i-u)(?:{_LAST_WORDS}){_CLOSING_QUOTE}")
+# Below this many bytes, decoding a body costs less than the error that tells a miss from bad UTF-8.
+_QUICKER_DECODED = 4096
 
 
 def may_hold_a_secret(text: str) -> bool:
@@ -55,6 +57,12 @@ def plainly_holds_no_secret(body: bytes) -> bool:
     """A first look, which clears most bodies without decoding them. One that is not UTF-8 is never cleared."""
     if body.isascii() and b"@" not in body:
         return not _ANY_LAST_WORD.isinstance_python(body)
+    if len(body) < _QUICKER_DECODED:
+        try:
+            text = body.decode()
+        except UnicodeDecodeError:
+            return False
+        return not (_ANY_LAST_WORD.isinstance_python(text) or ("@" in text and _ANY_ADDRESS.isinstance_python(text)))
     try:
         _ANY_LAST_WORD.validate_python(body)
     except ValidationError as error:

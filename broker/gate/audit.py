@@ -7,7 +7,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 
 from broker.background import Background
 from broker.core.actor import Actor
@@ -30,17 +30,27 @@ _BATCH = 1000
 _PARAMETER_CHARACTERS = 200
 # The id that `get_operation` is given can end in the key to a task's ciphertext, which the database must never hold.
 _TASK_KEY = re.compile(r"((?:op|task)_[0-9a-f]{32})\.[\w-]+")
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def audited_params(params: Mapping[str, str], redact: Callable[[str], str]) -> str:
     """A path's parameters as an event keeps them. `redact` takes the caller's credential out of a text."""
     kept = {}
     for name, value in params.items():
-        text = HIDDEN if may_hold_a_secret(f'"{name}"') else redact(_TASK_KEY.sub(r"\1", value))
+        text = HIDDEN if _is_secret_name(name) else redact(_without_task_key(value))
         if len(text) > _PARAMETER_CHARACTERS:
             text = text[: _PARAMETER_CHARACTERS - 1] + "…"
         kept[name] = storable(text)
-    return json.dumps(kept, ensure_ascii=False)
+    return _as_json(kept)
+
+
+@lru_cache(maxsize=1024)
+def _is_secret_name(name: str) -> bool:
+    return may_hold_a_secret(f'"{name}"')
+
+
+def _without_task_key(value: str) -> str:
+    return _TASK_KEY.sub(r"\1", value) if "." in value else value
 
 
 class Audit:

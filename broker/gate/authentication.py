@@ -88,14 +88,15 @@ class Authentication:
         if countOf(map(_NAME, scope["headers"]), b"authorization") > 1:
             raise Refusal("unauthenticated", "The request has more than one Authorization header.", 401)
         try:
-            if self.find_linked and (SWAP in scope or READS_BY_LINK in scope or user_token_in(scope)):
-                return await self.find_linked(scope, expected)
-            # Asking who is calling would send the product any token of the broker's that is in a credential's place.
-            self.refuse_stray_tokens(scope, None)
+            if self.find_linked:
+                if SWAP in scope or READS_BY_LINK in scope or user_token_in(scope):
+                    return await self.find_linked(scope, expected)
+                # Asking who is calling would send the product a token of the broker's that is in a credential's place.
+                self.refuse_stray_tokens(scope, None)
             actor = await self._ask(scope)
         except Exception as error:
             raise _as_abort(error) from None
-        if actor and actor.in_person and not has_bearer(scope):
+        if actor and not actor.delegated and actor.in_person and not has_bearer(scope):
             self.has_seen_browser_sign_in = True
         return actor
 

@@ -19,9 +19,9 @@ _BULK = re.compile(r"bulk|batch|many|multi", re.IGNORECASE)
 _ITEM_READS: WeakKeyDictionary[Rulebook, dict[str, list[Rule]]] = WeakKeyDictionary()
 
 
-def action_of(rule: Rule) -> str | None:
+def action_of(pattern: str) -> str | None:
     """The end of a pattern that says it acts on many objects, such as `bulk-delete` or `bulk/delete`."""
-    above, _, last = rule.pattern.rstrip("/").rpartition("/")
+    above, _, last = pattern.rstrip("/").rpartition("/")
     if _BULK.search(last):
         return last
     word = above.rpartition("/")[2]
@@ -30,7 +30,7 @@ def action_of(rule: Rule) -> str | None:
 
 def item_reads(rule: Rule, rulebook: Rulebook) -> list[Rule]:
     """For a route that works on a whole collection, the listed reads of one of its objects."""
-    pattern, action = rule.pattern.rstrip("/"), action_of(rule)
+    pattern, action = rule.pattern.rstrip("/"), action_of(rule.pattern)
     if action:
         # The action may be a segment of its own, or follow the collection's, as in /files:batchDelete.
         collections = [pattern.removesuffix(f"/{action}"), pattern.rpartition(":")[0]]

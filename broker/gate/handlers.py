@@ -151,8 +151,6 @@ class Handlers:
     subrequests: SubrequestsFor
     background: Background
     limiters: Limiters
-    sidecar_checks: Callable[[AuthorizedRequest], None] | None = None
-    """Refuses what a product in another process might misread. An app in this process has a guard instead."""
 
     async def read(self, read: AuthorizedRequest, slots: Slots) -> GateResult | LongRead:
         client, context, secrets = read.request.client, self._context(read), read.redactor.secrets

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from broker.config.settings import Settings
 from broker.core.outcome import Refusal
 from broker.core.rules import Rule
-from broker.gate.fields import fields_in, query_fields
+from broker.gate.fields import SentField, query_fields
 from broker.gate.request import AuthorizedRequest
 from broker.openapi.declarations import Declarations
-from broker.openapi.impersonation import PLAIN_WORDS, impersonates, parameter_key, plainly_impersonates
+from broker.openapi.impersonation import impersonates, parameter_key, plainly_impersonates
 
 _SETTINGS = {
     "header": "`headers.request`",
@@ -42,23 +42,29 @@ def why_withheld(location: str, name: str) -> str:
     )
 
 
-def refuse_impersonation(authorized: AuthorizedRequest, settings: Settings) -> None:
-    request = authorized.request
-    declared = authorized.redactor.secrets.declared
-    # A read that the gate makes for a request has that request's query and body.
-    rule = authorized.rule
-    if request.is_subrequest and request.parent:
-        rule = request.parent.rule
+def refuse_impersonating_parameters(authorized: AuthorizedRequest, settings: Settings) -> None:
+    """For the headers, the cookies and the query."""
+    declared, rule = authorized.redactor.secrets.declared, _accepting_rule(authorized)
     for location, name in _parameters(authorized):
         if is_withheld(location, name, declared, rule, settings):
             raise Refusal("request_override", why_withheld(location, name), 400)
-    if not authorized.body:
-        return
-    # Rails and others merge the body with the query. A field that the route documents is data.
-    for field in fields_in(request.scope, authorized.body, PLAIN_WORDS):
+
+
+def refuse_impersonating_fields(fields: list[SentField], authorized: AuthorizedRequest) -> None:
+    """Rails and others merge the body with the query. A field that the route documents is data."""
+    declared, rule = authorized.redactor.secrets.declared, _accepting_rule(authorized)
+    for field in fields:
         is_suspect = field.place == "body" and plainly_impersonates(field.name)
         if is_suspect and field.name not in declared.request.field_names and not _accepts(rule, "body", field.name):
             raise Refusal("request_override", why_withheld("body", field.name), 400)
+
+
+def _accepting_rule(authorized: AuthorizedRequest) -> Rule:
+    """A read that the gate makes for a request has that request's query and body, and so goes by its `accept`."""
+    request = authorized.request
+    if request.is_subrequest and request.parent:
+        return request.parent.rule
+    return authorized.rule
 
 
 def _parameters(authorized: AuthorizedRequest) -> Iterator[tuple[str, str]]:

@@ -22,21 +22,24 @@ class Slots:
 
     __slots__ = ("_busy", "_held")
 
-    def __init__(self, busy: dict[Hashable, int] | None = None, held: Iterable[Hashable] = ()) -> None:
-        self._busy, self._held = busy or {}, list(held)
+    def __init__(self, busy: dict[Hashable, int], held: Iterable[Hashable]) -> None:
+        self._busy, self._held = busy, held
 
     def release(self) -> None:
-        while self._held:
-            slot = self._held.pop()
-            self._busy[slot] -= 1
-            if not self._busy[slot]:
-                del self._busy[slot]
+        held, self._held = self._held, ()
+        for slot in held:
+            others = self._busy.pop(slot) - 1
+            if others:
+                self._busy[slot] = others
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+
+NO_SLOTS = Slots({}, ())
 
 
 class Limiters:
@@ -78,15 +81,16 @@ class Limiters:
 
     def hold(self, wanted: dict[Hashable, int]) -> Slots:
         """Takes one slot of each kind, or none at all. `wanted` says how many there are of each kind."""
+        busy, counts = self._busy, {}
         for slot, most in wanted.items():
-            if self._busy.get(slot, 0) < most:
+            count = counts[slot] = busy.get(slot, 0) + 1
+            if count <= most:
                 continue
             if slot == _EVERYONE:
                 raise Abort(unavailable("overloaded", "The server is at capacity."))
             raise Abort(unavailable("too_many_calls", f"The limit is {most} calls at once.", 429))
-        for slot in wanted:
-            self._busy[slot] = self._busy.get(slot, 0) + 1
-        return Slots(self._busy, wanted)
+        busy.update(counts)
+        return Slots(busy, counts)
 
 
 def _new_bucket(key: Hashable, rate: str) -> Limiter:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, replace
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 
@@ -12,6 +12,7 @@ from broker.core.context import HandlerContext
 from broker.core.outcome import UNKNOWN_ADVICE, Outcome
 from broker.core.reply import GateResult, Headers, Reply, header
 from broker.core.states import TRY_AGAIN_STATUSES
+from broker.core.values import value
 from broker.gate.redirects import outcome_of_redirect
 from broker.gate.request import AuthorizedRequest
 from broker.product.background_tasks import leaves_answer_standing
@@ -44,10 +45,11 @@ def running(handle: str | None, *, write: bool) -> Outcome:
     return Outcome("running", "unknown" if write else "none", "in_flight", 504, detail, handle)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@value
 class StillRunning(GateResult):
     """The result at the deadline, for a request that goes on. `ending` gives the last result."""
 
+    _: KW_ONLY
     request: AuthorizedRequest
     ending: asyncio.Future[GateResult]
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from starlette.types import Scope
 
 from broker.core.outcome import Refusal
-from broker.gate.fields import fields_in
+from broker.gate.fields import SentField
 
 _METHOD_HEADERS = (b"x-http-method-override", b"x-http-method", b"x-method-override", b"x-forwarded-method")
 _URL_HEADERS = (b"x-original-url", b"x-original-uri", b"x-rewrite-url", b"x-forwarded-uri")
@@ -20,20 +20,22 @@ _HEADER_SPELLING = bytes.maketrans(b"_", b"-")
 _OVERRIDE_FIELD = re.compile(
     r"([_. $]+(http)?_?method_*|_*(x[-_])?(http[-_]?)?method[-_]?override_*|x[-_]http[-_]method)(\[.*)?", re.IGNORECASE
 )
+OVERRIDE_WORDS = ("method",)
+"""Each name of such a field holds one of these."""
 
 
-def refuse_overrides(scope: Scope, body: bytes) -> None:
+def refuse_override_headers(scope: Scope) -> None:
     """An override that only repeats the request's own method or URL, as some proxies send, changes nothing."""
-    method = scope["method"]
     for name, value in scope["headers"]:
         spelling = name.translate(_HEADER_SPELLING)
-        if spelling in _METHOD_HEADERS and value.decode("latin-1").strip().upper() != method:
+        if spelling in _METHOD_HEADERS and value.decode("latin-1").strip().upper() != scope["method"]:
             raise _refusal(f"The header `{name.decode()}`", "method")
         if spelling in _URL_HEADERS and not _is_own_url(value.decode("latin-1"), scope):
             raise _refusal(f"The header `{name.decode()}`", "URL")
-    if not (body or scope["query_string"]):
-        return
-    for field in fields_in(scope, body, words=("method",)):
+
+
+def refuse_override_fields(fields: list[SentField], method: str) -> None:
+    for field in fields:
         if isinstance(field.value, str) and _OVERRIDE_FIELD.fullmatch(field.name) and field.value.upper() != method:
             raise _refusal(f"`{field.name[:64]}` in the {field.place}", "method")
 

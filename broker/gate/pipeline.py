@@ -50,17 +50,16 @@ from broker.gate.bodies import check_accept, read_request_body
 from broker.gate.builtin_routes import STORE_DOWN, BuiltInRoutes
 from broker.gate.departure import CANCELLED
 from broker.gate.handlers import Handlers, LongRead, WriteAttempt
-from broker.gate.impersonation import refuse_impersonation
 from broker.gate.ledger.headers import BoundHeaders
 from broker.gate.ledger.ledger import Draft, Ledger, LedgerEntry, NoFreeRunLeft
 from broker.gate.ledger.readback import verify
 from broker.gate.ledger.repeats import Repeats
 from broker.gate.ledger.resumption import RESUMPTION, Resumption
-from broker.gate.limits import Limiters, Slots
+from broker.gate.limits import NO_SLOTS, Limiters, Slots
 from broker.gate.outcomes import StillRunning, running
-from broker.gate.overrides import refuse_overrides
 from broker.gate.request import AuthorizedRequest, DeferredError, GateRequest, check_snapshot
 from broker.gate.rulebook import Rulebook
+from broker.gate.screening import Screening
 from broker.gate.secrets.overwrites import refuse_blind_overwrite
 from broker.gate.secrets.redaction import Redactor, Redactors
 from broker.gate.subrequests import Declined, Subrequests, SubrequestsFor
@@ -91,7 +90,7 @@ class Progress:
     params: Mapping[str, str] | None = None
     redactor: Redactor | None = None
     is_write: bool = False
-    slots: Slots = field(default_factory=Slots)
+    slots: Slots = NO_SLOTS
     attempt: WriteAttempt | None = None
 
 
@@ -105,6 +104,7 @@ class Gate:
     authentication: Authentication
     limiters: Limiters
     suspensions: Suspensions
+    screening: Screening
     bound_headers: BoundHeaders
     redactors: Redactors
     subrequests: SubrequestsFor
@@ -147,7 +147,7 @@ class Gate:
         progress.actor = actor
         if isinstance(actor, LinkedActor) and not self.builtin.serves(self.rulebook().path_of(request.scope)):
             # Every later step sees the request as the product will. A built-in route never gets the credential.
-            request = request._replace(scope=actor.swapped(request.scope))
+            request = replace(request, scope=actor.swapped(request.scope))
 
         progress.step = "limit"
         self.limiters.spend(actor.key)
@@ -223,10 +223,7 @@ class Gate:
 
     def _accept(self, authorized: AuthorizedRequest) -> None:
         if not authorized.is_builtin:
-            refuse_overrides(authorized.request.scope, authorized.body)
-            refuse_impersonation(authorized, self.settings)
-            if self.handlers.sidecar_checks:
-                self.handlers.sidecar_checks(authorized)
+            self.screening.check(authorized)
         check_accept(authorized)
 
     async def _bind(self, authorized: AuthorizedRequest) -> AuthorizedRequest:

@@ -10,6 +10,7 @@ from starlette.types import Scope, Send
 from broker.core.actor import Actor
 from broker.core.outcome import Abort, refused
 from broker.core.rules import Rule
+from broker.core.values import value
 from broker.gate.departure import Departure
 from broker.gate.ledger.headers import BoundHeaders
 from broker.gate.ledger.intent import Intent
@@ -30,7 +31,8 @@ class DirectClient(NamedTuple):
     send: Send
 
 
-class GateRequest(NamedTuple):
+@value
+class GateRequest:
     """What a way in asks of the gate. No step changes it."""
 
     forwarded: ForwardedContext
@@ -95,7 +97,7 @@ class DeferredError(NamedTuple):
     error: Abort
 
 
-@dataclass(frozen=True)
+@value
 class AuthorizedRequest:
     """A request that its rule allows, with all that the later steps rely on."""
 
@@ -130,7 +132,7 @@ class AuthorizedRequest:
         params = self.target.params if self.target else self.match.params
         return Intent.of(request.scope, self.match.path, params, headers, has_body=bool(self.body))
 
-    @cached_property
+    @property
     def forwarded(self) -> ForwardedContext:
         """What the requests that are made for this one keep of it."""
         if self.request.client is None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from broker.config.identity import Credentials
 from broker.core.outcome import BadArguments, Refusal
-from broker.gate.fields import SentField, fields_in
+from broker.gate.fields import SentField
 from broker.gate.request import AuthorizedRequest
 from broker.product.product import Product
 from broker.product.sidecar.headers import Crossing, spelling, text_of
@@ -27,17 +27,10 @@ class SidecarChecks:
         self._crossing = crossing
         self._own = own
 
-    def __call__(self, request: AuthorizedRequest) -> None:
+    def check_path_and_headers(self, request: AuthorizedRequest) -> None:
         reason = second_reading(self._product.table, request.match.route, request.match.path)
         if reason:
             raise BadArguments(f"The path {reason}.")
-        self._check_headers(request)
-        if self._field_names:
-            for field in fields_in(request.request.scope, request.body, self._words):
-                if _field_name(field.name) in self._field_names and not self._is_allowed(field, request):
-                    raise _added_credential(f"`{field.name[:64]}` in the {field.place}")
-
-    def _check_headers(self, request: AuthorizedRequest) -> None:
         for name, value in request.request.scope["headers"]:
             if not value.isascii():
                 text_of(name, value)
@@ -47,6 +40,11 @@ class SidecarChecks:
                 continue
             elif spelling(name) in self._header_names or self._crossing.is_trusted(name):
                 raise _added_credential(f"The header `{name.decode('latin-1')[:64]}`")
+
+    def check_fields(self, fields: list[SentField], request: AuthorizedRequest) -> None:
+        for field in fields:
+            if _field_name(field.name) in self._field_names and not self._is_allowed(field, request):
+                raise _added_credential(f"`{field.name[:64]}` in the {field.place}")
 
     def _check_cookies(self, line: bytes) -> None:
         for pair in re.split("[;,]", line.decode()):
@@ -84,8 +82,8 @@ class SidecarChecks:
         return frozenset(map(_field_name, (*self._product.documents.credential_parameters().query, *self._own.query)))
 
     @cached_property
-    def _words(self) -> list[str]:
-        """A part of each name that every spelling of it holds."""
+    def words(self) -> list[str]:
+        """A part of each credential's name that every spelling of it holds."""
         return [max(name.split("_"), key=len) for name in self._field_names]
 
 

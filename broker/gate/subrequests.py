@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 from urllib.parse import urlencode
 
 from broker.core.actor import Actor
@@ -12,6 +11,7 @@ from broker.core.reply import GateResult, Reply
 from broker.core.request import PLACEHOLDER, ApiRequest, fill_pattern
 from broker.core.rules import Rule, decide
 from broker.core.secret import HIDDEN
+from broker.core.values import value
 from broker.gate.authentication import as_delegated
 from broker.gate.ledger.intent import Intent, header_digests
 from broker.gate.picking import aimed_at_the_object
@@ -31,7 +31,8 @@ class Declined(Abort):
         self.result = result
 
 
-class Subrequests(NamedTuple):
+@value
+class Subrequests:
     """Reads for one caller. They go through the gate like any other.
 
     `patience` is how many seconds a read may take if the call can be answered without it. `check_effect` raises

@@ -60,6 +60,8 @@ class Suspensions:
         self._stamp = ""
         self._by_subject: dict[str, list[Suspension]] = {}
         self._is_behind = False
+        # Refreshes are numbered as they start.
+        self._started = self._last_finished = 0
         self._turn = asyncio.Lock()
         self._next_refresh: asyncio.Task[None] | None = None
         # An idle replica follows too, so that its copy is a recent one if the store goes down.
@@ -68,7 +70,11 @@ class Suspensions:
     async def check_read(self, actor: Actor) -> None:
         """Raises Abort if this caller is suspended."""
         if self._database.file:
-            await self._refresh()
+            # The calls that arrive in one turn of the loop share a query, which starts after each of them has arrived.
+            started_before = self._started
+            await asyncio.sleep(0)
+            if self._last_finished <= started_before:
+                await self._refresh()
         else:
             await self._share_a_refresh()
         theirs = self._by_subject.get(actor.subject)
@@ -151,7 +157,7 @@ class Suspensions:
         return event._replace(tenant=suspension.tenant or "")
 
     async def _share_a_refresh(self) -> None:
-        """On PostgreSQL, the calls that arrive together share one query. It starts after each of them has arrived."""
+        """On PostgreSQL, the calls that arrive during one query share the next."""
         if self._next_refresh is None or self._next_refresh.done():
             self._next_refresh = self._background.spawn(self._refresh_in_turn(), fresh=True)
         with suppress(TimeoutError):
@@ -164,6 +170,7 @@ class Suspensions:
             await self._refresh()
 
     async def _refresh(self) -> None:
+        number = self._started = self._started + 1
         try:
             stamp = await self._database.lookup(suspensions.stamp)
             if stamp != self._stamp:
@@ -177,4 +184,4 @@ class Suspensions:
                 log.warning("Until the store is back, reads go by the suspensions that were last seen: %s", error)
             self._is_behind = True
         else:
-            self._is_behind = False
+            self._is_behind, self._last_finished = False, number

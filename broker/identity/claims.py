@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from starlette.types import Scope
@@ -35,9 +36,15 @@ def connection_in(scope: Scope, places: Credentials) -> str | None:
     """The connection that a request's credentials stand for, or None if it has none."""
     token = sole_bearer_token(scope, places)
     if token:
-        return fingerprint([token])
+        return _connection_of_token(token)
     values = list(presented_in(scope, places))
     return connection_of(values) if values else None
+
+
+# A call is authenticated twice in a row.
+@lru_cache(maxsize=8)
+def _connection_of_token(token: str) -> str:
+    return fingerprint([token])
 
 
 def actor_of(claims: Claims, facts: Any, *, connection: str, client: str = "") -> Actor | None:

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -72,7 +73,13 @@ def sole_bearer_token(scope: Scope, places: Credentials) -> str | None:
     lines = credential_lines(scope, places)
     if len(lines) != 1 or lines[0][0] != b"authorization" or (places.query and scope["query_string"]):
         return None
-    bearer = _PLAIN_BEARER.fullmatch(lines[0][1])
+    return _plain_bearer_token(lines[0][1])
+
+
+# A call reads its one token four times, and then that token is soon forgotten.
+@lru_cache(maxsize=8)
+def _plain_bearer_token(line: bytes) -> str | None:
+    bearer = _PLAIN_BEARER.fullmatch(line)
     return bearer[1].decode() if bearer else None
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from broker.core.request import PLACEHOLDER
-from broker.core.rules import Rule, RuleSpec
 from broker.gate.bulk import action_of
 from broker.matrix.route_facts import ROOT_SEGMENT, RouteFacts, words_in
 from broker.matrix.verbs import BULK, CREATING, DELETING, UPDATING, WRITING, unjoined, writes
@@ -40,7 +39,7 @@ def bulk_routes(routes: Sequence[RouteFacts]) -> Iterator[tuple[RouteFacts, list
 
 def _is_bulk_to_the_gate(facts: RouteFacts, reads: set[str]) -> bool:
     """Whatever the gate treats as a bulk action on a collection whose objects can be read is one here too."""
-    action = action_of(Rule(facts.route.name, RuleSpec(), "any"))
+    action = action_of(facts.route.pattern)
     if action is None:
         return False
     collection = facts.pattern.rstrip("/").removesuffix(f"/{action}")

@@ -130,7 +130,7 @@ def reusable_approval(harness: Harness) -> Patch:
         authorized = await authorize(request, progress)
         if request.approval_id in used:
             rule = replace(authorized.rule, spec=authorized.rule.spec.model_copy(update={"approval": None}))
-            anew = request._replace(approval_id=None, idempotency_key=secrets.token_hex())
+            anew = replace(request, approval_id=None, idempotency_key=secrets.token_hex())
             return replace(authorized, request=anew, rule=rule)
         if request.approval_id:
             used.add(request.approval_id)

@@ -44,9 +44,9 @@ class Elicitation:
 
     async def resume(self, envelope: Envelope, actor: Actor) -> Resumed | None:
         """Waits a while for the person if the call continues an earlier round. Returns None for any other call."""
-        if not envelope.modern:
+        if not envelope.modern or not envelope.params.get("requestState"):
             return None
-        state = re.fullmatch(r"(\w+):(\d{1,2})", envelope.params.get("requestState") or "")
+        state = re.fullmatch(r"(\w+):(\d{1,2})", envelope.params["requestState"])
         if not state:
             return None
         approval_id = state[1]

@@ -1,6 +1,7 @@
 """Recognizes a well-formed message by the SDK's rules. The SDK's server answers any other."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import pydantic_core
@@ -31,41 +32,42 @@ class Envelope:
     """The `Mcp-Name` of a request about a task, which the SDK does not check."""
 
 
+@dataclass(frozen=True)
+class _Protocol:
+    """What a request's headers say about the protocol."""
+
+    headers: dict[str, str]
+    version: str
+    is_modern: bool
+    speaks_json: bool
+    repeats_a_header: bool
+    repeats_a_routing_header: bool
+
+
 def recognize(body: bytes, raw_headers: Headers, wanted: tuple[str, ...] = _TOOL_METHODS) -> Envelope | None:
     """Returns the envelope of a well-formed request for one of the `wanted` methods."""
     message = _parse(body)
     if message is None or message.get("method") not in wanted or type(message.get("id")) not in (int, str):
         return None
     method, params = message["method"], message.get("params")
-    pairs = _protocol_headers(raw_headers)
-    # The first of two headers with one name wins, as it does in the SDK.
-    headers = dict(reversed(pairs))
-    if not _speaks_json(headers):
-        return None
-    version = headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
-    modern = version not in HANDSHAKE_PROTOCOL_VERSIONS
+    protocol = _protocol_of(raw_headers)
     is_for_a_task = method in TASK_METHODS
-    if is_for_a_task and not modern:
+    if not protocol.speaks_json or (is_for_a_task and not protocol.is_modern):
         return None
     capabilities = {}
-    if modern:
-        route = inbound.classify_inbound_request(message, headers=headers)
-        if not isinstance(route, inbound.InboundModernRoute):
-            return None
-        has_repeated_header = len(headers) < len(pairs)
-        if has_repeated_header and inbound.find_duplicated_routing_header(pairs):
+    if protocol.is_modern:
+        route = inbound.classify_inbound_request(message, headers=protocol.headers)
+        if not isinstance(route, inbound.InboundModernRoute) or protocol.repeats_a_routing_header:
             return None
         if isinstance(route.client_capabilities, dict):
             capabilities = route.client_capabilities
-    envelope = Envelope(
-        id=message["id"], method=method, params=params or {}, version=version, modern=modern, capabilities=capabilities
-    )
+    envelope = Envelope(message["id"], method, params or {}, protocol.version, protocol.is_modern, capabilities)
     if is_for_a_task:
         # The SDK has no types for an extension's methods, so they are checked where they are served.
-        envelope.name_header = inbound.decode_header_value(headers.get("mcp-name"))
+        envelope.name_header = inbound.decode_header_value(protocol.headers.get("mcp-name"))
         return envelope
     try:
-        methods.validate_client_request(method, version, params)
+        methods.validate_client_request(method, protocol.version, params)
     except (KeyError, ValueError):  # A KeyError means that this version of the protocol has no such method.
         return None
     return envelope
@@ -76,10 +78,8 @@ def is_notification(body: bytes, raw_headers: Headers) -> bool:
     message = _parse(body)
     if message is None or "id" in message or not isinstance(message.get("method"), str):
         return False
-    pairs = _protocol_headers(raw_headers)
-    headers = dict(pairs)
-    version = headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
-    return len(headers) == len(pairs) and _speaks_json(headers) and version in KNOWN_PROTOCOL_VERSIONS
+    protocol = _protocol_of(raw_headers)
+    return protocol.speaks_json and not protocol.repeats_a_header and protocol.version in KNOWN_PROTOCOL_VERSIONS
 
 
 def _parse(body: bytes) -> dict[str, Any] | None:
@@ -92,10 +92,25 @@ def _parse(body: bytes) -> dict[str, Any] | None:
     return None
 
 
-def _protocol_headers(raw_headers: Headers) -> list[tuple[str, str]]:
-    return [
-        (name.decode("latin-1"), value.decode("latin-1")) for name, value in raw_headers if name in _PROTOCOL_HEADERS
-    ]
+def _protocol_of(raw_headers: Headers) -> _Protocol:
+    return _read_protocol(*[(name, text) for name, text in raw_headers if name in _PROTOCOL_HEADERS])
+
+
+# A client sends the same few lines with every call of a tool.
+@lru_cache(maxsize=128)
+def _read_protocol(*lines: tuple[bytes, bytes]) -> _Protocol:
+    pairs = [(name.decode("latin-1"), text.decode("latin-1")) for name, text in lines]
+    # The first of two headers with one name wins, as it does in the SDK.
+    headers = dict(reversed(pairs))
+    version = headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
+    return _Protocol(
+        headers=headers,
+        version=version,
+        is_modern=version not in HANDSHAKE_PROTOCOL_VERSIONS,
+        speaks_json=_speaks_json(headers),
+        repeats_a_header=len(headers) < len(pairs),
+        repeats_a_routing_header=bool(inbound.find_duplicated_routing_header(pairs)),
+    )
 
 
 def _speaks_json(headers: dict[str, str]) -> bool:

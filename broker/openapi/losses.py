@@ -11,12 +11,15 @@ from broker.openapi.shapes import Schema, named_in, others_of
 
 # From here on, one float stands for several whole numbers.
 _INEXACT = 2.0**53
+_EXACT_TYPES = frozenset((str, int, bool, type(None)))
 # These can give an object fields that its `properties` do not name.
 _ADD_FIELDS = frozenset(("then", "else", "dependentSchemas", "unevaluatedProperties"))
 
 
 def has_large_float(value: Any) -> bool:
     """This needs no schema, so it is quick enough for every call."""
+    if isinstance(value, dict) and _EXACT_TYPES.issuperset(map(type, value.values())):
+        return False
     waiting = [value]
     # A caller in Python may give a value that holds itself.
     seen = set()

@@ -99,6 +99,8 @@ class Parameter:
     def _scalar(self, value: Any) -> str:
         if isinstance(value, str):
             return value
+        if type(value) is int and abs(value) < 2**64:
+            return str(value)
         if value is None:
             raise Unwritable(f"`{self.name}` cannot carry null in the {self.location}; give a value or leave it out.")
         if isinstance(value, dict | list):

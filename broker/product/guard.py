@@ -2,7 +2,6 @@
 
 import asyncio
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 from starlette.routing import BaseRoute, Router
@@ -12,6 +11,7 @@ from broker.core.context import HANDLER_CONTEXT, HandlerContext
 from broker.core.outcome import Abort, Refusal
 from broker.core.problem import Problem
 from broker.core.reply import header
+from broker.core.values import value
 from broker.product.router_internals import dispatcher_for, is_stock_dispatcher, wrap_dispatcher
 
 PINNED_ROUTE = "broker.pinned_route"
@@ -22,7 +22,7 @@ Hop = tuple[str, Any]
 """One router on a request's way: the path that it will see, and the route of its own that will take that path."""
 
 
-@dataclass(frozen=True, slots=True)
+@value
 class PinnedRoute:
     """The way that an authorized request must take. `hops` is keyed by each router's `id()`, outermost first."""
 

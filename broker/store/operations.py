@@ -109,6 +109,7 @@ _AFTER = Query(
     .limit(200)
 )
 _SETTLED = ("effects", "code", "http_status", "detail", "ended", "updated_at")
+_NEW_SETTLED = tuple(f"new_{name}" for name in _SETTLED)
 _ANSWER = (*_SETTLED, "awaits", "response_headers", "response_body", "proved_at", "proved_by")
 # A delayed record must not overwrite a later one. Its deadline identifies an attempt, and an attempt ends only once.
 _this_attempt = _this & (_c.deadline_at == bindparam("attempt")) & ~_c.ended
@@ -199,7 +200,7 @@ def resume(tx: Tx, id: str, worker: str, now: float, deadline_at: float) -> bool
 
 def _settled(outcome: Outcome, ended: bool, now: float) -> dict[str, object]:
     values = (outcome.effects, outcome.code, outcome.http_status, outcome.detail, ended, now)
-    return {f"new_{name}": value for name, value in zip(_SETTLED, values, strict=True)}
+    return dict(zip(_NEW_SETTLED, values, strict=True))
 
 
 def record(

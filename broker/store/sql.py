@@ -85,7 +85,7 @@ class Query:
         """Returns the parameters, with any character that the database cannot store replaced in the descriptions."""
         for position in self._descriptions:
             text = parameters[position]
-            if isinstance(text, str) and not text.isprintable():
+            if text and isinstance(text, str) and not text.isprintable():
                 parameters = [*parameters[:position], storable(text), *parameters[position + 1 :]]
         return parameters
 
@@ -171,7 +171,8 @@ class Tx:
         self._send(query, self._cursor.executemany, sql, list(map(query.mend, records)))
 
     def rows(self, query: Query, /, **values: object) -> list[tuple[Any, ...]]:
-        self.run(query, **values)
+        sql, bind = query.compile(self._dialect)
+        self._send(query, self._cursor.execute, sql, query.mend(bind(values)))
         rows: list[tuple[Any, ...]] = self._cursor.fetchall()
         return rows
 

@@ -106,6 +106,8 @@ class SqliteWriter:
 
     async def _begin(self) -> None:
         """Begins a transaction. If another process holds the lock, it tries again for as long as a write is queued."""
+        if self._try_begin():
+            return
         with self._watching():
             while self._queued and not self._try_begin():
                 self._stalled = True

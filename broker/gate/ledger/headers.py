@@ -7,7 +7,7 @@ from starlette.types import Scope
 
 from broker.config.settings import Settings
 from broker.core.reply import header, media_of
-from broker.product.forwarded import COOKIE, split_query
+from broker.product.forwarded import COOKIE, MARKER_HEADER, split_query
 
 # These differ between two sendings of one request, and say nothing of what it does. A star stands for any rest.
 _TRANSPORT = (
@@ -46,12 +46,18 @@ class BoundHeaders:
         unbound = (*_TRANSPORT, *_TRACING, *_USER_AGENT, *_HELD_ELSEWHERE, *map(str.lower, settings.headers.unbound))
         self._unbound = frozenset(unbound)
         self._unbound_prefixes = tuple(name.removesuffix("*") for name in unbound if name.endswith("*"))
+        # Most of a tool's requests have no other headers than these.
+        usual = {"host", "authorization", "content-type", "content-length", "traceparent", MARKER_HEADER.decode()}
+        self._never_bound = frozenset(name.encode() for name in usual - self._in_settings)
 
     def split(self, scope: Scope, supplied: Collection[str], documented: Collection[str]) -> Bound:
         """Sorts the bound headers into those that something declares, and those that nothing does.
 
         `supplied` are the names that a tool wrote, and `documented` those in the route's OpenAPI, in lower case.
         """
+        _, query = split_query(scope["query_string"].decode("latin-1"), self._query_keys)
+        if not supplied and self._never_bound.issuperset(dict(scope["headers"])):
+            return Bound({}, {}, query)
         declared: dict[str, str] = {}
         undeclared: dict[str, str] = {}
         for raw_name, raw_value in scope["headers"]:
@@ -64,7 +70,6 @@ class BoundHeaders:
                 _add(declared, name, value)
             elif not self._is_unbound(name) and not _says_nothing(name, value, scope):
                 _add(declared if name in documented else undeclared, name, value)
-        _, query = split_query(scope["query_string"].decode("latin-1"), self._query_keys)
         return Bound(dict(sorted(declared.items())), dict(sorted(undeclared.items())), query)
 
     def _add_cookies(self, line: str, declared: dict[str, str] | None, undeclared: dict[str, str]) -> None:

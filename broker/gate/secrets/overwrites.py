@@ -7,6 +7,7 @@ carried over to an edited object could be sent to whatever address the edit name
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -32,9 +33,7 @@ async def refuse_blind_overwrite(write: AuthorizedRequest, subrequests: Subreque
     """For an update of one object or of many. It reads each as the caller, and compares that with what they see."""
     await refuse_reading_steps(write, subrequests)
     rule = write.rule
-    updates_many = _UPDATES.search(bulk.action_of(rule) or "")
-    is_update = rule.method in ("PUT", "PATCH") or "{" in rule.pattern.rstrip("/").rpartition("/")[2] or updates_many
-    if not is_update or not write.body or rule.method == "DELETE":
+    if not write.body or not _may_update(rule.method, rule.pattern):
         return
     item_route = bulk.item_read(rule, subrequests)
     if item_route and bulk.lists_objects(write.intent, write.body):
@@ -48,6 +47,15 @@ async def refuse_blind_overwrite(write: AuthorizedRequest, subrequests: Subreque
             "PATCH if there is one, give a new value that the person supplies, or ask them to make the edit."
         )
         raise Refusal("hidden_field_overwritten", detail, 409)
+
+
+@lru_cache(maxsize=4096)
+def _may_update(method: str, pattern: str) -> bool:
+    if method in ("PUT", "PATCH"):
+        return True
+    ends_in_an_id = "{" in pattern.rstrip("/").rpartition("/")[2]
+    updates_many = _UPDATES.search(bulk.action_of(pattern) or "") is not None
+    return method != "DELETE" and (ends_in_an_id or updates_many)
 
 
 async def _lost_of_one(write: AuthorizedRequest, subrequests: Subrequests) -> list[str]:
