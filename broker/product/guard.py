@@ -1,8 +1,10 @@
 """Checks, just inside each router, that a governed request is still the one that the gate authorized."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from starlette.routing import BaseRoute, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,6 +15,8 @@ from broker.core.problem import Problem
 from broker.core.reply import header
 from broker.core.values import value
 from broker.product.router_internals import dispatcher_for, is_stock_dispatcher, wrap_dispatcher
+
+T = TypeVar("T")
 
 PINNED_ROUTE = "broker.pinned_route"
 """The key under which the gate puts a `PinnedRoute` in the ASGI scope."""
@@ -95,9 +99,16 @@ def _ends_in_starlette(pinned: PinnedRoute) -> bool:
 
 
 async def _hand_on(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    # Within `receive` or `send`, a server may copy the context for the connection's next request, which can be
+    # anyone's. So the server is never called while the variable holds this request.
+    receive, send = partial(_with_handed_on, None, receive), partial(_with_handed_on, None, send)
+    await _with_handed_on(scope, app, scope, receive, send)
+
+
+async def _with_handed_on(scope: Scope | None, call: Callable[..., Awaitable[T]], *arguments: Any) -> T:
     token = HANDED_ON.set(scope)
     try:
-        await app(scope, receive, send)
+        return await call(*arguments)
     finally:
         HANDED_ON.reset(token)
 

@@ -1,5 +1,6 @@
 """The broker on Flask."""
 
+import asyncio
 import threading
 
 import pytest
@@ -285,3 +286,28 @@ async def test_a_slow_view_is_a_task(mount, method):
     id = await client.start("call_api", {"method": method, "path": "/slow"})
     go.set()
     assert (await client.ended(id)).json() == {"done": True}
+
+
+@pytest.mark.parametrize("next_path", ["/me", "/other"])
+async def test_the_next_request_on_a_connection_is_not_taken_for_the_last_callers(mount, next_path):
+    app, seen = Flask(__name__), []
+
+    @app.get("/me")
+    @app.get("/other")
+    def me():
+        actor = current_actor(request)
+        seen.append(actor and actor.subject)
+        return {}
+
+    wire = await mount(app, "GET /me: {abilities: [notes]}", settings="governs: mcp-only", tcp=True)
+    await wire.post("tools/list")
+    reader, writer = await asyncio.open_connection("127.0.0.1", wire.http.base_url.port)
+    # The server starts the second request from within the first one's last `send`, and so in a copy of its context.
+    writer.write(
+        b"GET /me HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer alice\r\n\r\n"
+        b"GET %b HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n" % next_path.encode()
+    )
+    replies = await reader.read()
+    writer.close()
+    assert replies.count(b"HTTP/1.1 200") == 2
+    assert seen == ["alice", None]
