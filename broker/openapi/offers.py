@@ -49,7 +49,12 @@ def accept_for(media_types: Collection[str]) -> str:
         if kind_of(media_type) == "json" and "*" not in media_type and MEDIA_RANGE.fullmatch(media_type):
             # Its parameters are kept, because one may name the version of the API.
             return media_type
-    return ", ".join(essences) if essences != ["*/*"] else ""
+    if not essences or essences == ["*/*"]:
+        return ""
+    if "*/*" not in essences:
+        # Django REST framework answers 406 unless one of its renderers is acceptable, even if the view uses none.
+        essences.append("*/*;q=0.1")
+    return ", ".join(essences)
 
 
 def _rank(media_type: str) -> tuple[int, bool, bool, bool]:
