@@ -1,10 +1,7 @@
 """The link to a hub, which lists tools at `GET /tools` and takes a tool's arguments at `POST /tools/{name}`."""
 
 import asyncio
-import sqlite3
 from collections.abc import AsyncGenerator
-from contextlib import closing
-from typing import Any
 from urllib.parse import quote
 
 import httpx2
@@ -14,15 +11,13 @@ from broker.core.reply import UPSTREAM_CONTENT, Reply
 from broker.core.secret import Secret
 from broker.egress import EgressError
 from broker.extensions.upstreams.link import Page, UpstreamCall, UpstreamError, credential
+from broker.extensions.upstreams.long_pages import parse_tool, split_page
 from broker.extensions.upstreams.pool import Pool, upstream_error_of
 from broker.extensions.upstreams.settings import Upstream
 
 # The broker gives these media types a special meaning, so a hub's answer that has one is passed on as plain JSON.
 _RESERVED = (UPSTREAM_CONTENT, "application/problem+json")
 _KEPT_HEADERS = (b"content-type", b"retry-after")
-_OUTLINE = "SELECT json_type(:page, '$.tools'), json_extract(:page, '$.nextCursor')"
-# Minified JSON holds no line break, so the tools can come back as the lines of one value.
-_TOOLS = "SELECT group_concat(iif(type = 'object', value, '{}'), char(10)) FROM json_each(:page, :path)"
 
 
 class Hub:
@@ -42,10 +37,10 @@ class Hub:
             if response.status_code != 200:
                 raise UpstreamError(f"answered {response.status_code} when asked for its tools")
             try:
-                tools, cursor = await asyncio.to_thread(_split_page, response.content)
-            except (ValueError, sqlite3.Error):
+                tools, cursor = await asyncio.to_thread(_tools_and_cursor, response.content)
+            except ValueError:
                 raise UpstreamError("did not answer with a JSON list of tools") from None
-            yield map(_parse_tool, tools), cursor
+            yield map(parse_tool, tools), cursor
             if cursor is None:
                 return
             url = self._url.copy_set_param("cursor", cursor)
@@ -76,27 +71,10 @@ class Hub:
             raise upstream_error_of(error) from None
 
 
-def _split_page(content: bytes) -> tuple[list[str], str | None]:
-    """Returns each tool's JSON, and the next page's cursor. The page is a list, or has one as `tools`.
-
-    SQLite does the splitting, since Python's parsers would hold the event loop for the whole of a large page.
-    """
-    page = content.decode()
-    with closing(sqlite3.connect(":memory:")) as connection:
-        path, cursor = "$", None
-        if not page.lstrip().startswith("["):
-            path = "$.tools"
-            [(tools_type, cursor)] = connection.execute(_OUTLINE, {"page": page})
-            if tools_type != "array":
-                raise ValueError("the page holds no list")
-        [(lines,)] = connection.execute(_TOOLS, {"page": page, "path": path})
-    tools = lines.split("\n") if lines else []
+def _tools_and_cursor(content: bytes) -> tuple[list[str], str | None]:
+    """Returns each tool's JSON, and the next page's cursor. The page is a list, or has one as `tools`."""
+    if content.lstrip().startswith(b"["):
+        return split_page(content, "$")[0], None
+    tools, rest = split_page(content, "$.tools")
+    cursor = pydantic_core.from_json(rest).get("nextCursor")
     return tools, None if cursor is None else str(cursor)
-
-
-def _parse_tool(text: str) -> Any:
-    """A tool that cannot be parsed, such as one that is nested too deeply, costs the hub no other tool."""
-    try:
-        return pydantic_core.from_json(text, allow_inf_nan=False)
-    except ValueError:
-        return None

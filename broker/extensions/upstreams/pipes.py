@@ -13,9 +13,9 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp_types import JSONRPCResponse, jsonrpc_message_adapter
 
-from broker.extensions.upstreams.packing import packed
+from broker.extensions.upstreams.long_pages import TOOLS_TAKEN_OUT, take_tools_out
 
 _Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
 
@@ -56,13 +56,16 @@ async def _read(
     process: Process, inbox: MemoryObjectSendStream[SessionMessage | Exception], on_end: Callable[[], None]
 ) -> None:
     assert process.stdout
-    # A line over the limit raises ValueError. There is no telling which call it answered, so the child is on_end.
+    # A line over the limit raises ValueError. There is no telling which call it answered, so the child is ended.
     with inbox, suppress(ValueError, anyio.BrokenResourceError):
         try:
             while line := await process.stdout.readline():
                 # Many servers print a banner or a log line among their messages.
                 with suppress(ValueError):
-                    message = jsonrpc_message_adapter.validate_json(await packed(line), by_name=False)
+                    tools, rest = await take_tools_out(line)
+                    message = jsonrpc_message_adapter.validate_json(rest, by_name=False)
+                    if tools and isinstance(message, JSONRPCResponse):
+                        message.result[TOOLS_TAKEN_OUT] = tools
                     await inbox.send(SessionMessage(message))
                 await asyncio.sleep(0)
         finally:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import httpx2
@@ -16,7 +17,7 @@ from broker.core.reply import Reply
 from broker.core.secret import Secret
 from broker.egress import EgressError, NotSentError
 from broker.extensions.upstreams.link import NotSent, Page, Rejected, UpstreamCall, UpstreamError, credential
-from broker.extensions.upstreams.packing import with_packed_tools
+from broker.extensions.upstreams.long_pages import parse_tool, without_tools
 from broker.extensions.upstreams.pool import Pool, upstream_error_of
 from broker.extensions.upstreams.session import call_once, client_over, pages_of
 from broker.extensions.upstreams.settings import Upstream
@@ -39,6 +40,8 @@ class _RecordingTransport(httpx2.AsyncBaseTransport):
         self.error: EgressError | None = None
         self.response: httpx2.Response | None = None
         self.rejection: Rejected | None = None
+        self.unparsed_tools: list[str] = []
+        """Those of the last page, if it was so long that the SDK was not given them."""
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method == "GET" and "last-event-id" not in request.headers:
@@ -65,8 +68,9 @@ class _RecordingTransport(httpx2.AsyncBaseTransport):
             self.error = None
             self.response = response
             self.rejection = _rejection(request, response)
+            self.unparsed_tools = []
         if self._lists_tools and response.status_code == 200:
-            return with_packed_tools(response)
+            return without_tools(response, self.unparsed_tools)
         return httpx2.Response(response.status_code, headers=response.headers, stream=response.stream)
 
     def fault(self, otherwise: str) -> UpstreamError:
@@ -92,6 +96,7 @@ class Remote:
             self._mode = version if version in MODERN_PROTOCOL_VERSIONS else "legacy"
             try:
                 async for tools, cursor in pages_of(client):
+                    tools = chain(tools, map(parse_tool, recorder.unparsed_tools))
                     if self._mode != "legacy":
                         tools = filter(_has_valid_headers, tools)
                     yield tools, cursor

@@ -23,7 +23,7 @@ from pydantic import ValidationError
 from broker.core.reply import UPSTREAM_CONTENT, Reply
 from broker.core.secret import Secret
 from broker.extensions.upstreams.link import Page, UpstreamCall, UpstreamError
-from broker.extensions.upstreams.packing import PACKED_TOOLS
+from broker.extensions.upstreams.long_pages import TOOLS_TAKEN_OUT, parse_tool
 
 _CLIENT_INFO = Implementation(name="tool-broker", version=version("tool-broker"))
 _NEEDS_INPUT = "The tool asked for more input, which the broker does not pass on."
@@ -46,7 +46,8 @@ async def _bypass_tool_validation(message: MCPMessage[Any], call_next: SendNext)
     """Moves a page's tools into `_meta`, since the SDK would refuse the whole page for one malformed tool."""
     result = await call_next(message)
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
-        return {**result, "tools": [], "_meta": {"tools": result["tools"], "packed": result.get(PACKED_TOOLS, [])}}
+        meta = {"tools": result["tools"], "unparsed": result.get(TOOLS_TAKEN_OUT, [])}
+        return {**result, "tools": [], "_meta": meta}
     return result
 
 
@@ -62,7 +63,7 @@ async def pages_of(client: Client) -> AsyncGenerator[Page]:
             code = f" (error {error.code})" if isinstance(error, MCPError) else ""
             raise UpstreamError(f"gave no valid list of tools{code}") from None
         meta = page.meta or {}
-        yield chain(meta["tools"], map(pydantic_core.from_json, meta["packed"])), page.next_cursor
+        yield chain(meta["tools"], map(parse_tool, meta["unparsed"])), page.next_cursor
         if page.next_cursor is None:
             return
         params = PaginatedRequestParams(cursor=page.next_cursor)

@@ -65,3 +65,11 @@ async def test_a_long_page_is_read_whole_and_with_every_digit(federate, up, kind
     [found] = (await wire.call("search_api", {"query": "zebras"})).json()["results"]
     assert found["description"].startswith('Groom the "zebras",')
     assert found["inputSchema"]["properties"]["n"]["maximum"] == 2**70 + 1
+
+
+async def test_long_and_short_pages_each_count_once(federate, up, kind):
+    up.tools = [tool(f"t{n}", "Feed the lions. " * 20) for n in range(801)]
+    up.page_size = 400
+    wire = await federate(kind, max_tools=801)
+    for name in ("up__t0", "up__t400", "up__t800"):
+        assert await search(wire, name) == [name]
