@@ -45,17 +45,21 @@ _FIRST_EMPTY_ROW = 2**40
 # An entry keeps its row when the entries before it change, so a second table gives each row's position.
 _CREATE_POSITIONS = "CREATE TABLE positions (row INTEGER PRIMARY KEY, position INTEGER)"
 _SET_POSITIONS = "INSERT INTO positions SELECT value, key FROM json_each(:rows)"
-# The mask has one byte for each position, which is 1 if the entry is eligible.
+# The mask has one byte for each position, which is 1 if the entry is eligible. It is null if all are.
 _SEARCH = """
     SELECT json_group_array(json_array(position, score)) FROM (
-        SELECT position, -sum(rank) AS score
+        SELECT position, -{score} AS score
         FROM json_each(:expressions) AS expression CROSS JOIN entries CROSS JOIN positions
-        WHERE entries MATCH expression.value AND row = entries.rowid AND substr(:mask, position + 1, 1) = x'01'
-        GROUP BY position
+        WHERE entries MATCH expression.value AND row = entries.rowid
+            AND (:mask IS NULL OR substr(:mask, position + 1, 1) = x'01')
+        {grouping}
         ORDER BY score DESC, position
         LIMIT :limit
     )
 """
+_SEARCH_FOR_SEVERAL = _SEARCH.format(score="sum(rank)", grouping="GROUP BY position")
+# Grouping sorts every match, and a query with one expression has nothing to add up.
+_SEARCH_FOR_ONE = _SEARCH.format(score="rank", grouping="")
 
 
 class LexicalIndex(ScoredIndex):
@@ -125,15 +129,21 @@ class LexicalIndex(ScoredIndex):
         phrases = _phrases(query)
         starts = range(0, len(phrases), _PHRASES_PER_EXPRESSION)
         expressions = [" OR ".join(phrases[start : start + _PHRASES_PER_EXPRESSION]) for start in starts]
-        mask = bytearray(self.size)
-        for position in positions:
-            mask[position] = 1
-        parameters = {"expressions": json.dumps(expressions), "mask": mask, "limit": limit}
-        [(found,)] = self._connection.execute(_SEARCH, parameters)
+        parameters = {"expressions": json.dumps(expressions), "mask": self._mask(positions), "limit": limit}
+        search = _SEARCH_FOR_ONE if len(expressions) == 1 else _SEARCH_FOR_SEVERAL
+        [(found,)] = self._connection.execute(search, parameters)
         scores = dict(json.loads(found))
         # Dividing by the best score alone would give a poor best hit full marks, and make a threshold useless.
         scale = max(scores.values(), default=0) + self._rare_word_score
         return {position: score / scale for position, score in scores.items()}
+
+    def _mask(self, positions: Sequence[int]) -> bytearray | None:
+        if len(positions) == self.size:
+            return None
+        mask = bytearray(self.size)
+        for position in positions:
+            mask[position] = 1
+        return mask
 
 
 class _ColumnWriter:
