@@ -6,6 +6,7 @@ KIND is a key of FRAMEWORKS. WAY is `bare`, a key of WAYS, or the address of a p
 import asyncio
 import itertools
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ CALLERS = range(64)
 WAYS: dict[str, dict[str, Any]] = {
     "mounted": {},
     "linked": {"identity": WHOAMI | {"link": {"rate": "1000/m"}}},
+    "federated": {},
     "hurried": {"limits": {"deadline": 0.25}},
 }
 _numbers = itertools.count(2)
@@ -124,8 +126,12 @@ def build(kind: str, routes: int, folder: Path, database: str, way: str) -> Any:
         listed.append("GET /v1/report")
     remote = {"url": way, "openapi": "GET /openapi.json", "proxy": True}
     settings = WAYS.get(way, {"product": remote, "identity": WHOAMI, "governs": "mcp-only"})
+    rules = dict.fromkeys(listed, "{}")
+    if way == "federated":
+        settings = {"upstreams": {"hub": {"url": f"{os.environ['HUB']}/mcp"}}}
+        rules["POST /v1/broker/tools/hub/*"] = "{subjects: all}"
     (folder / "broker.yaml").write_text(json.dumps({"api_root": "/v1"} | settings))
-    (folder / "routes.yaml").write_text("".join(f"{route}: {{}}\n" for route in listed))
+    (folder / "routes.yaml").write_text("".join(f"{route}: {rule}\n" for route, rule in rules.items()))
     if way not in WAYS:
         return Broker(policies=folder, database=database)
     if "identity" in settings:

@@ -56,6 +56,7 @@ async def linked(site: Site, rows: Rows) -> None:
             await rows.time(
                 "console, by a pasted token", server, (visit(each, "connections") for each in cookies), "Bench"
             )
+        await rows.once("pruning, every 600 s", server, http("GET", "/chores/600", {}), b"done")
 
 
 async def long_read(site: Site, rows: Rows) -> None:
@@ -70,6 +71,11 @@ async def long_read(site: Site, rows: Rows) -> None:
             while "working" in (await send(server, polls, '"status":"(working|completed)"'))[1]:  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
             await rows.time("poll for its result", server, polls * _REPEATS, _READ)
+
+
+async def mcp_upstream(site: Site, rows: Rows) -> None:
+    async with _server(site, "FastAPI", "federated") as server:
+        await rows.once("first search", server, tool("token-0", "search_api", query="weather"), b"hub__tool_")
 
 
 @asynccontextmanager
@@ -111,4 +117,4 @@ def _tool_reads(tokens: Sequence[str]) -> list[bytes]:
 
 
 GROUPS = {kind: partial(framework, kind) for kind in apps.FRAMEWORKS}
-GROUPS |= {"sidecar": sidecar, "linked": linked, "long read": long_read}
+GROUPS |= {"sidecar": sidecar, "linked": linked, "long read": long_read, "MCP upstream": mcp_upstream}

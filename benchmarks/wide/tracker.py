@@ -51,6 +51,7 @@ async def install(folder: Path, database: str, hub: str, rows: int, people: int)
         settings.write(f"upstreams: {{hub: {{hub: '{hub}'}}}}\nselection: {{expose: [filter_tools]}}\n")
         routes.write("POST /v1/broker/tools/hub/*: {subjects: all}\n")
     os.environ.update(PRODUCT_DATA=str(folder), PRODUCT_POLICIES=str(policies), PRODUCT_DATABASE=database)
+    os.environ["HUB"] = hub
     os.environ["BROKER_DATABASE"] = database or f"sqlite:///{folder}/broker.db"
     async with aclosing(create_app(folder, policies=policies, database=database or None)) as app:
         await app.database.open()

@@ -1,6 +1,7 @@
 """Lets the benchmark say when a broker does its chores, and watch its event loop."""
 
 import asyncio
+import gc
 import time
 from typing import Any
 
@@ -14,7 +15,7 @@ class Watched:
 
     `/chores/N` runs those that repeat every N seconds, and which then no longer run by themselves. `/chores/put-off`
     runs the frequent ones, which still do. `/watch` starts the watch, and `/held` ends it and gives the most CPU
-    seconds that the loop spent between two of its turns.
+    seconds that the process spent between two turns of the loop.
     """
 
     def __init__(self, app: Any) -> None:
@@ -23,6 +24,8 @@ class Watched:
         jobs = app.services.background._periodic_jobs if hasattr(app, "services") else []
         self._rare = [(seconds, job) for seconds, job in jobs if seconds > _PUT_OFF_SECONDS]
         jobs[:] = self._frequent = [(seconds, job) for seconds, job in jobs if seconds <= _PUT_OFF_SECONDS]
+        # `broker serve` does this too. Without it, a full collection also visits all that was imported.
+        gc.freeze()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         answer: object = "done"
@@ -49,6 +52,7 @@ class Watched:
 
     async def _watching(self) -> None:
         while True:
-            before = time.thread_time()
-            await asyncio.sleep(0.005)
-            self._held = max(self._held, time.thread_time() - before)
+            # Every thread counts, since one that holds Python's global lock holds up the loop too.
+            before, began = time.process_time(), time.perf_counter()
+            await asyncio.sleep(0.001)
+            self._held = max(self._held, min(time.process_time() - before, time.perf_counter() - began))
