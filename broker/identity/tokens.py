@@ -168,22 +168,21 @@ class UserTokens:
                 listed.append(row._replace(used_at=last.used_at, used_from=last.used_from, used_by=last.used_by))
         return listed
 
-    async def live(self, secret: str, connection: HTTPConnection | None = None) -> Token | None:
-        """Returns the token's row, from the database on every call. With `connection`, it also records the use."""
-        token = await self._database.lookup(partial(tokens.by_hash, hash=hash_of(secret)))
+    def accepts(self, token: Token, connection: HTTPConnection | None = None) -> bool:
+        """Whether a token that has just been read from the database is live. With `connection`, it records the use."""
         now = self._clock()
-        if token is None or token.revoked_at is not None or now >= token.expires_at:
-            return None
+        if token.revoked_at is not None or now >= token.expires_at:
+            return False
         if token.audience not in (None, self.audience):
-            return None
+            return False
         if connection is not None and not is_dispatch(connection):
             self._note_use(token, connection, now)
-        return token
+        return True
 
     async def find(self, secret: str, connection: HTTPConnection | None = None) -> Actor | None:
         """Returns the actor of a live token. A linked token has none here, since the product must vouch for it."""
-        token = await self.live(secret, connection)
-        if token is None or token.link:
+        token = await self._database.lookup(partial(tokens.by_hash, hash=hash_of(secret)))
+        if token is None or not self.accepts(token, connection) or token.link:
             return None
         return Actor(
             subject=token.subject,

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from sqlalchemy import BindParameter, Index, PrimaryKeyConstraint, bindparam, select
 
+from broker.store import tokens
 from broker.store.sql import Query, Tx, inserting, table_of
+from broker.store.tokens import Token
 
 
 class Link(NamedTuple):
@@ -34,6 +36,11 @@ _sealed: dict[str, BindParameter[object]] = {"key_id": bindparam("key"), "cipher
 _INSERT = inserting(table, Link._fields)
 _GET = Query(select(table).where(_which))
 _BY_DIGEST = Query(select(table).where(_c.digest == bindparam("which")))
+_BEHIND_TOKEN = Query(
+    select(tokens.table, table)
+    .outerjoin_from(tokens.table, table, _c.id == tokens.table.c.link)
+    .where(tokens.table.c.hash == bindparam("which"))
+)
 _ALL = Query(select(table))
 _LEASE = Query(_unchanged.where(_c.leased_until <= bindparam("now")).values(leased_until=bindparam("until")))
 _POSTPONE = Query(_unchanged.values(refresh_at=bindparam("due"), leased_until=0))
@@ -49,6 +56,19 @@ def add(tx: Tx, link: Link) -> None:
 def get(tx: Tx, id: str) -> Link | None:
     row = tx.row(_GET, which=id)
     return Link._make(row) if row else None
+
+
+def behind_token(tx: Tx, hash: str) -> tuple[Token | None, Link | None]:
+    """Returns the token that has this hash, and its link. Every linked call needs both, so it is one statement."""
+    row = tx.row(_BEHIND_TOKEN, which=hash)
+    if row is None:
+        return None, None
+    width = len(Token._fields)
+    token, link = Token._make(row[:width]), Link._make(row[width:])
+    # The join gives nulls for a link that is not there.
+    if not link.id:
+        return token, None
+    return token, link
 
 
 def by_digest(tx: Tx, digest: str) -> Link | None:

@@ -156,10 +156,9 @@ class Links:
             return _linked_actor(confirmed, None, None) if confirmed else None
 
         secret = scope[SWAP].token if SWAP in scope else Secret(user_token_in(scope) or "")
-        token = await self._services.tokens.live(secret.value, HTTPConnection(scope))
-        if token is None or token.link is None:
+        token, link = await self._database.lookup(partial(links.behind_token, hash=hash_of(secret.value)))
+        if token is None or not self._services.tokens.accepts(token, HTTPConnection(scope)) or token.link is None:
             return None
-        link = await self._get(token.link)
         if link is None:
             # Otherwise the client would go on refreshing its token, and never ask the person to sign in again.
             await self._database.write(partial(oauth.end_link, id=token.link, now=self._clock()))
