@@ -1,7 +1,7 @@
 """Recognizes the document of a Django REST framework product, whose forms cannot carry a nested object."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from broker.openapi.bodies import FORM, MULTIPART, forms_and_item_forms
@@ -22,13 +22,23 @@ def has_drf_parsers(media_types: Collection[str]) -> bool:
     return _DEFAULT_PARSERS.issubset(media_types)
 
 
+def nested_encoding(forms: Iterable[Mapping[str, Any]]) -> dict[str, Any] | None:
+    """Returns the encoding of a nested serializer or a DictField, or None if no form of a field or its items is one.
+
+    DRF ignores a form's field that holds such an object as JSON, and reports success.
+    """
+    if any("properties" in form or "additionalProperties" in form for form in forms):
+        return {"style": "flat", "explode": True}
+    return None
+
+
 def drf_encoding(shapes: Shapes, schema: Schema) -> dict[str, Any]:
-    """DRF ignores a form's field that holds a nested serializer or a DictField as JSON, and reports success."""
     fields = shapes.fields(schema)
     if fields is None:
         return {}
-    return {
-        name: {"style": "flat", "explode": True}
-        for name, field in fields.schemas.items()
-        if any("properties" in form or "additionalProperties" in form for form in forms_and_item_forms(shapes, field))
-    }
+    encoding = {}
+    for name, field in fields.schemas.items():
+        nested = nested_encoding(forms_and_item_forms(shapes, field))
+        if nested:
+            encoding[name] = nested
+    return encoding

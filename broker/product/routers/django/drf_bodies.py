@@ -6,6 +6,7 @@ from typing import Any
 
 from broker.core.request import PLACEHOLDER
 from broker.openapi.bodies import kind_of
+from broker.openapi.drf import nested_encoding
 from broker.openapi.references import follow_or_keep
 from broker.product.routers.django import views
 from broker.product.routers.django.urlconf import DjangoRoute
@@ -82,9 +83,9 @@ def _encodings(document: Mapping[str, Any], schema: Any) -> Iterator[tuple[str, 
         for name, field in part.get("properties", {}).items():
             forms = list(_parts(document, field))
             items = [item for form in forms for item in _parts(document, form.get("items"))]
-            if any("properties" in each or "additionalProperties" in each for each in (*forms, *items)):
-                # DRF ignores a part that holds a nested serializer or a DictField as JSON, and reports success.
-                yield name, {"style": "flat", "explode": True}
+            nested = nested_encoding([*forms, *items])
+            if nested:
+                yield name, nested
             elif not any(keyword in form for form in forms for keyword in _TYPING):
                 # This is a JSONField, which parses its part as JSON even if that holds a string.
                 yield name, {"contentType": "application/json"}
