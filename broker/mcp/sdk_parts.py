@@ -5,6 +5,7 @@ dependencies. That takes about 15 MB, and a well-formed request needs none of it
 differently, each function here falls back to a plain import, which only costs that memory.
 """
 
+import logging
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -53,3 +54,5 @@ else:
     methods = _load_methods()
     inbound = _load_alone("shared", "inbound")
     transport_security = _load_alone("server", "transport_security")
+    # The module names its logger after itself, and operators know that logger by the SDK's name.
+    transport_security.logger = logging.getLogger("mcp.server.transport_security")

@@ -70,6 +70,11 @@ async def test_host_and_origin_are_checked(mount, notes, settings, headers, stat
     assert (response.status_code, len(notes.writes)) == (status, status == 200)
 
 
+async def test_a_refused_host_is_logged_under_the_name_that_the_sdk_gives(wire, caplog):
+    await wire.post("tools/list", headers={"host": "rebound.example"})
+    assert [each.name for each in caplog.records if "Invalid Host" in each.message] == ["mcp.server.transport_security"]
+
+
 async def test_the_list_shows_what_the_abilities_reach_with_true_hints(wire):
     tools = await wire.tools()
     assert list(tools) == sorted(tools) and all(tool["title"] and tool["description"] for tool in tools.values())
