@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jsonschema_rs
 import pytest
+from fastapi import FastAPI
 from ruamel.yaml import YAML
 
 from broker import Broker
@@ -50,6 +51,14 @@ async def test_nothing_is_open_until_a_person_opts_in(folder):
         for method, path in ("PUT", "/settings"), ("POST", "/admin/reset"):
             assert (await wire.api(method, path)).outcome["code"] == "non_delegable"
         assert broker.policy.rules["GET /v1/recipes"].needs == {"read", "recipes"}
+
+
+def test_fastapis_own_documentation_is_left_out_wherever_it_is_served(folder):
+    recipes.app = FastAPI(docs_url="/manual")
+    recipes.app.get("/docs")(list)
+    recipes.app.mount("/v2", FastAPI())
+    init.command(TARGET, policies=Path("other"))
+    assert re.findall(r"GET (/\S*):", Path("other/routes.yaml").read_text()) == ["/docs"]
 
 
 def test_identity_is_proposed_from_the_openapi(folder):

@@ -107,7 +107,7 @@ def _say_what_was_left_out(product: Product) -> None:
             print(f"Left out {name}: two routes have that name, so give their parameters different ones.")
     incidental = sum(route.incidental for route in routes.values())
     if incidental:
-        print(f"Left out {incidental:,} that are no part of the API, such as pages, static files and OPTIONS.")
+        print(f"Left out {incidental:,} that are no part of the API, such as documentation, pages and static files.")
 
 
 def _say_what_is_wrong(product: Product, drafts: list[RouteDraft]) -> None:

@@ -1,5 +1,6 @@
 """Reads a Starlette or FastAPI router, and the apps that are mounted in it."""
 
+import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -56,6 +57,7 @@ class StarletteReader:
                         pattern,
                         entry.slashes,
                         opaque=entry.mount,
+                        incidental=_is_fastapis_documentation(handler),
                         handlers=(handler,),
                         converters=converters,
                         native=entry.matcher,
@@ -106,6 +108,11 @@ class StarletteReader:
             match, child = entry.matcher.matches(scope)
             if match is Match.FULL and (entry.include is None or entry.include.matches(dict(scope))[0] is Match.FULL):
                 yield position, entry, child
+
+
+def _is_fastapis_documentation(handler: Any) -> bool:
+    """FastAPI defines the handlers of /openapi.json, /docs and /redoc itself, wherever the app puts those paths."""
+    return getattr(handler, "__module__", None) == "fastapi.applications" and inspect.isfunction(handler)
 
 
 def _as_texts(params: dict[str, Any]) -> dict[str, str]:
