@@ -1,5 +1,6 @@
 """Says what became of a Python tool that did not finish, given what its steps have done."""
 
+import re
 from dataclasses import replace
 
 from broker.core.outcome import Outcome
@@ -7,6 +8,8 @@ from broker.gate.ledger.resumption import NOT_REACHED, Resumption
 from broker.gate.outcomes import unknown
 
 NOT_UNDONE = "Earlier steps of this tool took effect, and are not undone."
+_GO_ON = "To go on from here, look at how things now stand, and make the calls that remain one by one."
+_CALL_AGAIN = re.compile(r"([Cc]all again) without approval_id")
 
 
 def in_words(outcome: Outcome) -> str:
@@ -31,7 +34,15 @@ def after_failed_step(outcome: Outcome, effects: set[str]) -> Outcome:
             detail = f"An earlier step has no known outcome. Of the step that stopped the tool: {in_words(outcome)}"
             return replace(outcome, effects="unknown", detail=detail)
         return replace(outcome, effects="completed", detail=detail)
-    return replace(outcome, status="failed", effects="completed", detail=detail)
+    return replace(outcome, status="failed", effects="completed", detail=with_advice_to_start_over(detail))
+
+
+def with_advice_to_start_over(detail: str) -> str:
+    """Corrects a step's advice to call again, for a tool that has had effects. That call would be a duplicate."""
+    corrected, count = _CALL_AGAIN.subn(r"\1 with a fresh idempotency_key and without approval_id", detail)
+    if count == 0:
+        return detail
+    return f"{corrected} That starts the tool over, so its earlier steps run again. {_GO_ON}"
 
 
 def not_reached(resumption: Resumption, ending: str, effects: set[str], *, is_withdrawn: bool) -> Outcome:
@@ -46,8 +57,7 @@ def not_reached(resumption: Resumption, ending: str, effects: set[str], *, is_wi
     if "unknown" in effects:
         return unknown(NOT_REACHED, f"{cause} An earlier step has no known outcome.", 502)
     advice = (
-        "To go on, look at how things now stand, and make the calls that remain one by one. "
-        "Or start the tool over, with a fresh idempotency_key and without approval_id. It then chooses anew."
+        f"{_GO_ON} Or start the tool over, with a fresh idempotency_key and without approval_id. It then chooses anew."
     )
     if "completed" in effects:
         return Outcome("failed", "completed", NOT_REACHED, 409, f"{cause} {NOT_UNDONE} {advice}")

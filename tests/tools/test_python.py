@@ -82,6 +82,22 @@ async def test_a_refusal_after_a_finished_step_does_not_say_that_nothing_happene
     assert len(notes.writes) == 1
 
 
+@pytest.mark.parametrize("change", ["expiry", "terms", "withdrawal"])
+async def test_the_advice_after_a_stale_approval_works_although_earlier_steps_wrote(wire, notes, clock, change):
+    id = (await wire.call("settle", {"amounts": [5]})).outcome["approval_id"]
+    decision = "withdraw" if change == "withdrawal" else "approve"
+    (
+        await wire.http.post(f"/v1/broker/approvals/{id}/{decision}", headers=bearer("alice_in_person"))
+    ).raise_for_status()
+    clock.now += 3600 * (change == "expiry")
+    notes.fee += change == "terms"
+    advice = (await wire.call("settle", {"amounts": [5], "approval_id": id})).told["detail"]
+    assert "again with a fresh idempotency_key and without approval_id" in advice and "steps run again" in advice
+    assert "again without" not in advice
+    again = await wire.call("settle", {"amounts": [5], "idempotency_key": "fresh"})
+    assert (again.outcome["status"], len(notes.writes)) == ("approval_required", 2)
+
+
 async def test_a_step_that_is_unknown_is_not_hidden_by_the_tool(wire, notes):
     notes.after = fail()
     result = await wire.call("shrug")
