@@ -1,7 +1,6 @@
 """Says what became of a request, in terms that a model can act on."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 Status = Literal["refused", "approval_required", "unavailable", "running", "accepted", "verified", "unknown", "failed"]
@@ -38,7 +37,7 @@ class Outcome:
     idempotency_key: str | None = None
     """A key with which a possible duplicate can be run."""
 
-    @cached_property
+    @property
     def ok(self) -> bool:
         return self.status in ("accepted", "verified")
 

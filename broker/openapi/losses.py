@@ -7,13 +7,11 @@ from typing import Any
 from broker.openapi.errors import place_name, unknown
 from broker.openapi.leniency import Steps
 from broker.openapi.places import SchemaPlace
-from broker.openapi.shapes import Schema, named_in, others_of
+from broker.openapi.shapes import named_in
 
 # From here on, one float stands for several whole numbers.
 _INEXACT = 2.0**53
 _EXACT_TYPES = frozenset((str, int, bool, type(None)))
-# These can give an object fields that its `properties` do not name.
-_ADD_FIELDS = frozenset(("then", "else", "dependentSchemas", "unevaluatedProperties"))
 
 
 def has_large_float(value: Any) -> bool:
@@ -57,7 +55,7 @@ def unknown_fields(place: SchemaPlace, value: Any, at: Steps) -> Iterator[tuple[
                 yield from unknown_fields(place.item(index), each, [*at, index])
     elif isinstance(value, dict):
         member = place.member(value)
-        known = _only_names(member.objects)
+        known = member.only_names
         for name, each in value.items():
             if known and name not in known:
                 if place.tag and any(name in named_in(form) for form in place.objects):
@@ -69,13 +67,3 @@ def unknown_fields(place: SchemaPlace, value: Any, at: Steps) -> Iterator[tuple[
                     yield [*at, name], unknown(f"{place_name(at)} field" if at else "field", name, known)
             elif isinstance(each, dict | list):
                 yield from unknown_fields(member.field(name), each, [*at, name])
-
-
-def _only_names(forms: list[Schema]) -> dict[str, Schema]:
-    """Returns the fields of an object that takes no others. For any other object it returns none."""
-    names: dict[str, Schema] = {}
-    for form in forms:
-        if not form.get("properties") or others_of(form) is not None or not _ADD_FIELDS.isdisjoint(form):
-            return {}
-        names |= named_in(form)
-    return names

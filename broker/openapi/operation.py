@@ -181,7 +181,7 @@ class ApiOperation:
         value = checker.accepted(value, name, partial(self.excuses_field, chosen), remarks.doubts)
         if self.origin != "declared":
             at = [name] if name else []
-            for steps, fault in unknown_fields(SchemaPlace.of(self.shapes, chosen.schema), value, at):
+            for steps, fault in unknown_fields(self._place_of(chosen.schema), value, at):
                 within = steps[len(at) :]
                 # A field that only the JSON body names may still be given beside a file.
                 is_beside_file = chosen is body.upload and len(within) == 1
@@ -192,8 +192,20 @@ class ApiOperation:
     def check_fields(self, parameter: Parameter, value: Any) -> None:
         """Raises `BadArguments` if an object in a parameter has a field that the product would ignore."""
         if isinstance(value, dict | list) and self.origin != "declared":
-            for _, fault in unknown_fields(SchemaPlace.of(self.shapes, parameter.schema), value, [parameter.name]):
+            for _, fault in unknown_fields(self._place_of(parameter.schema), value, [parameter.name]):
                 raise BadArguments(fault)
+
+    def _place_of(self, schema: Schema) -> SchemaPlace:
+        """Resolving a schema costs more than checking a value, so its places are kept from one call to the next."""
+        _, kept = self._places.get(id(schema), (None, None))
+        place = kept.for_another_value() if kept else SchemaPlace.of(self.shapes, schema)
+        # The schema is held too, so that no other can come to have its id.
+        self._places[id(schema)] = schema, place
+        return place
+
+    @cached_property
+    def _places(self) -> dict[int, tuple[Schema, SchemaPlace]]:
+        return {}
 
     def _is_in_answer(self, steps: Steps) -> bool:
         for position in self.answers:

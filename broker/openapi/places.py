@@ -4,16 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from broker.openapi.shapes import Schema, Shapes, Tag, any_of, others_of, types_of
+from broker.openapi.shapes import Schema, Shapes, Tag, any_of, named_in, others_of, types_of
 
 _DEEPEST = 100
+_PLACES_IN_A_WALK = 2_000
+_PLACES_KEPT = 200
+# These can give an object fields that its `properties` do not name.
+_ADD_FIELDS = frozenset(("then", "else", "dependentSchemas", "unevaluatedProperties"))
 
 
 @dataclass(slots=True)
 class _Room:
-    """The places that one walk may still resolve. Those beyond it have no forms."""
+    """The places that may still be resolved. Those beyond it have no forms."""
 
-    places: int = 2_000
+    places: int = _PLACES_IN_A_WALK + _PLACES_KEPT
 
 
 class SchemaPlace:
@@ -31,6 +35,12 @@ class SchemaPlace:
     def of(cls, shapes: Shapes, schema: Schema) -> "SchemaPlace":
         return cls(shapes, shapes.forms(schema), _Room(), depth=0)
 
+    def for_another_value(self) -> "SchemaPlace":
+        """Keeps the places that earlier values have reached, unless they leave too little room for the next."""
+        if self._room.places >= _PLACES_IN_A_WALK:
+            return self
+        return SchemaPlace(self._shapes, self.forms, _Room(), self._depth)
+
     @cached_property
     def forms_by_type(self) -> dict[str, list[Schema]]:
         forms: dict[str, list[Schema]] = {}
@@ -42,6 +52,16 @@ class SchemaPlace:
     @property
     def objects(self) -> list[Schema]:
         return self.forms_by_type.get("object", [])
+
+    @cached_property
+    def only_names(self) -> dict[str, Schema]:
+        """The fields of an object that takes no others. Any other object has none here."""
+        names: dict[str, Schema] = {}
+        for form in self.objects:
+            if not form.get("properties") or others_of(form) is not None or not _ADD_FIELDS.isdisjoint(form):
+                return {}
+            names |= named_in(form)
+        return names
 
     @cached_property
     def tag(self) -> Tag | None:

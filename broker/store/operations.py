@@ -3,12 +3,12 @@
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Boolean, ColumnElement, Index, PrimaryKeyConstraint, bindparam, select, text
+from sqlalchemy import Boolean, ColumnElement, Index, PrimaryKeyConstraint, bindparam, exists, select, text
 
 from broker.core.ids import id_floor
 from broker.core.outcome import Outcome
 from broker.core.states import OPERATION, sources, state_after
-from broker.store import approvals, free_runs
+from broker.store import approvals, free_runs, suspensions
 from broker.store.sql import Query, Tx, inserting, one_of, pruning, table_of
 
 KIND = "op"
@@ -80,6 +80,9 @@ _OPEN = ("intended", "unknown", "paused")
 _DONE = ("accepted", "verified", "failed", "refused")
 _HAD_EFFECT = {"failed": [_c.effects == "completed"], "refused": [_c.effects == "unknown"]}
 _ANY_DUPLICATE = Query(select(_c.state).where(_c.fingerprint == bindparam("fingerprint")).limit(1))
+_ANY_OBSTACLE = Query(
+    select(exists().where(_c.fingerprint == bindparam("fingerprint")) | exists().where(suspensions.MAY_COVER))
+)
 # The query probes the index once for each state, so its cost does not grow with the number of identical writes.
 _DUPLICATES = Query(
     select(
@@ -166,6 +169,11 @@ def get(tx: Tx, value: str, by: str = "id") -> Operation | None:
 def paused_on(tx: Tx, approval_id: str, fingerprint: str) -> Operation | None:
     row = tx.row(_PAUSED_ON, value=approval_id, fingerprint=fingerprint)
     return Operation._make(row) if row else None
+
+
+def may_be_held_up(tx: Tx, new: Operation) -> bool:
+    """Whether an identical operation or a suspension might stand in the way. Most writes need no other question."""
+    return bool(tx.rows(_ANY_OBSTACLE, fingerprint=new.fingerprint, subject=new.subject)[0][0])
 
 
 def duplicate(tx: Tx, fingerprint: str, *, open_since: float, done_since: float) -> Operation | None:

@@ -85,7 +85,7 @@ class Query:
         """Returns the parameters, with any character that the database cannot store replaced in the descriptions."""
         for position in self._descriptions:
             text = parameters[position]
-            if text and isinstance(text, str) and not text.isprintable():
+            if isinstance(text, str) and not text.isprintable():
                 parameters = [*parameters[:position], storable(text), *parameters[position + 1 :]]
         return parameters
 

@@ -51,7 +51,9 @@ stamps = table_of(SuspensionStamp, "broker_suspension_stamp", PrimaryKeyConstrai
 _c = table.c
 _INSERT = inserting(table, Suspension._fields)
 _EVERY = Query(select(table).order_by(_c.id))
-_OF = Query(select(table).where((_c.subject == bindparam("subject")) | (_c.subject == "")))
+MAY_COVER = (_c.subject == bindparam("subject")) | (_c.subject == "")
+"""Holds for each suspension that could cover the subject."""
+_OF = Query(select(table).where(MAY_COVER))
 _DELETE = Query(table.delete().where(_c.id == bindparam("which")))
 _STAMP = Query(select(stamps.c.stamp))
 _FIRST_STAMP = inserting(stamps, SuspensionStamp._fields, once=True)

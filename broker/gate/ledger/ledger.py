@@ -253,6 +253,8 @@ class Ledger:
 
     def _earlier_or_refusal(self, tx: Tx, draft: Draft) -> Operation | Outcome | None:
         """While only writes are suspended, a repeat is still told what became of the first, as a read would be."""
+        if not draft.has_key and not operations.may_be_held_up(tx, draft.operation):
+            return None
         earlier = self._earlier(tx, draft)
         suspended = suspensions_of(tx, draft.write.actor)
         if not suspended:
