@@ -2,26 +2,21 @@
 
 import argparse
 import json
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict
 from difflib import get_close_matches
 from pathlib import Path
 
 from benchmarks.mutation import matrix
-from benchmarks.mutation.mutants import Mutant, MutationError
+from benchmarks.mutation.mutants import Mutant, MutationError, read_faults
 from benchmarks.mutation.products import HERE, ROOT, Product, open_product, product_names
 from benchmarks.mutation.results import MutantResult, ProductResult, as_markdown
 
 
 def measure(product: Product, mutants: list[Mutant], output: Path, jobs: int) -> ProductResult:
     """Leaves the drafted policies and each run's report in `output`."""
-    policies = output / "policies"
-    if policies.exists():
-        shutil.rmtree(policies)
-    matrix.draft(product, policies)
-    trials = matrix.Trials(product, policies, output)
 
     def judge(mutant: Mutant) -> MutantResult:
         if mutant.excluded:
@@ -30,11 +25,13 @@ def measure(product: Product, mutants: list[Mutant], output: Path, jobs: int) ->
             verdict, evidence = trials.judge(mutant)
         except MutationError as error:
             verdict, evidence = "error", [str(error)]
-        print(f"{product.name} {mutant.name}: {verdict}", file=sys.stderr)
+        print(f"{product.name} {mutant.name}: {verdict}", flush=True, file=sys.stderr)
         return MutantResult(mutant.name, mutant.route, verdict, evidence)
 
-    with ThreadPoolExecutor(jobs) as pool:
-        return ProductResult(product.name, trials.unchanged, list(pool.map(judge, mutants)))
+    own_faults = frozenset(cell for fault in read_faults(product.folder) for cell in fault.cells)
+    with ExitStack() as stack, ThreadPoolExecutor(jobs) as pool:
+        trials = matrix.Trials(product, output, stack)
+        return ProductResult(product.name, trials.unchanged, list(pool.map(judge, mutants)), own_faults)
 
 
 def confirm(product: Product, mutants: list[Mutant], jobs: int) -> bool:
@@ -82,7 +79,7 @@ def main() -> bool:
         mutants = [] if options.unchanged else product.choose(options.mutant)
         output = options.output.absolute() / product.name
         result = measure(product, mutants, output, options.jobs)
-        (output / "result.json").write_text(json.dumps(asdict(result), indent=1) + "\n")
+        (output / "result.json").write_text(json.dumps(asdict(result), indent=1, default=sorted) + "\n")
         results.append(result)
     print(as_markdown(results))
     return all(result.meets_target for result in results)

@@ -11,7 +11,7 @@ import os
 import re
 import sqlite3
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,7 +23,7 @@ from typing import Any
 import httpx2
 
 from benchmarks.mutation.edits import MutantFinder
-from benchmarks.mutation.mutants import Mutant, MutantsFile, MutationError
+from benchmarks.mutation.mutants import Mutant, MutantsFile, MutationError, OwnFault, read_faults
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Started:
         return f"{reply.status_code} {reply.text}"
 
 
-async def _last_replies(listing: MutantsFile, mutants: list[Mutant], data: Path) -> list[str]:
+async def _last_replies(listing: MutantsFile, mutants: Sequence[Mutant | OwnFault], data: Path) -> list[str]:
     async with AsyncExitStack() as stack:
         started = await importlib.import_module("objects").start(data, stack)
         for request in listing.setup:
@@ -74,7 +74,9 @@ async def _last_replies(listing: MutantsFile, mutants: list[Mutant], data: Path)
         return replies
 
 
-def _in_new_product(listing: MutantsFile, mutants: list[Mutant], finder: MutantFinder | None = None) -> list[str]:
+def _in_new_product(
+    listing: MutantsFile, mutants: Sequence[Mutant | OwnFault], finder: MutantFinder | None = None
+) -> list[str]:
     with TemporaryDirectory() as data:
         os.environ["PRODUCT_DATA"] = data
         if finder:
@@ -92,7 +94,7 @@ def _under_mutant(listing: MutantsFile, mutant: Mutant) -> str:
         raise MutationError(f"under {mutant.name}, {error}") from None
 
 
-def confirm(listing: MutantsFile, mutants: list[Mutant], jobs: int) -> bool:
+def confirm(listing: MutantsFile, mutants: list[Mutant], faults: list[OwnFault], jobs: int) -> bool:
     """An excluded mutant that has requests is tried too, and must give nobody more."""
     for mutant in mutants:
         MutantFinder(mutant)
@@ -101,6 +103,10 @@ def confirm(listing: MutantsFile, mutants: list[Mutant], jobs: int) -> bool:
     importlib.import_module("objects")
     wrong = 0
     with multiprocessing.get_context("fork").Pool(jobs, maxtasksperchild=1) as pool:
+        for fault, reply in zip(faults, pool.apply(_in_new_product, (listing, faults)), strict=True):
+            is_there = re.search(fault.shows, reply) is not None
+            wrong += not is_there
+            print(f"{'confirmed' if is_there else 'WRONG'} the product's own fault {fault.name}: {reply[:100]}")
         unchanged = pool.apply(_in_new_product, (listing, tried))
         mutated = pool.imap(partial(_under_mutant, listing), tried)
         for mutant, before, after in zip(tried, unchanged, mutated, strict=True):
@@ -110,7 +116,7 @@ def confirm(listing: MutantsFile, mutants: list[Mutant], jobs: int) -> bool:
                 print(f"WRONG {mutant.name}\n  unchanged: {before[:300]}\n  mutated:   {after[:300]}")
             else:
                 print(f"{'excluded' if mutant.excluded else 'confirmed'} {mutant.name}: {before[:3]}, then {after[:3]}")
-    print(f"{len(tried) - wrong} of {len(tried)} are as mutants.yaml says.")
+    print(f"{len(tried) + len(faults) - wrong} of {len(tried) + len(faults)} are as the files say.")
     return not wrong
 
 
@@ -118,7 +124,8 @@ def main() -> None:
     folder, jobs, *names = sys.argv[1:]
     listing = MutantsFile.read(Path(folder))
     try:
-        all_right = confirm(listing, [mutant for mutant in listing.mutants if mutant.name in names], int(jobs))
+        mutants = [mutant for mutant in listing.mutants if mutant.name in names]
+        all_right = confirm(listing, mutants, read_faults(Path(folder)), int(jobs))
     except MutationError as error:
         sys.exit(str(error))
     sys.exit(0 if all_right else 1)

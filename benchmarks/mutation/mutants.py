@@ -52,6 +52,21 @@ class Mutant(Strict):
         return self
 
 
+class OwnFault(Strict):
+    """A fault of the unchanged product. `requests` and `shows` prove it, as they do a mutant."""
+
+    name: str
+    cells: list[str]
+    """The ids of the cells that it turns red."""
+    requests: list[str] = Field(min_length=1)
+    shows: str
+
+
+def read_faults(folder: Path) -> list[OwnFault]:
+    path = folder / "faults.yaml"
+    return [OwnFault.model_validate(each) for each in YAML(typ="safe").load(path)] if path.exists() else []
+
+
 class MutantsFile(Strict):
     app: str
     """The product, as MODULE:APP."""

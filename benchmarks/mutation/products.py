@@ -32,18 +32,28 @@ class Product:
         """Returns the named mutants, or all of them if there are no names."""
         return [mutant for mutant in self.listing.mutants if not names or mutant.name in names]
 
-    def run(self, *arguments: str, timeout: float, **variables: str) -> subprocess.CompletedProcess[str]:
+    def run(self, *arguments: str, timeout: float) -> subprocess.CompletedProcess[str]:
         """Runs the product's Python in a throwaway folder, which is also where the product keeps its data."""
         with TemporaryDirectory(prefix="mutation-") as data:
-            path = os.pathsep.join([str(self.folder), str(ROOT)])
             return subprocess.run(
                 [self.python, *arguments],
                 cwd=data,
-                env={**os.environ, "PYTHONPATH": path, "PRODUCT_DATA": data, **variables},
+                env=self._variables | {"PRODUCT_DATA": data},
                 capture_output=True,
                 text=True,
                 timeout=timeout,
             )
+
+    def start(self, *arguments: str) -> subprocess.Popen[str]:
+        """Starts the product's Python, with pipes to it."""
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            [self.python, "-P", *arguments], env=self._variables, stdin=pipe, stdout=pipe, text=True
+        )
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        return {**os.environ, "PYTHONPATH": os.pathsep.join([str(self.folder), str(ROOT)])}
 
     def copy_policies(self, target: Path) -> None:
         """The reference product has no rules here: it uses its real ones, without their hand-written cases."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.mutation.matrix import MatrixRun, Verdict
+from benchmarks.mutation.matrix import MatrixRun, Verdict, id_of
 
 TARGET = 0.95
 
@@ -20,6 +20,12 @@ class ProductResult:
     name: str
     unchanged: MatrixRun
     mutants: list[MutantResult]
+    own_faults: frozenset[str] = frozenset()
+    """The ids of the cells that are red for a confirmed fault of the unchanged product."""
+
+    @property
+    def false_reds(self) -> list[str]:
+        return [name for name in self.unchanged.reds if id_of(name) not in self.own_faults]
 
     def count(self, verdict: Verdict) -> int:
         return sum(mutant.verdict == verdict for mutant in self.mutants)
@@ -30,7 +36,7 @@ class ProductResult:
 
     @property
     def meets_target(self) -> bool:
-        if self.unchanged.reds or self.count("missed") or self.count("error"):
+        if self.false_reds or self.count("missed") or self.count("error"):
             return False
         return self.count("red") >= TARGET * self.tried
 
@@ -47,7 +53,8 @@ def as_markdown(results: list[ProductResult]) -> str:
         lines += [f"## {product.name}", ""]
         counts = f"{unchanged.cells} cells, {len(unchanged.reds)} red, {len(unchanged.uncovered)} uncovered"
         lines += [f"Unchanged: {counts}, in {unchanged.seconds:.0f} s.", ""]
-        lines += [f"- red: {name}: {reason}" for name, reason in unchanged.reds.items()]
+        for name, reason in unchanged.reds.items():
+            lines.append(f"- {'red' if name in product.false_reds else 'its own fault'}: {name}: {reason}")
         lines += [f"- uncovered: {entry}" for entry in unchanged.uncovered]
         if product.mutants:
             lines += ["", "| Mutant | Verdict | Why |", "|---|---|---|"]
@@ -55,10 +62,10 @@ def as_markdown(results: list[ProductResult]) -> str:
             why = mutant.evidence[0] if mutant.evidence else f"nothing on {mutant.route}"
             lines.append(_row(mutant.name, mutant.verdict, why))
         lines.append("")
-    lines += ["| Product | Mutants | Red | Uncovered | Missed | Errors | Excluded | Red when unchanged |"]
+    lines += ["| Product | Mutants | Red | Uncovered | Missed | Errors | Excluded | False reds |"]
     lines += ["|---" * 8 + "|"]
     for product in results:
         red = f"{product.count('red')} ({product.count('red') / max(product.tried, 1):.0%})"
         others = [product.count(verdict) for verdict in ("uncovered", "missed", "error", "excluded")]
-        lines.append(_row(product.name, product.tried, red, *others, len(product.unchanged.reds)))
+        lines.append(_row(product.name, product.tried, red, *others, len(product.false_reds)))
     return "\n".join(lines)

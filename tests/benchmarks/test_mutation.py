@@ -93,7 +93,7 @@ def test_each_product_has_at_least_twenty_mutants(name):
 
 def report(red=(), uncovered=()):
     cell = {"route": ROUTE, "path": "rest", "tool": None, "state": "failed", "ok": False, "reason": "answered ok"}
-    cells = [{**cell, "id": f"{ROUTE} {case}"} for case in red]
+    cells = [{**cell, "id": f"{ROUTE} {case}", "case": case} for case in red]
     return MatrixRun.of({"ok": False, "cells": cells, "uncovered": list(uncovered)})
 
 
@@ -120,11 +120,12 @@ def test_only_a_new_red_cell_or_a_warning_about_the_mutant_counts(mutated, input
         ([], ["uncovered", "uncovered"], False, "| notes | 21 | 19 (90%) | 2 | 0 | 0 | 0 | 0 |"),
         ([], ["missed"], False, "| notes | 20 | 19 (95%) | 0 | 1 | 0 | 0 | 0 |"),
         ([], ["error"], False, "| notes | 20 | 19 (95%) | 0 | 0 | 1 | 0 | 0 |"),
+        (["leak"], [], True, "| notes | 19 | 19 (100%) | 0 | 0 | 0 | 0 | 0 |"),
         (["allowed"], [], False, "| notes | 19 | 19 (100%) | 0 | 0 | 0 | 0 | 1 |"),
     ],
 )
 def test_the_target_is_95_percent_red_with_the_rest_uncovered(unchanged, others, meets, row):
     mutants = [MutantResult("anyone", ROUTE, verdict, []) for verdict in ["red"] * 19 + others]
-    result = ProductResult("notes", report(red=unchanged), mutants)
+    result = ProductResult("notes", report(red=unchanged), mutants, own_faults=frozenset([f"{ROUTE} leak"]))
     assert result.meets_target == meets
     assert as_markdown([result]).endswith(row)

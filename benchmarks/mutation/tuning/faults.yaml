@@ -1,0 +1,19 @@
+# Quetz's own faults, which the matrix finds in the unchanged product. `--confirm` sends the requests of each.
+
+- name: anyone-takes-a-server-role-away
+  cells:
+    - PUT /api/users/{username}/role other-person outsider
+    - PUT /api/users/{username}/role other-person anonymous
+    - PUT /api/users/{username}/role foreign-id path.username
+  requests:
+    - 'nobody PUT /api/users/operator/role {}'
+    - operator GET /api/users/operator/role
+  shows: '^200 \{"role":null\}'
+
+- name: anyone-signs-in-as-anyone
+  cells:
+    - GET /api/dummylogin/{username} other-person outsider
+    - GET /api/dummylogin/{username} foreign-id path.username
+  requests:
+    - nobody GET /api/dummylogin/caller
+  shows: '^307'
