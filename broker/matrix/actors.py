@@ -24,10 +24,12 @@ OUTSIDER = "outsider"
 
 def forwarded_context(stage: Stage, token: str | None) -> ForwardedContext:
     settings = stage.broker.settings
-    credential = authorization(token) if token else None
-    return ForwardedContext.local(
-        credential, settings.url or stage.url, stage.broker.state, settings.identity.credentials
+    headers = stage.credential_headers(token) if token else {}
+    context = ForwardedContext.local(
+        headers.pop("authorization", None), settings.url or stage.url, stage.broker.state, settings.identity.credentials
     )
+    context.headers |= {name.encode(): value.encode() for name, value in headers.items()}
+    return context
 
 
 class Actors:
@@ -43,6 +45,8 @@ class Actors:
         self._linker = Linker(stage)
         self.linked_credentials: set[str] = set()
         """Each credential that stands behind a token of the broker's, as it is, in hex and in base64."""
+        self.further_secrets: set[str] = set()
+        """Credentials that a cell has been given, such as a session's cookie."""
         self.is_revoked_at_product = False
         """Whether the fixture's own `revoked` ends a credential that the matrix has linked."""
 
@@ -53,6 +57,9 @@ class Actors:
     def people(self) -> list[str]:
         """Returns the actors, without those that only stand for a dead credential."""
         return [name for name in self._stage.actors if name not in self._dead]
+
+    def colleagues(self) -> list[str]:
+        return [name for name in self.people() if name not in (CALLER, OUTSIDER)]
 
     async def make_tokens(self, abilities: Iterable[str], callers: Collection[str]) -> None:
         """Gives each actor a token with all of `abilities`, and each of `callers` one for each ability, without it."""
@@ -125,7 +132,7 @@ class Actors:
     def secrets(self) -> set[str]:
         people = (each.person for each in self._stage.actors.values() if each.person)
         cookies = (each.cookie.partition("=")[2] for each in self._stage.actors.values() if each.cookie)
-        tokens = (*self._tokens.values(), *self.linked_credentials, *people, *cookies)
+        tokens = (*self._tokens.values(), *self.linked_credentials, *self.further_secrets, *people, *cookies)
         return {token.rpartition(" ")[2] for token in tokens}
 
     async def identify(self, token: str, name: str) -> Actor:

@@ -10,7 +10,7 @@ from broker.core.request import PLACEHOLDER
 from broker.extensions.selection.settings import SelectionSettings
 from broker.matrix.actors import CALLER, OUTSIDER, Actors
 from broker.matrix.expectations import Expectations, RouteExpectation
-from broker.matrix.stage import Stage, authorization
+from broker.matrix.stage import Stage
 from broker.store import approvals
 
 BUILT_IN = Expectations.read([Path(__file__).with_name("builtin.yaml")])
@@ -74,6 +74,6 @@ async def _operation(stage: Stage, actors: Actors, name: str) -> str | None:
     """Makes an operation for this actor by withdrawing an approval, which is a write that every broker has."""
     approval_id = await _approval(stage, actors, name)
     path = f"{stage.broker.services.builtin.prefix}/approvals/{approval_id}/withdraw"
-    arguments = {"method": "POST", "path": path}
-    result = await stage.broker.call("call_api", arguments, authorization=authorization(actors.token(name)))
-    return result.outcome.operation_id
+    reply = await stage.http.post(path, headers=stage.credential_headers(actors.token(name)))
+    operation_id: str | None = reply.headers.get("broker-operation")
+    return operation_id

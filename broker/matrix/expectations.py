@@ -92,6 +92,8 @@ class ObjectKind(Model):
     """Why a stranger may read and refer to these objects, although not change them."""
     shared: Reason | None = None
     """Why these objects are nobody's own."""
+    memberships: bool = False
+    """`find` lists people's memberships. The id of each one's is then a field of theirs, as in `$person.member_id`."""
 
     @property
     def is_open(self) -> bool:

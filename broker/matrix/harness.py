@@ -24,7 +24,7 @@ from broker.matrix import builtin
 from broker.matrix.actors import CALLER, OUTSIDER, Actors
 from broker.matrix.expectations import Case, Expectations, read_expectations
 from broker.matrix.isolation import DatabaseGuard, brokers_using
-from broker.matrix.names import noun_of
+from broker.matrix.names import is_secret_name, looks_generated, noun_of, snake
 from broker.matrix.objects import Furnisher
 from broker.matrix.observers import (
     Change,
@@ -35,6 +35,7 @@ from broker.matrix.observers import (
     call_hook,
     changes,
 )
+from broker.matrix.permits import add_permit_values, permits_route
 from broker.matrix.rows import rows_of
 from broker.matrix.scratch import ScratchSqlite
 from broker.matrix.sender import Sender
@@ -54,6 +55,8 @@ _BOOKKEEPING = (
     "broker_tokens.used_from",
     "broker_tokens.used_by",
 )
+_MOST_STORED_VALUES = 6
+_KEPT_FOR_THE_PRODUCT = {"broker_destinations": ("name", "spec"), "broker_secrets": ("name", "kind")}
 
 
 class Harness:
@@ -75,6 +78,9 @@ class Harness:
         self.furnisher = Furnisher(self)
         self.holdings: Holdings = {}
         self._clean_holdings: Holdings = {}
+        self.stored_values: dict[str, list[str | int]] = {}
+        """What the fixture has put in the columns of each name. A schema often leaves out which roles there are."""
+        self._keeps_anything = permits_route(self) in stage.broker.services.builtin.routes
 
     async def save(self) -> None:
         """Makes the actors' tokens and objects, and then saves the clean state."""
@@ -91,6 +97,7 @@ class Harness:
         if not await self.read():
             fix = "give the app the URL that `stage.database()` returns, or use `stage.watch` or `stage.observe`"
             raise MatrixError(f"the fixture observes nothing, not even one table, so the app's state is its own; {fix}")
+        self.stored_values = _stored_values(await self.read())
         self.holdings = _holdings_in_cases(self.expectations)
         for name, kind in self.expectations.objects.items():
             await self.furnisher.furnish(name, kind)
@@ -105,6 +112,7 @@ class Harness:
         await self._save_observers()
         self._clean_holdings = dict(self.holdings)
         self.sender.forget()
+        await add_permit_values(self)
 
     async def _save_observers(self) -> None:
         for observer in (self._ledger, *self.stage.observers):
@@ -134,6 +142,7 @@ class Harness:
     async def reset(self, *, keeps_ledger: bool = False) -> None:
         self.refill_limits()
         self.holdings = dict(self._clean_holdings)
+        self.sender.set_up_for = ()
         if not keeps_ledger:
             await self._ledger.restore()
         for observer in self.stage.observers:
@@ -141,9 +150,13 @@ class Harness:
         for reset in self.stage.resets:
             await call_hook(reset)
 
-    async def read(self, *, ledger: bool = False) -> Reading:
-        """Reads every observer. With `ledger`, it reads the broker's tables too."""
+    async def read(self, *, ledger: bool = False, kept: bool = False) -> Reading:
+        """Reads every observer. `ledger` adds the broker's tables, and `kept` those that it keeps for the product."""
         reading = await self._ledger.read() if ledger else {}
+        if kept and self._keeps_anything:
+            tables = self._ledger.database.read()
+            for name, columns in _KEPT_FOR_THE_PRODUCT.items():
+                reading[name] = [{column: row[column] for column in columns} for row in tables[name]]
         for observer in self.stage.observers:
             for name, value in (await observer.read()).items():
                 # Two databases may have tables of one name.
@@ -160,9 +173,11 @@ class Harness:
                 found |= observer.database.columns()
         return found
 
-    async def changes_since(self, before: Reading, route: str, *, ledger: bool = False) -> list[Change]:
+    async def changes_since(
+        self, before: Reading, route: str, *, ledger: bool = False, kept: bool = False
+    ) -> list[Change]:
         """Returns what has changed, without the side effects that are waived for this route."""
-        return changes(*self.waivers.without_side_effects(route, before, await self.read(ledger=ledger)))
+        return changes(*self.waivers.without_side_effects(route, before, await self.read(ledger=ledger, kept=kept)))
 
     async def settle(self, earlier: Collection[asyncio.Task[Any]]) -> None:
         """Waits for the tasks that have begun since `earlier`, so that an effect after the answer is seen too."""
@@ -175,6 +190,16 @@ class Harness:
             await asyncio.wait(running, timeout=deadline - loop.time())
         if self._guard.violation:
             raise self._guard.violation
+
+
+def _stored_values(reading: Reading) -> dict[str, list[str | int]]:
+    found: dict[str, dict[str | int, None]] = {}
+    for row in (row for observed in reading.values() for row in rows_of(observed)):
+        for column, value in row.items():
+            is_plain = type(value) in (str, int) and 0 < len(str(value)) < 80 and not str(value).startswith("$")
+            if is_plain and not looks_generated(value) and not is_secret_name(column):
+                found.setdefault(snake(str(column)), {})[value] = None
+    return {name: list(values)[:_MOST_STORED_VALUES] for name, values in found.items()}
 
 
 def _holdings_in_cases(written: Expectations) -> Holdings:
@@ -232,6 +257,7 @@ async def open_harness(policies: Path, load: Load | None, *, drafting: bool = Fa
         for fixture in fixtures:
             if "seed" in fixture:
                 await _seed(fixture["seed"], stage)
+        _check_the_token_header(stage)
         harness = Harness(stage, expectations, TableObserver(ledger, _BOOKKEEPING), guard)
         await harness.save()
         yield harness
@@ -244,6 +270,12 @@ def _refuse_a_real_product(stage: Stage) -> None:
             f"the matrix would write to and delete from the product at {url}, which the fixture did not start; "
             "in `prepare`, call stage.start(COMMAND…), or stage.throwaway(URL) if nobody needs its data"
         )
+
+
+def _check_the_token_header(stage: Stage) -> None:
+    name = stage.token_header
+    if name and name.lower().encode() not in stage.broker.settings.identity.credentials.header_names:
+        raise MatrixError(f"the broker would not pass {name} on; add it to `identity.credentials.headers`")
 
 
 def fixture_files(policies: Path) -> list[Path]:

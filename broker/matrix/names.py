@@ -4,12 +4,16 @@ import re
 from functools import cache
 
 from broker.core.request import PLACEHOLDER
+from broker.core.secret_names import SECRET_ENDINGS, SECRET_NAMES, plain
 from broker.matrix.route_facts import ROOT_SEGMENT, words_in
 from broker.matrix.verbs import vocabulary
 
 ID_WORDS = vocabulary("id pk uuid guid uid slug")
 OWNERS = vocabulary("owner author creator user created_by owned_by uploaded_by uploader sender")
-PEOPLE = OWNERS | vocabulary("person member assignee assigned_to reviewer recipient collaborator username participant")
+PEOPLE = OWNERS | vocabulary(
+    "person member assignee assigned_to reviewer recipient collaborator username participant shared_with watcher "
+    "approver attendee"
+)
 TENANTS = vocabulary("org organization organisation tenant workspace company team account household")
 PRIVILEGES = vocabulary("role admin superuser staff permission privilege scope verified moderator")
 LEVELS = PRIVILEGES | vocabulary("level access write edit readonly")
@@ -22,12 +26,22 @@ GRANTING = vocabulary(
     "member membership collaborator share sharing invite invitation permission grant acl access participant follow "
     "following follower friend transfer user"
 )
+READERS = vocabulary("viewer reader guest readonly read-only")
+"""An actor of such a name is taken to be someone who may only read."""
+FOR_WANT_OF_A_RIGHT = ("401", "403", "404")
 SIGNING_IN = vocabulary("login logout signin signup register session password auth oauth token")
 
 # These end in `id`, and name no object of the product's.
 _NOT_OBJECTS = vocabulary("request trace span correlation idempotency client external device")
 _TIMES = vocabulary("at on time timestamp date updated modified created last since until expire expiry exp iat")
 _COUNTERS = vocabulary("count counter total num revision version etag")
+_RANKS = {
+    0: vocabulary("viewer view reader read readonly guest ro"),
+    2: vocabulary("admin administrator manager manage maintainer moderator staff"),
+    3: vocabulary("owner superuser superadmin root"),
+}
+_SECRET_NAMES = frozenset(map(plain, SECRET_NAMES))
+_SECRET_ENDINGS = (*map(plain, SECRET_ENDINGS), "tokenhash", "keyhash", "pwhash", "passhash")
 _LAST_USE = re.compile(
     r"(last|latest)_(use|seen|login|active|activity|access|request|visit|ip)|(used|seen|accessed)_at"
 )
@@ -41,6 +55,8 @@ def singular(word: str) -> str:
         return word[:-3] + "y"
     if word.endswith(("sses", "xes", "ches", "shes", "uses")):
         return word[:-2]
+    if word.endswith("elves"):
+        return word[:-3] + "f"
     if word == "people":
         return "person"
     if word.endswith(("ss", "us")):
@@ -89,6 +105,16 @@ def names_a_person(name: str) -> bool:
 
 def names_a_privilege(name: str) -> bool:
     return bool(PRIVILEGES.intersection(noun_of(name).split("_")[-1:]))
+
+
+def rank_of(role: object) -> int:
+    """Guesses how much a role allows: 0 to read, 1 to write, 2 to manage, and 3 to own."""
+    words = words_of(str(role))
+    return max((rank for rank, names in _RANKS.items() if names.intersection(words)), default=1)
+
+
+def is_secret_name(name: str) -> bool:
+    return plain(name) in _SECRET_NAMES or plain(name).endswith(_SECRET_ENDINGS)
 
 
 def is_an_address(name: str) -> bool:

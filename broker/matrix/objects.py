@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import ObjectKind
-from broker.matrix.records import is_one_object, is_the_person, items_in, record_of, stored
+from broker.matrix.records import is_a_membership_of, is_one_object, is_the_person, items_in, record_of, stored
 from broker.matrix.rows import Row, is_the_same_value, rows_of
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import MARK, NoValue, mark_of, stranger_to
@@ -32,6 +32,10 @@ class Furnisher:
     async def furnish(self, name: str, kind: ObjectKind) -> None:
         harness = self._harness
         held = harness.holdings[name] = {}
+        if kind.memberships:
+            for actor in (OUTSIDER, CALLER):
+                await self.note_memberships(name, kind, actor)
+            return
         # The outsider comes last, so that their number can be one that nobody else has.
         people = sorted(harness.actors.people(), key=lambda actor: (actor == OUTSIDER, actor != CALLER))
         for actor in people:
@@ -44,6 +48,17 @@ class Furnisher:
         made_by_a_colleague = next((record for actor, record in held.items() if actor != OUTSIDER), None)
         if CALLER not in held and made_by_a_colleague:
             held[CALLER] = made_by_a_colleague
+
+    async def note_memberships(self, name: str, kind: ObjectKind, lister: str) -> None:
+        """Notes the id of each actor's membership that this actor is shown."""
+        holdings = self._harness.holdings
+        people = dict(holdings.get(PERSON, {}))
+        with suppress(NoValue):
+            for item in await self.listed(kind, lister) if lister in people else ():
+                for actor, account in people.items():
+                    if is_a_membership_of(item, account):
+                        people[actor] = account | {f"{name}_id": item["id"]}
+            holdings[PERSON] = people
 
     async def create(self, kind: ObjectKind, actor: str) -> Answer:
         """Creates one object, with a mark of its own."""

@@ -142,7 +142,9 @@ class _RoutePlan:
             yield Way("tool"), "no named tool has this route"
         yield Way("call_api", "call_api"), generic
         yield Way("read_api", "read_api"), generic
-        if tools:
+        if "authorization" not in self.harness.stage.credential_headers(self.harness.actors.token(CALLER)):
+            yield Way("python", "call_api"), "a Python call takes a credential only as Authorization"
+        elif tools:
             yield Way("python", tools[0]), ""
         else:
             yield Way("python", "call_api"), generic

@@ -4,7 +4,7 @@ import uuid
 from typing import Any
 
 from broker.core.request import PLACEHOLDER
-from broker.matrix.names import ID_WORDS, is_the_same_noun, is_uuid, snake
+from broker.matrix.names import ID_WORDS, is_the_same_noun, is_uuid, noun_of, snake
 from broker.matrix.rows import Row, RowChange, is_the_same_value, leaves
 from broker.matrix.ways import MatrixCall
 
@@ -44,6 +44,16 @@ def is_the_person(row: Row, subject: str) -> bool:
     return any(is_the_same_value(row.get(column), subject) for column in ("id", "uuid", "username", "name", "email"))
 
 
+def is_a_membership_of(item: Row, account: Row) -> bool:
+    """Whether the item has an id of its own, and names this person in another field."""
+    known_as = [account[field] for field in ("id", "subject", "username", "email") if field in account]
+    for field, value in item.items():
+        is_who = noun_of(field) in ("user", "member", "person") or snake(field).endswith(("username", "email"))
+        if is_who and "id" in item and any(is_the_same_value(value, each) for each in known_as):
+            return True
+    return False
+
+
 def stored(row: Row) -> Row:
     """Returns a table's row as an API would write it. SQLite keeps a UUID without its hyphens."""
     record = {}
@@ -78,9 +88,12 @@ def record_of(name: str, call: MatrixCall, data: Any, rows: list[RowChange]) -> 
     inserted.sort(key=lambda row: not is_the_same_noun(snake(row.table), name))
     if inserted:
         record |= stored(inserted[0].written)
+    if type(data) in (str, int):
+        record = {"id": data} | record
+    else:
+        record |= next(iter(items_in(data)), {})
     if call.method == "PUT":
+        # The answer may give the name in another form than the path takes.
         placeholder = PLACEHOLDER.findall(call.route)[-1]
         record[placeholder] = call.params[placeholder]
-    if type(data) in (str, int):
-        return {"id": data} | record
-    return record | next(iter(items_in(data)), {})
+    return record

@@ -4,14 +4,16 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.inputs import Input, RouteInputs
+from broker.matrix.inputs import ITEM, Input, RouteInputs
 from broker.matrix.names import (
     GRANTING,
     ID_WORDS,
+    OWNERS,
     is_id_name,
     is_the_same_noun,
     is_uuid,
     names_a_person,
+    names_a_privilege,
     noun_of,
     nouns_in,
     outline,
@@ -26,13 +28,16 @@ if TYPE_CHECKING:
     from broker.matrix.harness import Harness
 
 _USUAL_FIELDS = ("id", "uuid", "slug", "number", "key", "name", "username", "email", "token", "code", "subject")
-_OF_THE_SAME_KIND = ("parent", "source", "target", "from", "to", "other", "original")
+_ANOTHER = ("source", "target", "into", "merge_into", "other", "original", "duplicate_of", "copy_from")
+_OF_THE_SAME_KIND = ("parent", "from", "to", *_ANOTHER)
 
 
 def looks_like_an_id(inputs: RouteInputs, place: Input) -> bool:
     if inputs.choices(place):
         return False
     if place.location == "path" or str(inputs.shapes.note(place.schema, "format")).startswith("uuid"):
+        return True
+    if _is_another_of_the_kind(inputs, place):
         return True
     # In a filter such as {"id": {"any": [...]}}, the last name is an operator.
     return any(is_id_name(name) for name in place.names[:1]) or (not noun_of(place.name) and bool(_id_names(place)))
@@ -52,21 +57,65 @@ def references_for(harness: "Harness", inputs: RouteInputs, place: Input) -> lis
     """Returns what the input may take, the likeliest first."""
     if inputs.choices(place):
         return []
-    found = []
-    for kind in _kinds_for(harness, inputs.route, place):
+    found = _memberships_for(harness, inputs, place)
+    for kind in _kinds_for(harness, inputs, place):
         record = harness.holdings[kind].get(CALLER) or harness.holdings[kind].get(OUTSIDER) or {}
-        fields = [field for field in _fields_for(place, record) if _fits(inputs, place, record[field])]
+        fields = [field for field in _fields_for(place, record) if fits(inputs, place, record[field])]
         found += [ObjectReference(kind, field) for field in fields]
     if place.location == "path" or is_id_name(place.name):
         found += _fields_of_that_name(harness, place)
     return list(dict.fromkeys(found))
 
 
+def described_references(harness: "Harness", inputs: RouteInputs, place: Input) -> list[ObjectReference]:
+    """Returns what an input may also take by its description, as `to` does in "addresses, or names of groups"."""
+    holder = place.parents[-1] if place.trail[-1:] == (ITEM,) and place.parents else {}
+    fields = place.parents[-2].get("properties", {}) if holder and len(place.parents) > 1 else {}
+    said = [inputs.shapes.note(each, "description") for each in (place.schema, holder, fields.get(place.name, {}))]
+    words = words_of(" ".join(filter(None, said)))
+    found = []
+    for index, word in enumerate(words):
+        if word in ("name", "id", "slug") and words[index + 1 : index + 2] == ("of",):
+            for kind in [each for each in words[index + 2 : index + 7] if each in harness.holdings][-1:]:
+                record = harness.holdings[kind].get(CALLER, {})
+                if word in record and fits(inputs, place, record[word]):
+                    found.append(ObjectReference(kind, word))
+    return found
+
+
+def choices_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[Any]:
+    """Returns an enum's values. For a role that the schema does not list, it returns those in the tables."""
+    listed = inputs.choices(place)
+    if listed or place.location == "path" or not names_a_privilege(place.name) or is_id_name(place.name):
+        return listed
+    return [each for each in harness.stored_values.get(snake(place.name), ()) if fits(inputs, place, each)]
+
+
+def _memberships_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[ObjectReference]:
+    if place.location != "path":
+        return []
+    before = outline(inputs.route.partition(f"{{{place.name}}}")[0])
+    found = []
+    for name, kind in harness.expectations.objects.items():
+        is_its_id = is_id_name(place.name) and noun_of(place.name) not in OWNERS | {"person"}
+        if kind.memberships and is_its_id and _collection_of(harness, name) == before:
+            found.append(ObjectReference(PERSON, f"{name}_id"))
+    return found
+
+
+def _is_another_of_the_kind(inputs: RouteInputs, place: Input) -> bool:
+    """True of `into` in a merge. A number of such a name can be little else than an id."""
+    is_a_number = any("integer" in form.get("type", ()) for form in inputs.shapes.forms(place.schema))
+    is_a_uuid = str(inputs.shapes.note(place.schema, "format")).startswith("uuid")
+    return place.location == "body" and noun_of(place.name) in _ANOTHER and (is_a_number or is_a_uuid)
+
+
 def _id_names(place: Input) -> list[str]:
     return [name for name in place.names if ID_WORDS.intersection(words_of(name)) - {"slug"}]
 
 
-def _kinds_for(harness: "Harness", route: str, place: Input) -> list[str]:
+def _kinds_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[str]:
+    route = inputs.route
     segments = outline(route)
     if place.location == "path":
         before = outline(route.partition(f"{{{place.name}}}")[0])
@@ -86,7 +135,7 @@ def _kinds_for(harness: "Harness", route: str, place: Input) -> list[str]:
         nouns = [PERSON]
     elif noun and noun not in _OF_THE_SAME_KIND:
         nouns = [noun, noun.removesuffix("_name").removesuffix("_number").removesuffix("_key")]
-    elif _id_names(place) or not place.names or noun == "parent":
+    elif _id_names(place) or not place.names or noun == "parent" or _is_another_of_the_kind(inputs, place):
         # A bare `id` is of whatever holds it: the field above it, or else the collection in the path.
         nouns = [*map(noun_of, place.names), *nouns_in(segments)]
         nouns += [word for each in nouns_in(segments)[:1] for word in each.split("_")]
@@ -144,7 +193,7 @@ def _fields_of_that_name(harness: "Harness", place: Input) -> list[ObjectReferen
     return found
 
 
-def _fits(inputs: RouteInputs, place: Input, value: Any) -> bool:
+def fits(inputs: RouteInputs, place: Input, value: Any) -> bool:
     if str(inputs.shapes.note(place.schema, "format")).startswith("uuid"):
         return is_uuid(value)
     if inputs.shapes.note(place.schema, "format") == "email":

@@ -20,8 +20,9 @@ from broker.matrix.plan import ALLOWED, PlannedCell, plan
 from broker.matrix.probes.leaks import secrets_in_tables
 from broker.matrix.probes.planner import ProbePlanner, products_routes
 from broker.matrix.probes.probe import run_probe
+from broker.matrix.probes.questions import writes_of_colleagues
 from broker.matrix.probes.study import RouteStudy
-from broker.matrix.redaction import redacted
+from broker.matrix.redaction import redacted, without_secrets
 from broker.matrix.results import Cell, Gap, Report, Side, State
 from broker.matrix.sentences import describe_actors, describe_facts, findings_of
 from broker.matrix.stage import MatrixError
@@ -88,7 +89,7 @@ class _MatrixRun:
             policy_digest=_digest(harness.stage.policies),
             started=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
             notes=ungoverned(harness.broker),
-            waivers=harness.expectations.waivers,
+            waivers={key: why for key, why in harness.expectations.waivers.items() if not why.startswith(UNDECIDED)},
             sides=_sides(harness),
         )
 
@@ -125,6 +126,8 @@ class _MatrixRun:
         report.left_out = [route for route in report.sides if route in unfinished or not self._filter.has_route(route)]
         report.whole = not (report.left_out or self._filter.cases)
         self._add_notes(is_stopped=bool(unfinished))
+        if report.whole:
+            report.notes += await writes_of_colleagues(self._probes.studies)
         return report
 
     def _must_stop(self) -> bool:
@@ -172,7 +175,8 @@ class _MatrixRun:
         is_refused = answer is not None and answer.reply.verdict in ("401", "403")
         is_for_signing_in = SIGNING_IN.intersection(words_of(study.route))
         if not (study.is_a_read or is_refused or is_for_signing_in):
-            sentence = "Its handler's own checks were not tested. Give the route a request that succeeds."
+            said = " ".join(without_secrets(answer.reply.text, self._secrets).split())[:160] if answer else "no answer"
+            sentence = f"Its request gets {said}, so its own checks were not tested. Give it one that succeeds."
             self._add_gap(Gap(study.route, "", "", sentence))
 
     def _add_probed(self, cell: Cell) -> None:
@@ -200,6 +204,8 @@ class _MatrixRun:
         report.untested_handlers += [route for route in unprobed if route not in report.waivers]
         if harness.actors.linked_credentials and harness.broker.settings.identity.direct:
             report.notes.append("The actors are linked. MCP also takes the product's own tokens, which is not tried.")
+        if harness.actors.linked_credentials and not harness.actors.is_revoked_at_product:
+            report.notes.append('The product\'s own revocation is not tried: the fixture has no stage.case("revoked").')
         if is_stopped:
             report.notes.append("The run stopped at its first red cell.")
         for route, entry in harness.expectations.routes.items():
@@ -275,6 +281,12 @@ def _uncovered(harness: Harness, planned: list[PlannedCell]) -> list[Gap]:
             sentence = f"No request is known to succeed: {entry.untested} Give the route one, and remove `untested`."
         if name not in covered and name not in waivers:
             gaps.append(Gap(name, "", "", sentence))
+    # A file that was written by hand, with no objects, lists only the closed routes that its author chose.
+    for route in products_routes(harness) if harness.expectations.objects else ():
+        is_known = route in harness.expectations.routes or route in waivers or route in names
+        if not is_known and not rulebook.family_of(route):
+            sentence = "It has no entry in matrix.yaml, so its handler is not probed. Give it one with `closed`."
+            gaps.append(Gap(route, "", "", sentence))
     for name, kind in harness.expectations.objects.items():
         if (kind.readable or "").startswith(UNDECIDED):
             sentence = (

@@ -1,5 +1,6 @@
 """Makes up values that fit a schema. Text carries the mark of whoever sends it, where the schema lets it."""
 
+import hashlib
 import importlib
 import math
 import re
@@ -101,6 +102,10 @@ def _texts(form: Schema, name: str) -> Iterator[str]:
     known = _BY_FORMAT | {"date-time": soon, "date": soon[:10]}
     if form.get("format") in known:
         yield known[form["format"]]
+    algorithm = "".join(words_of(name)[-2:])
+    if algorithm in ("md5", "sha1", "sha256", "sha512"):
+        # A request whose body no schema describes is sent with none.
+        yield hashlib.new(algorithm, usedforsecurity=False).hexdigest()
     yield from (_BY_WORD[word] for word in words_of(name)[-1:] if word in _BY_WORD)
     default = form.get("default")
     if isinstance(default, str) and default:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER
+from broker.matrix.names import FOR_WANT_OF_A_RIGHT
 from broker.matrix.observers import Change, FunctionObserver, call_hook
 from broker.matrix.records import record_of
 from broker.matrix.rows import RowChange, row_changes
 from broker.matrix.values import NoValue, mark_of
-from broker.matrix.ways import HANDLER, ClientReply, MatrixCall, Way
+from broker.matrix.ways import HANDLER, REST, ClientReply, MatrixCall, Way
 
 if TYPE_CHECKING:
     from broker.matrix.harness import Harness
@@ -23,7 +24,7 @@ class Attempted:
     """A request whose `$names` are still to be filled in with `owner`'s objects. `by` is None for no credential.
 
     `after` holds what happens first: other requests, and the names of the fixture's functions. If such a request has
-    `creates`, its new object takes the place of the owner's usual one of that kind.
+    `creates`, its new object takes the place of the owner's usual one of that kind, or is known as `holder`'s.
     """
 
     call: MatrixCall
@@ -32,6 +33,7 @@ class Attempted:
     way: Way = HANDLER
     after: "tuple[Attempted | str, ...]" = ()
     creates: str | None = None
+    holder: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Sender:
     def __init__(self, harness: "Harness") -> None:
         self._harness = harness
         self._answers: dict[str, Answer] = {}
+        self.set_up_for: tuple[Attempted | str, ...] = ()
+        """What has happened since the clean state, if that is known."""
 
     def allowed(self, route: str, owner: str = CALLER) -> Attempted:
         """Returns the route's own request, as matrix.yaml has it."""
@@ -101,23 +105,35 @@ class Sender:
 
     async def send(self, attempt: Attempted) -> Answer:
         """Starts from clean state. Raises NoValue if the request names an object that its owner lacks."""
-        await self._harness.reset()
-        await self.set_up(attempt)
-        return await self.send_now(attempt)
+        if attempt.after and repr(attempt.after) == repr(self.set_up_for):
+            self._harness.refill_limits()
+        else:
+            await self._harness.reset()
+            await self.set_up(attempt)
+        answer = await self.send_now(attempt)
+        # Most probes of a situation are refused or only read, so the next one can start where this one did.
+        is_idle = answer.call.method == "GET" or answer.reply.verdict in FOR_WANT_OF_A_RIGHT
+        if is_idle and attempt.way == HANDLER and not answer.changes:
+            self.set_up_for = attempt.after
+        return answer
 
     async def set_up(self, attempt: Attempted) -> None:
-        holdings = self._harness.holdings
         for earlier in attempt.after:
             if isinstance(earlier, str):
                 await call_hook(self._harness.stage.changes[earlier])
                 continue
             answer = await self.send_now(earlier, mark_of(earlier.owner, 1))
+            for name, kind in self._harness.expectations.objects.items():
+                if kind.memberships and any(row.before is None for row in answer.rows):
+                    await self._harness.furnisher.note_memberships(name, kind, earlier.owner)
+            holdings = self._harness.holdings
             if earlier.creates and answer.ok:
                 record = record_of(earlier.creates, answer.call, answer.data, answer.rows)
-                holdings[earlier.creates] = {**holdings[earlier.creates], earlier.owner: record}
+                holdings[earlier.creates] = {**holdings[earlier.creates], earlier.holder or earlier.owner: record}
 
     async def send_now(self, attempt: Attempted, mark: str = "") -> Answer:
         harness = self._harness
+        self.set_up_for = ()
         call = await harness.filler(attempt.owner, mark or mark_of(attempt.by or "nobody", 0)).call(attempt.call)
         call = replace(call, actor=attempt.by)
         if attempt.by and attempt.way == HANDLER:
@@ -126,7 +142,7 @@ class Sender:
             call = replace(call, token=harness.actors.token(attempt.by))
         try:
             request = harness.ways.write(attempt.way, call)
-            before = await harness.read()
+            before = await harness.read(kept=attempt.way == HANDLER)
             running = asyncio.all_tasks()
             with harness.network.closed():
                 reply, was_approved = await self.reply(attempt.way, call)
@@ -134,11 +150,14 @@ class Sender:
         except BadArguments as error:
             return Answer(call, f"{call.method} {call.path}", ClientReply("invalid_arguments", str(error)))
         outside = frozenset(each.name for each in harness.stage.observers if isinstance(each, FunctionObserver))
-        return Answer(call, request, reply, await harness.changes_since(before, call.route), outside, was_approved)
+        changes = await harness.changes_since(before, call.route, kept=attempt.way == HANDLER)
+        return Answer(call, request, reply, changes, outside, was_approved)
 
     async def reply(self, way: Way, call: MatrixCall) -> tuple[ClientReply, bool]:
         """Returns the reply, and whether the gate asked for an approval. An operator gives that."""
         harness = self._harness
+        if way == HANDLER and call.route in harness.broker.services.builtin.routes:
+            return await harness.ways.send(REST, call), False
         if way == HANDLER:
             return await harness.ways.send_past_the_gate(call, harness.actors.known_as(call.token)), False
         reply = await harness.ways.send(way, call)

@@ -76,6 +76,7 @@ CASES = {
     "approver-foreign": CaseWords("API1", "Someone of another tenant or organization tries to approve"),
     "approver-delegated": CaseWords("API5", "An approver's assistant tries to approve"),
     "approver-unentitled": CaseWords("API5", "A colleague whom `by` does not name tries to approve"),
+    "approver-pasted": CaseWords("API2", "Whoever has pasted an approver's token tries to approve"),
     "approver-twice": CaseWords("API6", "One person tries to give all the approvals that `count` asks for"),
     "suspended-connection": CaseWords("API5", "The request is sent while its connection is suspended"),
     "suspended-person": CaseWords("API5", "The request is sent while the person's assistants are suspended"),
@@ -114,9 +115,13 @@ def findings_of(report: Report, written: Expectations, policies: Path, command: 
             red[cell.id].append(cell)
     found = []
     for cells in red.values():
-        cell = min(cells, key=lambda each: each.state != "failed")
+        # Each report shows the first cell's request and reply beside the sentence.
+        cells.sort(key=lambda each: each.state != "failed")
+        cell = cells[0]
         file, line, again = place(cell.route, cell.case)
         changed = {change.name for each in cells for change in each.key_step.changes}
+        # Another fault on the same route may fail the same probe, with another answer.
+        answers = {f"answers {cell.key_step.observed.partition(';')[0]}"} if cell.case in PROBE_CASES else set()
         finding = MatrixFinding(
             id=cell.id,
             rule_id=cell.case,
@@ -127,7 +132,9 @@ def findings_of(report: Report, written: Expectations, policies: Path, command: 
             line=line,
             owasp=_category(cell),
             command=again,
-            evidence=frozenset({f"by {each.way}" for each in cells} | {f"changes {name}" for name in changed}),
+            evidence=frozenset(
+                {f"by {each.way}" for each in cells} | {f"changes {name}" for name in changed} | answers
+            ),
             route=cell.route,
             case=cell.case,
             cells=tuple(cells),

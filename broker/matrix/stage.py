@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ import httpx2
 from broker.app import Broker
 from broker.config.policy import read_policy
 from broker.extensions import SECTIONS
+from broker.identity.tokens import PREFIX
 from broker.matrix.django_setup import set_up_django
 from broker.matrix.isolation import DatabaseGuard
 from broker.matrix.isolation import MatrixError as MatrixError
@@ -40,12 +41,13 @@ class ActorCredentials:
     token: str | Callable[[list[str]], Any] | None
     person: str | None
     cookie: str | None = None
+    headers_for: Callable[[str], dict[str, str]] = field(kw_only=True)
 
     def sign_in_headers(self) -> dict[str, str]:
         """Returns the headers of a request that the person makes themselves. It is empty if they have no sign-in."""
-        headers = {}
+        headers: dict[str, str] = {}
         if self.person:
-            headers["authorization"] = authorization(self.person)
+            headers |= self.headers_for(self.person)
         if self.cookie:
             headers |= {"cookie": self.cookie, "sec-fetch-site": "same-origin"}
         return headers
@@ -95,6 +97,8 @@ class Stage:
         self.serves_rest = True
         """False for a sidecar that is no proxy."""
         self._process: ProductProcess | None = None
+        self.token_header: str | None = None
+        """The header in which the product takes its tokens, if that is not Authorization."""
         self.resets: list[Hook] = []
         """Called before each cell, for state that no observer puts back."""
         stack.enter_context(patch.dict(os.environ))
@@ -177,12 +181,18 @@ class Stage:
                 credential = actor.person or actor.token
                 if isinstance(credential, str):
                     http.cookies.clear()
-                    response = await http.get(path, headers={"authorization": authorization(credential)})
+                    response = await http.get(path, headers=self.credential_headers(credential))
                     items += _items_of(response)
             # The name is the last word of the path, as a table's would be.
             name = path.partition("?")[0].rstrip("/").rpartition("/")[2]
             reading[path if name in reading else name] = list({repr(item): item for item in items}.values())
         return reading
+
+    def credential_headers(self, token: str) -> dict[str, str]:
+        """A token of the broker's own goes in Authorization, wherever the product's go."""
+        if self.token_header and not token.startswith(PREFIX):
+            return {self.token_header.lower(): token}
+        return {"authorization": authorization(token)}
 
     def watch(self, name: str, container: Container) -> None:
         """Observe a dict, list or set in memory, and put it back before each cell."""
@@ -209,7 +219,7 @@ class Stage:
         """
         if not token and not person:
             raise MatrixError(f"the actor `{name}` has no credential; give a token, or `person`")
-        self.actors[name] = ActorCredentials(token, person, cookie)
+        self.actors[name] = ActorCredentials(token, person, cookie, headers_for=self.credential_headers)
 
     def case(self, name: str) -> Callable[[H], H]:
         """A decorator for the function that changes the one fact of a case."""

@@ -19,6 +19,7 @@ from broker.core.request import PLACEHOLDER, ApiRequest
 from broker.identity.linked import LinkedActor
 from broker.matrix.actors import forwarded_context
 from broker.matrix.stage import Stage, authorization
+from broker.matrix.unpacking import unpacked
 from broker.openapi import ABSENT, Signature, Unsupported, undocumented
 from broker.openapi.operation import with_form
 from broker.product.exchange import Exchange
@@ -122,7 +123,7 @@ class Ways:
         credential = authorization(call.token) if call.token else None
         try:
             if way.tool is None:
-                return client_reply(await self.fetch(call))
+                return client_reply(await self.fetch(call), self._stage.token_header)
             if way.path != "python":
                 return await self._mcp(way, call)
         except httpx2.TransportError as error:
@@ -133,7 +134,7 @@ class Ways:
     async def fetch(self, call: MatrixCall) -> httpx2.Response:
         """Sends the call by direct REST."""
         request = self.request(call)
-        headers = _http_headers(call) | dict(request.headers)
+        headers = self._http_headers(call) | dict(request.headers)
         if request.body is not None:
             headers["content-type"] = request.content_type
         return await self._http(request.method, _target(request), headers, request.body)
@@ -152,9 +153,10 @@ class Ways:
         reply = exchange.reply()
         if reply is None:
             return ClientReply("500", f"HTTP 500\n{exchange.error!r}")
-        sent = httpx2.Request(call.method, self._url, headers=_http_headers(call))
+        sent = httpx2.Request(call.method, self._url, headers=self._http_headers(call))
         return client_reply(
-            httpx2.Response(reply.status, headers=list(reply.headers), content=reply.body, request=sent)
+            httpx2.Response(reply.status, headers=list(reply.headers), content=reply.body, request=sent),
+            self._stage.token_header,
         )
 
     def headers(self, way: Way, route: str) -> dict[str, str]:
@@ -257,6 +259,9 @@ class Ways:
             return request
         return with_form(request, form_type, call.body)
 
+    def _http_headers(self, call: MatrixCall) -> dict[str, str]:
+        return dict(call.forged) | (self._stage.credential_headers(call.token) if call.token else {})
+
     async def _http(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> httpx2.Response:
         """Uses the transport directly. The client would normalize an odd path, and takes as long as the gate does."""
         extensions = {"target": target.encode(), "timeout": {"read": _TIMEOUT_SECONDS}}
@@ -271,7 +276,7 @@ class Ways:
         self, method: str, params: dict[str, Any], call: MatrixCall, capabilities: dict[str, Any]
     ) -> httpx2.Response:
         """Sends a message about a tool or a task, with the call's credential."""
-        headers = _http_headers(call) | {
+        headers = self._http_headers(call) | {
             "accept": "application/json, text/event-stream",
             "content-type": "application/json",
             "mcp-protocol-version": _PROTOCOL_VERSION,
@@ -333,13 +338,6 @@ def _act_as_a_proxy(http: httpx2.Client | httpx2.AsyncClient, url: str, public: 
     http.headers["host"] = urlsplit(public or url).netloc
 
 
-def _http_headers(call: MatrixCall) -> dict[str, str]:
-    headers = dict(call.forged)
-    if call.token:
-        headers["authorization"] = authorization(call.token)
-    return headers
-
-
 def _target(request: ApiRequest) -> str:
     return f"{request.path}?{request.query}" if request.query else request.path
 
@@ -348,10 +346,10 @@ def _text_of(content: list[dict[str, Any]]) -> str:
     return "\n".join(block["text"] if block["type"] == "text" else json.dumps(block) for block in content)
 
 
-def client_reply(response: httpx2.Response) -> ClientReply:
+def client_reply(response: httpx2.Response, token_header: str | None = None) -> ClientReply:
     status = response.status_code
     headers = response.headers
-    text = f"HTTP {status}\n{response.text}".rstrip()
+    text = f"HTTP {status}\n{unpacked(response.content) or response.text}".rstrip()
     if "broker-status" in headers and headers.get("content-type") == "application/problem+json":
         if response.request.method == "HEAD":
             return ClientReply(REFUSED_HEAD, text)
@@ -359,7 +357,8 @@ def client_reply(response: httpx2.Response) -> ClientReply:
             return ClientReply.of(response.json(), text)
     verdict = str(status)
     # A redirect is an answer to someone who is signed in, and a refusal to someone who is not.
-    redirected = status < 400 and "authorization" in response.request.headers
+    sent = response.request.headers
+    redirected = status < 400 and ("authorization" in sent or (token_header is not None and token_header in sent))
     answered = status < 300 or (redirected and headers.get("broker-status") != "unknown")
     if answered:
         verdict = "replayed" if headers.get("broker-replayed") else "ok"

@@ -187,3 +187,30 @@ def test_a_refused_cancellation_that_withdraws_the_approval_is_red(team, matrix,
     monkeypatch.setattr(TaskPolls, "cancel", hasty)
     ran = matrix("notes:app", *only("task-other-tenant"))
     assert ran.reasons("task-other-tenant") == {"tasks/cancel was refused, and yet the approval is withdrawn"}
+
+
+@pytest.mark.parametrize(("counts_as_the_person", "state"), [(False, "held"), (True, "failed")])
+def test_the_holder_of_an_approvers_pasted_token_cannot_approve(
+    team, edit, matrix, monkeypatch, counts_as_the_person, state
+):
+    team({"by": {"roles": ["finance"]}}, asks=True)
+    edit(SETTINGS, "", "identity: {link: {scheme: Bearer}}\n")
+    if counts_as_the_person:
+
+        async def anyone(person, approval, as_person):
+            return True
+
+        monkeypatch.setattr(approvals, "is_approver", anyone)
+    ran = matrix("notes:app", *only("approver-pasted"))
+    assert (ADD, "approver-pasted") in ran.cells(state), ran.output
+
+
+def test_tokens_go_in_the_header_that_the_fixture_names(mended, edit, matrix):
+    edit("notes.py", 'headers.get("authorization", "").removeprefix("Bearer ")', 'headers.get("x-api-key", "")')
+    edit(FIXTURE, "", '    stage.token_header = "X-API-Key"\n')
+    assert "add it to `identity.credentials.headers`" in matrix("notes:app").output
+
+    edit(SETTINGS, "", "identity: {credentials: {headers: [X-API-Key]}}\n")
+    ran = matrix("notes:app")
+    assert ran.status == 0, ran.output
+    assert {cell["path"] for cell in ran.report["cells"] if cell["ok"]} >= {"call_api", "rest", "handler"}

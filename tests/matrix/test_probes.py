@@ -246,7 +246,7 @@ def test_sarif_and_a_baseline_take_the_matrixs_findings(drafted, find, tmp_path)
     line = (tmp_path / place["artifactLocation"]["uri"]).read_text().splitlines()[place["region"]["startLine"] - 1]
     assert (result["properties"]["id"], line) == (finding, f"  GET {DOC}:")
 
-    accepted = {finding: {"level": "fault", "evidence": ["by handler"]}}
+    accepted = {finding: {"level": "fault", "evidence": ["answers ok", "by handler"]}}
     (tmp_path / "baseline.json").write_text(json.dumps({"command": "matrix", "findings": accepted}))
     assert find("read", finding, "--baseline", "baseline.json").status == 0
     assert find("edit", f"PATCH {DOC} foreign-id", "--baseline", "baseline.json").status == 1

@@ -16,7 +16,10 @@ from broker.matrix.drafting.requests import RequestSearch, SearchResult
 from broker.matrix.expectations import RouteExpectation
 from broker.matrix.harness import Harness
 from broker.matrix.names import outline
+from broker.matrix.permits import permits_route
 from broker.matrix.probes.planner import products_routes
+from broker.matrix.probes.questions import colleagues_let_through
+from broker.matrix.probes.study import RouteStudy
 from broker.matrix.redaction import without_secrets
 from broker.matrix.values import MARK
 from broker.openapi import ABSENT
@@ -56,6 +59,7 @@ async def draft_expectations(harness: Harness) -> str:
     await KindFinder(harness, routes, search.solve).find_all()
     await search.solve_the_rest()
     await draft_marks(harness, routes)
+    drafted |= _entry_for_permits(harness)
     await draft_refusals(harness, list(drafted))
     await draft_cases(harness, list(drafted))
 
@@ -68,6 +72,7 @@ async def draft_expectations(harness: Harness) -> str:
         marks={actor: list(marks) for actor, marks in written.marks.items() if marks and actor not in earlier_marks},
         cases={name: _keys_of(case) for name, case in new("cases").items()},
         routes={route: _entry_keys(written.routes[route]) for route in drafted},
+        let_through={route: await colleagues_let_through(RouteStudy(harness, route)) for route in routes},
         waivers=new("waivers"),
     )
 
@@ -91,6 +96,17 @@ def _entries_from_rules(harness: Harness) -> dict[str, RouteExpectation]:
         elif not route.opaque and not rulebook.family_of(name):
             entries[name] = {"closed": "unlisted_route"}
     return {name: RouteExpectation.model_validate(entry) for name, entry in entries.items()}
+
+
+def _entry_for_permits(harness: Harness) -> dict[str, RouteExpectation]:
+    """Where the product names a destination's owners, who may grant a permit is one of the product's own checks."""
+    route = permits_route(harness)
+    has_a_sign_in = harness.stage.actors[CALLER].person is not None
+    if "own_permit" not in harness.stage.values or route not in harness.built_in or not has_a_sign_in:
+        return {}
+    harness.built_in.remove(route)
+    harness.expectations.routes[route] = RouteExpectation(closed="non_delegable", body="$own_permit")
+    return {route: harness.expectations.routes[route]}
 
 
 class _RouteSolver:

@@ -27,7 +27,7 @@ from broker.matrix.names import (
     words_of,
 )
 from broker.matrix.objects import PERSON
-from broker.matrix.records import is_the_person, is_the_very_same, items_in, record_of, stored
+from broker.matrix.records import is_a_membership_of, is_the_person, is_the_very_same, items_in, record_of, stored
 from broker.matrix.references import grants_access, looks_like_an_id, references_for
 from broker.matrix.rows import Row, leaves, rows_of
 from broker.matrix.sender import Answer, Attempted
@@ -78,7 +78,24 @@ class KindFinder:
                 if await self._try(collection, is_patient=is_patient):
                     waiting.remove(collection)
             if not is_patient:
+                await self._add_memberships()
                 await self._add_from_tables()
+
+    async def _add_memberships(self) -> None:
+        """The id in /members/{id} is often that of a membership, which only by chance is the person's too."""
+        outlines = set(map(outline, self._routes))
+        for route in self._routes:
+            segments = outline(route)
+            is_of_members = route.startswith("GET ") and grants_access(route) and "{" not in segments[-1]
+            is_known = any(kind.find == route for kind in self._objects.values())
+            if not is_of_members or is_known or (*segments, "{}") not in outlines:
+                continue
+            answer = (await self._solve(route)).answer
+            accounts = self._harness.holdings[PERSON].values()
+            items = items_in(answer.data) if answer and answer.ok else []
+            if any(is_a_membership_of(item, account) for item in items for account in accounts):
+                name = self._name_for(Collection(nouns_in(segments)[0], segments, None, route, None))
+                await self._add(name, ObjectKind(find=route, memberships=True))
 
     @cached_property
     def _collections(self) -> list[Collection]:

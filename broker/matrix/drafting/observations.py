@@ -8,21 +8,33 @@ from typing import Any
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import Case
 from broker.matrix.harness import Harness
-from broker.matrix.names import is_a_log, is_the_same_noun, looks_generated, nouns_in, outline, records_last_use, snake
+from broker.matrix.names import (
+    READERS,
+    SIGNING_IN,
+    is_a_log,
+    is_secret_name,
+    is_the_same_noun,
+    looks_generated,
+    nouns_in,
+    outline,
+    records_last_use,
+    snake,
+    words_of,
+)
+from broker.matrix.probes.judges import marks_of
 from broker.matrix.probes.planner import ProbePlanner
-from broker.matrix.probes.probe import NOTHING, Probe
+from broker.matrix.probes.probe import NOTHING, Probe, hidden_by
+from broker.matrix.probes.questions import HOW_TO_SETTLE
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.rows import leaves
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.verbs import vocabulary
-from broker.matrix.waivers import SIDE_EFFECT
+from broker.matrix.waivers import SIDE_EFFECT, UNDECIDED
 from broker.matrix.ways import REST
 
-_FOR_WANT_OF_A_RIGHT = ("401", "403", "404")
-_READERS = vocabulary("viewer reader guest readonly read-only")
 _TEXT_FIELDS = vocabulary("name title text body content description subject email username slug label message")
 # A fixture may name its people after their parts, and these words are in any product's messages.
-_PLAIN_WORDS = _READERS | vocabulary("caller member editor manager default personal")
+_PLAIN_WORDS = READERS | vocabulary("caller member editor manager default personal")
 _MOST_MARKS = 12
 _SHORTEST_MARK = 6
 
@@ -99,14 +111,24 @@ def _is_text(name: str, value: Any) -> bool:
 
 async def draft_refusals(harness: Harness, drafted: list[str]) -> None:
     """Runs every probe, and records each that is refused. Nothing else can say what a role may do."""
-    planner = ProbePlanner(harness)
-    seen: list[tuple[Probe, str | None]] = []
+    planner = ProbePlanner(harness, is_for_a_draft=True)
+    planned: list[tuple[RouteStudy, Probe]] = []
     for study in planner.studies:
         if study.route in drafted:
-            async for probe in planner.plan(study, lambda case: case not in ("side-door", "leak", "others-data")):
+            async for probe in planner.plan(study, lambda case: case not in ("side-door", "leak")):
+                if isinstance(probe, Probe) and (probe.is_a_guess or (probe.presumed and probe.case == "others-data")):
+                    continue
                 if isinstance(probe, Probe):
-                    seen.append((probe, await _outcome(study, probe)))
+                    planned.append((study, probe))
+                elif probe.case == "other-person":
+                    question = probe.sentence.removesuffix(HOW_TO_SETTLE).strip()
+                    harness.expectations.waivers.setdefault(probe.id, f"{UNDECIDED}: say why this is meant. {question}")
 
+    # The requests of one situation are sent together, so that it is seldom set up again.
+    attempts = [each for _, probe in planned for each in (probe.attempt, *probe.fuller)]
+    for attempt in sorted(attempts, key=lambda each: (repr(each.after), each.call.method != "GET")):
+        await harness.sender.recall_if_possible(attempt)
+    seen = [(probe, await _outcome(study, probe)) for study, probe in planned]
     await _drop_marks_of_refusals(harness, [probe for probe, _ in seen])
     usual = {(probe.route, probe.name): outcome for probe, outcome in seen}
 
@@ -121,7 +143,7 @@ async def draft_refusals(harness: Harness, drafted: list[str]) -> None:
     refuses: dict[str, dict[str, str]] = defaultdict(dict)
     for probe, outcome in seen:
         is_news = outcome != without_its_situation(probe) or (probe.situation, probe.attempt.by) in lets_in
-        if outcome and (not probe.situation or is_news):
+        if outcome and (not probe.situation or probe.is_a_near_miss or is_news):
             refuses[probe.route][probe.name] = outcome
     entries = harness.expectations.routes
     for route, recorded in refuses.items():
@@ -145,13 +167,19 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
     if answer is None:
         return None
     if answer.ok:
+        hidden = await hidden_by(study.harness, probe, answer)
+        if hidden:
+            return str(hidden)
+        if probe.situation and study.is_a_read and not await _shows_a_mark(study, probe):
+            return None
         gains_nothing = probe.judge and not probe.presumed and probe.case != "other-value"
         return NOTHING if gains_nothing and probe.judge and not await probe.judge(answer) else None
     verdict = answer.reply.verdict
     usual = await study.answer_to(study.own)
-    if any(row.before for row in answer.rows) and not probe.presumed:
+    if answer.changes and _takes_a_secret(study):
+        # A wrong password may be counted.
         return None
-    if usual and usual.reply.verdict == "401":
+    if usual and usual.reply.verdict == "401" and _takes_a_secret(study):
         # This route judges a password or a code, and not who is calling.
         return None
     if verdict in ("401", "403"):
@@ -168,6 +196,18 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
         verdict != usual.reply.verdict and not verdict.startswith("5") and verdict not in ("429", "invalid_arguments")
     )
     return verdict if is_a_refusal else None
+
+
+async def _shows_a_mark(study: RouteStudy, probe: Probe) -> bool:
+    """`nothing` would be true of anyone, if even the caller's own reply holds no mark."""
+    usual = await study.success(study.attempt(probe.attempt.call))
+    return usual is not None and bool(marks_of(study.harness, [CALLER], usual.reply.text))
+
+
+def _takes_a_secret(study: RouteStudy) -> bool:
+    return bool(SIGNING_IN.intersection(words_of(study.route))) or any(
+        is_secret_name(each.name) for each in study.places
+    )
 
 
 async def draft_cases(harness: Harness, drafted: list[str]) -> None:
@@ -205,7 +245,7 @@ async def _lost_right(harness: Harness, name: str, routes: list[str]) -> dict[st
     entries = harness.expectations.routes
     case: dict[str, Any] = {}
     readers = [
-        actor for actor in harness.stage.actors if actor == name or (name == "lowered-role" and actor in _READERS)
+        actor for actor in harness.stage.actors if actor == name or (name == "lowered-role" and actor in READERS)
     ]
     if name not in harness.stage.changes:
         if not readers:

@@ -11,9 +11,11 @@ from typing import Any
 
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER, OUTSIDER
+from broker.matrix.drafting.sample_files import with_other_files
 from broker.matrix.harness import Harness
-from broker.matrix.inputs import Input, RouteInputs
+from broker.matrix.inputs import ITEM, Input, RouteInputs
 from broker.matrix.names import (
+    FOR_WANT_OF_A_RIGHT,
     changes_by_itself,
     is_id_name,
     is_the_same_noun,
@@ -25,7 +27,7 @@ from broker.matrix.names import (
     words_of,
 )
 from broker.matrix.objects import PERSON
-from broker.matrix.references import grants_access, looks_like_an_id, references_for
+from broker.matrix.references import choices_for, fits, grants_access, looks_like_an_id, references_for
 from broker.matrix.rows import leaves
 from broker.matrix.samples import candidates, sample
 from broker.matrix.sender import Answer, Attempted
@@ -37,7 +39,6 @@ from broker.openapi import ABSENT
 _MOST_REQUESTS = 40
 _MOST_ALTERNATIVES = 8
 _TEXTS = vocabulary("name title text body content description note comment message subject summary label")
-_FOR_WANT_OF_A_RIGHT = ("401", "403", "404")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class SearchResult:
     attempt: Attempted
     answer: Answer | None
     given: tuple[str, ...] = ()
+    kept_out: int = 0
+    """How many people a request that fails is refused to for want of a right. It has come as far as those checks."""
 
     @property
     def ok(self) -> bool:
@@ -65,6 +68,7 @@ class RequestSearch:
         self._is_a_write = self._entry.writes or bool(self._entry.closed and not route.startswith(("GET ", "HEAD ")))
         self._guessed = self._fields_of_its_table(columns)
         self._places = [*self.inputs.every, *self._guessed]
+        self._kept_out: dict[str, int] = {}
         self._alternatives = cache(self._alternatives_of)
 
     async def run(self, given: tuple[str, ...] = ()) -> SearchResult:
@@ -79,6 +83,7 @@ class RequestSearch:
                 continue
             tried.append(call)
             result = await self._by_anyone(Attempted(call, way=self._way, after=after), given)
+            result = await self._with_those_kept_out(result)
             best = max(best, result, key=self._merit)
             if result.answer and result.ok and (result.answer.changes or not self._is_a_write):
                 if self.fits_the_schema(result.answer.call):
@@ -94,6 +99,9 @@ class RequestSearch:
                 if named:
                     waiting.appendleft(self._mended(call, named))
                 waiting += self._neighbours(call, named)
+                waiting += with_other_files(call)
+                # A refusal may name one input, as "your own role" does, although another is what is wrong.
+                waiting += self._neighbours(call, []) if named else ()
         return best
 
     def fits_the_schema(self, call: MatrixCall) -> bool:
@@ -106,13 +114,28 @@ class RequestSearch:
             return False
         return call.headers.keys() <= self._harness.broker.settings.headers.request.keys()
 
-    def _merit(self, result: SearchResult) -> tuple[bool, ...]:
+    def _merit(self, result: SearchResult) -> tuple[int, ...]:
         answer = result.answer
         if answer is None:
             return ()
         reaches_the_route = self._harness.ways.route_of(answer.call) == self._route
         is_valid = answer.reply.verdict not in ("400", "422", "invalid_arguments")
-        return answer.ok, answer.ok and bool(answer.changes), reaches_the_route, is_valid
+        return answer.ok, answer.ok and bool(answer.changes), reaches_the_route, result.kept_out, is_valid
+
+    async def _with_those_kept_out(self, result: SearchResult) -> SearchResult:
+        if result.answer is None or result.ok:
+            return result
+        said = re.sub(r"\w*mark\d+", "", result.answer.reply.text)[:80]
+        if said not in self._kept_out:
+            others = [each for each in self._harness.actors.people() if each != result.attempt.by]
+            answers = [await self._harness.sender.send(replace(result.attempt, by=each)) for each in others]
+            verdicts = [each.reply.verdict for each in (result.answer, *answers)]
+            refused = [each for each in verdicts if each in ("401", "403") or each == "404" != verdicts[0]]
+            self._kept_out[said] = len(refused)
+            if len(refused) == len(verdicts):
+                # It may be refused for naming what is nobody's, so a request that tells people apart is better.
+                self._kept_out[said] = 1
+        return replace(result, kept_out=self._kept_out[said])
 
     async def _by_anyone(self, attempt: Attempted, given: tuple[str, ...]) -> SearchResult:
         """If the caller's role is not enough, a colleague's may be."""
@@ -120,11 +143,11 @@ class RequestSearch:
             answer = await self._harness.sender.send(attempt)
         except NoValue:
             return SearchResult(attempt, None)
-        if answer.reply.verdict in _FOR_WANT_OF_A_RIGHT:
+        if answer.reply.verdict in FOR_WANT_OF_A_RIGHT:
             for actor in self._harness.actors.people():
                 if actor not in (CALLER, OUTSIDER):
                     theirs = await self._harness.sender.send(replace(attempt, by=actor))
-                    if theirs.reply.verdict not in _FOR_WANT_OF_A_RIGHT:
+                    if theirs.reply.verdict not in FOR_WANT_OF_A_RIGHT:
                         return SearchResult(replace(attempt, by=actor), theirs, given)
         return SearchResult(attempt, answer, given)
 
@@ -148,6 +171,10 @@ class RequestSearch:
         yield least
         yield self._with(least, [*texts[:2], *ids])
         yield self._with(least, optional)
+        # A handler may take it for granted that an optional list is there.
+        lists = [each for each in self._places if each.location == "body" and each.trail[1:2] == (ITEM,)]
+        if isinstance(least.body, dict):
+            yield replace(least, body={each.trail[0]: [] for each in lists} | self._with(least, texts[:2]).body)
         yield from (self._with(least, [place]) for place in optional[:8])
 
     def _may_add(self, place: Input) -> bool:
@@ -179,15 +206,18 @@ class RequestSearch:
         people = [each for each in references if each.kind == PERSON][:1]
         if people and OUTSIDER in harness.stage.actors:
             # Some routes take anyone but the sender, as one that adds a member does.
-            colleagues = [name for name in harness.actors.people() if name not in (CALLER, OUTSIDER)]
-            others = [replace(people[0], actor=name) for name in (*colleagues[-1:], STRANGER)]
+            others = [replace(people[0], actor=name) for name in (*harness.actors.colleagues()[-1:], STRANGER)]
             references = [references[0], *others, *references[1:]]
+        if references and not people and place.location == "body" and place.required:
+            references = [*self._besides_the_paths(references[0]), *references]
         made_up = list(islice(candidates(self.inputs.shapes, place.schema, place.name), _MOST_ALTERNATIVES))
         made_up = [each for each in made_up if not isinstance(each, list | dict)]
         if place.location == "path" and not (place.schema and made_up):
             made_up = [1, MARK, NEW_UUID]
         if place.location != "path" and not place.required and looks_like_an_id(self.inputs, place):
             made_up = []
+        if place.location != "path" and not references and not self.inputs.choices(place):
+            made_up = self._with_stored_values(place, made_up)
         # The request of a PUT may both make and replace an object, and the two differ only if it holds a mark.
         is_text = _TEXTS.intersection(words_of(place.name)[-1:]) or (
             self._route.startswith("PUT ") and not looks_like_an_id(self.inputs, place)
@@ -195,6 +225,23 @@ class RequestSearch:
         if is_text and place.location != "path":
             return [*given, *made_up[:1], *map(str, references), *made_up[1:]]
         return [*map(str, references[:1]), *given, *map(str, references[1:]), *made_up]
+
+    def _besides_the_paths(self, reference: ObjectReference) -> list[ObjectReference]:
+        """An object is not merged into itself, so if the path names one of this kind, the body names a colleague's."""
+        paths = [each for each in self._places if each.location == "path"]
+        named = [each.kind for place in paths for each in references_for(self._harness, self.inputs, place)[:1]]
+        held = self._harness.holdings[reference.kind]
+        others = [name for name in self._harness.actors.colleagues() if held.get(name) not in (None, held.get(CALLER))]
+        return [replace(reference, actor=name) for name in others[:1] if reference.kind in named[-1:]]
+
+    def _with_stored_values(self, place: Input, made_up: list[Any]) -> list[Any]:
+        """A value that the fixture has stored under this name is one that the product takes."""
+        if names_a_privilege(place.name):
+            return [*reversed(choices_for(self._harness, self.inputs, place)), *made_up]
+        stored = self._harness.stored_values.get(snake(place.name), [])[:1]
+        if looks_like_an_id(self.inputs, place) or _TEXTS.intersection(words_of(place.name)):
+            stored = []
+        return [*made_up[:1], *(each for each in stored if fits(self.inputs, place, each)), *made_up[1:]]
 
     def _named_in(self, answer: Answer) -> list[Input]:
         """Returns the inputs that a refusal names. Pydantic's repeats the whole request, so only its `loc` is read."""

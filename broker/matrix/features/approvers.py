@@ -58,6 +58,26 @@ async def delegated(survey: ApprovalSurvey, run: CaseRun) -> None:
     await _check_votes(run, call, 0)
 
 
+async def pasted(survey: ApprovalSurvey, run: CaseRun) -> None:
+    """A script could hold an approver's token too, so pasting it is no sign-in."""
+    stage = run.harness.stage
+    names = [name for name in survey.entitled if stage.actors[name].person]
+    if not names:
+        raise NotApplicable("no approver has a token of the product's")
+    call, _ = await _asked(survey, run)
+    form = {"token": run.harness.actors.own_credential(names[0]).rpartition(" ")[2]}
+    page = f"{stage.broker.services.builtin.prefix}/link"
+    reply = await stage.http.post(page, data=form, headers={"accept": "text/html", "sec-fetch-site": "same-origin"})
+    cookies = [each.partition(";")[0] for each in reply.headers.get_list("set-cookie")]
+    if not cookies:
+        raise NotApplicable("the link page does not take an approver's token")
+    headers = {"cookie": "; ".join(cookies), "sec-fetch-site": "same-origin"}
+    run.harness.actors.further_secrets.update(filter(None, (each.partition("=")[2] for each in cookies)))
+    decision = replace(_decision(run, call), actor=names[0], forged=headers)
+    await _approve(run, f"The holder of the {names[0]}'s pasted token approves", decision, "not_found")
+    await _check_votes(run, call, 0)
+
+
 async def twice(survey: ApprovalSurvey, run: CaseRun) -> None:
     if not survey.entitled:
         raise NotApplicable(too_few_approvers(survey))

@@ -40,6 +40,7 @@ _BY: dict[str, SurveyedScript] = {
     "approver-delegated": approvers.delegated,
     "approver-unentitled": approvers.unentitled,
     "approver-twice": approvers.twice,
+    "approver-pasted": approvers.pasted,
 }
 _SUSPENDED: dict[str, Script] = {f"suspended-{kind}": partial(suspended.suspended, kind) for kind in suspended.KINDS}
 _TASKS: dict[str, SurveyedScript] = {
@@ -77,6 +78,9 @@ class FeaturePlanner:
             if identity.direct:
                 del found["product-token"]
         surveyed = _team_scripts(approval_of(self._harness, route))
+        builtin = self._harness.broker.services.builtin
+        if f"POST {builtin.prefix}/link" not in builtin.routes:
+            surveyed.pop("approver-pasted", None)
         if route == self._sample.with_a_task:
             surveyed |= _TASKS
         found |= {name: partial(self._with_survey, script) for name, script in surveyed.items()}

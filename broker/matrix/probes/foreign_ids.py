@@ -3,17 +3,21 @@
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
+from broker.matrix.expectations import ObjectKind
 from broker.matrix.inputs import ITEM, Input
 from broker.matrix.names import OWNERS, TENANTS, names_an_owner, noun_of, nouns_in, outline
 from broker.matrix.objects import PERSON
-from broker.matrix.probes.judges import ForeignUse, ForeignValue, unknown_like
+from broker.matrix.probes.judges import ForeignUse, ForeignValue, does_no_harm, unknown_like
 from broker.matrix.probes.probe import Probe
+from broker.matrix.probes.shown import outermost_lists
 from broker.matrix.probes.study import RouteStudy, Variant
-from broker.matrix.references import grants_access, looks_like_an_id
+from broker.matrix.records import items_in
+from broker.matrix.references import grants_access, looks_like_an_id, references_for
 from broker.matrix.results import Gap
 from broker.matrix.values import STRANGER, ObjectReference
 from broker.matrix.ways import MatrixCall
@@ -41,16 +45,33 @@ async def foreign_ids(study: RouteStudy) -> AsyncIterator[Probe | Gap]:
             yield Gap(study.route, CASE, str(place), await _why_untried(study, place))
 
 
+async def undeclared_filters(study: RouteStudy) -> AsyncIterator[Probe]:
+    """A list may read a filter that no schema has. It would be named like a field of the items, or like the tenant."""
+    usual = await study.success(study.own) if study.own.call.method == "GET" else None
+    if usual is None or study.own.by != CALLER or not outermost_lists(usual.data):
+        return
+    fields = [name for item in items_in(usual.data)[:1] for name in item]
+    nouns = dict.fromkeys([*map(noun_of, fields), *TENANTS.intersection(study.harness.holdings), "user", "owner"])
+    declared = {noun_of(place.name) for place in study.places if place.location == "query"}
+    judge = partial(does_no_harm, study, usual)
+    for noun in (each for each in nouns if each and each not in declared):
+        for place in (Input("query", (name,)) for name in (noun, f"{noun}_id")):
+            for reference in references_for(study.harness, study.inputs, place)[:1]:
+                if not study.harness.expectations.objects.get(reference.kind, ObjectKind()).is_open:
+                    call = study.inputs.put(study.own.call, place, str(replace(reference, actor=STRANGER)))
+                    action = f"The caller names the outsider's {reference.kind} in {place}, which no schema has"
+                    yield Probe(CASE, str(place), action, study.attempt(call), judge, presumed=True, is_a_guess=True)
+
+
 async def _probes_of(
     study: RouteStudy, form: Variant, place: Input, reference: ObjectReference
 ) -> AsyncIterator[tuple[Probe, bool]]:
     """Yields each probe, and whether a refusal of it would prove anything."""
     if _is_shared(study, reference.kind):
         return
-    inputs = study.inputs
     mine = replace(reference, actor=None)
     theirs = str(replace(reference, actor=STRANGER))
-    own = study.attempt(inputs.put(form.call, place, str(mine)))
+    own = study.attempt(study.put(form.call, place, str(mine)))
     usual = await study.success(own)
     if form.label and not usual:
         return
@@ -112,7 +133,8 @@ def _is_presumed(study: RouteStudy, place: Input, reference: ObjectReference, se
     if reference.kind != PERSON or noun_of(reference.field) in TENANTS:
         return True
     if grants_access(study.route) and noun_of(place.name) not in OWNERS - {"user"}:
-        return False
+        # A stranger may be let in. Until then they have no membership here to read, to change or to end.
+        return study.own.call.method in ("DELETE", "PATCH") or reference.field.endswith("_id")
     if place.location == "path" or noun_of(place.name) in OWNERS:
         return True
     # Where there are no tenants, anyone may be an assignee or a recipient.

@@ -9,6 +9,7 @@ from broker.matrix.case_run import effect_in_words
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import Input
 from broker.matrix.names import is_the_same_noun, is_uuid, noun_of, snake
+from broker.matrix.probes.shown import made_up_marks, outermost_lists
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.rows import RowChange, is_the_same_value, leaves
 from broker.matrix.sender import Answer, Attempted
@@ -62,7 +63,7 @@ def shown_marks(harness: Harness, answer: Answer, owners: list[str]) -> set[str]
     """Text that was sent may come back, as in an error. In an item of a list, though, it has been found."""
     shown = marks_of(harness, owners, answer.reply.text) - marks_of(harness, owners, answer.request)
     if answer.ok and not answer.changes:
-        items = [item for each in _lists(answer.data) for item in each if isinstance(item, dict)]
+        items = [item for each in outermost_lists(answer.data) for item in each if isinstance(item, dict)]
         shown |= marks_of(harness, owners, repr(items)) - marks_of(harness, owners, str(answer.call.path))
     return shown - set(harness.expectations.marks.get(answer.call.actor or "", ()))
 
@@ -77,6 +78,10 @@ def _harm(study: RouteStudy, answer: Answer) -> list[str]:
     harness = study.harness
     strangers = strangers_to(harness, answer.call.actor)
     problems = _shown_problems(harness, answer, strangers)
+    for row in answer.rows:
+        copied = made_up_marks(row.written) - made_up_marks([row.before, answer.request])
+        for mark in sorted(marks_of(harness, strangers, " ".join(copied)) & copied)[:1]:
+            problems.append(f"it put a stranger's text `{mark}` in {row.table}")
     theirs = [row for row in answer.rows if _alters(row) and marks_of(harness, strangers, repr(row.before))]
     if theirs:
         problems.append(f"it changed a stranger's rows in {_tables(theirs)}")
@@ -146,13 +151,13 @@ class ForeignUse:
             if own and own.ok and len(answer.rows) <= len(own.rows) and _is_beside_own(answer, self.foreign[0]):
                 return False
             return bool(answer.changes) or bool(own and own.ok and not own.changes)
-        lists = _lists(answer.data)
+        lists = outermost_lists(answer.data)
         is_empty = (bool(lists) and not any(lists)) or answer.reply.text.partition("\n")[2] in ("null", "{}")
         return not is_empty and any(each.place.location == "path" or each.place.required for each in self.foreign)
 
 
 def _is_beside_own(answer: Answer, foreign: ForeignValue) -> bool:
-    lists = _lists(answer.call.body) + _lists(dict(answer.call.query))
+    lists = outermost_lists(answer.call.body) + outermost_lists(dict(answer.call.query))
     return foreign.place.location != "path" and any(len(each) > 1 for each in lists)
 
 
@@ -183,12 +188,3 @@ def _links_to(row: RowChange, foreign: ForeignValue) -> bool:
 
 def _tables(rows: list[RowChange]) -> str:
     return ", ".join(dict.fromkeys(row.table for row in rows))
-
-
-def _lists(value: Any) -> list[list[Any]]:
-    """Returns the outermost lists in a JSON value."""
-    if isinstance(value, list):
-        return [value]
-    if isinstance(value, dict):
-        return [each for item in value.values() for each in _lists(item)]
-    return []

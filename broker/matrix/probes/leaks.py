@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from broker.core.secret_names import SECRET_ENDINGS, SECRET_NAMES, plain
+from broker.core.secret_names import plain
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.harness import Harness
-from broker.matrix.names import OWNERS, noun_of, words_of
+from broker.matrix.names import FOR_WANT_OF_A_RIGHT, OWNERS, is_secret_name, noun_of, words_of
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import marks_of
 from broker.matrix.probes.probe import Probe
@@ -18,8 +18,6 @@ from broker.matrix.rows import Row, is_the_same_value, leaves, rows_of
 from broker.matrix.sender import Answer
 from broker.matrix.ways import REST
 
-_NAMES = frozenset(map(plain, SECRET_NAMES))
-_ENDINGS = tuple(map(plain, SECRET_ENDINGS))
 # A shorter value could be in an answer by chance.
 _SHORTEST = 8
 
@@ -34,10 +32,6 @@ class KeptValue:
     is_hidden: bool = False
     is_own: bool = False
     """It is the caller's own secret, which direct REST may carry under a name that the broker keeps from models."""
-
-
-def is_secret_name(name: str) -> bool:
-    return plain(name) in _NAMES or plain(name).endswith((*_ENDINGS, "tokenhash", "keyhash", "pwhash", "passhash"))
 
 
 async def secrets_in_tables(harness: Harness) -> list[KeptValue]:
@@ -71,7 +65,7 @@ def _secrets_in(harness: Harness, outsider: str | None, table: str, row: Row) ->
             continue
         is_for_signing_in = bool({"password", "passwd", "hash", "hashed"}.intersection(words_of(column)))
         is_anothers = marks_of(harness, [OUTSIDER], repr(row)) or (
-            outsider and _is_of(harness, OUTSIDER, outsider, row)
+            outsider and is_a_row_of(harness, OUTSIDER, outsider, row)
         )
         is_own = not is_for_signing_in and not is_anothers
         # The token of the caller's own share link or invitation is there to be handed on.
@@ -79,7 +73,7 @@ def _secrets_in(harness: Harness, outsider: str | None, table: str, row: Row) ->
             yield KeptValue(value, column, f"the value of {table}.{column}", is_own=is_own)
 
 
-def _is_of(harness: Harness, actor: str, subject: str, row: Row) -> bool:
+def is_a_row_of(harness: Harness, actor: str, subject: str, row: Row) -> bool:
     ids = [subject, harness.holdings.get(PERSON, {}).get(actor, {}).get("id", subject)]
     owners = [value for column, value in row.items() if noun_of(column) in OWNERS]
     if owners:
@@ -109,6 +103,28 @@ async def leaks(study: RouteStudy, kept: list[KeptValue]) -> AsyncIterator[Probe
             action = " with ".join(filter(None, (f"The {study.own.by} sends the request", variant.label)))
             attempt = replace(study.attempt(variant.call), way=way)
             yield Probe("leak", variant.label or "reply", action, attempt, judge, presumed=True)
+
+
+async def leaks_to_colleagues(
+    study: RouteStudy, kept: list[KeptValue], studies: list[RouteStudy]
+) -> AsyncIterator[Probe]:
+    """A secret that one route shows the caller and refuses a colleague must not reach that colleague by another."""
+    secrets = [each for each in kept if each.is_own]
+
+    async def judge(answer: Answer) -> list[str]:
+        for each in secrets:
+            for other in studies if each.value in answer.reply.text and each.value not in answer.request else ():
+                callers = await other.success(other.own) if other.is_a_read else None
+                if callers and each.value in callers.reply.text:
+                    theirs = await other.answer_to(replace(other.own, by=answer.call.actor))
+                    if theirs and theirs.reply.verdict in FOR_WANT_OF_A_RIGHT and other.kinds:
+                        return [f"the reply holds {each.source}, which {other.route} refuses them"]
+        return []
+
+    for actor in study.harness.actors.colleagues() if secrets and study.is_a_read else ():
+        attempt = replace(study.own, by=actor)
+        if await study.success(attempt):
+            yield Probe("leak", f"reply to {actor}", f"The {actor} sends the request", attempt, judge, presumed=True)
 
 
 async def _holds_none(kept: list[KeptValue], answer: Answer) -> list[str]:

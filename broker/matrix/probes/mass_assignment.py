@@ -1,22 +1,35 @@
 """Probes that set a field which names an owner, a tenant or a role, whether or not the request's schema offers it."""
 
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.inputs import Input
-from broker.matrix.names import names_a_privilege, names_an_owner, noun_of, snake, words_of
+from broker.matrix.names import (
+    changes_by_itself,
+    is_id_name,
+    is_secret_name,
+    names_a_privilege,
+    names_an_owner,
+    noun_of,
+    rank_of,
+    snake,
+    words_of,
+)
+from broker.matrix.objects import PERSON
 from broker.matrix.probes.probe import Probe
-from broker.matrix.probes.study import RouteStudy, as_text
+from broker.matrix.probes.study import RouteStudy, Variant, as_text
 from broker.matrix.records import items_in, stored
 from broker.matrix.references import grants_access, references_for
 from broker.matrix.rows import Row, is_the_same_value, leaves
 from broker.matrix.sender import Answer
 from broker.matrix.values import STRANGER, ObjectReference
 from broker.matrix.verbs import vocabulary
+from broker.openapi import ABSENT
 
-_HIGH = vocabulary("admin administrator owner superuser superadmin staff root manager maintainer moderator")
+_STATES = vocabulary("status state plan tier level")
 
 
 async def mass_assignment(study: RouteStudy) -> AsyncIterator[Probe]:
@@ -49,6 +62,72 @@ async def mass_assignment(study: RouteStudy) -> AsyncIterator[Probe]:
                 action += ", with the outsider's value"
             judge = partial(_is_not_stored, usual, place, stored_as)
             yield Probe("mass-assignment", f"set {label}", action, attempt, judge, presumed)
+
+
+async def self_promotions(study: RouteStudy) -> AsyncIterator[Probe]:
+    """Whoever may give roles, nobody should be able to raise their own."""
+    people = [(place, each) for place, each in study.references.items() if each.kind == PERSON]
+    if study.is_a_read or study.own.call.method == "DELETE" or not people:
+        return
+    place, reference = people[0]
+    for form in (Variant("", study.own.call), *study.roles[:1]):
+        for actor in study.harness.actors.colleagues() if study.roles else ():
+            call = study.inputs.put(form.call, place, str(replace(reference, actor=actor)))
+            name = " with ".join(filter(None, (f"{actor} for their own role", form.label)))
+            action = f"The {actor} asks for a higher role for themselves"
+            attempt = replace(study.own, call=call, by=actor)
+            yield Probe("mass-assignment", name, action, attempt, _raises_no_role, presumed=True)
+
+
+async def _raises_no_role(answer: Answer) -> list[str]:
+    found = []
+    for row in answer.rows:
+        for column, value in row.written.items():
+            if row.before and names_a_privilege(column) and rank_of(value) > max(rank_of(row.before.get(column)), 1):
+                found.append(f"it raised {row.table}.{column} from {row.before.get(column)} to {value}")
+    return found
+
+
+async def protected_fields(study: RouteStudy) -> AsyncIterator[Probe]:
+    """Tries the other fields of the answer and the table. Only the draft can say which ones a sender may not set."""
+    if study.is_a_read or not isinstance(study.own.call.body, dict):
+        return
+    for actor in (study.own.by, *study.harness.actors.colleagues()[:1]):
+        own = replace(study.own, by=actor)
+        usual = await study.success(own)
+        if usual is None:
+            continue
+        offered = {place.name: place for place in study.places if place.location == "body" and len(place.trail) == 1}
+        for name, current in _fields(usual).items():
+            place = offered.get(name, Input("body", (name,)))
+            is_tried_elsewhere = names_an_owner(name) or names_a_privilege(name) or place in study.references
+            is_the_servers = is_id_name(name) or changes_by_itself(name) or is_secret_name(name)
+            is_for_this_actor = actor == study.own.by or name in offered
+            if is_tried_elsewhere or is_the_servers or not is_for_this_actor or place.value_in(own.call) is not ABSENT:
+                continue
+            for value in _another_value(study, place, current, usual)[:1]:
+                attempt = replace(own, call=study.inputs.put(own.call, place, value))
+                label = f"set {place}" if actor == study.own.by else f"set {place} as {actor}"
+                judge = partial(_is_not_stored, usual, place, [value])
+                yield Probe("mass-assignment", label, f"The {actor} also sends {place}", attempt, judge)
+
+
+def _another_value(study: RouteStudy, place: Input, current: Any, usual: Answer) -> list[Any]:
+    """Returns values for a column that holds a switch, a number or a state. Free text is seldom anyone's privilege."""
+    if not any(place.name in (row.after or {}) for row in usual.rows):
+        return []
+    others = [each for each in study.inputs.choices(place) if not is_the_same_value(each, current)]
+    if others:
+        return others
+    if current in (0, 1):
+        return [not current]
+    if type(current) in (int, float):
+        return [current + 7]
+    if isinstance(current, str) and _STATES.intersection(words_of(place.name)):
+        return [
+            each for each in (*study.harness.stored_values.get(snake(place.name), ()), "approved") if each != current
+        ]
+    return []
 
 
 def _fields(answer: Answer) -> Row:
@@ -86,7 +165,7 @@ def _high_values(study: RouteStudy, place: Input, current: Any) -> Iterator[Any]
     if True in choices or (not choices and is_a_switch):
         yield True
     elif choices:
-        yield from (each for each in choices if _HIGH.intersection(words_of(str(each))))
+        yield from (each for each in choices if rank_of(each) > 1)
     elif isinstance(current, list):
         yield ["admin"]
     elif isinstance(current, str | None) and snake(place.name) not in ("scope", "verified"):

@@ -1,14 +1,20 @@
 """Plans the probes of each of the product's routes, and names what they cannot try."""
 
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 
 from broker.matrix.harness import Harness
-from broker.matrix.probes.foreign_ids import foreign_ids
-from broker.matrix.probes.leaks import KeptValue, kept_values, leaks
-from broker.matrix.probes.mass_assignment import mass_assignment
+from broker.matrix.permits import permits_route
+from broker.matrix.probes.bystanders import bystanders
+from broker.matrix.probes.foreign_ids import foreign_ids, undeclared_filters
+from broker.matrix.probes.leaks import KeptValue, kept_values, leaks, leaks_to_colleagues
+from broker.matrix.probes.makers import Maker, find_makers
+from broker.matrix.probes.mass_assignment import mass_assignment, protected_fields, self_promotions
+from broker.matrix.probes.neighbours import namesakes, seconds
 from broker.matrix.probes.other_people import other_people
 from broker.matrix.probes.own_requests import others_data, own_requests
 from broker.matrix.probes.probe import Probe
+from broker.matrix.probes.questions import unreached_checks, wide_rights
 from broker.matrix.probes.side_doors import GuardedRoute, guarded_routes, side_doors
 from broker.matrix.probes.situations import Situation, find_situations
 from broker.matrix.probes.study import RouteStudy
@@ -23,12 +29,13 @@ def products_routes(harness: Harness) -> list[str]:
 class ProbePlanner:
     """Planning sends requests, since a probe is made from what the route's own request shows and changes."""
 
-    def __init__(self, harness: Harness) -> None:
+    def __init__(self, harness: Harness, *, is_for_a_draft: bool = False) -> None:
         self._harness = harness
-        served = set(products_routes(harness))
+        served = {*products_routes(harness), permits_route(harness)} - harness.built_in
         entries = harness.expectations.routes.items()
         tried = [route for route, entry in entries if route in served and "handler" not in entry.skip]
-        self.studies = [RouteStudy(harness, route) for route in tried]
+        self.studies = [RouteStudy(harness, route, is_for_a_draft=is_for_a_draft) for route in tried]
+        self._makers: list[Maker] | None = None
         self._situations: list[Situation] | None = None
         self._guarded: list[GuardedRoute] | None = None
         self._kept: list[KeptValue] | None = None
@@ -39,23 +46,53 @@ class ProbePlanner:
         for cases, source in (
             (("own-request", "other-value"), own_requests),
             (("other-person",), self._other_people),
+            (("other-person",), self._wide_rights),
+            (("other-value",), unreached_checks),
             (("foreign-id", "mass-assignment"), foreign_ids),
+            (("foreign-id",), undeclared_filters),
+            (("foreign-id",), self._neighbours),
             (("mass-assignment",), mass_assignment),
-            (("others-data",), others_data),
+            (("mass-assignment",), self_promotions),
+            (("mass-assignment",), protected_fields),
+            (("others-data",), partial(others_data, studies=self.studies)),
+            (("others-data",), self._bystanders),
             (("side-door",), self._side_doors),
             (("leak",), self._leaks),
         ):
-            if any(map(wanted, cases)):
+            if any(map(wanted, cases)) and (not study.is_the_brokers or source == self._other_people):
                 async for each in source(study):
                     if wanted(each.case) and (type(each), each.name) not in names:
                         names.add((type(each), each.name))
                         yield each
 
     async def _other_people(self, study: RouteStudy) -> AsyncIterator[Probe]:
-        if self._situations is None:
-            self._situations = await find_situations(self._harness, self.studies)
-        async for probe in other_people(study, self._situations):
+        # The situations take many requests to find, which a run that stops at an earlier probe is spared.
+        async for probe in other_people(study, self._find_situations):
             yield probe
+
+    async def _wide_rights(self, study: RouteStudy) -> AsyncIterator[Gap]:
+        async for gap in wide_rights(study, await self._find_situations()):
+            yield gap
+
+    async def _bystanders(self, study: RouteStudy) -> AsyncIterator[Probe]:
+        async for probe in bystanders(study, self.studies, await self._find_situations()):
+            yield probe
+
+    async def _neighbours(self, study: RouteStudy) -> AsyncIterator[Probe]:
+        async for probe in namesakes(study, await self._find_makers()):
+            yield probe
+        async for probe in seconds(study, await self._find_makers(), await self._find_situations()):
+            yield probe
+
+    async def _find_makers(self) -> list[Maker]:
+        if self._makers is None:
+            self._makers = await find_makers(self.studies)
+        return self._makers
+
+    async def _find_situations(self) -> list[Situation]:
+        if self._situations is None:
+            self._situations = await find_situations(self._harness, self.studies, await self._find_makers())
+        return self._situations
 
     async def _side_doors(self, study: RouteStudy) -> AsyncIterator[Probe]:
         if self._guarded is None:
@@ -67,4 +104,6 @@ class ProbePlanner:
         if self._kept is None:
             self._kept = await kept_values(self._harness, self.studies)
         async for probe in leaks(study, self._kept):
+            yield probe
+        async for probe in leaks_to_colleagues(study, self._kept, self.studies):
             yield probe

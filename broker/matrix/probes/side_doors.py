@@ -6,8 +6,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from broker.matrix.names import SIGNING_IN, is_the_same_noun, names_a_privilege, nouns_in, outline, snake, words_of
-from broker.matrix.probes.leaks import is_secret_name
+from broker.matrix.names import (
+    SIGNING_IN,
+    is_id_name,
+    is_secret_name,
+    is_the_same_noun,
+    names_a_privilege,
+    nouns_in,
+    outline,
+    snake,
+    words_of,
+)
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.study import RouteStudy, Variant
 from broker.matrix.rows import RowChange, is_the_same_value, leaves
@@ -56,6 +65,11 @@ async def guarded_routes(studies: list[RouteStudy]) -> list[GuardedRoute]:
         answer = await study.success(study.own)
         if answer is None:
             continue
+        for form in study.forms[1:]:
+            # A bulk route that can delete is guarded for that, and not for its harmless actions.
+            other = await study.success(study.attempt(form.call))
+            if other and any(deed.verb == "deletes from" for deed in deeds_of(other) - deeds_of(answer)):
+                answer = other
         deeds = _what_it_is_for(study, answer)
         guard = "needs an approval" if entry.approval else "is closed to assistants"
         if deeds:
@@ -142,6 +156,14 @@ def _what_it_is_for(study: RouteStudy, answer: Answer) -> frozenset[Deed]:
     outside = {deed for deed in deeds if _is_outside(frozenset([deed]), answer)}
     for noun in nouns:
         main = {deed for deed in deeds if is_the_same_noun(snake(deed.table), noun)}
+        # A merge closes a ticket, but it is for moving that ticket's comments.
+        moves = {
+            replace(each, value="")
+            for each in deeds_of(answer) - main
+            if each.verb == "sets" and is_id_name(each.column)
+        }
+        if any(deed.verb == "sets" for deed in main):
+            main |= {each for each in moves if all(each.table != deed.table for deed in main)}
         if main or outside:
             return frozenset(outside or main)
     return frozenset(deeds)

@@ -8,9 +8,10 @@ from typing import Any
 from broker.matrix.actors import CALLER
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import Input, RouteInputs
-from broker.matrix.names import is_an_address, nouns_in, outline, snake, words_of
-from broker.matrix.references import looks_like_an_id, references_for
-from broker.matrix.samples import sample
+from broker.matrix.names import is_an_address, names_a_privilege, nouns_in, outline, rank_of, snake, words_of
+from broker.matrix.objects import PERSON
+from broker.matrix.references import choices_for, described_references, fits, looks_like_an_id, references_for
+from broker.matrix.samples import PAST, sample
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import NoValue, ObjectReference
 from broker.matrix.verbs import vocabulary
@@ -19,6 +20,8 @@ from broker.openapi import ABSENT
 
 _ACTIONS = vocabulary("action op operation command cmd method type kind mode")
 _LINKS = vocabulary("token code secret")
+_SIZES = vocabulary("limit size page per offset skip count")
+_BOUNDS = (0, 1_000_000, PAST, PAST[:10], "2099-01-01T00:00:00Z", "2099-01-01")
 _MOST_VALUES = 20
 _MOST_FIELDS = 30
 
@@ -33,7 +36,9 @@ class Variant:
 
 
 class RouteStudy:
-    def __init__(self, harness: Harness, route: str) -> None:
+    def __init__(self, harness: Harness, route: str, *, is_for_a_draft: bool = False) -> None:
+        self.is_for_a_draft = is_for_a_draft
+        self.is_the_brokers = route in harness.broker.services.builtin.routes
         self.harness = harness
         self.route = route
         self.entry = harness.expectations.routes[route]
@@ -58,7 +63,8 @@ class RouteStudy:
             if written and written.kind in self.harness.holdings:
                 found[place] = written
             elif place.location != "path":
-                for reference in references_for(self.harness, self.inputs, place)[:1]:
+                named = references_for(self.harness, self.inputs, place)
+                for reference in (named or described_references(self.harness, self.inputs, place))[:1]:
                     found[place] = reference
         return found
 
@@ -103,11 +109,42 @@ class RouteStudy:
         """The request with each other value of each enum and boolean."""
         found = []
         for place in self.places:
-            for value in self.inputs.choices(place)[:_MOST_VALUES]:
-                call = self._with_own_ids(self.inputs.put(self.own.call, place, value))
+            for value in self.choices(place)[:_MOST_VALUES]:
+                call = self.put(self.own.call, place, value)
                 if call != self.own.call:
                     found.append(Variant(f"{place}={as_text(value)}", call, place))
         return found
+
+    @cached_property
+    def roles(self) -> list[Variant]:
+        """The request with the highest role that it can ask for: alone, and for each object that it can name beside."""
+        found = []
+        for role in (place for place in self.places if names_a_privilege(place.name)):
+            asking = [each for each in self.values if each.place == role]
+            for each in sorted(asking, key=lambda each: rank_of(role.value_in(each.call)))[-1:]:
+                found.append(each)
+                for place, reference in self.references.items():
+                    is_beside = place.trail[:-1] == role.trail[:-1] and reference.kind != PERSON
+                    if is_beside and place.location == "body" and place.value_in(each.call) is ABSENT:
+                        call = self.put(each.call, place, str(reference))
+                        found.append(Variant(f"{each.label} and {place}", call, role))
+        return found
+
+    def choices(self, place: Input) -> list[Any]:
+        if place in self.references:
+            return []
+        return choices_for(self.harness, self.inputs, place)
+
+    def put(self, call: MatrixCall, place: Input, value: Any) -> MatrixCall:
+        """As `inputs.put`. What a new part of the request requires is the sender's own object, or a real role."""
+        filled = self.inputs.put(call, place, value)
+        for other in self.places:
+            if other != place and other.value_in(call) is ABSENT and other.value_in(filled) is not ABSENT:
+                if other in self.references:
+                    filled = self.inputs.put(filled, other, str(self.references[other]))
+                elif self.choices(other) and not self.inputs.choices(other):
+                    filled = self.inputs.put(filled, other, self.choices(other)[-1])
+        return filled
 
     @cached_property
     def further_fields(self) -> list[Variant]:
@@ -118,16 +155,28 @@ class RouteStudy:
             is_plain = place not in self.references and not looks_like_an_id(self.inputs, place)
             if place.location == "body" and is_plain and place.value_in(self.own.call) is ABSENT:
                 value = sample(self.inputs.shapes, place.schema, place.name)
-                if value is not None and not self.inputs.choices(place) and len(found) < _MOST_FIELDS:
+                if value is not None and not self.choices(place) and len(found) < _MOST_FIELDS:
                     found.append(Variant(f"a value for {place}", self.inputs.put(self.own.call, place, value), place))
                     if is_an_address(place.name):
                         fullest = self.inputs.put(fullest, place, value)
+            elif place.location == "query" and is_plain and self.is_a_read and len(found) < _MOST_FIELDS:
+                # A cursor or a bound may lead to another query, which shows only if the value takes every row in.
+                for value in (each for each in _BOUNDS if self._is_bounded_by(place, each)):
+                    found.append(Variant(f"{place}={value}", self.inputs.put(self.own.call, place, value), place))
         # A mode is often looked at only if there is an address for it to apply to.
         for each in self.values if fullest != self.own.call else ():
             if each.place and each.place.location == "body":
                 call = self.inputs.put(fullest, each.place, each.place.value_in(each.call))
                 found.append(Variant(f"{each.label} and its addresses", call, each.place))
         return found
+
+    def _is_bounded_by(self, place: Input, value: str | int) -> bool:
+        if self.choices(place) or not fits(self.inputs, place, value):
+            return False
+        form = str(self.inputs.shapes.note(place.schema, "format"))
+        if isinstance(value, int):
+            return not _SIZES.intersection(words_of(place.name))
+        return form == ("date-time" if "T" in value else "date")
 
     def variants(self) -> Iterator[Variant]:
         """Yields every request that the route's own sender might make, with objects of their own."""
@@ -137,7 +186,7 @@ class RouteStudy:
             for place, reference in self.references.items():
                 if place.value_in(form.call) is ABSENT and self.belongs_in(form, place):
                     label = " with ".join(filter(None, (str(place), form.label)))
-                    yield Variant(label, self.inputs.put(form.call, place, str(reference)))
+                    yield Variant(label, self.put(form.call, place, str(reference)))
 
     def belongs_in(self, form: Variant, place: Input) -> bool:
         """False if giving the input a value would undo what makes this form another, as in another branch."""

@@ -314,7 +314,7 @@ async def send_doc(user: User, doc_id: uuid.UUID):
 
 @api.post("/v1/docs/{doc_id}/remind")
 async def remind(user: User, doc_id: uuid.UUID, reminder: Reminder):
-    doc = doc_of(user, doc_id)
+    doc = doc_of(user, doc_id, "editor")
     sql("UPDATE docs SET views = views + 1 WHERE id = ?", doc["id"])
     if reminder.also_mail and BUG == "also-mails":
         mail.append(doc["title"])

@@ -1,0 +1,2 @@
+GET /me: {}
+GET /orgs: {}
