@@ -14,14 +14,23 @@ from benchmarks.wide.site import SIZES, site_of
 GROUPS = reference.GROUPS | frameworks.GROUPS | commands.GROUPS | review.GROUPS
 
 
+def _usual_groups(database: str) -> list[str]:
+    """The whole matrix takes minutes, so it must be asked for. What ignores the database is timed with SQLite alone."""
+    left_out = ["whole matrix"]
+    if database:
+        left_out += ["engineer", "review"]
+    return [f"{group}:" for group in GROUPS if group not in left_out]
+
+
 async def main(options: argparse.Namespace) -> None:
+    only = options.only or _usual_groups(options.database)
     began = time.perf_counter()
     sizes = options.size or list(SIZES)
     table: dict[str, list[str]] = defaultdict(list)
     for size in sizes:
         async with site_of(SIZES[size], options.database) as site:
             for group, time_group in GROUPS.items():
-                rows = Rows(group, options.only, options.rounds)
+                rows = Rows(group, only, options.rounds)
                 if not rows.has_any:
                     continue
                 await time_group(site, rows)

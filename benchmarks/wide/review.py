@@ -26,24 +26,35 @@ def seed(stage):
 
 
 async def review(site: Site, rows: Rows) -> None:
-    folder, kinds = site.folder / "reviewed", site.size.routes // 4
-    os.environ["MANY_ROUTES"] = str(site.size.routes)
-    _commit_product(folder, kinds)
-    last = f"/v1/things{kinds - 1}"
-    # The change to review opens one route.
-    with (folder / "policies/routes.yaml").open("a") as routes:
-        routes.write(f"DELETE {last}/{{id}}: {{}}\n")
+    folder = site.folder / "reviewed"
+    last = _changed_product(folder, site.size.routes)
     # Each command has its arguments, words that it must print, and its exit status.
     commands = {
         "`init`": ("init many_routes:product --policies drafted", "routes.yaml", 0),
         "`check`": (f"check {_APP}", last, 0),
         "`diff`": (f"diff HEAD {_APP}", f"DELETE {last}/", 1),
         "`matrix`, one route": (f"matrix {_APP} --route DELETE*{last}/*", "PASS", 0),
-        "`matrix`, every route": (f"matrix {_APP}", "PASS", 0),
     }
     for name, (line, wanted, status) in commands.items():
         if rows.is_chosen(name):
             await rows.command(name, line, wanted, folder=folder, status=status)
+
+
+async def whole_matrix(site: Site, rows: Rows) -> None:
+    folder = site.folder / "whole"
+    _changed_product(folder, site.size.routes)
+    await rows.command("every route", f"matrix {_APP}", "PASS", folder=folder)
+
+
+def _changed_product(folder: Path, routes: int) -> str:
+    """Writes the product, with a change that opens one more route. Gives the path of the last kind of thing."""
+    os.environ["MANY_ROUTES"] = str(routes)
+    kinds = routes // 4
+    _commit_product(folder, kinds)
+    last = f"/v1/things{kinds - 1}"
+    with (folder / "policies/routes.yaml").open("a") as rules:
+        rules.write(f"DELETE {last}/{{id}}: {{}}\n")
+    return last
 
 
 def _commit_product(folder: Path, kinds: int) -> None:
@@ -70,4 +81,4 @@ def _commit_product(folder: Path, kinds: int) -> None:
         subprocess.run(["git", *line.split()], cwd=folder, check=True, capture_output=True)
 
 
-GROUPS = {"review": review}
+GROUPS = {"review": review, "whole matrix": whole_matrix}

@@ -34,11 +34,11 @@ async def send(server: Server, requests: Iterable[bytes], wanted: str) -> tuple[
 
 
 class Rows:
-    """A row is named `group: name`. It is chosen if its name starts with one of `only`, or if `only` is empty."""
+    """A row is named `group: name`. It is chosen if its name starts with one of `only`."""
 
     def __init__(self, group: str, only: Sequence[str], rounds: int) -> None:
         self._group = group
-        self._only = [_plain(each) for each in only] or [""]
+        self._only = [_plain(each) for each in only]
         self.rounds = range(rounds)
         self._samples: dict[str, list[Sample]] = defaultdict(list)
         self._cells: dict[str, str] = {}
