@@ -26,8 +26,9 @@ RunGate = Callable[[GateRequest], Awaitable[GateResult]]
 class Declined(Abort):
     """The product would not answer a read that the gate needs. Its answer becomes the call's."""
 
-    def __init__(self, result: GateResult) -> None:
+    def __init__(self, route: str, result: GateResult) -> None:
         super().__init__(result.outcome)
+        self.route = route
         self.result = result
 
 
@@ -76,31 +77,40 @@ class Subrequests:
         )
         result = await self.run(request)
         if not result.outcome.ok:
-            raise Declined(result)
+            raise Declined(route, result)
         if result.reply is None or result.reply.status >= 300:
             detail = f"The product answered {result.outcome.http_status} to {route}, which decides on this call."
-            raise Declined(GateResult(Outcome("refused", "not_started", f"{way}_refused", 403, detail)))
+            raise Declined(route, GateResult(Outcome("refused", "not_started", f"{way}_refused", 403, detail)))
         return result.reply
 
     async def ask_check(self, rule: Rule, intent: Intent, body: bytes | None) -> tuple[str, Reply]:
         """For a rule that has a check, written or by default. Gives the route that answered. Raises Declined."""
         check = self.rulebook.check_of(rule)
         assert check, "the caller has seen that there is one"
+        return await self.ask_about_object(check, rule, intent, body)
+
+    async def ask_about_object(
+        self, check: str, rule: Rule, intent: Intent, body: bytes | None, *, needs_abilities: bool = True
+    ) -> tuple[str, Reply]:
+        """As `ask_check`, where `check` is either the rule's written one or the GET on its own path."""
+        aimed = aimed_at_the_object(check, intent, body, self.rulebook)
         try:
-            return check, await self.ask("check", check, aimed_at_the_object(check, intent, body, self.rulebook), body)
+            return check, await self.ask("check", check, aimed, body, needs_abilities=needs_abilities)
         except Declined as declined:
             # Before POST /pulls/2/merge, or a POST that creates /files/a.txt, the GET on that path finds nothing.
             is_not_there_yet = rule.method == "POST" and declined.outcome.http_status == 404
-            if rule.spec.check or not is_not_there_yet:
+            if check == rule.spec.check or not is_not_there_yet:
                 raise
-            above = self.read_above(rule)
+            above = self.read_above(rule, needs_abilities=needs_abilities)
             if above is None:
                 detail = (
                     f"The product answered 404 to {check}, which is asked first. If that is usual before this call, "
                     "an operator must list a read above it, or give the rule a `check`."
                 )
-                raise Declined(GateResult(replace(declined.outcome, detail=detail), declined.result.reply)) from None
-            return above, await self.ask("check", above, intent._replace(query=""), None)
+                explained = GateResult(replace(declined.outcome, detail=detail), declined.result.reply)
+                raise Declined(check, explained) from None
+            reply = await self.ask("check", above, intent._replace(query=""), None, needs_abilities=needs_abilities)
+            return above, reply
 
     async def read_object(self, route: str, intent: Intent, params: Mapping[str, str] | None = None) -> Reply | None:
         """For a read that the rule does not name. None if the product refuses it, which the handler can judge."""

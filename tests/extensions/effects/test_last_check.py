@@ -1,5 +1,7 @@
 """An effect's last check asks the product again."""
 
+from textwrap import dedent
+
 import pytest
 from fastapi import HTTPException, Request
 
@@ -84,3 +86,72 @@ async def test_a_suspension_after_the_handler_has_started_sends_nothing(bench, t
     bench.in_handler = lambda: bench.broker.services.suspensions.suspend(None, tenant=None)
     refused = await bench.run("deploy", release)
     assert (refused.verdict, targets.front.requests) == (("refused", "not_started", "suspended"), [])
+
+
+@pytest.fixture
+async def builds(bench, targets, mount, settings, store):
+    """A product that has builds only on the branch `dev`, and whose GET of a release finds nothing until it is made."""
+    bench.members = {"alice"}
+
+    @bench.app.get("/v1/teams/{team}")
+    def member(team: str):
+        if "alice" not in bench.members:
+            raise HTTPException(403)
+
+    @bench.app.get("/v1/teams/{team}/release")
+    def released(team: str):
+        raise HTTPException(404)
+
+    @bench.app.get("/v1/teams/{team}/build")
+    def build(team: str, ref: str = "main"):
+        member(team)
+        if ref != "dev":
+            raise HTTPException(404)
+
+    @bench.app.post("/v1/teams/{team}/allowed")
+    def allowed(team: str, body: dict):
+        member(team)
+
+    @bench.app.post("/v1/teams/{team}/release")
+    @bench.app.post("/v1/teams/{team}/checked")
+    @bench.app.put("/v1/teams/{team}/build")
+    async def deploy(team: str, request: Request):
+        return await bench.effects.perform(request, Effect("deploy", "there", release))
+
+    routes = """
+        GET /v1/teams/{team}: {}
+        GET /v1/teams/{team}/release: {}
+        POST /v1/teams/{team}/release: {}
+        GET /v1/teams/{team}/build: {}
+        PUT /v1/teams/{team}/build: {}
+        POST /v1/teams/{team}/allowed: {base: read}
+        POST /v1/teams/{team}/checked: {check: "POST /v1/teams/{team}/allowed"}
+    """
+    bench.use(await mount(bench.app, dedent(routes), "", settings, database=store))
+    await bench.name("deploy", targets.url)
+    release = {"environment": "staging", "artifact": await bench.upload(b"release")}
+
+
+@pytest.mark.parametrize(
+    ("method", "action", "token", "deciding_read"),
+    [
+        ("POST", "release", "alice", TEAM),
+        ("POST", "release", "writer", TEAM),
+        ("POST", "release", "alice_in_person", TEAM),
+        ("PUT", "build", "alice", f"{TEAM}/build"),
+        ("POST", "checked", "alice", "POST /v1/teams/{team}/allowed"),
+        ("POST", "checked", "alice_in_person", TEAM),
+    ],
+)
+async def test_only_a_loss_of_access_stops_it(builds, bench, targets, callers, method, action, token, deciding_read):
+    callers["writer"] = type(callers["alice"])(subject="alice", abilities=["write"], delegated=True)
+
+    async def deploy():
+        return await bench.in_person(method, f"/v1/teams/red/{action}", {"branch": "dev"}, by=token)
+
+    bench.stall("deploy", bench.members.clear)
+    refused = (await deploy()).json()
+    assert (refused["code"], targets.front.requests) == ("access_lost", [])
+    assert f"{deciding_read} answered 403" in refused["detail"]
+    bench.members.add("alice")
+    assert ((await deploy()).status_code, len(targets.deployments)) == (200, 1)
