@@ -45,7 +45,7 @@ from broker.identity.configured import authenticator
 from broker.identity.remembered import RememberedCredentials
 from broker.identity.tokens import UserTokens
 from broker.product.product import Product
-from broker.product.sidecar.headers import Crossing
+from broker.product.sidecar.starting import crossing_of
 from broker.store.database import Database
 from broker.store.vault import Vault
 from broker.store.workers import Workers
@@ -101,8 +101,9 @@ def build(
     )
     handlers = Handlers(settings, product_app, builtin.app, authentication, subrequests, background, limiters)
     sidecar_checks = None
-    if settings.product.url:
-        sidecar_checks = SidecarChecks(product, Crossing(settings), settings.identity.credentials)
+    crossing = crossing_of(app, settings)
+    if crossing:
+        sidecar_checks = SidecarChecks(product, crossing, settings.identity.credentials)
     gate: Gate = Gate(
         settings=settings,
         rulebook=rulebook,

@@ -7,6 +7,7 @@ from starlette.types import ASGIApp
 from broker.config.extras import require_extra
 from broker.config.policy import setting_fault
 from broker.config.settings import Settings
+from broker.product.sidecar.headers import Crossing
 
 _CURRENT_ACTOR = "the product's handlers would have to ask `current_actor`, which does not reach another process"
 
@@ -25,6 +26,16 @@ def product_app(app: ASGIApp | None, settings: Settings, folder: Path) -> ASGIAp
     from broker.product.sidecar.transport import RemoteApp
 
     return RemoteApp(settings)
+
+
+def crossing_of(app: ASGIApp, settings: Settings) -> Crossing | None:
+    """For a sidecar, returns the header rules by which `app` sends. The gate must judge by the same ones."""
+    if settings.product.url is None:
+        return None
+    from broker.product.sidecar.transport import RemoteApp
+
+    assert isinstance(app, RemoteApp), "`product_app` gives a sidecar no other"
+    return app.crossing
 
 
 def _check_tokens(settings: Settings, folder: Path) -> None:
