@@ -13,7 +13,7 @@ from broker import current_actor
 from product_api.access import Caller, refuse_cross_site
 from product_api.accounts import COOKIE
 from product_api.fields import Number, Org, Paging
-from product_api.routes.account import Credentials, get_me, sign_in, sign_out
+from product_api.routes.account import EmailAndPassword, get_me, sign_in, sign_out
 from product_api.routes.comments import list_comments
 from product_api.routes.issues import IssueFilter, get_issue, list_issues
 from product_api.routes.organizations import list_organizations
@@ -100,7 +100,7 @@ def login_page(request: Request, next: str = "") -> Response:
 def login(request: Request, email: FormField = "", password: FormField = "", next: FormField = "") -> Response:
     target = _safe_next(request, next)
     try:
-        session = sign_in(request, Credentials(email=email.strip(), password=password))
+        session = sign_in(request, EmailAndPassword(email=email.strip(), password=password))
     except ValidationError:
         return render(
             request, "login.html", 422, next=target, email="", problem="Enter your email address and password."

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from broker.openapi.references import follow, follow_or_keep, look_up
 from broker.openapi.regexes import compiles
 from broker.openapi.shapes import TYPES, Schema
-from broker.openapi.unions import Member, OpenApiRoot, TaggedUnion, tagged_union
+from broker.openapi.unions import OpenApiRoot, TaggedUnion, UnionMember, tagged_union
 
 _NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
@@ -98,7 +98,7 @@ class Dialect:
             self._unions[id(source)] = source, tagged_union(self._root, source)
         return self._unions[id(source)][1]
 
-    def _member(self, field: str, member: Member) -> Schema:
+    def _member(self, field: str, member: UnionMember) -> Schema:
         schema = self._schema(member.schema)
         target = follow_or_keep(self._root, member.schema)
         if member.tags:

@@ -22,7 +22,7 @@ class OpenApiRoot(dict[str, Any]):
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class UnionMember:
     """`schema` is usually a reference. A member with no `tags` may have any, or states its own."""
 
     schema: Any
@@ -34,7 +34,7 @@ class TaggedUnion:
     """`field` holds the tag."""
 
     field: str
-    members: tuple[Member, ...]
+    members: tuple[UnionMember, ...]
 
     def has(self, root: Mapping[str, Any], schema: Mapping[str, Any]) -> bool:
         return any(follow_or_keep(root, member.schema) is schema for member in self.members)
@@ -51,7 +51,7 @@ def tagged_union(root: Mapping[str, Any], parent: Mapping[str, Any]) -> TaggedUn
     field = discriminator["propertyName"]
     listed = parent.get("oneOf") or parent.get("anyOf")
     if not isinstance(root, OpenApiRoot):
-        return TaggedUnion(field, tuple(map(Member, listed))) if isinstance(listed, list) else None
+        return TaggedUnion(field, tuple(map(UnionMember, listed))) if isinstance(listed, list) else None
     mapped: _TagsBySchema = {}
     for tag, reference in _mapped(root, discriminator.get("mapping")):
         mapped.setdefault(id(follow_or_keep(root, reference)), (reference, []))[1].append(tag)
@@ -78,7 +78,7 @@ def _mapped(root: Mapping[str, Any], mapping: Any) -> Iterator[tuple[str, Mappin
         yield str(tag), {"$ref": target}
 
 
-def _heirs(root: Mapping[str, Any], parent: Mapping[str, Any], field: str, mapped: _TagsBySchema) -> list[Member]:
+def _heirs(root: Mapping[str, Any], parent: Mapping[str, Any], field: str, mapped: _TagsBySchema) -> list[UnionMember]:
     """Returns the members of a parent that lists none: those of its `mapping`, and all that extend it by `allOf`."""
     found = dict(mapped)
     choices = _choices(root, parent, field)
@@ -98,7 +98,7 @@ def _heirs(root: Mapping[str, Any], parent: Mapping[str, Any], field: str, mappe
     claimed = [tag for _, tags in found.values() for tag in tags]
     unclaimed = [tag for tag in choices or own_tags or own_names if str(tag) not in map(str, claimed)]
     if unclaimed:
-        members.append(Member({}, tuple(unclaimed)))
+        members.append(UnionMember({}, tuple(unclaimed)))
     return members
 
 
@@ -110,17 +110,17 @@ def _implied_tags(schema: Mapping[str, Any], name: str, choices: list[Any]) -> l
     return [choice for choice in choices if str(choice).lower() == str(tag).lower()]
 
 
-def _member(root: Mapping[str, Any], field: str, schema: Any, tags: list[Any]) -> Member:
+def _member(root: Mapping[str, Any], field: str, schema: Any, tags: list[Any]) -> UnionMember:
     target = follow_or_keep(root, schema)
     parts = [target, *_parts(target)]
     if any(_choices(root, part, field) for part in parts):
-        return Member(schema)
+        return UnionMember(schema)
     # The keys of a mapping are text, even where the tag is a number.
     numbers = []
     for tag in tags:
         with suppress(ValueError):
             numbers.append(int(str(tag)))
-    return Member(schema, (*tags, *numbers))
+    return UnionMember(schema, (*tags, *numbers))
 
 
 def _choices(root: Mapping[str, Any], schema: Any, field: str) -> list[Any]:

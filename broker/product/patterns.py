@@ -17,7 +17,7 @@ _MOST_TRIES = 500
 # These are the narrowest and the widest values of each kind of placeholder, in text that no literal contains.
 _SAMPLES = ({"str": "\0", "int": "7" * 40, "path": ""}, {"str": "\0", "int": "7" * 40, "path": "\0/" * 40 + "\0"})
 
-Step = tuple[str, bool]
+PatternStep = tuple[str, bool]
 """One character of a pattern, as a literal or as a kind of placeholder, and whether it repeats any number of times."""
 
 
@@ -183,8 +183,8 @@ class Pattern:
         return (len(mine), len(theirs)) in seen
 
     @cached_property
-    def _steps(self) -> list[Step]:
-        steps: list[Step] = []
+    def _steps(self) -> list[PatternStep]:
+        steps: list[PatternStep] = []
         for literal, kind in zip(self._literals, [*self.kinds.values(), ""], strict=True):
             steps += [(character, False) for character in literal]
             if kind in ("str", "int"):
@@ -203,7 +203,7 @@ def without_case(text: str) -> str:
     return normalize("NFC", text).upper().casefold().replace("\N{COMBINING DOT ABOVE}", "")
 
 
-def _moves(mine: list[Step], theirs: list[Step], i: int, j: int) -> Iterator[tuple[int, int]]:
+def _moves(mine: list[PatternStep], theirs: list[PatternStep], i: int, j: int) -> Iterator[tuple[int, int]]:
     """Yields the pairs of positions that can follow `mine[i]` and `theirs[j]`."""
     my_symbol, mine_repeats = _step_at(mine, i)
     their_symbol, theirs_repeats = _step_at(theirs, j)
@@ -218,7 +218,7 @@ def _moves(mine: list[Step], theirs: list[Step], i: int, j: int) -> Iterator[tup
         yield next_i, next_j
 
 
-def _step_at(steps: list[Step], position: int) -> Step:
+def _step_at(steps: list[PatternStep], position: int) -> PatternStep:
     """Past the end of a pattern, returns a step with no character."""
     return steps[position] if position < len(steps) else ("", False)
 

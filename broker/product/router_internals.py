@@ -159,8 +159,8 @@ def stack_of_error(error: BaseException) -> list[StackEntry]:
 def stack_of_task(task: asyncio.Task[Any]) -> Iterator[StackEntry]:
     """Yields each frame that the task is waiting in, outermost first."""
     coroutine: Any = task.get_coro()
-    while frame := getattr(coroutine, "cr_frame", None):
-        yield frame, frame.f_lineno
+    while getattr(coroutine, "cr_frame", None):
+        yield coroutine.cr_frame, coroutine.cr_frame.f_lineno
         coroutine = coroutine.cr_await
 
 

@@ -52,8 +52,10 @@ def _can_shorten(value: Any, room: int) -> bool:
 def _fit_text(value: str, room: int, name: str, losses: list[str]) -> str:
     kept = _head(value, room)
     # Escapes make the JSON longer than the text.
-    while (size := len(_dump(kept))) > room:
+    size = len(_dump(kept))
+    while size > room:
         kept = kept[: len(kept) * (room - 2) // size]
+        size = len(_dump(kept))
     losses.append(f"{name} has the first {len(kept):,} of {len(value):,} characters")
     return kept
 

@@ -17,7 +17,7 @@ router = APIRouter(tags=["account"])
 _ATTEMPTS = parse("10 per 5 minutes")
 
 
-class Credentials(Input):
+class EmailAndPassword(Input):
     email: Email
     password: str = Field(max_length=200)
 
@@ -55,7 +55,7 @@ async def health() -> Health:
 
 
 @router.post("/sessions", status_code=201, dependencies=[Depends(refuse_cross_site)])
-def sign_in(request: Request, credentials: Credentials) -> SessionView:
+def sign_in(request: Request, credentials: EmailAndPassword) -> SessionView:
     """Exchange an email address and password for a session token."""
     state = request.app.state
     who = (credentials.email, request.client.host if request.client else "")

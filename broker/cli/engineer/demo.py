@@ -1,4 +1,4 @@
-"""broker demo"""
+"""`broker demo` runs the reference product with the broker on it."""
 
 from pathlib import Path
 from typing import Annotated

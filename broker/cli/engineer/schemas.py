@@ -32,6 +32,7 @@ def command(folder: Annotated[Path, typer.Argument(help="Where to write them.")]
         "tools": _entries(ToolSpec, f"^{TOOL_NAME}$"),
     }
     for name, schema in files.items():
+        # The keys of `_FILE` come first in the file, and its `type` replaces the model's.
         text = json.dumps({**_FILE, **schema, **_FILE}, indent=2, ensure_ascii=False) + "\n"
         (folder / f"{name}.json").write_text(text, encoding="utf-8", newline="\n")
 

@@ -35,14 +35,14 @@ def _pattern(text: str) -> str:
     return text
 
 
-def one_line(text: str) -> str:
+def require_one_line(text: str) -> str:
     if re.search(r"[\x00-\x1f]", text):
         raise ValueError("must be one line, with no control characters")
     return text
 
 
 Touches = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], Field(min_length=1, max_length=50)]
-_Text = Annotated[str, Field(max_length=2000), AfterValidator(one_line)]
+_Text = Annotated[str, Field(max_length=2000), AfterValidator(require_one_line)]
 
 
 def _matches(pattern: str, name: str) -> bool:

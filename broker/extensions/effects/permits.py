@@ -12,7 +12,7 @@ from broker.core.actor import Actor
 from broker.core.ids import is_id, new_id
 from broker.core.model import Duration, Model
 from broker.core.outcome import BadArguments, Refusal
-from broker.extensions.effects.destination import Destination, Touches, one_line, overlap, uncovered
+from broker.extensions.effects.destination import Destination, Touches, overlap, require_one_line, uncovered
 from broker.extensions.effects.destinations import Destinations, changed, find, require_person
 from broker.extensions.effects.store import destinations, permits
 from broker.extensions.effects.store.permits import Permit
@@ -20,7 +20,7 @@ from broker.gate.audit import audited_params
 from broker.store import tokens
 from broker.store.sql import Tx
 
-_Id = Annotated[str, Field(min_length=1, max_length=255, coerce_numbers_to_str=True), AfterValidator(one_line)]
+_Id = Annotated[str, Field(min_length=1, max_length=255, coerce_numbers_to_str=True), AfterValidator(require_one_line)]
 Members = Callable[[Destination], Awaitable[Mapping[str, str] | None]]
 
 MOST_PERMITS = 1000

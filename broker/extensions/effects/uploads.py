@@ -12,7 +12,7 @@ from broker.core.actor import Actor
 from broker.core.outcome import Abort, BadArguments, Refusal, unavailable
 from broker.extensions.effects.settings import UploadSettings
 from broker.extensions.effects.store import uploads
-from broker.extensions.effects.store.uploads import Ticket, Upload
+from broker.extensions.effects.store.uploads import StoredUpload, Ticket
 from broker.store.database import Database
 from broker.store.sql import Tx
 
@@ -59,7 +59,7 @@ class Uploads:
             raise Abort(unavailable("too_many_uploads", f"{_OPEN_TICKETS} of your upload URLs are unused.", 429, 60))
         return token, ticket.expires_at
 
-    async def receive(self, token: str, read: Callable[[int], Awaitable[bytes]]) -> Upload:
+    async def receive(self, token: str, read: Callable[[int], Awaitable[bytes]]) -> StoredUpload:
         """Stores the file that `read` returns when it is given the size limit.
 
         The ticket is spent first, so that the URL is useless by the time it reaches an access log.
@@ -87,7 +87,7 @@ class Uploads:
         was_unspent = await self.database.write(partial(uploads.spend, hash=hash))
         return ticket if was_unspent else None
 
-    async def _keep(self, ticket: Ticket, read: Callable[[int], Awaitable[bytes]]) -> Upload:
+    async def _keep(self, ticket: Ticket, read: Callable[[int], Awaitable[bytes]]) -> StoredUpload:
         settings = self.settings
         try:
             async with asyncio.timeout(settings.url_life):
@@ -96,7 +96,7 @@ class Uploads:
             raise Refusal("incomplete_request", "The file took too long to arrive.", 408) from None
         sha256 = await asyncio.to_thread(_sha256, content)
         now = self.clock()
-        upload = Upload(
+        upload = StoredUpload(
             tenant=ticket.tenant,
             subject=ticket.subject,
             sha256=sha256,

@@ -14,7 +14,7 @@ class Ticket(NamedTuple):
     expires_at: float
 
 
-class Upload(NamedTuple):
+class StoredUpload(NamedTuple):
     tenant: str
     subject: str
     sha256: str
@@ -24,7 +24,7 @@ class Upload(NamedTuple):
 
 
 tickets = table_of(Ticket, "broker_upload_tickets", PrimaryKeyConstraint("hash"), Index(None, "tenant", "subject"))
-table = table_of(Upload, "broker_uploads", PrimaryKeyConstraint("tenant", "subject", "sha256"))
+table = table_of(StoredUpload, "broker_uploads", PrimaryKeyConstraint("tenant", "subject", "sha256"))
 _c = table.c
 _live = owned(table) & (_c.expires_at > bindparam("now"))
 _named = _c.sha256 == bindparam("sha256")
@@ -32,7 +32,7 @@ _ISSUE = inserting(tickets, Ticket._fields)
 _OPEN = Query(select(func.count()).where(owned(tickets), tickets.c.expires_at > bindparam("now")))
 _TICKET = Query(select(tickets).where(tickets.c.hash == bindparam("hash")))
 _SPEND = Query(tickets.delete().where(tickets.c.hash == bindparam("hash")))
-_INSERT = inserting(table, Upload._fields)
+_INSERT = inserting(table, StoredUpload._fields)
 _OTHERS = Query(select(func.count(), func.sum(_c.size)).where(_live, ~_named))
 _SIZE = Query(select(_c.size).where(_live, _named))
 _CONTENT = Query(select(_c.content).where(_live, _named))
@@ -57,7 +57,7 @@ def spend(tx: Tx, hash: str) -> bool:
     return tx.run(_SPEND, hash=hash) == 1
 
 
-def add(tx: Tx, upload: Upload, now: float, *, max_files: int, max_bytes: int) -> bool:
+def add(tx: Tx, upload: StoredUpload, now: float, *, max_files: int, max_bytes: int) -> bool:
     """Stores the upload, or returns False if its actor has no room for it."""
     tx.lock(f"uploads {upload.subject} {upload.tenant}")
     this = {**owner((upload.tenant, upload.subject)), "sha256": upload.sha256}

@@ -17,7 +17,7 @@ from broker.product.guard import Hop, route_path
 from broker.product.routers.django.documents import describers
 from broker.product.routers.django.guard import install_django_guard
 from broker.product.routers.django.threads import off_the_loop
-from broker.product.routers.django.urlconf import LANGUAGE, DjangoRoute, Step, flatten
+from broker.product.routers.django.urlconf import LANGUAGE, DjangoRoute, UrlconfStep, flatten
 from broker.product.routers.django.views import handlers_of
 from broker.product.routers.interface import Describe, RouteMatch, ruling_method
 from broker.product.routes import RouteInfo
@@ -123,7 +123,7 @@ class _Matching:
         self.is_certain = True
         """The route's pattern describes the path."""
 
-    def take(self, step: Step) -> bool:
+    def take(self, step: UrlconfStep) -> bool:
         """Consumes the step's part of the path. Returns False if Django would go on to the next route."""
         pattern = step.item.pattern
         if step.is_language:
@@ -146,7 +146,7 @@ class _Matching:
         self.rest = matched[0]
         return True
 
-    def _read_params(self, step: Step, found: Any, converted: dict[str, Any]) -> None:
+    def _read_params(self, step: UrlconfStep, found: Any, converted: dict[str, Any]) -> None:
         names = {number: name for name, number in found.re.groupindex.items()}
         for piece in step.pieces:
             if piece.name is None:
@@ -156,7 +156,7 @@ class _Matching:
                 value = piece.group and found[piece.group]
             self.params[piece.name] = "" if value is None else str(value)
 
-    def _take_language(self, step: Step) -> bool:
+    def _take_language(self, step: UrlconfStep) -> bool:
         language_prefix = step.item.pattern.language_prefix
         if bool(language_prefix) != bool(step.pieces) or not self.rest.startswith(language_prefix):
             return False

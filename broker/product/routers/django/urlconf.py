@@ -22,7 +22,7 @@ LANGUAGE = "language"
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class UrlconfStep:
     """One item of a URLconf on the way to a view: an include, or at the end the view's own pattern."""
 
     item: Any
@@ -46,7 +46,7 @@ class Step:
 class DjangoRoute:
     """`pattern` is empty if no rule can name the route. It is still tried in its place."""
 
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[UrlconfStep]) -> None:
         self.is_opaque = steps[-1].resolves_itself
         self.view = steps[-1].item.callback
         self.steps = _with_final_names(steps, self.view)
@@ -105,7 +105,7 @@ def _is_asset(pattern: str) -> bool:
     return bool(static and pattern.startswith(f"/{static}/")) or pattern.endswith((".css", ".js", ".ico"))
 
 
-def pattern_of(steps: list[Step]) -> str:
+def pattern_of(steps: list[UrlconfStep]) -> str:
     texts = ["/"]
     for step in steps:
         for piece in step.pieces:
@@ -125,7 +125,7 @@ def flatten(root: URLResolver) -> tuple[list[DjangoRoute], list[URLResolver]]:
     return routes, resolvers
 
 
-def _ways(resolver: URLResolver, above: list[Step], resolvers: list[URLResolver]) -> Iterator[list[Step]]:
+def _ways(resolver: URLResolver, above: list[UrlconfStep], resolvers: list[URLResolver]) -> Iterator[list[UrlconfStep]]:
     resolvers.append(resolver)
     for item in resolver.url_patterns:
         for step in _steps_of(item):
@@ -135,15 +135,15 @@ def _ways(resolver: URLResolver, above: list[Step], resolvers: list[URLResolver]
                 yield [*above, step]
 
 
-def _steps_of(item: Any) -> Iterator[Step]:
+def _steps_of(item: Any) -> Iterator[UrlconfStep]:
     pattern = item.pattern
     if isinstance(pattern, LocalePrefixPattern):
-        yield Step(item, [Piece(name=LANGUAGE), Piece("/")], is_open_ended=True)
+        yield UrlconfStep(item, [Piece(name=LANGUAGE), Piece("/")], is_open_ended=True)
         if not pattern.prefix_default_language:
-            yield Step(item, [], is_open_ended=True)
+            yield UrlconfStep(item, [], is_open_ended=True)
         return
     outline = outline_of(pattern.regex)
-    step = Step(item, [], is_open_ended=not outline.is_anchored_at_end)
+    step = UrlconfStep(item, [], is_open_ended=not outline.is_anchored_at_end)
     if step.is_translated or step.resolves_itself or type(pattern).match.__module__ != URLResolver.__module__:
         step.pieces.append(Piece(exact=False))
     for piece in outline.pieces:
@@ -156,7 +156,7 @@ def _steps_of(item: Any) -> Iterator[Step]:
     yield step
 
 
-def _with_final_names(steps: list[Step], view: Any) -> list[Step]:
+def _with_final_names(steps: list[UrlconfStep], view: Any) -> list[UrlconfStep]:
     """Gives each placeholder a name that no other has, which is the one in the view's OpenAPI where that is free."""
     written = {piece.name for step in steps for piece in step.pieces}
     taken: set[str | None] = set()

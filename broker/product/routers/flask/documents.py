@@ -10,7 +10,7 @@ from flask import Flask
 from broker.product.routers.interface import Describe
 from broker.product.routers.introspection import as_json_values, captured_by
 
-Generator = Callable[[], Any]
+MakeDocument = Callable[[], Any]
 
 
 def describers(app: Flask) -> Iterator[Describe]:
@@ -19,7 +19,7 @@ def describers(app: Flask) -> Iterator[Describe]:
             yield partial(_generated, app, generate)
 
 
-def _generated(app: Flask, generate: Generator) -> dict[str, Any]:
+def _generated(app: Flask, generate: MakeDocument) -> dict[str, Any]:
     # Some extensions build URLs, which they can do only in a request.
     trusted = app.config.get("TRUSTED_HOSTS") or ["localhost"]
     host = app.config["SERVER_NAME"] or trusted[0].removeprefix(".")
@@ -27,23 +27,23 @@ def _generated(app: Flask, generate: Generator) -> dict[str, Any]:
         return as_json_values(generate())
 
 
-def _smorest(app: Any) -> Iterator[Generator]:
+def _smorest(app: Any) -> Iterator[MakeDocument]:
     for entry in app.extensions.get("flask-smorest", {}).get("apis", {}).values():
         yield entry["ext_obj"].spec.to_dict
 
 
-def _apiflask(app: Any) -> Iterator[Generator]:
+def _apiflask(app: Any) -> Iterator[MakeDocument]:
     if "apiflask" in sys.modules and isinstance(app, sys.modules["apiflask"].APIFlask):
         # The public `spec` is YAML text if the app is set to serve that.
         yield partial(app._get_spec, "json")
 
 
-def _flask_openapi3(app: Any) -> Iterator[Generator]:
+def _flask_openapi3(app: Any) -> Iterator[MakeDocument]:
     if hasattr(type(app), "api_doc"):
         yield lambda: app.api_doc
 
 
-def _restx(app: Any) -> Iterator[Generator]:
+def _restx(app: Any) -> Iterator[MakeDocument]:
     restx = sys.modules.get("flask_restx")
     if restx is None:
         return
@@ -53,7 +53,7 @@ def _restx(app: Any) -> Iterator[Generator]:
         yield restx.Swagger(api).as_dict
 
 
-def _flasgger(app: Any) -> Iterator[Generator]:
+def _flasgger(app: Any) -> Iterator[MakeDocument]:
     swagger: Any = getattr(app, "swag", None)
     for endpoint in getattr(swagger, "endpoints", ()):
         yield partial(swagger.get_apispecs, endpoint)
