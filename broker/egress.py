@@ -30,6 +30,7 @@ _SPECIAL = [
     ip_network(block)
     for block in ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20")
 ]
+_RESOLVE_SECONDS = 10
 _NEXT_ADDRESS_AFTER = 3.0
 _SENDING_STARTED = "http11.send_request_headers.started"
 _FAULTS = (
@@ -86,13 +87,13 @@ class Egress:
     connector: Connector = connect
     ssl_context: ssl.SSLContext | None = None
 
-    async def resolve(self, host: str, port: int, *, allow_private: bool, timeout: float = 10) -> tuple[str, ...]:
+    async def resolve(self, host: str, port: int, *, allow_private: bool) -> tuple[str, ...]:
         """Returns the host's addresses, all checked and best first. Connect to one of these, and never to the name."""
         try:
             addresses = [ip_address(host)]
         except ValueError:
             try:
-                async with asyncio.timeout(timeout):
+                async with asyncio.timeout(_RESOLVE_SECONDS):
                     addresses = [ip_address(answer) for answer in await self.resolver(host, port)]
             except (OSError, ValueError):
                 addresses = []
@@ -129,14 +130,7 @@ class Egress:
             await response.aread()
         return response
 
-    def client(
-        self,
-        *,
-        allow_private: bool,
-        timeout: float = 60,
-        max_bytes: int = 2**24,
-        headers: Mapping[str, str] | None = None,
-    ) -> httpx2.AsyncClient:
+    def client(self, *, allow_private: bool, timeout: float = 60, max_bytes: int = 2**24) -> httpx2.AsyncClient:
         """Returns a pooled client for the MCP and model SDKs, which the caller must close.
 
         The limits hold for each request.
@@ -144,7 +138,6 @@ class Egress:
         logging.getLogger("httpx2").addFilter(_hide_queries)
         return httpx2.AsyncClient(
             transport=_Transport(self, allow_private, timeout, max_bytes),
-            headers=headers,
             timeout=timeout,
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             # Some SDKs follow redirects whatever `follow_redirects` says, but this limit stops them too.
