@@ -18,6 +18,7 @@ from broker.openapi.styles import Parameter, Unwritable, json_bytes, spread, url
 
 Kind = Literal["json", "form", "multipart", "text", "file"]
 
+JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 _OCTETS = "application/octet-stream"

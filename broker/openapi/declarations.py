@@ -19,7 +19,7 @@ class Position:
 
     def __init__(self, root: Mapping[str, Any], schemas: Iterable[Any] = ()) -> None:
         self._root = root
-        self._schemas = list(_with_branches(root, schemas))
+        self._schemas = list(with_branches(root, schemas))
         self._fields: dict[str, Position] = {}
 
     def field(self, name: str) -> "Position":
@@ -88,7 +88,7 @@ class Position:
             if id(schema) not in found:
                 found[id(schema)] = schema
                 inner = [*_properties(schema).values(), *_item_schemas(schema), *_other_field_schemas(schema)]
-                waiting += _with_branches(self._root, inner)
+                waiting += with_branches(self._root, inner)
         return list(found.values())
 
 
@@ -160,7 +160,7 @@ def _successes(operation: Mapping[str, Any]) -> list[Any]:
     return successes or [responses.get("default")]
 
 
-def _with_branches(root: Mapping[str, Any], schemas: Iterable[Any]) -> Iterator[Mapping[str, Any]]:
+def with_branches(root: Mapping[str, Any], schemas: Iterable[Any]) -> Iterator[Mapping[str, Any]]:
     """Yields each schema, and all that it refers to or combines. One that cannot be read is skipped."""
     seen: set[int] = set()
     waiting = list(schemas)
@@ -183,14 +183,14 @@ def _with_branches(root: Mapping[str, Any], schemas: Iterable[Any]) -> Iterator[
 
 def _marked_secret(root: Mapping[str, Any], schemas: list[Mapping[str, Any]]) -> bool:
     """Whether the schemas mark a value as secret. A list of secrets is a secret too."""
-    items = _with_branches(root, (item for schema in schemas for item in _item_schemas(schema)))
+    items = with_branches(root, (item for schema in schemas for item in _item_schemas(schema)))
     return any(each.get("format") == "password" or each.get("writeOnly") is True for each in (*schemas, *items))
 
 
 def _holds_secrets(root: Mapping[str, Any], field: Any) -> bool:
     """Whether the field is a secret, or is a map whose values are."""
-    schemas = list(_with_branches(root, [field]))
-    values = _with_branches(root, (value for schema in schemas for value in _other_field_schemas(schema)))
+    schemas = list(with_branches(root, [field]))
+    values = with_branches(root, (value for schema in schemas for value in _other_field_schemas(schema)))
     return _marked_secret(root, [*schemas, *values])
 
 

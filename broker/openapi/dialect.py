@@ -8,14 +8,13 @@ from pydantic_core import to_jsonable_python
 
 from broker.openapi.references import follow, follow_or_keep, look_up
 from broker.openapi.regexes import compiles
-from broker.openapi.shapes import TYPES, Schema
+from broker.openapi.shapes import NUMBER_LIMITS, TYPES, Schema
 from broker.openapi.unions import OpenApiRoot, TaggedUnion, UnionMember, tagged_union
 
-_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 # A keyword that is not listed, or that holds the wrong kind of value, is dropped. The product still validates.
 _PLAIN: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(_NUMBERS, (int, float)),
+    **dict.fromkeys(NUMBER_LIMITS, (int, float)),
     **dict.fromkeys((*_COUNTS, "minContains", "maxContains"), (int,)),
     **dict.fromkeys(("description", "format", "contentMediaType", "contentEncoding"), (str,)),
     **dict.fromkeys(("uniqueItems", "readOnly"), (bool,)),

@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from broker.core.reply import media_of
-from broker.openapi.bodies import MEDIA_RANGE, Body, is_file, is_untyped, kind_of
+from broker.openapi.bodies import JSON, MEDIA_RANGE, Body, is_file, is_untyped, kind_of
 from broker.openapi.shapes import ObjectFields, Schema, Shapes, any_of
 
-_JSON = "application/json"
 _JSON_PATCH = "application/json-patch+json"
 _MERGE_PATCH = "application/merge-patch+json"
 _PREFERRED = ("json", "form", "multipart", "text", "file")
@@ -59,7 +58,7 @@ def accept_for(media_types: Collection[str]) -> str:
 
 def _rank(media_type: str) -> tuple[int, bool, bool, bool]:
     essence = media_of(media_type)
-    return _PREFERRED.index(kind_of(media_type)), essence != _JSON, essence != _MERGE_PATCH, essence == _JSON_PATCH
+    return _PREFERRED.index(kind_of(media_type)), essence != JSON, essence != _MERGE_PATCH, essence == _JSON_PATCH
 
 
 def _with_upload(shapes: Shapes, usual: Body, upload: Body) -> Body:

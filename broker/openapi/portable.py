@@ -7,13 +7,22 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from broker.openapi.shapes import Schema, Shapes, any_of, distinct, named_in, others_of, type_names, types_of
+from broker.openapi.shapes import (
+    NUMBER_LIMITS,
+    Schema,
+    Shapes,
+    any_of,
+    distinct,
+    named_in,
+    others_of,
+    type_names,
+    types_of,
+)
 
-_NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _KEPT = {
     "string": ("format", "pattern", "minLength", "maxLength"),
-    "integer": _NUMERIC,
-    "number": _NUMERIC,
+    "integer": NUMBER_LIMITS,
+    "number": NUMBER_LIMITS,
     "array": ("minItems", "maxItems", "uniqueItems"),
 }
 

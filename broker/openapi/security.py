@@ -21,7 +21,7 @@ class CredentialParameters:
     def read(cls, roots: Iterable[Mapping[str, Any]]) -> "CredentialParameters":
         names: dict[str, set[str]] = {"header": set(), "query": set(), "cookie": set()}
         for root in roots:
-            for scheme in _schemes(root):
+            for scheme in security_schemes(root).values():
                 location = str(scheme.get("in")).lower()
                 if str(scheme.get("type")).lower() == "apikey" and location in names and "name" in scheme:
                     names[location].add(str(scheme["name"]))
@@ -32,12 +32,13 @@ class CredentialParameters:
         )
 
 
-def _schemes(root: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+def security_schemes(root: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """Returns a document's security schemes by name. One that cannot be read is left out."""
     sources: Mapping[str, Any] = {}
     with suppress(Unsupported):
         sources = follow(root, follow(root, root.get("components")).get("securitySchemes"))
-    schemes = []
-    for source in sources.values():
+    schemes = {}
+    for name, source in sources.items():
         with suppress(Unsupported):
-            schemes.append(follow(root, source))
+            schemes[name] = follow(root, source)
     return schemes

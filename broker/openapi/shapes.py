@@ -8,6 +8,7 @@ from typing import Any
 Schema = dict[str, Any]
 
 TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
+NUMBER_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _TYPE_OF = dict(zip((str, int, float, bool, dict, list, type(None)), TYPES, strict=True))
 _IMPLIED = {"properties": "object", "additionalProperties": "object", "items": "array", "prefixItems": "array"}
 _COMPOSITION = ("$ref", "allOf", "anyOf", "oneOf")

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from broker.openapi.bodies import FORM, MULTIPART, kind_of
+from broker.openapi.bodies import FORM, JSON, MULTIPART, kind_of
 from broker.openapi.errors import Unsupported
 from broker.openapi.references import follow, follow_or_keep
 
 OPERATION_KEYS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
 
-_JSON = "application/json"
 _REPLACED = ("swagger", "host", "basePath", "schemes", "consumes", "produces", "securityDefinitions")
 # Swagger writes a parameter's schema into the parameter, beside these keys.
 _PARAMETER_KEYS = ("name", "in", "description", "required", "allowEmptyValue", "collectionFormat")
@@ -84,7 +83,7 @@ def _operation(root: Mapping[str, Any], operation: Mapping[str, Any], of_path: l
             parameters.append(_parameter(parameter))
     converted["parameters"] = parameters
 
-    consumes = _media_types(root, operation, "consumes") or [_JSON]
+    consumes = _media_types(root, operation, "consumes") or [JSON]
     if body is not None:
         converted["requestBody"] = _body(body, consumes)
     elif fields:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from broker.cli.engineer.drafts.text import scalar
+from broker.openapi.security import security_schemes
 
 _NAMES = ("login", "username", "email", "name")
 _ABOUT_LINKING = """\
@@ -35,12 +36,9 @@ def link_lines(openapi: Mapping[str, Any], key_headers: Collection[str], *, is_s
 
 def _authorization_scheme(openapi: Mapping[str, Any]) -> str | None:
     """The word before a token in the Authorization header, if the document says that one can go there."""
-    match openapi:
-        case {"components": {"securitySchemes": dict(schemes)}}:
-            found = [_word_of(scheme) for scheme in schemes.values()]
-            # A word of the product's own is for its API keys, which outlast a Bearer token from a sign-in.
-            return min(filter(None, found), key=lambda word: word == "Bearer", default=None)
-    return None
+    found = [_word_of(scheme) for scheme in security_schemes(openapi).values()]
+    # A word of the product's own is for its API keys, which outlast a Bearer token from a sign-in.
+    return min(filter(None, found), key=lambda word: word == "Bearer", default=None)
 
 
 def _word_of(scheme: Any) -> str | None:

@@ -14,6 +14,7 @@ from broker.config.product import ProductSettings
 from broker.gate.collisions import free_mcp_path, route_at, route_under
 from broker.matrix.route_facts import ROOT_SEGMENT
 from broker.openapi.impersonation import impersonates
+from broker.openapi.security import security_schemes
 from broker.product.product import Product
 
 _PLACES = {"header": "headers", "cookie": "cookies", "query": "query"}
@@ -115,13 +116,7 @@ def _credentials(documents: list[Mapping[str, Any]]) -> Iterator[str]:
 
 def _api_keys(documents: list[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
     for openapi in documents:
-        yield from _api_keys_in(openapi)
-
-
-def _api_keys_in(openapi: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    match openapi:
-        case {"components": {"securitySchemes": dict(schemes)}}:
-            for scheme in schemes.values():
-                match scheme:
-                    case {"type": "apiKey", "in": str(place), "name": str(name)} if name.lower() != "authorization":
-                        yield place, name
+        for scheme in security_schemes(openapi).values():
+            match scheme:
+                case {"type": "apiKey", "in": str(place), "name": str(name)} if name.lower() != "authorization":
+                    yield place, name

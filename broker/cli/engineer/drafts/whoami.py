@@ -8,6 +8,7 @@ from typing import Any
 from broker.matrix.route_facts import ROOT_SEGMENT, words_in
 from broker.openapi import Unsupported
 from broker.openapi.references import follow
+from broker.openapi.security import security_schemes
 from broker.product.routes import RouteInfo
 
 # The routes are in order of preference. After a noun such as `company`, even `me` may answer with the company's id.
@@ -71,8 +72,8 @@ def _subject(openapi: Mapping[str, Any], pattern: str) -> str | None:
 
 def _takes_only_a_cookie(openapi: Mapping[str, Any], operation: Mapping[str, Any]) -> bool:
     """Whether the route knows only a browser, although the product has tokens that an assistant would bring."""
-    schemes = follow(openapi, openapi.get("components")).get("securitySchemes") or {}
-    cookies = {name for name, scheme in schemes.items() if follow(openapi, scheme).get("in") == "cookie"}
+    schemes = security_schemes(openapi)
+    cookies = {name for name, scheme in schemes.items() if scheme.get("in") == "cookie"}
     choices = [each for each in operation.get("security", openapi.get("security")) or () if each]
     return bool(choices) and len(cookies) < len(schemes) and all(cookies.intersection(each) for each in choices)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from broker.core.request import PLACEHOLDER
 from broker.openapi.bodies import kind_of
+from broker.openapi.declarations import with_branches
 from broker.openapi.drf import nested_encoding
-from broker.openapi.references import follow_or_keep
 from broker.product.routers.django import views
 from broker.product.routers.django.urlconf import DjangoRoute
 from broker.product.routers.introspection import captured_by, function_of, words_of
@@ -79,26 +79,13 @@ def _serializer_names(operation: Mapping[str, Any]) -> set[str]:
 
 
 def _encodings(document: Mapping[str, Any], schema: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    for part in _parts(document, schema):
+    for part in with_branches(document, [schema]):
         for name, field in part.get("properties", {}).items():
-            forms = list(_parts(document, field))
-            items = [item for form in forms for item in _parts(document, form.get("items"))]
+            forms = list(with_branches(document, [field]))
+            items = with_branches(document, [form.get("items") for form in forms])
             nested = nested_encoding([*forms, *items])
             if nested:
                 yield name, nested
             elif not any(keyword in form for form in forms for keyword in _TYPING):
                 # This is a JSONField, which parses its part as JSON even if that holds a string.
                 yield name, {"contentType": "application/json"}
-
-
-def _parts(document: Mapping[str, Any], schema: Any) -> Iterator[Mapping[str, Any]]:
-    """Yields a schema, and those that it is composed of."""
-    seen = set()
-    waiting = [schema]
-    while waiting:
-        source = waiting.pop()
-        part = follow_or_keep(document, source)
-        if isinstance(part, Mapping) and id(source) not in seen:
-            seen.add(id(source))
-            yield part
-            waiting += [each for keyword in ("allOf", "anyOf", "oneOf") for each in part.get(keyword, ())]
