@@ -10,15 +10,14 @@ from starlette.types import Scope
 
 from broker.config.policy import setting_fault
 from broker.config.product import PatternSpec, ProductSettings
-from broker.core.model import METHODS, did_you_mean
+from broker.core.model import did_you_mean
 from broker.product.guard import Hop
 from broker.product.path_types import PathType
 from broker.product.patterns import Pattern, without_case
+from broker.product.routers.interface import METHODS_BUT_HEAD
 from broker.product.routes import RouteInfo
 from broker.product.segment_tree import SegmentTree
 from broker.product.table import RouteMatch, RouteTable
-
-_METHODS = [method for method in METHODS if method != "HEAD"]
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,8 @@ def _declared(key: str, spec: PatternSpec) -> Declared:
             raise ValueError("a shadow is a pattern alone, with no method, description or arguments")
         return Declared(None, Pattern(key), spec, key)
     method, _, pattern = key.partition(" ")
-    if method.upper() not in _METHODS:
-        raise ValueError(f"start with one of {', '.join(_METHODS)}, or write `shadow: true`")
+    if method.upper() not in METHODS_BUT_HEAD:
+        raise ValueError(f"start with one of {', '.join(METHODS_BUT_HEAD)}, or write `shadow: true`")
     parsed = Pattern(pattern.strip())
     types = {}
     for name, schema in (spec.arguments or {}).items():

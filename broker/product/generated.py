@@ -8,7 +8,7 @@ from broker.config.files import PolicyError
 from broker.openapi.swagger import from_swagger, is_swagger
 from broker.product.routers.detection import read_router
 from broker.product.routers.interface import Describe
-from broker.product.routes import layers
+from broker.product.routes import openapi_method_of
 
 Generate = Callable[[], Mapping[str, Any]]
 """Returns a document whose paths start at the product's root. Raises PolicyError."""
@@ -21,10 +21,9 @@ def generators(app: Any) -> Iterator[tuple[str, Generate]]:
         for prefix, describe in reader.documents(""):
             yield prefix, partial(_generate, describe, prefix)
         return
-    for layer in layers(app):
-        if callable(getattr(layer, "openapi", None)):
-            yield "", partial(_generate, layer.openapi, "")
-            return
+    own = openapi_method_of(app)
+    if own:
+        yield "", partial(_generate, own, "")
 
 
 def _generate(describe: Describe, prefix: str) -> Mapping[str, Any]:

@@ -1,6 +1,6 @@
 """Lists the routes of a live Starlette or FastAPI router, in the order that it tries them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,6 +51,8 @@ class RouterEntry:
     """The item that stands for this route in the router's list. For an included route, that is the include."""
     pattern: str
     slashes: frozenset[str]
+    converters: Mapping[str, str]
+    """The regular expression that each placeholder is held to."""
     methods: tuple[str, ...]
     mount: bool
     inner: Router | None
@@ -91,6 +93,15 @@ def router_of(app: Any) -> Router | None:
         router = layer if isinstance(layer, Router) else getattr(layer, "router", None)
         if isinstance(router, Router):
             return router
+    return None
+
+
+def openapi_method_of(app: Any) -> Callable[[], Mapping[str, Any]] | None:
+    """Returns the method by which an app describes itself, as FastAPI's do, through any middleware around it."""
+    for layer in layers(app):
+        method: Callable[[], Mapping[str, Any]] | None = getattr(layer, "openapi", None)
+        if callable(method):
+            return method
     return None
 
 
@@ -138,6 +149,7 @@ def _entry(route: ComposedRoute, *, top: BaseRoute, include: BaseRoute | None) -
         top=top,
         pattern=pattern,
         slashes=frozenset(slashes),
+        converters={name: converter.regex for name, converter in converters.items()},
         methods=_methods(route.original, route.matcher),
         mount=is_mount,
         inner=router_of(route.matcher.app) if is_mount else None,

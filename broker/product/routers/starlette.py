@@ -10,7 +10,14 @@ from starlette.types import Scope
 
 from broker.product.guard import Hop, install_guard, route_path
 from broker.product.routers.interface import Describe, ReadRouter, RouteMatch, RouterReader
-from broker.product.routes import RouteInfo, RouterEntry, layers, list_router, root_path_of, router_of
+from broker.product.routes import (
+    RouteInfo,
+    RouterEntry,
+    list_router,
+    openapi_method_of,
+    root_path_of,
+    router_of,
+)
 from broker.product.segment_tree import SegmentTree
 
 
@@ -43,7 +50,7 @@ class StarletteReader:
 
     def routes(self, prefix: str) -> Iterator[RouteInfo]:
         for position, entry in enumerate(self._entries):
-            converters = {name: each.regex for name, each in getattr(entry.matcher, "param_convertors", {}).items()}
+            converters = dict(entry.converters)
             if position in self._inner:
                 converters.pop("path", None)
                 for route in self._inner[position].routes(prefix + entry.mount_prefix):
@@ -66,10 +73,9 @@ class StarletteReader:
     def documents(self, prefix: str) -> Iterator[tuple[str, Describe]]:
         for position, inner in self._inner.items():
             yield from inner.documents(prefix + self._entries[position].mount_prefix)
-        for layer in layers(self._app):
-            if callable(getattr(layer, "openapi", None)):
-                yield prefix, layer.openapi
-                return
+        describe = openapi_method_of(self._app)
+        if describe:
+            yield prefix, describe
 
     def find(self, scope: Scope, prefix: str, hops: dict[int, Hop]) -> RouteMatch | None:
         if self._root_path:

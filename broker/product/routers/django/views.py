@@ -87,7 +87,7 @@ def documented_name(view: Any, parameter: str) -> str:
     if not is_drf(view):
         return parameter
     if parameter == "pk" and drf_settings().SCHEMA_COERCE_PATH_PK:
-        queryset = _options_of(view).get("queryset", getattr(class_of(view), "queryset", None))
+        queryset = options_of(view).get("queryset", getattr(class_of(view), "queryset", None))
         model = getattr(queryset, "model", None)
         return str(model._meta.concrete_model._meta.pk.name) if model else "id"
     if getattr(settings, "SPECTACULAR_SETTINGS", {}).get("SCHEMA_COERCE_PATH_PK_SUFFIX"):
@@ -117,7 +117,7 @@ def _methods_of_class(view: Any, view_class: Any) -> set[str]:
     # DRF adds this entry itself, when the view first runs.
     if actions.get("head") == actions.get("get"):
         actions.pop("head", None)
-    allowed = _options_of(view).get("http_method_names", view_class.http_method_names)
+    allowed = options_of(view).get("http_method_names", view_class.http_method_names)
     names = {name.upper() for name in allowed if name in actions or hasattr(view_class, name)}
     # Every class answers OPTIONS. One with no other handler does its work in `dispatch`, for any method.
     if names <= {"OPTIONS"}:
@@ -131,6 +131,6 @@ def _without_implied_head(methods: Collection[str]) -> set[str]:
     return set(methods)
 
 
-def _options_of(view: Any) -> dict[str, Any]:
+def options_of(view: Any) -> dict[str, Any]:
     """Returns the arguments of the view's `as_view`."""
     return getattr(view, "view_initkwargs", None) or getattr(view, "initkwargs", None) or {}
