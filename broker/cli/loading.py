@@ -6,7 +6,6 @@ The broker is imported only when one is made, so that `broker call` starts quick
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -85,11 +84,10 @@ def import_app(target: str) -> Any:
 
 def is_sidecar(policies: Path | None) -> bool:
     """Whether the settings in the policies folder have `product.url`."""
-    from broker.config.policy import read_policy
-    from broker.extensions import SECTIONS
+    from broker.extensions import policy_in
 
     folder = policies or Path("policies")
-    return folder.is_dir() and read_policy(folder, os.environ, {}, SECTIONS).settings.product.url is not None
+    return folder.is_dir() and policy_in(folder).settings.product.url is not None
 
 
 def load(target: str | None, policies: Path | None = None) -> Broker:

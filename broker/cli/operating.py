@@ -64,12 +64,7 @@ def stored(
     work: Callable[[Services], Awaitable[T]], policies: Path | None, database: str | None, data: Path | None
 ) -> T:
     """Runs `work` on the services of a broker that has only the database."""
-
-    async def run() -> T:
-        async with operating(policies, database, data) as broker:
-            return await work(broker.services)
-
-    return asyncio.run(run())
+    return operate(lambda broker: work(broker.services), policies, database, data)
 
 
 def store_only(policies: Path | None, database: str | None, data: Path | None) -> Broker:

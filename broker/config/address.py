@@ -1,9 +1,12 @@
-"""Defines the type of a setting that holds an http or https address."""
+"""Defines the type of a setting that holds an http or https address, and the names of loopback."""
 
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
+
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+"""The names of this machine, as `urlsplit` gives a host."""
 
 
 def _url(url: str) -> str:

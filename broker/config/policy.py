@@ -1,6 +1,5 @@
 """Reads the settings, rules and tools of a policies folder into one value."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +10,7 @@ from pydantic import ValidationError, create_model
 
 from broker.config.files import PolicyError, YamlFile, explain
 from broker.config.settings import Settings
-from broker.config.tools import TOOL_NAME, CuratedTool, ToolSpec
+from broker.config.tools import CuratedTool, ToolSpec, check_tool_name
 from broker.core.model import route_name
 from broker.core.rules import Rule, RuleSpec
 
@@ -127,8 +126,7 @@ def _tools(folder: Path) -> dict[str, CuratedTool]:
         origins = file.origins()
         for name, written in file.data.items():
             origin = origins.get(str(name), f"{path}:1")
-            if not isinstance(name, str) or not re.fullmatch(TOOL_NAME, name):
-                raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
+            check_tool_name(name, origin)
             if name in tools:
                 raise PolicyError(origin, f"`{name}` is repeated from {tools[name].origin}; rename one")
             tools[name] = CuratedTool(name, file.parse(ToolSpec, written, name), origin)

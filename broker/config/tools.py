@@ -1,13 +1,20 @@
 """Defines the keys of a tool in tools/*.yaml."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field, JsonValue
 
+from broker.config.files import PolicyError
 from broker.core.model import Jmespath, Model, RouteName
 
 TOOL_NAME = r"[a-zA-Z0-9_-]{1,64}"
+
+
+def check_tool_name(name: object, origin: str) -> None:
+    if not isinstance(name, str) or not re.fullmatch(TOOL_NAME, name):
+        raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
 
 
 class ToolSpec(Model):

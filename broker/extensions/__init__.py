@@ -1,13 +1,15 @@
 """Finds the extensions, one in each folder here, and says which a broker needs. It imports none until then."""
 
 import importlib
+import os
 import pkgutil
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import column, select, table
 
-from broker.config.policy import Policy, Sections
+from broker.config.policy import Policy, Sections, read_policy
 from broker.store.sql import Query, Tx
 
 NAMES = [module.name for module in pkgutil.iter_modules(__path__) if module.ispkg]
@@ -24,6 +26,11 @@ def _section(key: str) -> Any:
 
 
 SECTIONS: Sections = {key: partial(_section, key) for key in _OWNERS}
+
+
+def policy_in(folder: Path, **overrides: Any) -> Policy:
+    """Reads a policies folder, with the extensions' settings and this process's `BROKER_` variables."""
+    return read_policy(folder, os.environ, overrides, SECTIONS)
 
 
 def configured_in(policy: Policy) -> set[str]:

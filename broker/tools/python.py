@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import logging
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from starlette.responses import Response
 
 from broker.background import Background
 from broker.config.files import PolicyError, explain
-from broker.config.tools import TOOL_NAME, CuratedTool, ToolSpec
+from broker.config.tools import CuratedTool, ToolSpec, check_tool_name
 from broker.core.context import HANDLER_CONTEXT, HandlerContext
 from broker.core.outcome import Abort, BadArguments, Outcome
 from broker.core.problem import Problem
@@ -188,8 +187,7 @@ class PythonTools:
         """`rule` has the keys of a rule, and `shown` has the keys of a curated tool. Raises PolicyError."""
         name = name or function.__name__
         origin = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
-        if not re.fullmatch(TOOL_NAME, name):
-            raise PolicyError(origin, f"`{name}` cannot name a tool; use up to 64 letters, digits, _ and -")
+        check_tool_name(name, origin)
         model = _arguments_model(function, origin)
         schema = model.model_json_schema()
         about, described = split_docstring(inspect.getdoc(function) or "")

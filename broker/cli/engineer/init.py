@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 import shlex
 from contextlib import AsyncExitStack, suppress
@@ -22,10 +21,10 @@ from broker.cli.engineer.drafts.settings import settings_lines
 from broker.cli.engineer.drafts.text import append, read
 from broker.cli.loading import Policies, import_app
 from broker.config.files import PolicyError
-from broker.config.policy import Policy, policy_file, read_policy
+from broker.config.policy import Policy, policy_file
 from broker.config.settings import Settings
 from broker.core.model import METHODS, route_name
-from broker.extensions import SECTIONS
+from broker.extensions import policy_in
 from broker.gate.builtin_routes import BuiltInRoutes
 from broker.gate.collisions import check_collisions
 from broker.product.bare_requests import fetch_openapi
@@ -74,7 +73,7 @@ def command(
     if not settings_file.exists():
         lines = settings_lines(drafts, product, policy.settings.product)
         append(settings_file, [schemas.modeline("broker")], list(lines))
-        policy = read_policy(folder, os.environ, {}, SECTIONS)
+        policy = policy_in(folder)
     routes_file = policy_file(folder, "routes").path
     builtin = BuiltInRoutes(policy.settings.api_root, policy.settings.mcp_endpoint, "")
     new = _unmentioned(drafts, routes_file, policy, builtin)
@@ -122,8 +121,8 @@ def _policy(folder: Path, url: str | None, documents: list[str]) -> Policy:
     """Reads the folder. If it is new, and is for the product at `url`, that product's settings are filled in."""
     file = policy_file(folder, "broker").path
     if url and not file.exists():
-        return read_policy(folder, os.environ, {"product": product_settings(url, documents, folder)}, SECTIONS)
-    policy = read_policy(folder, os.environ, {}, SECTIONS)
+        return policy_in(folder, product=product_settings(url, documents, folder))
+    policy = policy_in(folder)
     if url and policy.settings.product.url != url.rstrip("/"):
         raise Failure(f"{file} is not for {url}; set `product.url` there, or choose another folder with --policies")
     if documents:

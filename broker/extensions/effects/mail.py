@@ -16,6 +16,7 @@ from email.utils import formatdate, quote
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from broker.config.address import LOOPBACK
 from broker.config.extras import has_extra, install_command
 from broker.core.outcome import Abort, BadArguments, Refusal, unavailable
 from broker.extensions.effects.adapter import Adapter, Attempt, Confirm, Terms
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 _ADDRESS = re.compile(r"(?=.{3,254}\Z)[\w+'-]+(\.[\w+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
 _LINE = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{0,255}")
 _LEAF_TYPE = re.compile(r"(?!message/|multipart/)[a-z0-9.+-]{1,127}/[a-z0-9.+-]{1,127}")
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _NEEDS_EXTRA = f"mail needs the `mail` extra, which `{install_command('mail')}` installs"
 _REJECTED = range(550, 555)
 _TIMEOUT = 15
@@ -173,7 +173,7 @@ async def _client(attempt: Attempt) -> "SMTP":
     url = urlsplit(destination.url)
     implicit_tls = url.scheme == "smtps"
     default_port = 465 if implicit_tls else 587
-    default_starttls = "no" if url.hostname in _LOOPBACK else "yes"
+    default_starttls = "no" if url.hostname in LOOPBACK else "yes"
     return SMTP(
         hostname=url.hostname,
         sock=await _connect(attempt, url.port or default_port),
