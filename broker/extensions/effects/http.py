@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import hmac
 import json
 import re
 import time
@@ -12,6 +11,7 @@ from typing import Any
 
 from broker.core.outcome import BadArguments, Refusal
 from broker.core.request import PLACEHOLDER, fill_pattern
+from broker.core.webhooks import SECRET_PREFIX, signature_headers
 from broker.egress import NotSentError
 from broker.extensions.effects.adapter import Adapter, Attempt, Confirm, Terms, not_sent, rejected, unreachable
 from broker.extensions.effects.destination import Destination, plain_url
@@ -165,14 +165,12 @@ class Http(Adapter):
 def _signature(secret: str, id: str, body: bytes) -> dict[str, str]:
     """The headers that sign a request, in the Standard Webhooks form."""
     key = secret.encode()
-    if secret.startswith("whsec_"):
+    if secret.startswith(SECRET_PREFIX):
         try:
-            key = base64.b64decode(secret.removeprefix("whsec_") + "==")
+            key = base64.b64decode(secret.removeprefix(SECRET_PREFIX) + "==")
         except ValueError:
             raise unreachable("The destination's signing secret is not base64 after its whsec_.") from None
-    now = str(int(time.time()))
-    mac = base64.b64encode(hmac.digest(key, f"{id}.{now}.".encode() + body, "sha256")).decode()
-    return {"webhook-id": id, "webhook-timestamp": now, "webhook-signature": f"v1,{mac}"}
+    return signature_headers([key], id, time.time(), body)
 
 
 def _value(name: str, values: Mapping[str, Any]) -> str:
