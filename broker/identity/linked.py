@@ -68,7 +68,7 @@ class LinkedCredential:
         return b"; ".join(pair for pair in pairs if pair.partition(b"=")[0].strip() not in listed)
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, init=False)
 class LinkedActor(Actor):
     """A caller who presented the broker's `token`, and whose requests reach the product with `credential`."""
 
@@ -77,8 +77,7 @@ class LinkedActor(Actor):
 
     def __init__(self, *, credential: LinkedCredential, token: Secret | None, **fields: Any) -> None:
         Actor.__init__(self, **fields)
-        object.__setattr__(self, "credential", credential)
-        object.__setattr__(self, "token", token)
+        vars(self).update(credential=credential, token=token)
 
     def swapped(self, scope: Scope) -> Scope:
         return self.credential.put_in(scope, in_place_of=self.token)
