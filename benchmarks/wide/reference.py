@@ -17,7 +17,6 @@ _CHORES = {15: "recovery and read-back", 600: "pruning the ledger and audit", 36
 # Each page, with words that only it has.
 _PAGES = {
     "approvals": ("approvals", "<h1>Approvals"),
-    "rulings": ("operations", "<h1>Rulings"),
     "activity": ("activity", "Older"),
     "activity, searched for a rare word": ("activity?text=zebra", "Nothing matches"),
     "connections": ("connections", "Bench"),
@@ -103,6 +102,9 @@ async def console(site: Site, rows: Rows) -> None:
             await rows.time(name, server, (visit(bearer(p.session), page) for p in people), wanted)
         records = (visit(bearer(p.session), f"operations/{id}/records") for p, id in zip(people, written, strict=True))
         await rows.time("an operation", server, records, "New ")
+        sure = (visit(bearer(p.session), "operations") for p in people if p.subject != SUBJECT_WITH_UNKNOWN)
+        await rows.time("rulings, with none to make", server, sure, "<h1>Rulings")
+        await rows.time("rulings, with 10 or 100 to make", server, [visit(unsure, "operations")] * _FEW, unknown)
         rulings = [visit(unsure, f"operations/{unknown}/ruling?happened=true")] * _FEW
         await rows.time("a ruling", server, rulings, f"{unknown}/ruling")
         for name, (page, wanted) in _ADMINS_PAGES.items():

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import select
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -17,23 +16,19 @@ from broker.console.lines import readable_lines
 from broker.console.pages import Pages
 from broker.console.permissions import Permissions, open_to_token_holders
 from broker.console.reasons import reason_of_event
+from broker.console.records import Records, records_by_id
 from broker.console.wording import Wording
 from broker.core.actor import Actor, TokenHolder
 from broker.gate.audit import Audit
 from broker.gate.builtin_routes import BuiltInRoute
 from broker.gate.ledger.intent import Intent
 from broker.gate.rulebook import Rulebook
-from broker.store import approvals, events, operations
+from broker.store import events
 from broker.store.approvals import Approval, Vote
-from broker.store.batches import BatchQuery
 from broker.store.database import Database
 from broker.store.events import Event
 from broker.store.operations import Operation
 from broker.store.sql import Tx
-
-Records = dict[str | None, Approval | Operation]
-_APPROVALS = BatchQuery(select(approvals.table), approvals.table.c.id)
-_OPERATIONS = BatchQuery(select(operations.table), operations.table.c.id)
 
 
 class ActivityRow(NamedTuple):
@@ -133,8 +128,7 @@ def _records_of(tx: Tx, found: list[Event], actor: Actor, rulebook: Rulebook) ->
     """The records that these events need for their words. An id that a call named may be someone else's."""
     approval_ids = [event.approval_id for event in found if event.approval_id]
     operation_ids = [event.operation_id for event in found if event.operation_id and _needs_operation(event, rulebook)]
-    stored: Records = {row[0]: Approval._make(row) for row in _APPROVALS.rows(tx, approval_ids)}
-    stored |= {row[0]: Operation._make(row) for row in _OPERATIONS.rows(tx, operation_ids)}
+    stored = records_by_id(tx, approval_ids, operation_ids)
     records: Records = {}
     for event in found:
         record = None

@@ -11,10 +11,11 @@ from starlette.responses import Response
 from broker.config.tools import CuratedTool, ToolSpec
 from broker.console import contents
 from broker.console.json_api import PAGE_SIZE, actor_of, cursor_of, json_response, read_json, timestamp
-from broker.console.lines import links_of, readable_line
+from broker.console.lines import links_of, readable_line, readable_lines
 from broker.console.pages import Pages, wants_html
 from broker.console.permissions import Permissions, open_to_token_holders
 from broker.console.reasons import reason_of
+from broker.console.records import records_by_id
 from broker.console.wording import Wording
 from broker.core.model import Model
 from broker.core.outcome import BadArguments
@@ -102,12 +103,14 @@ class OperationViews:
             tenant=actor.tenant,
         )
         found = await self.database.read(find)
-        rows = []
-        for each in found[:PAGE_SIZE]:
-            if not actor.sees(each.connection):
-                continue
-            line = await readable_line(request, self.permissions, await self._approval_of(each) or each)
-            rows.append((each, self.wording.action(each.route, each.tool), Intent.load(each.request), line))
+        seen = [each for each in found[:PAGE_SIZE] if actor.sees(each.connection)]
+        approval_ids = [each.approval_id for each in seen if each.approval_id]
+        approved = await self.database.read(partial(records_by_id, approval_ids=approval_ids)) if approval_ids else {}
+        lines = await readable_lines(request, self.permissions, [approved.get(each.approval_id, each) for each in seen])
+        rows = [
+            (each, self.wording.action(each.route, each.tool), Intent.load(each.request), line)
+            for each, line in zip(seen, lines, strict=True)
+        ]
         older = found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None
         unseen = len(found[:PAGE_SIZE]) - len(rows)
         return self.pages.render(request, "operations.html", rows=rows, older=older, unseen=unseen)

@@ -17,6 +17,8 @@ from broker.product.forwarded import ForwardedContext
 from broker.store.approvals import Approval
 from broker.store.operations import Operation
 
+_IS_KNOWN = "broker.product_knows_visitor"
+
 
 def open_to_token_holders(route: BuiltInRoute) -> BuiltInRoute:
     """Lets a TokenHolder reach a route that is for a person.
@@ -65,8 +67,11 @@ class Permissions:
         """Whether the product recognizes this person. It does not if they have only signed in to the console."""
         if READS_BY_LINK in request.scope:
             return True
-        known = await self.authentication.identify(request.scope)
-        return known is not None and known.key == actor_of(request).key
+        # A page asks this for each of its rows. Every read that it then makes is still authenticated by itself.
+        if _IS_KNOWN not in request.scope:
+            known = await self.authentication.identify(request.scope)
+            request.scope[_IS_KNOWN] = known is not None and known.key == actor_of(request).key
+        return bool(request.scope[_IS_KNOWN])
 
 
 def _has_a_read_to_ask(rulebook: Rulebook, stored: Approval | Operation) -> bool:
