@@ -9,10 +9,10 @@ from sqlalchemy.exc import IntegrityError
 
 from product_api.accounts import add_user
 from product_api.database import open_session
-from product_api.fields import Email, Input, Line, Password
+from product_api.fields import Email, InputModel, Line, Password
 
 
-class NewUser(Input):
+class NewUser(InputModel):
     email: Email
     display_name: Line
     password: Password

@@ -40,23 +40,23 @@ Number = Annotated[int, Path(ge=1, le=MAX_INTEGER, description="The issue's numb
 RunKey = Annotated[Line | None, Header(alias="Idempotency-Key", include_in_schema=False)]
 
 
-class Input(BaseModel):
+class InputModel(BaseModel):
     """A misspelt field or filter is an error, never dropped."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
-class Output(BaseModel):
+class OutputModel(BaseModel):
     model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
 
 
-class Page(Output, Generic[Item]):
+class Page(OutputModel, Generic[Item]):
     items: list[Item]
     next_page: int | None
     """Pass it as `page` for more; null on the last page."""
 
 
-class Paging(Input):
+class Paging(InputModel):
     page: int = Field(1, ge=1, le=1_000_000)
     """Which page of results, from 1."""
     per_page: int = Field(30, ge=1, le=100)

@@ -10,32 +10,32 @@ from sqlalchemy.exc import IntegrityError
 from product_api import accounts
 from product_api.access import Calling, refuse_cross_site
 from product_api.database import open_session
-from product_api.fields import Email, Input, Line, Output, Password
+from product_api.fields import Email, InputModel, Line, OutputModel, Password
 
 router = APIRouter(tags=["account"])
 
 _ATTEMPTS = parse("10 per 5 minutes")
 
 
-class EmailAndPassword(Input):
+class EmailAndPassword(InputModel):
     email: Email
     password: str = Field(max_length=200)
 
 
-class SessionView(Output):
+class SessionView(OutputModel):
     token: str
     """Send it as `Authorization: Bearer TOKEN`. It is your own sign-in: never hand it to an assistant."""
     expires_in: int
     """Seconds until the token expires."""
 
 
-class Profile(Output):
+class Profile(OutputModel):
     id: int
     email: str
     display_name: str
 
 
-class ProfileChange(Input):
+class ProfileChange(InputModel):
     display_name: Line | None = None
     """The name that other people see."""
     email: Email | None = None
@@ -44,7 +44,7 @@ class ProfileChange(Input):
     """A new password, which ends your other sessions. Only in person."""
 
 
-class Health(Output):
+class Health(OutputModel):
     status: Literal["ok"]
 
 

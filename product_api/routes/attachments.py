@@ -11,7 +11,7 @@ from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import aliased
 
 from product_api.access import Calling, Member
-from product_api.fields import MAX_INTEGER, FileName, Input, Org, Output, Page, Paging
+from product_api.fields import MAX_INTEGER, FileName, InputModel, Org, OutputModel, Page, Paging
 from product_api.models import Attachment
 
 router = APIRouter(prefix="/orgs/{org}/attachments", tags=["attachments"])
@@ -24,7 +24,7 @@ Name = Annotated[FileName, Path(description="The file's name, such as `notes.txt
 Version = Annotated[int | None, Query(ge=1, le=MAX_INTEGER, description="Which version. The latest if left out.")]
 
 
-class Upload(Input):
+class Upload(InputModel):
     name: FileName
     """The file's name, such as `notes.txt`."""
     content: str = Field(max_length=2 * MAX_SIZE)
@@ -47,7 +47,7 @@ class Upload(Input):
         return content
 
 
-class AttachmentView(Output):
+class AttachmentView(OutputModel):
     name: str
     version: int
     content_type: str

@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from product_api.access import Calling
-from product_api.fields import MAX_INTEGER, Input, Number, Org, Output, Page, Paging, Text
+from product_api.fields import MAX_INTEGER, InputModel, Number, Org, OutputModel, Page, Paging, Text
 from product_api.models import Comment, User
 from product_api.routes.issues import find_issue
 
@@ -17,12 +17,12 @@ router = APIRouter(prefix="/orgs/{org}/issues/{number}/comments", tags=["comment
 CommentId = Annotated[int, Path(ge=1, le=MAX_INTEGER, description="The comment's id.")]
 
 
-class NewComment(Input):
+class NewComment(InputModel):
     body: Text = Field(min_length=1)
     """What to say, in Markdown."""
 
 
-class CommentView(Output):
+class CommentView(OutputModel):
     id: int
     author: str | None
     body: str

@@ -11,14 +11,14 @@ from sqlalchemy import Engine, select
 from broker import Destination, Effects, Vault, current_actor
 from product_api.access import Calling
 from product_api.database import open_session
-from product_api.fields import Input, Line, Org, Slug
+from product_api.fields import InputModel, Line, Org, Slug
 from product_api.models import Membership, Organization, User
 from product_api.routes.shipping import AsMember, effects_for
 
 router = APIRouter(prefix="/orgs/{org}", tags=["destinations"])
 
 
-class NewDestination(Input):
+class NewDestination(InputModel):
     kind: Literal["git", "publish", "deploy"]
     url: Line
     """A public https address."""

@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from product_api.access import Calling, Member
-from product_api.fields import Email, Input, Org, Output, Page, Paging, Slug
+from product_api.fields import Email, InputModel, Org, OutputModel, Page, Paging, Slug
 from product_api.models import Group
 
 router = APIRouter(prefix="/orgs/{org}/groups", tags=["groups"])
@@ -17,12 +17,12 @@ MAX_AUDIENCE = 100
 Name = Annotated[Slug, Path(description="The group's name, such as `team`.")]
 
 
-class GroupChange(Input):
+class GroupChange(InputModel):
     people: list[Email] = Field(min_length=1, max_length=MAX_AUDIENCE)
     """The email address of everyone in the group. They need no account."""
 
 
-class GroupView(Output):
+class GroupView(OutputModel):
     name: str
     people: list[str]
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import bindparam, select
 
 from product_api.access import Calling, Member
-from product_api.fields import Email, Input, Line, Number, Org, Output, Page, Paging, RunKey, Tag, Text
+from product_api.fields import Email, InputModel, Line, Number, Org, OutputModel, Page, Paging, RunKey, Tag, Text
 from product_api.models import Issue, Label, Membership, Organization, State, User, now
 
 router = APIRouter(prefix="/orgs/{org}", tags=["issues"])
@@ -21,7 +21,7 @@ IfMatch = Annotated[
 _BY_NUMBER = select(Issue).where(Issue.org_id == bindparam("org"), Issue.number == bindparam("number"))
 
 
-class NewIssue(Input):
+class NewIssue(InputModel):
     title: Line
     """One line that sums up the issue."""
     body: Text = ""
@@ -32,7 +32,7 @@ class NewIssue(Input):
     """The email address of a member of the organization."""
 
 
-class IssueChange(Input):
+class IssueChange(InputModel):
     title: Line | None = None
     """A new title."""
     body: Text | None = None
@@ -61,7 +61,7 @@ class IssueSearch(IssueFilter):
     """Words that must all appear in the title or the body."""
 
 
-class IssueView(Output):
+class IssueView(OutputModel):
     number: int
     title: str
     body: str

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from broker import Effect, Mail, MailAttachment
 from product_api.access import Calling, Member
 from product_api.database import open_session
-from product_api.fields import ADDRESS, SLUG, FileName, Input, Line, Org, Output, Page, Paging, RunKey, Text
+from product_api.fields import ADDRESS, SLUG, FileName, InputModel, Line, Org, OutputModel, Page, Paging, RunKey, Text
 from product_api.models import Message, User
 from product_api.routes.attachments import MAX_SIZE, find_attachment
 from product_api.routes.groups import MAX_AUDIENCE, find_group
@@ -22,7 +22,7 @@ DESTINATION = "mail"
 Recipient = Annotated[str, StringConstraints(max_length=254, pattern=f"^({ADDRESS}|{SLUG})$", to_lower=True)]
 
 
-class NewMessage(Input):
+class NewMessage(InputModel):
     to: list[Recipient] = Field(min_length=1, max_length=MAX_AUDIENCE)
     """Email addresses, and names of the organization's groups, such as `team`."""
     subject: Line
@@ -38,7 +38,7 @@ class MessageFilter(Paging):
     """Only messages that you sent with this Idempotency-Key header."""
 
 
-class MessageView(Output):
+class MessageView(OutputModel):
     id: int
     message_id: str
     """The mail's Message-ID header."""

@@ -10,7 +10,7 @@ from sqlalchemy.orm import contains_eager
 
 from product_api.access import Calling, Member
 from product_api.accounts import find_user
-from product_api.fields import Email, Input, Line, Org, Output, Page, Paging, Slug
+from product_api.fields import Email, InputModel, Line, Org, OutputModel, Page, Paging, Slug
 from product_api.models import Issue, Membership, Organization, Role, now
 from product_api.routes.destinations import end_permits, follow_role, forget
 from product_api.routes.issues import IssueView
@@ -20,19 +20,19 @@ router = APIRouter(prefix="/orgs", tags=["organizations"])
 Person = Annotated[Email, Path(description="The email address of the person's account.")]
 
 
-class NewOrganization(Input):
+class NewOrganization(InputModel):
     slug: Slug
     """The short name used in paths: lower-case letters, digits and hyphens."""
     name: Line
     """The name that people see."""
 
 
-class RoleChange(Input):
+class RoleChange(InputModel):
     role: Role
     """A viewer reads, a member also writes, and an owner also manages the organization."""
 
 
-class OrganizationView(Output):
+class OrganizationView(OutputModel):
     slug: str
     name: str
     role: Role
@@ -43,7 +43,7 @@ class OrganizationView(Output):
         return cls(slug=membership.org.slug, name=membership.org.name, role=membership.role)
 
 
-class MemberView(Output):
+class MemberView(OutputModel):
     email: str
     display_name: str
     role: Role

@@ -8,7 +8,7 @@ from pydantic import StringConstraints
 
 from broker import Effect, Effects
 from product_api.access import Caller, Calling
-from product_api.fields import Input, Line, Org, Slug
+from product_api.fields import InputModel, Line, Org, Slug
 from product_api.models import Role
 
 router = APIRouter(prefix="/orgs/{org}", tags=["shipping"])
@@ -16,7 +16,7 @@ router = APIRouter(prefix="/orgs/{org}", tags=["shipping"])
 Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 
 
-class Shipment(Input):
+class Shipment(InputModel):
     destination: Slug
     """The name of one of the organization's destinations."""
 
