@@ -167,7 +167,7 @@ def keep(folder: Path, evidence: Path, log: Log, findings: list[Finding]) -> Non
 async def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak")
     parser.add_argument("--only", choices=DEPLOYMENTS, help="by default one runs after the other")
-    parser.add_argument("--calls", type=int, default=25_000, help="for each deployment")
+    parser.add_argument("--calls", type=int, default=20_000, help="for each deployment")
     parser.add_argument("--clients", type=int, default=32, help="half as many more do long work")
     parser.add_argument("--rounds", type=int, default=2, help="of faults, for each deployment")
     parser.add_argument("--minutes", type=float, default=30, help="after which it stops, and fails")

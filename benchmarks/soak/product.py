@@ -23,6 +23,8 @@ SLOW = Path("slow")
 # Some pauses end within the broker's deadline of 8 seconds, and some after it.
 _LONGEST_PAUSE = 12
 _LONG_WORK = (8, 12)
+# Without this, a token could expire just after who-am-I had taken it, and an honest 401 would count as a finding.
+_LEEWAY = 5
 
 
 class Entry(BaseModel):
@@ -78,9 +80,9 @@ def create() -> ASGIApp:
 def standalone() -> ASGIApp:
     """The product for a sidecar. It takes only its provider's tokens, and keeps payments as notes."""
 
-    def caller(request: Request) -> str:
+    def caller(request: Request, leeway: float = _LEEWAY) -> str:
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
-        subject = subject_of(token, os.environ["SOAK_PROVIDER_KEY"])
+        subject = subject_of(token, os.environ["SOAK_PROVIDER_KEY"], leeway)
         if subject is None:
             raise HTTPException(401)
         return subject
@@ -89,7 +91,7 @@ def standalone() -> ASGIApp:
 
     @product.get("/v1/me")
     async def me(request: Request) -> dict[str, str]:
-        return {"subject": caller(request)}
+        return {"subject": caller(request, leeway=0)}
 
     @product.post("/v1/payments/preview")
     async def preview(entry: Entry) -> Entry:

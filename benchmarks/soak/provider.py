@@ -46,13 +46,13 @@ class Provider:
         return JSONResponse({"access_token": access, "refresh_token": self.grant(subject), "expires_in": life})
 
 
-def subject_of(token: str, key: str) -> str | None:
+def subject_of(token: str, key: str, leeway: float) -> str | None:
     """Whose access token this is, if it is the provider's and has not expired."""
     claims = token.rpartition(".")[0]
     if not hmac.compare_digest(token, _signed(claims, key)):
         return None
     _, subject, expires_at = claims.split(".")
-    return subject if time.time() < int(expires_at) else None
+    return subject if time.time() < int(expires_at) + leeway else None
 
 
 def _signed(claims: str, key: str) -> str:

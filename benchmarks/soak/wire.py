@@ -65,6 +65,9 @@ class Line:
     async def send(self, request: bytes, patience: float = _PATIENCE) -> Reply:
         """Hangs up once `patience` seconds have passed."""
         parser = httptools.HttpResponseParser(reply := Reply())
+        if self._streams and self._streams[0].at_eof():
+            # nginx closes a connection that has been idle for long.
+            self.close()
         with suppress(OSError):
             reader, writer = self._streams = self._streams or await asyncio.open_connection("127.0.0.1", self._port)
             writer.write(request)
