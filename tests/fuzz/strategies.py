@@ -38,3 +38,12 @@ def spoilt(draw, good, values=values):
         elif (part := holder.pop(last)) is not None and how == "rename" and isinstance(holder, dict):
             holder[draw(texts)] = part
     return value
+
+
+def joined(pieces, most, separator=""):
+    """Text that is made of up to `most` of these pieces."""
+    return st.lists(st.sampled_from(pieces), max_size=most).map(separator.join)
+
+
+def raw(text):
+    return str(text).encode(errors="surrogatepass")

@@ -15,6 +15,7 @@ from broker.openapi import OpenApiDocument
 from broker.product.product import Product
 from tests.openapi.support import fields, parameter, ref, signature
 from tests.product.test_declared import Foreign
+from tests.tasks import TAKES_TASKS, TaskClient
 
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))
 
@@ -101,3 +102,17 @@ async def test_a_long_path_is_refused_before_a_router_tries_it(mount):
 async def test_a_list_within_accept_is_named(mount, notes):
     with pytest.raises(PolicyError, match=r"routes.yaml:1: .*not a list"):
         await mount(notes.app, "POST /v1/notes: {accept: {body: [[text]]}}")
+
+
+async def test_a_poll_with_malformed_capabilities_is_no_fault_of_the_brokers(wire):
+    id = await TaskClient(wire).start("pay", {"to": "bob", "amount": 1})
+    odd = TaskClient(wire, capabilities=TAKES_TASKS | {"elicitation": "url"})
+    assert (await odd.get(id))["status"] == "working"
+    refused = await TaskClient(wire, capabilities=["tasks"]).post("tasks/get", {"taskId": id})
+    assert "Missing required client capability" in refused.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(("method", "path", "status"), [("GET", "approvals", 200), ("POST", "approvals/a/deny", 404)])
+async def test_a_host_header_that_is_no_address_breaks_no_page(wire, method, path, status):
+    headers = {"host": "[", "accept": "text/html", "authorization": "Bearer alice_in_person"}
+    assert (await wire.http.request(method, f"/v1/broker/{path}", headers=headers)).status_code == status
