@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 log = logging.getLogger("broker")
@@ -75,4 +76,11 @@ async def _repeat(seconds: float, job: Callable[[], Awaitable[object]]) -> None:
         try:
             await job()
         except Exception:
-            log.exception("%s failed, and runs again in %g s", getattr(job, "__qualname__", job), seconds)
+            log.exception("%s failed, and runs again in %g s", _name_of(job), seconds)
+
+
+def _name_of(job: Callable[..., object]) -> str:
+    """Never its `repr`. That of a partial has its arguments, such as settings with the database's password."""
+    if isinstance(job, partial):
+        return _name_of(job.func)
+    return str(getattr(job, "__qualname__", type(job).__name__))
