@@ -8,10 +8,11 @@ from functools import partial
 
 from broker.config.files import PolicyError
 from broker.console.wording import Wording
+from broker.core.webhooks import signature_headers
 from broker.egress import EgressError
 from broker.extension import Extension, Services
 from broker.extensions.notify import store
-from broker.extensions.notify.message import body_of, keys_in, signed_headers
+from broker.extensions.notify.message import body_of, keys_in
 from broker.extensions.notify.settings import NotifySettings
 from broker.extensions.notify.store import Notification
 from broker.gate.origins import approval_link
@@ -84,7 +85,7 @@ class Notifier:
             return None
         title = self._wording.action(approval.route, approval.tool).title
         body = body_of(approval, title, approval_link(self._services.settings, {}, approval.id))
-        headers = signed_headers(self._keys, approval.id, self._clock(), body)
+        headers = {"content-type": "application/json"} | signature_headers(self._keys, approval.id, self._clock(), body)
         pause = min(_FIRST_PAUSE * 2 ** min(due.attempts, 10), _LONGEST_PAUSE) * random.uniform(0.8, 1)
         try:
             # An operator wrote this address, so it may be a private one.

@@ -1,40 +1,27 @@
 """Writes and signs a notification, in a form that suits both Standard Webhooks and Slack's incoming webhooks."""
 
 import base64
-import hmac
 import html
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from broker.console.json_api import timestamp
 from broker.console.visible import visible
 from broker.core.rules import Approvers
 from broker.core.template import in_words
+from broker.core.webhooks import SECRET_PREFIX
 from broker.gate.approvers import approvers_of
 from broker.store.approvals import Approval
 
-_SECRET_PREFIX = "whsec_"
 _KEY_BYTES = range(24, 65)
 
 
 def keys_in(secrets: str) -> list[bytes]:
     """Raises ValueError unless there is at least one secret, and each has the form that the standard gives."""
-    keys = [base64.b64decode(each.removeprefix(_SECRET_PREFIX), validate=True) for each in secrets.split()]
+    keys = [base64.b64decode(each.removeprefix(SECRET_PREFIX), validate=True) for each in secrets.split()]
     if not keys or any(len(key) not in _KEY_BYTES for key in keys):
         raise ValueError("not a signing secret")
     return keys
-
-
-def signed_headers(keys: Sequence[bytes], id: str, at: float, body: bytes) -> dict[str, str]:
-    seconds = str(int(at))
-    digests = (hmac.digest(key, f"{id}.{seconds}.".encode() + body, "sha256") for key in keys)
-    return {
-        "content-type": "application/json",
-        "webhook-id": id,
-        "webhook-timestamp": seconds,
-        "webhook-signature": " ".join(f"v1,{base64.b64encode(each).decode()}" for each in digests),
-    }
 
 
 def body_of(approval: Approval, title: str, link: str) -> bytes:
