@@ -7,19 +7,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
+from broker.config.address import LOOPBACK
 from broker.config.settings import Settings
 from broker.core.reply import header
 from broker.gate.origins import origin_of
 from broker.mcp.sdk_parts import transport_security
 
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_LOOPBACK_IN_HEADERS = ("127.0.0.1", "localhost", "[::1]")
 
 
 class AllowedHosts:
     def __init__(self, settings: Settings) -> None:
-        hosts = [*_LOOPBACK, *(f"{host}:*" for host in _LOOPBACK)]
+        hosts = [*_LOOPBACK_IN_HEADERS, *(f"{host}:*" for host in _LOOPBACK_IN_HEADERS)]
         origins = list(settings.cors_origins)
-        if settings.url is None or urlsplit(settings.url).hostname in ("127.0.0.1", "localhost", "::1"):
+        if settings.url is None or urlsplit(settings.url).hostname in LOOPBACK:
             origins += [f"http://{host}" for host in hosts]
         self._public_hosts: list[str] = []
         self._trusted_proxies = settings.trusted_proxies

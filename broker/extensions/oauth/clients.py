@@ -14,12 +14,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.config.address import LOOPBACK
 from broker.console.json_api import json_response
 from broker.core.ids import is_id, new_id
 from broker.egress import Egress, EgressError
 from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.protocol import BODY_BYTES, OAuthError, address_of, body_of, secret_from
-from broker.extensions.oauth.settings import LOOPBACK, ClientName, OAuthSettings, RedirectUris
+from broker.extensions.oauth.settings import ClientName, OAuthSettings, RedirectUris
 from broker.gate.limits import Limiters
 from broker.identity.tokens import hash_of
 from broker.store.database import Database

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.config.address import LOOPBACK
 from broker.config.settings import Settings
 from broker.console.forms import account_of
 from broker.console.json_api import actor_of
@@ -19,7 +20,6 @@ from broker.extensions.oauth.clients import Client, Clients, destination_of, is_
 from broker.extensions.oauth.connections import Connections
 from broker.extensions.oauth.protocol import OAuthError, base_url, may_lead_anywhere, parameters, see_other, with_query
 from broker.extensions.oauth.resource import Resource
-from broker.extensions.oauth.settings import LOOPBACK
 from broker.gate.builtin_routes import BuiltInRoute
 from broker.gate.limits import Limiters
 from broker.gate.origins import origin_of

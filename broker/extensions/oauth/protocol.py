@@ -10,12 +10,12 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from starlette.requests import Request
 from starlette.responses import Response
 
+from broker.config.address import LOOPBACK
 from broker.config.files import PolicyError
 from broker.config.settings import Settings
 from broker.console.json_api import json_response
 from broker.core.outcome import Abort, Refusal
 from broker.core.sizes import read_body
-from broker.extensions.oauth.settings import LOOPBACK
 from broker.gate.builtin_routes import Endpoint
 from broker.gate.origins import public_url
 

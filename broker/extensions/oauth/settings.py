@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AnyUrl, Field, PositiveInt, ValidationError, model_validator
 
+from broker.config.address import LOOPBACK
 from broker.core.expression import Expression
 from broker.core.model import Ability, Duration, Jmespath, Model, Rate
 
-LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _LONGEST_LIFE_OF_ROLES = 12 * 3600
 # A URI may have no fragment. Nor may it have a backslash, quote or space, which browsers and parsers read differently.
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/[\w.~:/?\[\]@!$&()*+,;=%-]{1,1000}", re.ASCII)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from starlette.types import Scope
 
+from broker.config.address import LOOPBACK
 from broker.config.settings import Settings
 from broker.core.outcome import Refusal
 from broker.core.reply import Headers, header
@@ -33,7 +34,6 @@ _IDENTITY = (
 # The broker's server writes these itself, and would otherwise send each twice.
 _NOT_IN_ANSWERS = _HOP_BY_HOP | {b"date", b"server"}
 _WRITTEN_ANEW = _HOP_BY_HOP | {b"host", b"content-length", b"expect"}
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # CGI and WSGI read a header with underscores as the one with hyphens, and PHP does so with dots too.
 _SPELLING = bytes.maketrans(b"_.", b"--")
 
@@ -143,4 +143,4 @@ def _is_loopback(host: str) -> bool:
     name, colon, port = host.rpartition(":")
     if not (colon and port.isdecimal()):
         name = host
-    return name.removeprefix("[").removesuffix("]") in _LOOPBACK
+    return name.removeprefix("[").removesuffix("]") in LOOPBACK
