@@ -33,7 +33,7 @@ from broker.identity.whoami import check_whoami
 from broker.product.bare_requests import fetch_openapi
 from broker.product.lifespan import StartupFailed, in_lifespan, lifespan_of
 from broker.product.router_internals import check_routers
-from broker.product.sidecar.starting import crossing_of, product_app
+from broker.product.sidecar.starting import product_app, sidecar_headers_of
 from broker.store.database import StoreDown
 from broker.tools.python import Function, PythonTools
 from broker.tools.registry import Descriptors
@@ -101,9 +101,9 @@ class Broker:
         rest = Rest(self.gate, services.product.app)
         self._builtin = with_console_cors(rest.builtin, self.settings)
         self._direct: ASGIApp = rest.product
-        crossing = crossing_of(self.product, self.settings)
-        if crossing:
-            self._direct = Proxy(self.gate, services.product.app, crossing)
+        sidecar_headers = sidecar_headers_of(self.product, self.settings)
+        if sidecar_headers:
+            self._direct = Proxy(self.gate, services.product.app, sidecar_headers)
         self._mcp: ASGIApp | None = None
         self._is_bound = False
         self._state: dict[str, Any] = {}

@@ -45,7 +45,7 @@ from broker.identity.configured import authenticator
 from broker.identity.remembered import RememberedCredentials
 from broker.identity.tokens import UserTokens
 from broker.product.product import Product
-from broker.product.sidecar.starting import crossing_of
+from broker.product.sidecar.starting import sidecar_headers_of
 from broker.store.database import Database
 from broker.store.vault import Vault
 from broker.store.workers import Workers
@@ -101,9 +101,9 @@ def build(
     )
     handlers = Handlers(settings, product_app, builtin.app, authentication, subrequests, background, limiters)
     sidecar_checks = None
-    crossing = crossing_of(app, settings)
-    if crossing:
-        sidecar_checks = SidecarChecks(product, crossing, settings.identity.credentials)
+    sidecar_headers = sidecar_headers_of(app, settings)
+    if sidecar_headers:
+        sidecar_checks = SidecarChecks(product, sidecar_headers, settings.identity.credentials)
     gate: Gate = Gate(
         settings=settings,
         rulebook=rulebook,

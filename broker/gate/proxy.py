@@ -12,7 +12,7 @@ from broker.core.problem import Problem
 from broker.gate.departure import ClientLeft, Departure
 from broker.gate.pipeline import Gate
 from broker.gate.rest import Rest
-from broker.product.sidecar.headers import Crossing, spelling
+from broker.product.sidecar.headers import SidecarHeaders, spelling
 
 _NOT_A_PROXY = refused(
     "unlisted_route", "The broker serves MCP here, and passes no other request on unless `product.proxy` is set.", 404
@@ -31,10 +31,10 @@ _PRINTABLE = re.compile(rb"[\x21-\x7e]*")
 class Proxy:
     """Cleans a request's headers before the gate sees them, so that the gate judges just what the product is sent."""
 
-    def __init__(self, gate: Gate, product_app: ASGIApp, crossing: Crossing) -> None:
+    def __init__(self, gate: Gate, product_app: ASGIApp, sidecar_headers: SidecarHeaders) -> None:
         self._is_on = gate.settings.product.proxy
         self._product_app = product_app
-        self._crossing = crossing
+        self._sidecar_headers = sidecar_headers
         self._rest = Rest(gate, self._pass_on)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,7 +46,7 @@ class Proxy:
             # What follows on this connection may be the rest of a body that was framed in two ways.
             problem.headers["connection"] = "close"
             return await problem(scope, receive, send)
-        cleaned = {**scope, "headers": self._crossing.from_client(scope["headers"])}
+        cleaned = {**scope, "headers": self._sidecar_headers.from_client(scope["headers"])}
         return await self._rest.product(cleaned, receive, send)
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:

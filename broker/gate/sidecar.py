@@ -11,7 +11,7 @@ from broker.core.outcome import BadArguments, Refusal
 from broker.gate.fields import SentField
 from broker.gate.request import AuthorizedRequest
 from broker.product.product import Product
-from broker.product.sidecar.headers import Crossing, spelling, text_of
+from broker.product.sidecar.headers import SidecarHeaders, spelling, text_of
 from broker.product.sidecar.readings import second_reading
 
 # PHP and Rails read `sudo[]` and ` sudo` as `sudo`, and PHP reads a dot or a space in a name as an underscore.
@@ -22,9 +22,9 @@ _NOT_A_LETTER = re.compile(r"[^a-z0-9]")
 class SidecarChecks:
     """`own` says where the caller's own credential travels, which `authenticate` has seen."""
 
-    def __init__(self, product: Product, crossing: Crossing, own: Credentials) -> None:
+    def __init__(self, product: Product, sidecar_headers: SidecarHeaders, own: Credentials) -> None:
         self._product = product
-        self._crossing = crossing
+        self._sidecar_headers = sidecar_headers
         self._own = own
 
     def check_path_and_headers(self, request: AuthorizedRequest) -> None:
@@ -38,7 +38,7 @@ class SidecarChecks:
                 self._check_cookies(value)
             elif name == b"authorization" or name in self._own.header_names:
                 continue
-            elif spelling(name) in self._header_names or self._crossing.is_trusted(name):
+            elif spelling(name) in self._header_names or self._sidecar_headers.is_trusted(name):
                 raise _added_credential(f"The header `{name.decode('latin-1')[:64]}`")
 
     def check_fields(self, fields: list[SentField], request: AuthorizedRequest) -> None:

@@ -38,7 +38,7 @@ _WRITTEN_ANEW = _HOP_BY_HOP | {b"host", b"content-length", b"expect"}
 _SPELLING = bytes.maketrans(b"_.", b"--")
 
 
-class Crossing:
+class SidecarHeaders:
     """The headers of requests to one product, and of its answers."""
 
     def __init__(self, settings: Settings) -> None:

@@ -7,7 +7,7 @@ from starlette.types import ASGIApp
 from broker.config.extras import require_extra
 from broker.config.policy import setting_fault
 from broker.config.settings import Settings
-from broker.product.sidecar.headers import Crossing
+from broker.product.sidecar.headers import SidecarHeaders
 
 _CURRENT_ACTOR = "the product's handlers would have to ask `current_actor`, which does not reach another process"
 
@@ -28,19 +28,19 @@ def product_app(app: ASGIApp | None, settings: Settings, folder: Path) -> ASGIAp
     return RemoteApp(settings)
 
 
-def crossing_of(app: ASGIApp, settings: Settings) -> Crossing | None:
+def sidecar_headers_of(app: ASGIApp, settings: Settings) -> SidecarHeaders | None:
     """For a sidecar, returns the header rules by which `app` sends. The gate must judge by the same ones."""
     if settings.product.url is None:
         return None
     from broker.product.sidecar.transport import RemoteApp
 
     assert isinstance(app, RemoteApp), "`product_app` gives a sidecar no other"
-    return app.crossing
+    return app.sidecar_headers
 
 
 def _check_tokens(settings: Settings, folder: Path) -> None:
     """A token that the broker has issued means nothing to the product, unless a linked credential takes its place."""
-    if getattr(settings.identity, "link", None):
+    if settings.identity.link:
         return
     if settings.user_tokens.enabled:
         cause = f"a sidecar's product cannot take the broker's user tokens: {_CURRENT_ACTOR}; remove `user_tokens`"

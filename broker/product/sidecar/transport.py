@@ -12,7 +12,7 @@ from broker.config.settings import Settings
 from broker.core.outcome import UNKNOWN_ADVICE, Abort, Outcome, unavailable
 from broker.core.reply import header
 from broker.product.guard import PINNED_ROUTE, PinnedRoute
-from broker.product.sidecar.headers import Crossing
+from broker.product.sidecar.headers import SidecarHeaders
 
 log = logging.getLogger("broker")
 Body = bytes | AsyncIterator[bytes] | None
@@ -48,7 +48,7 @@ class RemoteApp:
     def __init__(self, settings: Settings) -> None:
         assert settings.product.url, "only a sidecar has a product to reach"
         self.url = URL(settings.product.url)
-        self.crossing = Crossing(settings)
+        self.sidecar_headers = SidecarHeaders(settings)
         self._prefix = self.url.raw_path.rstrip("/")
         # A caller is told that nothing was sent before their deadline could make that unknown.
         self._connect_seconds = min(_CONNECT_SECONDS, settings.limits.deadline / 2)
@@ -95,7 +95,7 @@ class RemoteApp:
 
     async def _forward(self, session: aiohttp.ClientSession, scope: Scope, body: Body, send: Send) -> None:
         pinned: PinnedRoute | None = scope.get(PINNED_ROUTE)
-        headers = self.crossing.to_product(scope)
+        headers = self.sidecar_headers.to_product(scope)
         if pinned and header(scope["headers"], b"accept-encoding") is None:
             # The answer is searched for secrets. With no such header, a server is free to compress it.
             headers.append(("accept-encoding", "identity"))
@@ -155,7 +155,7 @@ class RemoteApp:
 
     async def _relay(self, response: aiohttp.ClientResponse, scope: Scope, send: Send) -> None:
         """Passes the answer on as it comes. One that breaks off is left unfinished, so nobody takes it as whole."""
-        headers = self.crossing.from_product(response.raw_headers, scope)
+        headers = self.sidecar_headers.from_product(response.raw_headers, scope)
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
         more = True
         while more:
