@@ -21,7 +21,8 @@ def run(connection: Connection) -> None:
         context.run_migrations()
 
 
-if given := context.config.attributes.get("connection"):
+given = context.config.attributes.get("connection")
+if given:
     run(given)
 else:
     import_every_table()

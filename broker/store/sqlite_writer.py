@@ -187,7 +187,10 @@ class SqliteWriter:
         return result
 
     def _wait_for_disk(self) -> None:
-        while job := self._jobs.get():
+        while True:
+            job = self._jobs.get()
+            if job is None:
+                return
             job()
 
     @contextmanager

@@ -13,7 +13,8 @@ async def authenticate(request):
         strategies = {product.bearer: product.stored_tokens(session), product.cookie: product.signed_cookies()}
         for backend in product.users.authenticator.backends:
             token = await backend.transport.scheme(request)
-            if user := await strategies[backend].read_token(token, product.user_manager(session)):
+            user = await strategies[backend].read_token(token, product.user_manager(session))
+            if user:
                 delegated, connection = backend is product.bearer, sha256(token.encode()).hexdigest()
                 return user.is_active and Actor(
                     subject=user.id, delegated=delegated, abilities="*", connection=connection

@@ -109,7 +109,8 @@ async def list_notes(me: Me, session: Session):
 
 @app.post("/notes", status_code=201)
 async def add_note(text: Annotated[str, Body(embed=True)], me: Me, session: Session):
-    session.add(note := Note(owner_id=me.id, text=text))
+    note = Note(owner_id=me.id, text=text)
+    session.add(note)
     await session.commit()
     return note
 

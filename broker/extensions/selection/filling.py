@@ -101,7 +101,7 @@ class ArgumentFiller:
             value = self._value(known, pair.value)
             if arguments.setdefault(known, value) != value:
                 raise ProposalInvalid(tool.name, "One of them was given two values.")
-        missing = {known for each in filled.missing if (known := listed(each, self._fields.schemas))}
+        missing = set(filter(None, (listed(each, self._fields.schemas) for each in filled.missing)))
         # A value for an argument that the model also calls missing is a guess, unless the request holds it.
         self._require([name for name in missing if not arguments.get(name) or self._invents(arguments[name])])
         return {name: value for name, value in arguments.items() if not self._is_placeholder(name, value)}
@@ -124,7 +124,8 @@ class ArgumentFiller:
         return self._fields.schemas.get(name, self._fields.others) or {}
 
     def _faults(self, arguments: dict[str, Any]) -> dict[str, str]:
-        return {name: fault for name, value in arguments.items() if (fault := self._fault(name, value))}
+        faults = {name: self._fault(name, value) for name, value in arguments.items()}
+        return {name: fault for name, fault in faults.items() if fault}
 
     def _fault(self, name: str, value: Any) -> str | None:
         try:

@@ -14,7 +14,7 @@ import pydantic_core
 from broker.core.outcome import Abort
 from broker.core.secret import Secret
 from broker.extensions.upstreams.definition import FIELDS, Definition, tool_name
-from broker.extensions.upstreams.link import Link, UpstreamError
+from broker.extensions.upstreams.link import UpstreamError, UpstreamLink
 from broker.extensions.upstreams.settings import Upstream
 from broker.openapi import Unsupported
 from broker.tools.turns import taking_turns
@@ -57,7 +57,7 @@ class Discovery:
         name: str,
         path: str,
         spec: Upstream,
-        link: Link,
+        link: UpstreamLink,
         secret: Callable[[], Awaitable[Secret | None]],
         clock: Callable[[], float],
         max_bytes: int,

@@ -19,7 +19,7 @@ from broker.extensions.upstreams.arguments import arguments_of, params_of
 from broker.extensions.upstreams.definition import Definition
 from broker.extensions.upstreams.discovery import RETRY_AFTER, Discovery, ToolList
 from broker.extensions.upstreams.hub import Hub
-from broker.extensions.upstreams.link import Link, NotSent, Rejected, UpstreamCall, UpstreamError
+from broker.extensions.upstreams.link import NotSent, Rejected, UpstreamCall, UpstreamError, UpstreamLink
 from broker.extensions.upstreams.pool import Pool
 from broker.extensions.upstreams.settings import Upstream
 from broker.extensions.upstreams.verdict import verdict_of
@@ -63,7 +63,7 @@ class UpstreamHandler:
         await self.discovery.aclose()
         await self._link.aclose()
 
-    def _link_to(self, egress: Egress) -> Link:
+    def _link_to(self, egress: Egress) -> UpstreamLink:
         limits = self._settings.limits
         if self.spec.hub:
             return Hub(self.spec, Pool(self.spec, limits, egress))

@@ -36,7 +36,7 @@ class UpstreamCall:
     confirm: Callable[[], None]
 
 
-class Link(Protocol):
+class UpstreamLink(Protocol):
     def pages(self, secret: Secret | None) -> AsyncGenerator[Page]:
         """Yields the upstream's list of tools, page by page. Raises UpstreamError."""
 

@@ -59,7 +59,7 @@ async def _read(
     # A line over the limit raises ValueError. There is no telling which call it answered, so the child is ended.
     with inbox, suppress(ValueError, anyio.BrokenResourceError):
         try:
-            while line := await process.stdout.readline():
+            async for line in process.stdout:
                 # Many servers print a banner or a log line among their messages.
                 with suppress(ValueError):
                     tools, rest = await take_tools_out(line)

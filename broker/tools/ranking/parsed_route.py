@@ -27,7 +27,7 @@ _IN_ARGUMENTS = 0.4
 _IN_DESCRIPTION = 0.3
 
 
-class Effect(Enum):
+class RouteEffect(Enum):
     READ = auto()
     CREATE = auto()
     PUT = auto()  # It creates or replaces.
@@ -51,7 +51,7 @@ class ParsedRoute:
         self.titles = tuple(_stems(_without_plain_verb(title)) for title in self._title_words())
 
     @cached_property
-    def effect(self) -> Effect:
+    def effect(self) -> RouteEffect:
         last = self._last_words()
         verb = _first_verb([last[:1], last[-1:]], _METHOD_WORDS | {"search"})
         return _effect(self._entry.method, last, verb or _first_verb(self._title_words(), english.VERBS))
@@ -64,7 +64,7 @@ class ParsedRoute:
         if not last:
             placeholder = "".join(self._segments()[-1:])
             objects += _stems(words_of(placeholder.replace("name", " ")))
-        if self.parents and (self.effect is Effect.ACT or last == ["search"]):
+        if self.parents and (self.effect is RouteEffect.ACT or last == ["search"]):
             objects += self.parents[-1]
         return objects
 
@@ -96,7 +96,7 @@ class ParsedRoute:
         if any(not english.MANY_WORDS.isdisjoint(title[:2]) for title in self._title_words()):
             return True
         # A POST to a collection makes one member of it.
-        return self.effect is not Effect.CREATE and bool(last) and (is_plural(last[-1]) or last[-1] == "search")
+        return self.effect is not RouteEffect.CREATE and bool(last) and (is_plural(last[-1]) or last[-1] == "search")
 
     @cached_property
     def is_about_caller(self) -> bool:
@@ -137,23 +137,23 @@ def _first_verb(names: list[list[str]], among: Iterable[str]) -> Verb | None:
     return None
 
 
-def _effect(method: str, last: list[str], verb: Verb | None) -> Effect:
+def _effect(method: str, last: list[str], verb: Verb | None) -> RouteEffect:
     """`last` has the words of the last segment, so it is empty if the path ends in a placeholder."""
     if method in ("GET", "HEAD"):
-        return Effect.READ
+        return RouteEffect.READ
     if method == "DELETE" or verb is Verb.DELETE:
-        return Effect.DELETE
+        return RouteEffect.DELETE
     if method == "PATCH" or verb is Verb.UPDATE:
-        return Effect.UPDATE
+        return RouteEffect.UPDATE
     if method == "PUT":
-        return Effect.PUT
+        return RouteEffect.PUT
     if verb is Verb.SEARCH:
-        return Effect.READ
+        return RouteEffect.READ
     if verb is Verb.CREATE or (last and is_plural(last[-1])):
-        return Effect.CREATE
+        return RouteEffect.CREATE
     if not last:
-        return Effect.UPDATE
-    return Effect.ACT
+        return RouteEffect.UPDATE
+    return RouteEffect.ACT
 
 
 def _without_plain_verb(title: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from broker.tools.ranking.english import SYNONYMS, Verb
 from broker.tools.ranking.interface import Entry
 from broker.tools.ranking.parsed_query import ParsedQuery
-from broker.tools.ranking.parsed_route import Effect, ParsedRoute
+from broker.tools.ranking.parsed_route import ParsedRoute, RouteEffect
 from broker.tools.ranking.scores import ScoredIndex, best_of
 
 TextIndex = TypeVar("TextIndex", bound=ScoredIndex)
@@ -49,7 +49,14 @@ WEIGHTS = Signals(
     other_title=-1,
 )
 
-_EFFECTS = (Effect.READ, Effect.CREATE, Effect.PUT, Effect.UPDATE, Effect.DELETE, Effect.ACT)
+_EFFECTS = (
+    RouteEffect.READ,
+    RouteEffect.CREATE,
+    RouteEffect.PUT,
+    RouteEffect.UPDATE,
+    RouteEffect.DELETE,
+    RouteEffect.ACT,
+)
 _SUITS = {
     Verb.READ: (1.0, 0.1, 0.0, 0.0, 0.0, 0.1),
     Verb.SEARCH: (1.0, 0.0, 0.0, 0.0, 0.0, 0.1),
@@ -159,7 +166,7 @@ class RouteIndex(ScoredIndex, Generic[TextIndex]):
         if query.object is None:
             return own
         # A question may be answered there, but "delete my boat" must not find the route that deletes the caller.
-        return {each for each in own if query.verb is Verb.READ and self._routes[each].effect is Effect.READ}
+        return {each for each in own if query.verb is Verb.READ and self._routes[each].effect is RouteEffect.READ}
 
     def _meanings(self, query: ParsedQuery) -> Meanings:
         meanings: dict[str, dict[str, float]] = {term: {term: 1.0} for term in query.terms}
@@ -192,7 +199,7 @@ class RouteIndex(ScoredIndex, Generic[TextIndex]):
                 covered[term] = max(covered.get(term, 0), strength * route.places[word])
         in_path = route.path_words
         other_titles = [sum(unnamed(word for word in title if word not in in_path)) for title in route.titles]
-        is_of_a_collection = route.is_of_many or route.effect is Effect.CREATE
+        is_of_a_collection = route.is_of_many or route.effect is RouteEffect.CREATE
         return Signals(
             text=text,
             long_text=text**2 * max(len(query.terms) - _SHORT_REQUEST, 0),

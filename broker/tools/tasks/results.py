@@ -101,7 +101,7 @@ class KeptResult(NamedTuple):
         return GateResult(outcome, Reply(outcome.http_status, (), text.encode()))
 
 
-class Finding(NamedTuple):
+class FoundCall(NamedTuple):
     """What `get_operation` has found."""
 
     answer: GateResult
@@ -144,7 +144,7 @@ class TaskResults:
             return self.wire_of(task, result_of(_with_outcome_of(operation, kept), None, self.records.settings))
         return self.wire_of(task, self._shaped(task, answer))
 
-    async def find(self, handle: Handle, actor: Actor, subrequests: Subrequests) -> Finding:
+    async def find(self, handle: Handle, actor: Actor, subrequests: Subrequests) -> FoundCall:
         """Waits a while for an operation or a long read to end, and says what is then known of it."""
         # The other half of the deadline is left for the read-back and the `check`.
         seconds = self.records.settings.limits.deadline / 2
@@ -155,7 +155,7 @@ class TaskResults:
             begun = await self.records.operation_of(task)
             if begun is None:
                 answer = await self._answer_without_operation(handle, task, subrequests)
-                return Finding(answer, task.route, task.created_at, self.records.progress_of(handle, task))
+                return FoundCall(answer, task.route, task.created_at, self.records.progress_of(handle, task))
             operation_id = begun.id
 
         operation = await self.operations.get(operation_id, actor)
@@ -173,7 +173,7 @@ class TaskResults:
             if kept and kept.describes(operation) and operation.state != "paused":
                 answer = _with_outcome_of(operation, kept)
         progress = self.records.progress_of(handle, holder) if holder else None
-        return Finding(answer, operation.route, operation.created_at, progress)
+        return FoundCall(answer, operation.route, operation.created_at, progress)
 
     def wire_of(self, task: Task, result: ToolResult) -> dict[str, Any]:
         tool = self.tools.catalogue.tools.get(task.tool)
