@@ -57,7 +57,7 @@ def parsed(model: type[M], **options: Any) -> M:
     try:
         return model.model_validate(options)
     except ValidationError as invalid:
-        raise Failure(explain(invalid.errors()[0])[1]) from None
+        raise Failure(explain(invalid)[1]) from None
 
 
 def stored(

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -131,7 +130,7 @@ class YamlFile:
         try:
             return model.model_validate(data)
         except ValidationError as invalid:
-            where, cause = explain(invalid.errors()[0])
+            where, cause = explain(invalid)
             raise PolicyError(self.origin(*keys, *where), cause) from None
 
 
@@ -145,8 +144,9 @@ def _likely_fix(problem: str, last_lines: list[bytes]) -> str:
     return ""
 
 
-def explain(error: ErrorDetails) -> tuple[Keys, str]:
-    """Returns the keys that lead to a validation error, and its cause in plain words."""
+def explain(invalid: ValidationError) -> tuple[Keys, str]:
+    """Returns the keys that lead to the first validation error, and its cause in plain words."""
+    error = invalid.errors()[0]
     where = error["loc"]
     if error["type"] == "unknown_key":
         return (*where, error["ctx"]["key"]), error["msg"]

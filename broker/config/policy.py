@@ -79,7 +79,7 @@ def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, 
     try:
         return settings_model(sections, data).model_validate(data)
     except ValidationError as invalid:
-        where, cause = explain(invalid.errors()[0])
+        where, cause = explain(invalid)
         outside = [name for keys, name in origins.items() if tuple(where[: len(keys)]) == keys]
         raise PolicyError(outside[-1] if outside else file.origin(*where), cause) from None
 

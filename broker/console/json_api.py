@@ -47,7 +47,7 @@ def checked(sent: object, model: type[M]) -> M:
     try:
         return model.model_validate(sent)
     except ValidationError as invalid:
-        raise BadArguments(explain(invalid.errors()[0])[1]) from None
+        raise BadArguments(explain(invalid)[1]) from None
 
 
 def json_response(value: Any, status: int = 200) -> Response:

@@ -78,6 +78,11 @@ def unavailable(code: str, detail: str, http_status: int = 503, retry_after: int
     return Outcome("unavailable", "not_started", code, http_status, detail, retry_after=retry_after)
 
 
+def completed(code: str) -> Outcome:
+    """The outcome that the audit trail gives a change which the broker itself has made."""
+    return Outcome("accepted", "completed", code, 200)
+
+
 class Abort(Exception):
     """Ends a request with an outcome."""
 

@@ -9,7 +9,7 @@ from functools import partial
 from broker.background import Background
 from broker.core.actor import Actor
 from broker.core.ids import new_id
-from broker.core.outcome import Abort, BadArguments, Outcome, Refusal, refused
+from broker.core.outcome import Abort, BadArguments, Outcome, Refusal, completed, refused
 from broker.core.text import storable
 from broker.gate.approvers import checked_reason
 from broker.gate.audit import Audit
@@ -152,7 +152,7 @@ class Suspensions:
 
     def _event(self, admin: Actor | None, code: str, suspension: Suspension) -> Event:
         target = f"SUSPENSION {suspension.kind} {suspension.subject} {suspension.connection}".strip()
-        outcome, way = Outcome("accepted", "completed", code, 200), "admin" if admin else "operator"
+        outcome, way = completed(code), "admin" if admin else "operator"
         event = self._audit.event(admin, outcome, way=way, stage="suspension", route=target)
         return event._replace(tenant=suspension.tenant or "")
 

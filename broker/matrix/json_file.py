@@ -25,7 +25,7 @@ def read_json_file(path: Path, model: type[M], fix: str) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as invalid:
-        _, cause = explain(invalid.errors()[0])
+        _, cause = explain(invalid)
         raise PolicyError(str(path), f"{cause}; {fix}") from None
 
 

@@ -207,7 +207,7 @@ class PythonTools:
             )
             spec = ToolSpec(route=self.builtin.name_of(route), **{**shown, "description": description})
         except ValidationError as invalid:
-            raise PolicyError(origin, explain(invalid.errors()[0])[1]) from None
+            raise PolicyError(origin, explain(invalid)[1]) from None
         self.builtin.add(route)
         signature = from_schema("POST", self.builtin.prefix + route.path, schema)
         self.tools.add(RouteTool(CuratedTool(name, spec, origin), signature))
@@ -216,7 +216,7 @@ class PythonTools:
         try:
             arguments = model.model_validate_json(await request.body() or b"{}")
         except ValidationError as invalid:
-            raise BadArguments(explain(invalid.errors()[0])[1]) from None
+            raise BadArguments(explain(invalid)[1]) from None
         context: HandlerContext = request.scope[HANDLER_CONTEXT]
         authorized: AuthorizedRequest = request.scope[AUTHORIZED]
         keys = StepKeys(authorized.actor, context.run_key)

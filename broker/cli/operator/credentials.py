@@ -10,7 +10,7 @@ from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import Limit, Subject, Tenant, stored
 from broker.cli.terminal import print_table
 from broker.console.json_api import timestamp
-from broker.core.outcome import Outcome
+from broker.core.outcome import completed
 from broker.extension import Services
 from broker.store import credentials
 
@@ -54,7 +54,7 @@ def forget(
     async def work(services: Services) -> int:
         count = await services.database.write(remove)
         if count:
-            outcome = Outcome("accepted", "completed", "credential_forgotten", 200)
+            outcome = completed("credential_forgotten")
             await services.audit.write(services.audit.event(None, outcome, way="operator", stage="credentials"))
         return count
 

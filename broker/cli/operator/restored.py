@@ -9,7 +9,7 @@ from sqlalchemy import BindParameter, bindparam
 from broker.cli import Failure
 from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import stored
-from broker.core.outcome import Outcome
+from broker.core.outcome import completed
 from broker.core.states import APPROVAL, sources
 from broker.extension import Services
 from broker.extensions.effects.store import permits
@@ -17,7 +17,7 @@ from broker.extensions.oauth import store as oauth
 from broker.store import approvals, tokens
 from broker.store.sql import Query, Tx, one_of
 
-_RESTORED = Outcome("accepted", "completed", "restored", 200)
+_RESTORED = completed("restored")
 
 
 def command(

@@ -14,7 +14,7 @@ from broker.cli.loading import Data, DatabaseUrl, Policies
 from broker.cli.operating import operate
 from broker.cli.terminal import print_table
 from broker.console.json_api import timestamp
-from broker.extensions.effects.destinations import changed
+from broker.core.outcome import completed
 from broker.extensions.upstreams.settings import Upstreams
 from broker.store.vault import SECRET_BYTES, new_key
 
@@ -39,7 +39,7 @@ def _change(name: str, code: str, work: Callable[[Broker], Awaitable[object]], *
     async def audited(broker: Broker) -> None:
         await work(broker)
         audit = broker.services.audit
-        await audit.write(audit.event(None, changed(code), way="operator", stage="vault", route=f"SECRET {name}"))
+        await audit.write(audit.event(None, completed(code), way="operator", stage="vault", route=f"SECRET {name}"))
 
     operate(audited, *where)
 

@@ -9,7 +9,7 @@ from typing import Protocol
 from broker.core.actor import Actor
 from broker.core.ids import digest
 from broker.core.model import did_you_mean
-from broker.core.outcome import BadArguments, Outcome, Refusal
+from broker.core.outcome import BadArguments, Outcome, Refusal, completed
 from broker.extensions.effects.adapter import Adapter
 from broker.extensions.effects.destination import Destination, is_name
 from broker.extensions.effects.store import destinations, permits
@@ -25,10 +25,6 @@ class Record(Protocol):
     async def __call__(
         self, by: Actor | None, outcome: Outcome, tenant: str, destination: str, params: str | None = None
     ) -> None: ...
-
-
-def changed(code: str) -> Outcome:
-    return Outcome("accepted", "completed", code, 200)
 
 
 def find(tx: Tx, tenant: str, name: str) -> Destination | None:
@@ -76,7 +72,7 @@ class Destinations:
 
         kept, is_new = await self.database.write(work)
         if is_new or sealed:
-            await self.record(by, changed("destination_set"), kept.tenant, kept.name)
+            await self.record(by, completed("destination_set"), kept.tenant, kept.name)
         return kept
 
     async def remove(self, name: str, *, by: Actor | None, tenant: str = "") -> None:
@@ -91,7 +87,7 @@ class Destinations:
             secrets.remove(tx, _secret_name(tenant, name))
 
         await self.database.write(work)
-        await self.record(by, changed("destination_removed"), tenant, name)
+        await self.record(by, completed("destination_removed"), tenant, name)
 
     async def set_owner(self, subject: str, owns: bool, *, prefix: str, by: Actor | None, tenant: str = "") -> None:
         """Follow a change of role, at each destination whose name starts with `prefix`.
@@ -117,7 +113,7 @@ class Destinations:
 
         for each in await self.listing(tenant, prefix):
             if await self.database.write(partial(work, each.name)):
-                await self.record(by, changed("owner_added" if owns else "owner_removed"), tenant, each.name)
+                await self.record(by, completed("owner_added" if owns else "owner_removed"), tenant, each.name)
 
     async def get(self, name: str, tenant: str = "") -> Destination | None:
         return await self.database.lookup(partial(find, tenant=tenant, name=name))

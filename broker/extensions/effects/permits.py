@@ -11,9 +11,9 @@ from broker.console.forms import BadField
 from broker.core.actor import Actor
 from broker.core.ids import is_id, new_id
 from broker.core.model import Duration, Model
-from broker.core.outcome import BadArguments, Refusal
+from broker.core.outcome import BadArguments, Refusal, completed
 from broker.extensions.effects.destination import Destination, Touches, overlap, require_one_line, uncovered
-from broker.extensions.effects.destinations import Destinations, changed, find, require_person
+from broker.extensions.effects.destinations import Destinations, find, require_person
 from broker.extensions.effects.store import destinations, permits
 from broker.extensions.effects.store.permits import Permit
 from broker.gate.audit import audited_params
@@ -139,7 +139,7 @@ class Permits:
         earlier = await self.destinations.database.write(work)
         if earlier:
             return earlier
-        await self.destinations.record(by, changed("permit_granted"), found.tenant, found.name, _audited([permit]))
+        await self.destinations.record(by, completed("permit_granted"), found.tenant, found.name, _audited([permit]))
         return permit
 
     async def withdraw(self, id: str, *, by: Actor | None) -> None:
@@ -174,7 +174,7 @@ class Permits:
 
     async def _record_withdrawal(self, by: Actor | None, held: list[Permit]) -> None:
         tenant, destination = held[0].tenant, held[0].destination
-        await self.destinations.record(by, changed("permit_withdrawn"), tenant, destination, _audited(held))
+        await self.destinations.record(by, completed("permit_withdrawn"), tenant, destination, _audited(held))
 
     async def shown_to(self, person: Actor) -> list[tuple[Destination, list[Permit]]]:
         """Those of `seen_by` that the console may show. No handler of the product's has checked this person there."""

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from broker.core.actor import Actor
-from broker.core.outcome import Outcome, refused
+from broker.core.outcome import Outcome, completed, refused
 from broker.extension import Services
 from broker.extensions.oauth import store as oauth
 from broker.extensions.oauth.clients import Client
@@ -144,7 +144,7 @@ class Connections:
 
         issued = await self._database.write(work)
         if issued:
-            self._record(consent._replace(connection=connection.id), Outcome("accepted", "completed", "connected", 200))
+            self._record(consent._replace(connection=connection.id), completed("connected"))
             return issued
         first = await self._database.lookup(partial(oauth.by_code, hash=consent.code_hash))
         if first:
@@ -194,7 +194,7 @@ class Connections:
             return
         if consent.client_id != client_id:
             raise OAuthError("invalid_grant", "This token was issued to another client, and has not been revoked.")
-        await self._end(consent, Outcome("accepted", "completed", "disconnected", 200))
+        await self._end(consent, completed("disconnected"))
 
     def _is_ours(self, consent: Consent) -> bool:
         """False if it was given at another address, or before linking was turned on or off."""
