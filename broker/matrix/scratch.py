@@ -34,6 +34,9 @@ class ScratchSqlite:
         self._file = file
         self._clean = sqlite3.connect(":memory:")
         self._read: tuple[int, Tables] | None = None
+        self._clean_tables: Tables = {}
+        # For each table, what was last fetched from it, and the rows that were made of that.
+        self._last: dict[str, tuple[object, list[dict[str, Any]]]] = {}
 
     def save(self) -> None:
         # The connection is opened only now, since the app may have replaced the file while it started.
@@ -42,6 +45,7 @@ class ScratchSqlite:
             self._live.execute("PRAGMA synchronous = OFF")
         self._live.backup(self._clean)
         self._clean_version = self._version()
+        self._clean_tables = self.read()
 
     def read(self) -> Tables:
         if self._read is None or self._read[0] != self._version():
@@ -52,7 +56,7 @@ class ScratchSqlite:
         if self._clean_version != self._version():
             self._clean.backup(self._live, progress=self._stop_if_locked)
             self._clean_version = self._version()
-            self._read = None
+            self._read = self._clean_version, self._clean_tables
 
     def columns(self) -> dict[str, list[str]]:
         described = {name: self._live.execute(f"SELECT * FROM {_quoted(name)} LIMIT 0") for name in self._names()}
@@ -83,8 +87,12 @@ class ScratchSqlite:
 
     def _rows(self, table: str) -> list[dict[str, Any]]:
         cursor = self._live.execute(f"SELECT * FROM {_quoted(table)}")
-        columns = [column[0] for column in cursor.description]
-        return [dict(zip(columns, map(_readable, row), strict=True)) for row in cursor]
+        fetched = cursor.description, cursor.fetchall()
+        # A request changes few of an app's tables, and fetching one costs less than making its rows.
+        if table not in self._last or self._last[table][0] != fetched:
+            columns = [column[0] for column in cursor.description]
+            self._last[table] = fetched, [dict(zip(columns, map(_readable, row), strict=True)) for row in fetched[1]]
+        return self._last[table][1]
 
 
 class ScratchPostgres:
