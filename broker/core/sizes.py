@@ -1,6 +1,6 @@
 """Refuses input that is too large or too deep, before anything works on it."""
 
-import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -8,6 +8,7 @@ import pydantic_core
 
 from broker.core.outcome import Refusal
 from broker.core.reply import Headers, header
+from broker.core.timers import TimeLimit
 
 # A body must arrive within the deadline, but it earns one more second each time this many bytes have come. The client
 # may never be silent for longer than the deadline.
@@ -24,14 +25,13 @@ async def read_body(
     declared = header(headers, b"content-length") or ""
     if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
         raise too_large(limit)
-    loop = asyncio.get_running_loop()
-    started = loop.time()
+    started = time.monotonic()
     chunks = []
     size = 0
     while True:
-        wait_from = min(loop.time(), started + size / _SLOWEST_BYTES_A_SECOND)
+        behind = max(time.monotonic() - started - size / _SLOWEST_BYTES_A_SECOND, 0)
         try:
-            async with asyncio.timeout_at(wait_from + deadline):
+            with TimeLimit(deadline - behind):
                 message = await receive()
         except TimeoutError:
             raise Refusal("incomplete_request", "The body of the request took too long to arrive.", 408) from None

@@ -95,7 +95,7 @@ class Audit:
             http_status=outcome.http_status,
             stage=stage,
             effects=outcome.effects,
-            duration_ms=round(seconds * 1000, 3),
+            duration_ms=round(seconds * 1e6) / 1000,
             operation_id=outcome.operation_id,
             approval_id=outcome.approval_id,
             params=params,

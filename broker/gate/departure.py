@@ -7,6 +7,7 @@ from typing import Self
 from starlette.types import Message, Receive
 
 from broker.core.outcome import refused
+from broker.core.timers import Timer
 
 # Listening costs a task, and most requests have ended by now.
 _LISTEN_AFTER = 0.02
@@ -25,7 +26,7 @@ class Departure:
 
     def __init__(self, receive: Receive, *, body_is_read: bool) -> None:
         self._receive, self._body_is_read = receive, body_is_read
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: Timer | None = None
         self._listener: asyncio.Future[Message] | None = None
         self._watching = True
         self._left = False
@@ -69,7 +70,7 @@ class Departure:
         return message
 
     def _listen_soon(self) -> None:
-        self._timer = self._task.get_loop().call_later(_LISTEN_AFTER, self._listen)
+        self._timer = Timer(_LISTEN_AFTER, self._listen)
 
     def _listen(self) -> asyncio.Future[Message]:
         if self._listener is None:

@@ -13,6 +13,7 @@ from broker.config.settings import Settings
 from broker.core.context import HANDLER_CONTEXT, Grant, HandlerContext
 from broker.core.outcome import Abort
 from broker.core.reply import GateResult, header
+from broker.core.timers import Timer
 from broker.gate.authentication import Authentication
 from broker.gate.limits import Limiters, Slots
 from broker.gate.outcomes import no_answer, outcome_of, result_of, running, unknown
@@ -257,7 +258,7 @@ class Handlers:
             await client.send(message)
 
         # A long poll or a stream may outlast the deadline, but it then stops counting against its caller.
-        timer = asyncio.get_running_loop().call_later(self.settings.limits.deadline, slots.release)
+        timer = Timer(self.settings.limits.deadline, slots.release)
         try:
             receive = replaying(read.body, client.departure.receive)
             await self._app_of(read)(_handler_scope(read, context), receive, watch)

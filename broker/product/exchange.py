@@ -7,6 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from broker.background import Background
 from broker.core.reply import Headers, Reply, header, media_of
+from broker.core.timers import Timer
 
 # A commit can fail after the last byte is sent, so an exchange waits this many seconds for the app to return. It
 # waits no longer, because a background task also delays that return.
@@ -61,12 +62,12 @@ class Exchange:
         self._loop = asyncio.get_running_loop()
         self._settled: asyncio.Future[None] = self._loop.create_future()
         self._finished: asyncio.Event | None = None
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: Timer | None = None
         self.task = background.spawn(self._run(app, scope), fresh=fresh)
 
     async def settle(self, deadline: float) -> None:
         """Waits until the app has ended or its answer can be used, or for at most `deadline` seconds."""
-        self._timer = self._loop.call_later(deadline, self._wake)
+        self._timer = Timer(deadline, self._wake)
         try:
             await self._settled
         finally:
@@ -182,4 +183,4 @@ class Exchange:
             self._wake()
         elif self._timer:
             self._timer.cancel()
-            self._timer = self._loop.call_later(LINGER, self._wake)
+            self._timer = Timer(LINGER, self._wake)

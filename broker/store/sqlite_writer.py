@@ -21,6 +21,7 @@ from typing import Any
 
 from sqlalchemy.dialects import sqlite
 
+from broker.core.timers import Timer
 from broker.store.errors import too_slow
 from broker.store.sql import Tx
 
@@ -59,7 +60,7 @@ class SqliteWriter:
         self._flushing: asyncio.Task[None] | None = None
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._stalled = False
-        self._watch: asyncio.TimerHandle | None = None
+        self._watch: Timer | None = None
         self._thread = threading.Thread(target=self._wait_for_disk, name="broker-commit", daemon=True)
         self._thread.start()
 
@@ -195,7 +196,7 @@ class SqliteWriter:
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
-        self._watch = asyncio.get_running_loop().call_later(_EXPIRE_EVERY, self._fail_overdue)
+        self._watch = Timer(_EXPIRE_EVERY, self._fail_overdue)
         try:
             yield
         finally:
@@ -203,7 +204,7 @@ class SqliteWriter:
             self._stalled = False
 
     def _fail_overdue(self) -> None:
-        self._watch = asyncio.get_running_loop().call_later(_EXPIRE_EVERY, self._fail_overdue)
+        self._watch = Timer(_EXPIRE_EVERY, self._fail_overdue)
         if not self._stalled:
             return
         now = time.monotonic()

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from broker.core.timers import TimeLimit
 from broker.store.errors import too_slow
 
 T = TypeVar("T")
@@ -67,7 +68,7 @@ class Threads:
         call.waiter = waiter = asyncio.wrap_future(running)
         self._waiting += 1
         try:
-            async with asyncio.timeout(until - time.monotonic()):
+            with TimeLimit(until - time.monotonic()):
                 return await waiter
         except TimeoutError:
             # If something blocked the loop, the work may have ended in good time.
