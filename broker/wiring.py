@@ -85,10 +85,11 @@ def build(
     tokens = UserTokens(settings, database, background, clock, abilities)
     if settings.user_tokens.enabled:
         authenticate = tokens.before(authenticate)
-    remembered = RememberedCredentials(settings.identity, database, background, clock)
+    workers = Workers(database)
+    remembered = RememberedCredentials(settings.identity, database, workers, background, clock)
     authentication = Authentication(authenticate, settings, remembered, is_configured=is_configured)
 
-    limiters, workers = Limiters(settings.limits), Workers(database)
+    limiters = Limiters(settings.limits)
     audit = Audit(database, background, clock, on_audit)
     approvals = Approvals(settings, database, audit, authentication, clock)
     operations = Operations(settings, database, workers, audit, clock)

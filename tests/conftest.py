@@ -33,6 +33,14 @@ def own_environment(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def no_wait_for_replicas():
+    """On PostgreSQL, each new token's first call would take half a second. A test of that wait can `undo` this."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("broker.identity.remembered._SPREADS_WITHIN", 0)
+        yield patch
+
+
 @pytest.fixture
 def postgres():
     """The URL of an empty PostgreSQL database."""

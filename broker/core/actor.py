@@ -53,8 +53,7 @@ class Actor:
             raise TypeError(f"delegated must be True or False, not {delegated!r}.")
         if service not in (True, False, None):
             raise TypeError(f"service must be True or False, not {type(service).__name__}.")
-        # The class is frozen, so its fields cannot be assigned.
-        vars(self).update(
+        self._set(
             subject=_id("subject", subject),
             abilities=_abilities(abilities),
             delegated=delegated,
@@ -65,6 +64,14 @@ class Actor:
             name="" if name is None else _displayed("name", name),
             roles=_roles(roles) if roles else _NO_ROLES,
         )
+
+    def _set(self, **fields: object) -> None:
+        """The class is frozen, so its fields cannot be assigned. A subclass may keep them in slots."""
+        if type(self) is Actor:
+            vars(self).update(fields)
+            return
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
 
     def on_connection(self, connection: str) -> "Actor":
         """Returns a copy with another connection.
@@ -116,7 +123,7 @@ class TokenHolder(Actor):
 
     def __init__(self, *, connections: Iterable[str], is_governed: bool = False, **fields: Any) -> None:
         Actor.__init__(self, **{"delegated": False, **fields, "roles": ()})
-        vars(self).update(connections=frozenset(connections), is_governed=is_governed)
+        self._set(connections=frozenset(connections), is_governed=is_governed)
 
     @property
     def in_person(self) -> bool:

@@ -6,6 +6,7 @@ Their digests are stored, and each replica keeps a copy in memory.
 import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import islice
@@ -24,11 +25,14 @@ from broker.identity.presented import presented, sole_bearer_token
 from broker.store import credentials
 from broker.store.credentials import Counter, Credential
 from broker.store.database import Database, StoreDown
+from broker.store.workers import Workers
 
 log = logging.getLogger("broker")
 Identify = Callable[[Scope], Awaitable[Actor | None]]
 
-_FOLLOW_EVERY = 0.5
+_FOLLOW_EVERY = 0.25
+# By this many seconds after a credential was stored, every replica that keeps up has read it.
+_SPREADS_WITHIN = 2 * _FOLLOW_EVERY
 # At this interval a credential's use is recorded again, and the credentials that were dropped are cleared from memory.
 _RENEW_EVERY = 3600
 _MAX_CANDIDATES = 8
@@ -39,17 +43,25 @@ _EXPIRY_GRACE = 600
 
 class RememberedCredentials:
     def __init__(
-        self, identity: Identity, database: Database, background: Background, clock: Callable[[], float]
+        self,
+        identity: Identity,
+        database: Database,
+        workers: Workers,
+        background: Background,
+        clock: Callable[[], float],
     ) -> None:
         self._places = identity.credentials
         self._most = identity.remembered_per_subject
         self._database = database
+        self._workers = workers
         self._clock = clock
         self._index = MarkIndex(self._places)
         self._owners: dict[str, tuple[str, str]] = {}
         self._counter = Counter()
         self._handled: dict[int, float] = {}
         """When each set of presented values was last dealt with, by a hash that is keyed for this process."""
+        self._spreading: dict[str, float] = {}
+        """The credentials that this replica has only just read, and when the others will have, by `time.monotonic`."""
         self._updating = asyncio.Lock()
         self._is_behind = False
         self._has_warned = False
@@ -109,7 +121,8 @@ class RememberedCredentials:
         marks = marks_of(candidate.token)
         if not marks:
             return False
-        owner = await self._owner_of(scope, candidate, identify, is_new=marks[0].digest not in self._owners)
+        is_new = marks[0].digest not in self._owners
+        owner = await self._owner_of(scope, candidate, identify, is_new=is_new)
         if owner is None:
             return False
         try:
@@ -118,7 +131,14 @@ class RememberedCredentials:
             # If the credential is stored already, only the time of its last use is lost.
             if marks[0].digest not in self._owners:
                 raise
+        await self._wait_for_other_replicas(marks[0].digest, is_new=is_new)
         return True
+
+    async def _wait_for_other_replicas(self, id: str, *, is_new: bool) -> None:
+        """A client that has had an answer from MCP must not find its credential ungoverned on another replica."""
+        seconds = _SPREADS_WITHIN if is_new else self._spreading.get(id, 0) - time.monotonic()
+        if seconds > 0 and self._workers.may_have_company():
+            await asyncio.sleep(seconds)
 
     async def _owner_of(self, scope: Scope, candidate: Candidate, identify: Identify, *, is_new: bool) -> Actor | None:
         """Returns the actor that the token alone stands for, if it is a delegated credential."""
@@ -192,6 +212,9 @@ class RememberedCredentials:
             elif counter != self._counter:
                 rows = await self._database.lookup(partial(credentials.since, version=self._counter.version))
                 _add(rows, self._index, self._owners)
+                now = time.monotonic()
+                self._spreading = {id: until for id, until in self._spreading.items() if until > now}
+                self._spreading |= {id: now + _SPREADS_WITHIN for id, *_ in rows}
             self._counter = counter
 
     async def _read_all(self) -> None:

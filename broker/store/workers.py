@@ -4,6 +4,7 @@ Each process holds a lock on a file of its own, and the system frees that lock w
 on another machine may only be stalled, so it is never taken for dead.
 """
 
+import glob
 import secrets
 import tempfile
 from pathlib import Path
@@ -21,6 +22,7 @@ class _LifelongLock(FileLock):
 class Workers:
     def __init__(self, database: Database) -> None:
         self._stem = database.file or Path(tempfile.gettempdir()) / "tool-broker"
+        self._is_local = database.file is not None
         self._lock: FileLock | None = None
         self.id = ""
         self.has_unended_work = False
@@ -40,6 +42,14 @@ class Workers:
         if self._lock and not self.has_unended_work:
             self._lock.release()
             self.forget(self.id)
+
+    def may_have_company(self) -> bool:
+        """Whether another process may be serving from this database. On PostgreSQL it could be on any machine."""
+        if not self._is_local:
+            return True
+        prefix = self._file("").name
+        ids = (each.name.removeprefix(prefix) for each in self._stem.parent.glob(f"{glob.escape(prefix)}*"))
+        return any(id != self.id and not self.is_dead(id) for id in ids)
 
     def is_dead(self, id: str) -> bool:
         if id == self.id or not self._file(id).exists():

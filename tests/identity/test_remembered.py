@@ -290,6 +290,19 @@ async def test_its_digest_outlives_it(start, product, settings):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("delay", [0, 0.05])
+async def test_no_replica_lets_it_through_once_mcp_has_answered(start, database, product, delay, no_wait_for_replicas):
+    no_wait_for_replicas.undo()
+    first, second = await start(database=database), await start(database=database)
+    earlier = asyncio.create_task(use(first))
+    await asyncio.sleep(delay)
+    await use(first)
+    assert await is_stopped(second, TOKEN)
+    assert product.ran == []
+    await earlier
+
+
+@pytest.mark.slow
 async def test_every_replica_learns_of_it_and_forgets_it_and_a_restart_keeps_it(start, database, tmp_path):
     first, second = await start(database=database), await start(database=database)
     await asyncio.gather(use(first), use(first, BOBS), use(second, BOBS))
