@@ -31,7 +31,7 @@ from broker.store.vault import SecretUnavailable
 from broker.tools.registry import ToolRegistry, UnknownTool
 from broker.tools.results import Continuation, ToolResult, result_of
 from broker.tools.runner import ToolRunner
-from broker.tools.step_outcomes import NOT_UNDONE, in_words
+from broker.tools.step_outcomes import NOT_UNDONE, in_words, with_advice_to_start_over
 from broker.tools.tasks.records import KEEP_RESULT, Handle, TaskRecords, is_bulky
 from broker.tools.tasks.results import KeptResult, TaskResults
 
@@ -333,4 +333,4 @@ def _after_steps(outcome: Outcome, paused: Operation | None) -> Outcome:
     outcome = replace(outcome, effects=cast(Effects, paused.effects), detail=detail, operation_id=paused.id)
     if outcome.status == "approval_required":
         return outcome
-    return replace(outcome, status="failed")
+    return replace(outcome, status="failed", detail=with_advice_to_start_over(detail))

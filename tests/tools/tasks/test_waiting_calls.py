@@ -251,6 +251,9 @@ async def test_cancelling_a_paused_tool_says_that_its_earlier_steps_stand(start,
     result = await client.ended(id)
     assert result.verdict == ("failed", "completed", "approval_invalid") and "not undone" in result.told["detail"]
     assert (await latest_approval(wire)).state == "withdrawn" and len(notes.writes) == 1
+    assert "call again with a fresh idempotency_key" in result.told["detail"]
+    assert (await wire.call("tidy")).outcome["code"] == "possible_duplicate"
+    assert (await wire.call("tidy", {"idempotency_key": "fresh"})).outcome["status"] == "approval_required"
 
 
 async def test_a_paused_tool_that_the_gate_now_refuses_says_so_too(start, database, notes, callers):
