@@ -107,11 +107,10 @@ class Postgres:
             try:
                 with call.interruptible(partial(self._interrupt, connection, call)):
                     call.check()
-                    tx = SharingTx(connection.cursor(), self._engine.dialect, self._shares)
+                    begin = _begin(call) if write else None
+                    result = work(SharingTx(connection.cursor(), self._engine.dialect, self._shares, begin))
                     if not write:
-                        return work(tx)
-                    _begin(connection, call)
-                    result = work(tx)
+                        return result
                     call.check()
                     committing = True
                     connection.commit()
@@ -136,7 +135,7 @@ class Postgres:
                 sock.shutdown(socket.SHUT_RDWR)
 
 
-def _begin(connection: Any, call: ThreadCall) -> None:
+def _begin(call: ThreadCall) -> str:
     # The server times out a second later than the caller, because the caller's timeout gives the clearer error.
     milliseconds = int((max(call.until - time.monotonic(), 0) + 1) * 1000)
-    connection.execute(_BEGIN.format(milliseconds=min(milliseconds, _MOST_MILLISECONDS)), prepare=False)
+    return _BEGIN.format(milliseconds=min(milliseconds, _MOST_MILLISECONDS))

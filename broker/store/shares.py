@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Dialect
 
 from broker.store.errors import too_slow
-from broker.store.sql import Query, Target, Tx
+from broker.store.sql import LOCK, Query, Target, Tx, lock_key
 
 # At most this many connections may run a statement on one target. A locked table can tie up three such shares: one for
 # its reads, one for its writes, and one for the advisory locks that wait behind those writes.
@@ -67,14 +68,28 @@ class ShareFull(Exception):
 
 
 class SharingTx(Tx):
-    """A transaction that takes a slot in each target's share before it runs a statement."""
+    """A transaction that takes a slot in each target's share before it runs a statement.
 
-    def __init__(self, cursor: Any, dialect: Dialect, shares: dict[Target, Share]) -> None:
+    `begin` is the SQL that opens the transaction, which is sent just before its first statement. A read has none.
+    """
+
+    def __init__(self, cursor: Any, dialect: Dialect, shares: dict[Target, Share], begin: str | None) -> None:
         super().__init__(cursor, dialect)
         self._shares = shares
         self._passed: set[Target] = set()
+        self._begin = begin
+
+    def lock(self, name: str) -> None:
+        if self._begin is None:
+            return super().lock(name)
+        # Every intent starts with a lock, which can share its round trip since it needs no parameter.
+        sql, self._begin = f"{self._begin}; SELECT pg_advisory_xact_lock({lock_key(name)})", None
+        return self._send(LOCK, partial(self._cursor.execute, prepare=False), sql, None)
 
     def _send(self, query: Query, execute: Any, sql: str, parameters: object) -> None:
+        if self._begin:
+            begin, self._begin = self._begin, None
+            self._cursor.execute(begin, prepare=False)
         with ExitStack() as taken:
             for target in query.targets:
                 # A share may be full of statements that wait for this transaction, so it does not queue behind them.

@@ -138,7 +138,7 @@ def owner(key: tuple[str, str]) -> dict[str, str]:
     return {"owner_tenant": key[0], "owner_subject": key[1]}
 
 
-_LOCK = Query(select(func.pg_advisory_xact_lock(bindparam("key"))))
+LOCK = Query(select(func.pg_advisory_xact_lock(bindparam("key"))))
 
 
 def lock_key(name: str) -> int:
@@ -183,7 +183,7 @@ class Tx:
     def lock(self, name: str) -> None:
         """Holds the lock `name` until the transaction ends. SQLite has one writer at a time, so it needs no lock."""
         if self._dialect.name == "postgresql":
-            self.run(_LOCK, key=lock_key(name))
+            self.run(LOCK, key=lock_key(name))
 
     def _send(self, query: Query, execute: Any, sql: str, parameters: object) -> None:
         execute(sql, parameters)
