@@ -88,7 +88,7 @@ async def seconds(study: RouteStudy, makers: list[Maker], situations: list[Situa
             continue
         # The two lists of members differ only once someone has been let into the first.
         grants = [each.after for each in situations if each.grants == maker.kind]
-        after = (maker.second(), *next(iter(grants), ()))
+        after = (maker.second(), *next(reversed(grants), ()))
         attempt = replace(study.own, call=naming(study, study.own.call, [maker.kind], SECOND), after=after)
         action = f"The caller sends the request under a second {maker.kind}"
         fuller = () if has_one_within else (replace(study.own, after=after),)

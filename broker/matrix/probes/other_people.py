@@ -124,7 +124,7 @@ async def _is_a_stranger_now(study: RouteStudy, attempt: Attempted, answer: Answ
 
 async def _shows_the_switch(study: RouteStudy, situation: Situation, call: MatrixCall) -> bool:
     """Whether a read that names no such object may show it all the same, as a search, an export or a bin does."""
-    if situation.plain is None or not study.is_a_read:
+    if situation.plain is None or not study.is_a_read or situation.lacking.intersection(study.kinds):
         return False
     if not study.is_for_a_draft:
         return any(f" once {situation.label}" in name for name in study.entry.refuses)

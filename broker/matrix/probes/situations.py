@@ -57,8 +57,12 @@ class Situation:
     """By its name, the role that it gives may only read."""
     plain: tuple[Attempted, ...] | None = None
     """For a switch: what happens in its place when it is left alone."""
+    lacking: frozenset[str] = frozenset()
+    """The kinds of which the caller then has no object that a request could name."""
 
     def bears_on(self, study: RouteStudy) -> bool:
+        if self.lacking.intersection(study.kinds):
+            return False
         if study.is_the_brokers:
             return self.plain is None
         objects = study.harness.expectations.objects
@@ -222,9 +226,8 @@ async def _switches(study: RouteStudy, studies: list[RouteStudy], makers: list[M
         return
     actors = (*study.harness.actors.people(), None)
     kinds = _with_those_below(kind, studies)
-    if created and study.harness.expectations.objects[created].create is None:
-        # A new one has nothing within it, and none of the members that the fixture gave its own.
-        kinds = frozenset([kind])
+    # A new object has nothing within it.
+    lacking = kinds - {kind} if created else frozenset()
     for variant in _switching_requests(study, created):
         attempt = study.attempt(variant.call)
         answer = await study.success(attempt)
@@ -235,7 +238,7 @@ async def _switches(study: RouteStudy, studies: list[RouteStudy], makers: list[M
             after = (*attempt.after, replace(attempt, after=(), creates=created))
             is_the_switch_itself = variant.call == study.own.call and not created
             plain = () if is_the_switch_itself else (replace(study.own, after=(), creates=created),)
-            yield Situation(f"the {kind} {variant.label}", after, actors, kinds, plain=plain)
+            yield Situation(f"the {kind} {variant.label}", after, actors, kinds - lacking, plain=plain, lacking=lacking)
 
 
 def _switching_requests(study: RouteStudy, created: str | None) -> Iterator[Variant]:
@@ -267,11 +270,12 @@ async def _own_tenants(maker: Maker, studies: list[RouteStudy]) -> AsyncIterator
     harness = maker.study.harness
     if maker.parents or harness.expectations.objects[maker.kind].create:
         return
-    for colleague in harness.actors.colleagues()[-1:]:
+    for colleague in reversed(harness.actors.colleagues()):
         if await maker.study.success(maker.second(colleague)):
             label = f"they have their own {maker.kind}"
             kinds = _with_those_below(maker.kind, studies)
             yield Situation(label, (maker.second(colleague),), (colleague,), kinds, is_a_near_miss=True)
+            return
 
 
 async def _names_taken(maker: Maker, studies: list[RouteStudy]) -> AsyncIterator[Situation]:

@@ -138,12 +138,14 @@ class RouteStudy:
     def put(self, call: MatrixCall, place: Input, value: Any) -> MatrixCall:
         """As `inputs.put`. What a new part of the request requires is the sender's own object, or a real role."""
         filled = self.inputs.put(call, place, value)
-        for other in self.places:
-            if other != place and other.value_in(call) is ABSENT and other.value_in(filled) is not ABSENT:
-                if other in self.references:
-                    filled = self.inputs.put(filled, other, str(self.references[other]))
-                elif self.choices(other) and not self.inputs.choices(other):
-                    filled = self.inputs.put(filled, other, self.choices(other)[-1])
+        is_a_new_part = len(place.names) > 1 and replace(place, trail=place.trail[:-1]).value_in(call) is ABSENT
+        for other in (each for each in self.places if each != place and each.value_in(call) is ABSENT):
+            is_required = other.value_in(filled) is not ABSENT
+            is_beside = is_a_new_part and (other.location, other.trail[:-1]) == (place.location, place.trail[:-1])
+            if is_required and other in self.references:
+                filled = self.inputs.put(filled, other, str(self.references[other]))
+            elif (is_required or is_beside) and self.choices(other) and not self.inputs.choices(other):
+                filled = self.inputs.put(filled, other, self.choices(other)[-1])
         return filled
 
     @cached_property
