@@ -78,6 +78,7 @@ class Harness:
         self.furnisher = Furnisher(self)
         self.holdings: Holdings = {}
         self._clean_holdings: Holdings = {}
+        self.clean_columns: dict[str, list[str]] = {}
         self.stored_values: dict[str, list[str | int]] = {}
         """What the fixture has put in the columns of each name. A schema often leaves out which roles there are."""
         self._keeps_anything = permits_route(self) in stage.broker.services.builtin.routes
@@ -97,6 +98,7 @@ class Harness:
         if not await self.read():
             fix = "give the app the URL that `stage.database()` returns, or use `stage.watch` or `stage.observe`"
             raise MatrixError(f"the fixture observes nothing, not even one table, so the app's state is its own; {fix}")
+        self.clean_columns = await self.columns()
         self.stored_values = _stored_values(await self.read())
         self.holdings = _holdings_in_cases(self.expectations)
         for name, kind in self.expectations.objects.items():

@@ -90,6 +90,12 @@ class RouteInputs:
             found += self._walk(Input("body", (), self.body.schema, required=True))
         return list(dict.fromkeys(found))
 
+    @property
+    def has_an_undescribed_body(self) -> bool:
+        if any(place.location == "body" for place in self.every) or (self.body and self.body.kind != "json"):
+            return False
+        return self.route.startswith(("POST ", "PUT ", "PATCH "))
+
     def with_those_of(self, call: MatrixCall) -> list[Input]:
         """Adds the inputs that this request has and the schema lacks."""
         found = list(self.every)

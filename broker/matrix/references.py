@@ -9,6 +9,7 @@ from broker.matrix.names import (
     GRANTING,
     ID_WORDS,
     OWNERS,
+    changes_by_itself,
     is_id_name,
     is_the_same_noun,
     is_uuid,
@@ -81,6 +82,15 @@ def described_references(harness: "Harness", inputs: RouteInputs, place: Input) 
                 if word in record and fits(inputs, place, record[word]):
                     found.append(ObjectReference(kind, word))
     return found
+
+
+def columns_for(route: str, columns: dict[str, list[str]]) -> list[str]:
+    """Guesses the fields of a body that nothing describes, from the table that is named like the route."""
+    for noun in nouns_in(outline(route)):
+        for table, names in columns.items():
+            if is_the_same_noun(snake(table), noun):
+                return [name for name in names if name != "id" and not changes_by_itself(name)]
+    return []
 
 
 def choices_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[Any]:

@@ -16,9 +16,7 @@ from broker.matrix.harness import Harness
 from broker.matrix.inputs import ITEM, Input, RouteInputs
 from broker.matrix.names import (
     FOR_WANT_OF_A_RIGHT,
-    changes_by_itself,
     is_id_name,
-    is_the_same_noun,
     names_a_privilege,
     names_an_owner,
     nouns_in,
@@ -27,7 +25,7 @@ from broker.matrix.names import (
     words_of,
 )
 from broker.matrix.objects import PERSON
-from broker.matrix.references import choices_for, fits, grants_access, looks_like_an_id, references_for
+from broker.matrix.references import choices_for, columns_for, fits, grants_access, looks_like_an_id, references_for
 from broker.matrix.rows import leaves
 from broker.matrix.samples import candidates, sample
 from broker.matrix.sender import Answer, Attempted
@@ -276,17 +274,9 @@ class RequestSearch:
         return call if place.required else self.inputs.put(call, place, ABSENT)
 
     def _fields_of_its_table(self, columns: dict[str, list[str]]) -> list[Input]:
-        """Guesses the fields of a body that nothing describes."""
-        is_described = any(place.location == "body" for place in self.inputs.every)
-        if is_described or not self._route.startswith(("POST ", "PUT ", "PATCH ")):
+        if not self.inputs.has_an_undescribed_body:
             return []
-        if self.inputs.body and self.inputs.body.kind != "json":
-            return []
-        for noun in nouns_in(outline(self._route)):
-            for table, names in columns.items():
-                if is_the_same_noun(snake(table), noun):
-                    return [_text_field(name) for name in names if name != "id" and not changes_by_itself(name)]
-        return [_text_field("name")]
+        return [_text_field(name) for name in columns_for(self._route, columns) or ["name"]]
 
 
 def _text_field(name: str) -> Input:

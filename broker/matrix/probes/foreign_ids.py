@@ -39,7 +39,7 @@ async def foreign_ids(study: RouteStudy) -> AsyncIterator[Probe | Gap]:
     # If several placeholders name one object, a foreign value in any of them has tried it.
     kinds = {study.references[place].kind for place in tried if place.location == "path"}
     tried |= {place for place, each in study.references.items() if place.location == "path" and each.kind in kinds}
-    for place in study.places:
+    for place in (each for each in study.places if each not in study.guessed):
         is_an_id = looks_like_an_id(study.inputs, place) or ObjectReference.of(place.value_in(study.own.call))
         if is_an_id and place not in tried and not await _needs_no_probe(study, place):
             yield Gap(study.route, CASE, str(place), await _why_untried(study, place))
@@ -54,6 +54,11 @@ async def undeclared_filters(study: RouteStudy) -> AsyncIterator[Probe]:
     nouns = dict.fromkeys([*map(noun_of, fields), *TENANTS.intersection(study.harness.holdings), "user", "owner"])
     declared = {noun_of(place.name) for place in study.places if place.location == "query"}
     judge = partial(does_no_harm, study, usual)
+    for name in ("q", "search") if not declared else ():
+        # Every made-up mark has this word in it.
+        call = study.inputs.put(study.own.call, Input("query", (name,)), "mark")
+        action = f"The caller searches by query.{name}, which no schema has"
+        yield Probe(CASE, f"query.{name}", action, study.attempt(call), judge, presumed=True, is_a_guess=True)
     for noun in (each for each in nouns if each and each not in declared):
         for place in (Input("query", (name,)) for name in (noun, f"{noun}_id")):
             for reference in references_for(study.harness, study.inputs, place)[:1]:

@@ -8,9 +8,29 @@ from typing import Any
 from broker.matrix.actors import CALLER
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import Input, RouteInputs
-from broker.matrix.names import is_an_address, names_a_privilege, nouns_in, outline, rank_of, snake, words_of
+from broker.matrix.names import (
+    VISIBILITY,
+    is_an_address,
+    is_id_name,
+    is_time_name,
+    names_a_privilege,
+    names_an_owner,
+    noun_of,
+    nouns_in,
+    outline,
+    rank_of,
+    snake,
+    words_of,
+)
 from broker.matrix.objects import PERSON
-from broker.matrix.references import choices_for, described_references, fits, looks_like_an_id, references_for
+from broker.matrix.references import (
+    choices_for,
+    columns_for,
+    described_references,
+    fits,
+    looks_like_an_id,
+    references_for,
+)
 from broker.matrix.samples import PAST, sample
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import NoValue, ObjectReference
@@ -46,6 +66,20 @@ class RouteStudy:
         self.inputs = RouteInputs(harness.broker, route)
         self.own = harness.sender.allowed(route)
         self.places = self.inputs.with_those_of(self.own.call)
+        self.guessed = [each for each in self._guesses() if each not in self.places]
+        """Inputs that the route may have, although neither its schema nor its request does."""
+        self.places += self.guessed
+
+    def _guesses(self) -> Iterator[Input]:
+        """Yields the links and the switches in the table of a route whose body nothing describes."""
+        if not self.inputs.has_an_undescribed_body or not isinstance(self.own.call.body, dict):
+            return
+        for column in columns_for(self.route, self.harness.clean_columns):
+            if is_id_name(column) and not names_an_owner(column):
+                links = (Input("body", (name,), parents=({},)) for name in dict.fromkeys((column, noun_of(column))))
+                yield from (each for each in links if references_for(self.harness, self.inputs, each))
+            elif VISIBILITY.intersection(words_of(column)) and not is_time_name(column):
+                yield Input("body", (column,), {"type": ["boolean"]}, parents=({},))
 
     @property
     def is_a_read(self) -> bool:

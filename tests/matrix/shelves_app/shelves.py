@@ -234,6 +234,15 @@ async def add_book(user: User, org: str, name: str, new: NewBook):
     return sql("INSERT INTO books (shelf_id, title, internal, genre) VALUES (?, ?, ?, ?) RETURNING *", *values)[0]
 
 
+@api.patch("/orgs/{org}/shelves/{name}/books/{id}")
+async def change_book(user: User, org: str, name: str, id: int, request: Request):
+    shelf = shelf_of(user, org, name, "editor")
+    book = found(sql("SELECT * FROM books WHERE id = ? AND shelf_id = ?", id, shelf["id"])) | await request.json()
+    within = "SELECT id FROM shelves WHERE id = ? AND (org_id = ? OR ?)"
+    found(sql(within, book["shelf_id"], shelf["org_id"], BUG == "undescribed-move"))
+    sql("UPDATE books SET title = ?, shelf_id = ? WHERE id = ?", book["title"], book["shelf_id"], id)
+
+
 @api.delete("/orgs/{org}/shelves/{name}/books/{id}")
 async def delete_book(user: User, org: str, name: str, id: int):
     shelf = shelf_of(user, org, name, "editor")
