@@ -77,7 +77,7 @@ soak: $(READY)
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 # Each peer has an environment of its own, with the same FastAPI and uvicorn as ours. One is our own last release.
-.cache/released: PEER := 'tool-broker @ git+file://$(CURDIR)@659c58f164f9c83af7eeaaffd82509ed9c07c0de'
+.cache/released: PEER := 'tool-broker @ git+file://$(CURDIR)@659c58f164f9c83af7eeaaffd82509ed9c07c0de' --constraint constraints.txt
 .cache/fastmcp: PEER := fastmcp==4.2.12
 .cache/fastapi-mcp: PEER := fastapi-mcp==0.4.0 'mcp<2'
 .cache/released .cache/fastmcp .cache/fastapi-mcp: | $(READY)
