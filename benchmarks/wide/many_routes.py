@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from broker import Actor, Broker
 
 KINDS = int(os.environ["MANY_ROUTES"]) // 4
-product = FastAPI()
+product = FastAPI(openapi_url=None)
 db = sqlite3.connect(os.environ.get("MANY_DATABASE", ":memory:"), isolation_level=None, check_same_thread=False)
 db.row_factory = sqlite3.Row
 db.execute("PRAGMA synchronous = OFF")
