@@ -74,6 +74,14 @@ def _size(node: Node, known: dict[int, float]) -> float:
     return known[id(node)]
 
 
+def content_of(path: Path) -> bytes:
+    """A file that is missing is empty."""
+    try:
+        return path.read_bytes() if path.exists() else b""
+    except OSError as error:
+        raise PolicyError(f"{path}:1", f"cannot be read as YAML: {error}") from None
+
+
 @dataclass(frozen=True)
 class YamlFile:
     path: Path
@@ -83,22 +91,25 @@ class YamlFile:
     @classmethod
     def read(cls, path: Path) -> "YamlFile":
         """A file that is missing or holds only comments reads as empty."""
-        if not path.exists():
-            return cls(path, {})
+        return cls.of(path, content_of(path))
+
+    @classmethod
+    def of(cls, path: Path, content: bytes) -> "YamlFile":
+        """Parses what was read from `path`."""
         try:
-            data, root = load_yaml(path.read_bytes())
+            data, root = load_yaml(content)
         except DuplicateKeyError as error:
             key = str(error.problem).split('"')[1]
             raise PolicyError(f"{path}:{error.problem_mark.line + 1}", f"`{key}` is repeated; keep one") from None
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1
-            last_lines = path.read_bytes().splitlines()[:line][-2:]
+            last_lines = content.splitlines()[:line][-2:]
             fix = _likely_fix(str(error.problem), last_lines)
             raise PolicyError(f"{path}:{line}", f"bad YAML: {error.problem}{fix}") from None
         except ReaderError as error:
-            line = path.read_bytes()[: error.position].count(b"\n") + 1
+            line = content[: error.position].count(b"\n") + 1
             raise PolicyError(f"{path}:{line}", f"not readable as text ({error.reason}); save it as UTF-8") from None
-        except (YAMLError, OSError) as error:
+        except YAMLError as error:
             raise PolicyError(f"{path}:1", f"cannot be read as YAML: {error}") from None
         if not isinstance(data, dict | None):
             raise PolicyError(f"{path}:1", "the file must be a mapping, with one `key: value` for each entry")

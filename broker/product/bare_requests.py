@@ -1,11 +1,13 @@
 """Makes the two reads that go straight to the product, without the gate: who is calling, and its OpenAPI."""
 
+from functools import partial
 from typing import Any
 
 from starlette.types import ASGIApp, Scope
 
 from broker.background import Background
 from broker.config.files import PolicyError
+from broker.config.kept import kept_answer
 from broker.config.settings import Settings
 from broker.core.reply import Reply, header
 from broker.core.request import ApiRequest
@@ -48,7 +50,13 @@ async def ask(app: ASGIApp, scope: Scope, background: Background, *, limit: int,
 async def fetch_openapi(product: Product, settings: Settings, state: dict[str, Any], background: Background) -> None:
     """Fetches each document that `product.openapi` names by a route, with no credential, and gives it to `product`."""
     for route in product.openapi_routes:
-        product.describe(await fetch_document(product, route, settings, state, background), route)
+        fetch = partial(fetch_document, product, route, settings, state, background)
+        if settings.product.url:
+            # A sidecar's product may be down, or be another release, by the time a worker is replaced.
+            document = await kept_answer(f"document {settings.product.url} {route}", fetch)
+        else:
+            document = await fetch()
+        product.describe(document, route)
 
 
 async def fetch_document(

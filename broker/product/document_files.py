@@ -10,6 +10,7 @@ from typing import Any
 from ruamel.yaml.error import YAMLError
 
 from broker.config.files import load_yaml
+from broker.config.kept import kept
 from broker.openapi import Unsupported
 from broker.openapi.bundle import bundle
 
@@ -21,7 +22,7 @@ def read_document(content: bytes, folder: Path, name: str | None) -> Any:
     """
     root = _parsed(content)
     if isinstance(root, dict):
-        bundle(root, name or "", partial(_load, folder.resolve()) if name else _refuse)
+        bundle(root, name or "", partial(_load, folder) if name else _refuse)
     return root
 
 
@@ -55,17 +56,24 @@ def _parsed(content: bytes) -> Any:
 
 
 def _load(folder: Path, path: str) -> Any:
+    content = kept(f"part of a document {folder / path}", partial(_content_or_fault, folder, path))
+    if isinstance(content, str):
+        raise Unsupported(content)
+    return _structure(content)
+
+
+def _content_or_fault(folder: Path, path: str) -> bytes | str:
+    """A fault is a value, so that a file which the first worker could not read is unread in every worker."""
     try:
         # Links are resolved first, so that none leads out of the folder.
         file = (folder / path).resolve()
-        content = file.read_bytes() if file.is_relative_to(folder) else None
+        if not file.is_relative_to(folder.resolve()):
+            return "lies outside the policies folder; move it in"
+        return file.read_bytes()
     except OSError as error:
-        raise Unsupported(f"cannot be read: {error.strerror}") from None
+        return f"cannot be read: {error.strerror}"
     except (ValueError, RuntimeError):
-        raise Unsupported("cannot be read: its path is not valid") from None
-    if content is None:
-        raise Unsupported("lies outside the policies folder; move it in")
-    return _structure(content)
+        return "cannot be read: its path is not valid"
 
 
 def _structure(content: bytes) -> Any:

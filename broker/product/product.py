@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from starlette.routing import Mount, Router
 from starlette.types import ASGIApp, Scope
 
+from broker.config.kept import kept
 from broker.config.policy import setting_fault
 from broker.config.product import ProductSettings
 from broker.core.rules import Rule
@@ -51,7 +52,7 @@ class Product:
         self._operations: dict[str, list[Declared]] = {}
         for name in settings.openapi_files:
             try:
-                self.describe((folder / name).read_bytes(), name)
+                self.describe(kept(f"document {folder / name}", (folder / name).read_bytes), name)
             except OSError as error:
                 raise self.documents.fault(f"cannot read {folder / name}: {error.strerror}") from None
 

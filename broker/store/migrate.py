@@ -7,6 +7,7 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, NullPool, column, create_engine, func, inspect, select, table
 
 from broker.config.files import PolicyError
+from broker.store.gitignore import ignore_in_git
 from broker.store.postgres import postgres_engine
 from broker.store.sql import lock_key
 
@@ -37,6 +38,7 @@ def _migrate_sqlite(url: URL) -> None:
     file = Path(url.database or "")
     file.parent.mkdir(parents=True, exist_ok=True)
     if not file.exists():
+        ignore_in_git(file)
         file.touch(mode=0o600)
     engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": _LOCK_SECONDS})
     with FileLock(f"{file}-migration"), engine.begin() as connection:

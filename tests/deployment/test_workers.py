@@ -99,6 +99,9 @@ def workers(tmp_path, policies, monkeypatch):
         pytest.skip("needs /proc")
     monkeypatch.chdir(tmp_path)
     policies(ROUTES, TOOLS)
+    # Git then ignores the new database already, so the command has nothing to say about it.
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    (tmp_path / ".gitignore").write_text("broker.db*\n")
     running = RunningWorkers(tmp_path)
     yield running
     if running.process:
