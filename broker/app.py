@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from broker import extensions, wiring
 from broker.config.files import PolicyError
 from broker.config.libraries import check_parsers
-from broker.config.policy import Policy, read_policy
+from broker.config.policy import Policy, RuleFiles, policy_of, read_policy, rule_files
 from broker.core.actor import Actor
 from broker.core.garbage import collection_paused, import_lasting
 from broker.egress import Egress, check_http_trace
@@ -36,7 +36,7 @@ from broker.product.router_internals import check_routers
 from broker.product.sidecar.starting import product_app, sidecar_headers_of
 from broker.store.database import StoreDown
 from broker.tools.python import Function, PythonTools
-from broker.tools.registry import Descriptors
+from broker.tools.registry import Catalogue, Descriptors
 from broker.tools.results import ToolResult
 from broker.tools.tool import Tool
 
@@ -73,8 +73,9 @@ class Broker:
         egress: Egress | None = None,
     ) -> None:
         self.policies = Path(policies)
-        self._overrides = {"database": database, "url": url}
-        self.policy = self._read_policy()
+        self.policy = read_policy(self.policies, os.environ, {"database": database, "url": url}, extensions.SECTIONS)
+        self.reload_every_worker: Callable[[], None] | None = None
+        """`broker serve --workers` sets this, since none of its workers may change the rules alone."""
         self.product = product_app(app, self.policy.settings, self.policies)
         self.services, self.gate = wiring.build(
             self.product,
@@ -220,8 +221,16 @@ class Broker:
 
     @collection_paused()
     def reload(self) -> None:
-        """Read the rules and tools again, as one whole. On PolicyError the last good ones stay."""
-        self.bind(self._read_policy())
+        """Read the rules and tools again, as one whole. On PolicyError the last good ones stay.
+
+        Under `broker serve --workers`, every worker takes them a moment after this returns.
+        """
+        policy = self.policy_from(rule_files(self.policies))
+        if self.reload_every_worker:
+            self.check(policy)
+            self.reload_every_worker()
+        else:
+            self.bind(policy)
 
     async def _run(
         self, tool: str | Tool, arguments: Mapping[str, Any], authorization: str | None, snapshot: str | None = None
@@ -242,8 +251,13 @@ class Broker:
         self.bind(self.policy)
 
     @collection_paused()
-    def bind(self, policy: Policy) -> None:
-        """Checks a policy against the app's routes as they are now, and puts it in force."""
+    def policy_from(self, files: RuleFiles) -> Policy:
+        """Returns the policy that has these rules and tools, and the settings of the start."""
+        return policy_of(self.settings, files)
+
+    @collection_paused()
+    def check(self, policy: Policy) -> Catalogue:
+        """Checks a policy against the app's routes as they are now, and returns the tools that it would give."""
         services = self.services
         services.product.check(policy.rules.values())
         check_whoami(self.settings, self.policies, services.product)
@@ -252,13 +266,14 @@ class Broker:
                 extension.prepare()
         rulebook = Rulebook(policy.rules, services.product, services.builtin)
         check_approvers(rulebook, self.settings, services.authentication)
-        services.tools.catalogue = services.tools.build(policy.tools.values(), rulebook)
+        return services.tools.build(policy.tools.values(), rulebook)
+
+    def bind(self, policy: Policy) -> None:
+        """Checks a policy, and puts it in force."""
+        self.services.tools.catalogue = self.check(policy)
         self.policy, self._is_bound = policy, True
         if self._mcp:
-            services.search.refresh()
-
-    def _read_policy(self) -> Policy:
-        return read_policy(self.policies, os.environ, self._overrides, extensions.SECTIONS)
+            self.services.search.refresh()
 
     def _install(self, names: Iterable[str]) -> None:
         # Handlers in two threads may both be the first to use an extension.

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from broker.cli import Failure
+from broker.config.kept import kept
 
 if TYPE_CHECKING:
     from broker.app import Broker
@@ -87,7 +88,7 @@ def is_sidecar(policies: Path | None) -> bool:
     from broker.extensions import policy_in
 
     folder = policies or Path("policies")
-    return folder.is_dir() and policy_in(folder).settings.product.url is not None
+    return kept(f"whether {folder} exists", folder.is_dir) and policy_in(folder).settings.product.url is not None
 
 
 def load(target: str | None, policies: Path | None = None) -> Broker:
@@ -106,6 +107,17 @@ def load(target: str | None, policies: Path | None = None) -> Broker:
     return app
 
 
+def _refuse_anothers_policies(policies: Path | None) -> None:
+    """With no app named, the demo's is used. That would be a surprise in the folder of another app."""
+    from broker.config.extras import has_extra
+
+    is_demos_folder = Path("product_api").is_dir()
+    in_own_app = policies is None and Path("policies").is_dir() and not is_demos_folder
+    if in_own_app or (policies and not has_extra("demo")):
+        command = sys.argv[1] if len(sys.argv) > 1 else "check"
+        raise Failure(f"name the app that {policies or './policies'} is for, as in `broker {command} main:app`")
+
+
 @asynccontextmanager
 async def inspected(target: str | None, policies: Path | None = None) -> AsyncIterator[Broker]:
     """Yields a broker whose policy is in force, but not started. With no target, it is the sidecar or the demo's."""
@@ -113,6 +125,7 @@ async def inspected(target: str | None, policies: Path | None = None) -> AsyncIt
         if target or is_sidecar(policies):
             broker = load(target, policies)
         else:
+            _refuse_anothers_policies(policies)
             broker = import_target("product_api.app:create_app")(Path(scratch), policies=policies)
         try:
             await broker.prepare()

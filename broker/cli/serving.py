@@ -1,4 +1,4 @@
-"""Serves a broker under uvicorn, writes its log, and reloads its policy.
+"""Serves a broker under uvicorn, and writes its log.
 
 It does not import the broker, which the supervisor of several workers has no use for.
 """
@@ -8,27 +8,20 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
-import signal
 import socket
 from collections.abc import Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import orjson
 import uvicorn
 from starlette.types import ASGIApp
 
-from broker.cli import USUAL_COLLECTION, Failure, explains_itself
+from broker.cli import USUAL_COLLECTION, Failure
 
 if TYPE_CHECKING:
-    from broker.app import Broker
     from broker.store.events import Event
-
-log = logging.getLogger("broker")
-
-_POLL_SECONDS = 0.3
 
 
 def bound(host: str, port: int) -> socket.socket:
@@ -82,52 +75,3 @@ def log_decision(event: Event) -> None:
     what = event.route or event.tool or event.way
     times = f" ({event.occurrences} times)" if event.occurrences > 1 else ""
     logging.getLogger("broker.decisions").info("%s: %s%s", what, event.code, times, extra={"fields": event._asdict()})
-
-
-class Reloader:
-    """Puts edited rules and tools in force while the broker serves."""
-
-    def __init__(self, broker: Broker) -> None:
-        self._broker = broker
-        self._at_start = _contents(broker.policies)
-
-    def on_hangup(self) -> None:
-        if hasattr(signal, "SIGHUP"):
-            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self.reload)
-
-    async def watch(self) -> None:
-        """Polls the files' contents, since swapped symbolic links and shared folders raise no file events."""
-        loaded = seen = self._at_start
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            before = seen
-            seen = await asyncio.to_thread(_contents, self._broker.policies)
-            # The files must read the same twice, since a half-written rule can allow more than the whole one.
-            if seen == before and seen != loaded:
-                loaded = seen
-                self.reload()
-
-    def reload(self) -> None:
-        broker = self._broker
-        try:
-            broker.reload()
-        except Exception as error:
-            plain = explains_itself(error)
-            log.error("Not reloaded, and the last good policy stays in force. %s", error, exc_info=not plain)
-        else:
-            log.info(
-                "Reloaded the policy (rules: %d, named tools: %d).", len(broker.policy.rules), len(broker.policy.tools)
-            )
-        now = _contents(broker.policies)
-        for path in (broker.policies / name for name in ("broker.yaml", "broker.yml")):
-            if now.get(path) != self._at_start.get(path):
-                log.warning("%s has changed, and settings are not reloaded: restart the broker to apply it.", path)
-
-
-def _contents(folder: Path) -> dict[Path, bytes]:
-    contents = {}
-    for path in (*folder.glob("*.[yY]*[lL]"), *folder.glob("tools/**/*.[yY]*[lL]")):
-        # An editor may be replacing the file at this moment.
-        with suppress(OSError):
-            contents[path] = path.read_bytes()
-    return contents

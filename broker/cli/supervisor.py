@@ -2,6 +2,9 @@
 
 Each worker is this same command, run again, with the socket and a channel to the supervisor. The supervisor of uvicorn
 does not fit, since it restarts its workers on SIGHUP and does not wait for them to be ready.
+
+The supervisor holds what the first worker read, with the rules of the last reload that succeeded. Every later worker
+starts from that, so all of them have one policy, whatever is on the disk.
 """
 
 import asyncio
@@ -10,80 +13,81 @@ import os
 import signal
 import socket
 import sys
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from broker.cli import Failure
+from broker.cli.channel import Message, framed, receive
+from broker.cli.reloading import StepResult, log_not_reloaded
+from broker.config.kept import Readings
 
 log = logging.getLogger("broker")
 
-_SOCKETS_VARIABLE = "_BROKER_WORKER_SOCKETS"
+SOCKETS_VARIABLE = "_BROKER_WORKER_SOCKETS"
 _LONGEST_PAUSE = 30
+_SECONDS_TO_ANSWER = 60
 
 
-@dataclass(frozen=True)
-class Supervision:
-    """What a worker has from its supervisor."""
-
-    sock: socket.socket
-    channel: socket.socket
-
-    @classmethod
-    def inherited(cls) -> "Supervision | None":
-        """Returns None unless this process is a worker. The programs that the worker starts inherit nothing of it."""
-        numbers = os.environ.pop(_SOCKETS_VARIABLE, None)
-        if numbers is None:
-            return None
-        sock, channel = (socket.socket(fileno=int(number)) for number in numbers.split())
-        sock.set_inheritable(False)
-        channel.set_inheritable(False)
-        return cls(sock, channel)
-
-    def report_ready(self, announcement: str) -> None:
-        """From now on, the worker stops if its supervisor is killed, so that it does not keep the port."""
-        loop = asyncio.get_running_loop()
-
-        def stop() -> None:
-            loop.remove_reader(self.channel)
-            signal.raise_signal(signal.SIGTERM)
-
-        with suppress(OSError):
-            self.channel.sendall(announcement.encode())
-        # The supervisor sends nothing, so the channel becomes readable only when it closes.
-        loop.add_reader(self.channel, stop)
-
-
-@dataclass(eq=False)
 class _WorkerProcess:
-    process: asyncio.subprocess.Process
-    channel: socket.socket
-    announcement: str = ""
-    """What a single process would print as it begins to serve. It is empty until the worker is ready."""
-    missed_reload: bool = False
+    def __init__(
+        self,
+        process: asyncio.subprocess.Process,
+        channel: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        on_reload: Callable[[], None],
+    ) -> None:
+        self.process = process
+        self._reader, self._writer = channel
+        self._on_reload = on_reload
+        self._awaited: deque[asyncio.Future[StepResult | None]] = deque()
+        self.started: asyncio.Future[tuple[str, Readings] | None] = asyncio.get_running_loop().create_future()
+        """The worker's announcement and all that it read, or None if it ended first."""
+        self._listening = asyncio.create_task(self._listen())
+        self.ended = asyncio.create_task(self._wait_for_end())
 
     def send(self, number: int) -> None:
         with suppress(ProcessLookupError):
             self.process.send_signal(number)
 
-    def reload(self) -> None:
-        if self.announcement:
-            self.send(signal.SIGHUP)
-        else:
-            # The signal would kill a worker that is still starting, and that one may have read the old files.
-            self.missed_reload = True
+    def tell(self, message: Message) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(framed(message))
 
-    async def becomes_ready(self) -> bool:
-        reading = asyncio.ensure_future(asyncio.get_running_loop().sock_recv(self.channel, 2**16))
-        ending = asyncio.ensure_future(self.process.wait())
+    async def ask(self, message: Message) -> StepResult | None:
+        """Has the worker take one step of a reload. Returns None if the worker has ended."""
+        if self.ended.done():
+            return None
+        answer = asyncio.get_running_loop().create_future()
+        self._awaited.append(answer)
+        self.tell(message)
+        await asyncio.wait([answer], timeout=_SECONDS_TO_ANSWER)
+        if not answer.done():
+            return StepResult(fault=f"Worker {self.process.pid} does not answer; end it, and reload again.")
+        result: StepResult | None = answer.result()
+        return result
+
+    async def _listen(self) -> None:
+        while True:
+            message = await receive(self._reader)
+            if message is None:
+                return
+            if message.kind == "started":
+                self.started.set_result(message.content)
+            elif message.kind == "answer":
+                self._awaited.popleft().set_result(message.content)
+            else:
+                self._on_reload()
+
+    async def _wait_for_end(self) -> int:
         # A process that the app has forked could keep the channel open after the worker has died.
-        await asyncio.wait([reading, ending], return_when=asyncio.FIRST_COMPLETED)
-        if reading.done():
-            self.announcement = reading.result().decode()
-        reading.cancel()
-        ending.cancel()
-        if self.announcement and self.missed_reload:
-            self.reload()
-        return bool(self.announcement)
+        code = await self.process.wait()
+        self._listening.cancel()
+        self._writer.close()
+        if not self.started.done():
+            self.started.set_result(None)
+        for answer in self._awaited:
+            answer.set_result(None)
+        return code
 
 
 class Supervisor:
@@ -93,6 +97,14 @@ class Supervisor:
         self._sock = sock
         self._count = count
         self._workers: set[_WorkerProcess] = set()
+        self._serving: list[_WorkerProcess] = []
+        self._announcement = ""
+        self._in_force: Readings = {}
+        self._last_reload: Readings | None = None
+        # No worker begins to serve in the middle of a reload.
+        self._turn = asyncio.Lock()
+        self._reload_wanted = asyncio.Event()
+        self._has_one_serving = asyncio.Event()
         self._stopping = asyncio.Event()
         self._failure: str | None = None
 
@@ -101,13 +113,15 @@ class Supervisor:
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stop)
         loop.add_signal_handler(signal.SIGINT, self._interrupt)
-        loop.add_signal_handler(signal.SIGHUP, self._reload)
+        loop.add_signal_handler(signal.SIGHUP, self._reload_wanted.set)
+        reloading = asyncio.create_task(self._reload_when_wanted())
         try:
             started = await self._start_all()
             if started:
-                print(started[0].announcement, flush=True)
+                print(self._announcement, flush=True)
                 await asyncio.gather(*map(self._keep_running, started))
         finally:
+            reloading.cancel()
             self._stop()
             for worker in list(self._workers):
                 await self._wait_for_end(worker)
@@ -134,26 +148,43 @@ class Supervisor:
         if self._stopping.is_set():
             return None
         ours, theirs = socket.socketpair()
-        ours.setblocking(False)
         numbers = (self._sock.fileno(), theirs.fileno())
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 sys.executable,
                 *sys.orig_argv[1:],
-                env={**os.environ, _SOCKETS_VARIABLE: " ".join(map(str, numbers))},
+                env={**os.environ, SOCKETS_VARIABLE: " ".join(map(str, numbers))},
                 pass_fds=numbers,
                 stdin=asyncio.subprocess.DEVNULL,
                 # Ctrl-C then reaches only the supervisor. A worker that got two signals would not wait for its writes.
                 start_new_session=True,
             )
-        worker = _WorkerProcess(process, ours)
+        worker = _WorkerProcess(process, await asyncio.open_connection(sock=ours), self._reload_wanted.set)
         self._workers.add(worker)
         if self._stopping.is_set():
             worker.send(signal.SIGTERM)
-        if await worker.becomes_ready():
+        if await self._admit(worker):
             return worker
+        worker.send(signal.SIGTERM)
         await self._wait_for_end(worker)
         return None
+
+    async def _admit(self, worker: _WorkerProcess) -> bool:
+        """Starts a worker from what is in force, and lets it serve once it has any reload that came meanwhile."""
+        reload_before = self._last_reload
+        worker.tell(Message("start", self._in_force))
+        started = await worker.started
+        if started is None:
+            return False
+        async with self._turn:
+            if not self._in_force:
+                self._announcement, self._in_force = started
+            if self._last_reload is not reload_before and await self._apply(worker) is None:
+                return False
+            worker.tell(Message("serve"))
+            self._serving.append(worker)
+            self._has_one_serving.set()
+        return True
 
     async def _keep_running(self, first: _WorkerProcess) -> None:
         worker: _WorkerProcess | None = first
@@ -171,9 +202,6 @@ class Supervisor:
             worker = await self._start()
             if worker:
                 log.info("Worker %d is serving.", worker.process.pid)
-                # The new worker has read the files as they are now, and a caller must get one answer from all.
-                for other in self._workers - {worker}:
-                    other.reload()
                 return worker
             if not self._workers:
                 self._give_up("every worker has ended, and a new one could not start")
@@ -185,14 +213,51 @@ class Supervisor:
         return None
 
     async def _wait_for_end(self, worker: _WorkerProcess) -> int:
-        code = await worker.process.wait()
-        worker.channel.close()
+        code = await worker.ended
         self._workers.discard(worker)
+        if worker in self._serving:
+            self._serving.remove(worker)
+        if not self._serving:
+            self._has_one_serving.clear()
         return code
 
-    def _reload(self) -> None:
-        for worker in self._workers:
-            worker.reload()
+    async def _reload_when_wanted(self) -> None:
+        while True:
+            await self._reload_wanted.wait()
+            await self._has_one_serving.wait()
+            async with self._turn:
+                self._reload_wanted.clear()
+                await self._reload([worker for worker in self._serving if not worker.ended.done()])
+
+    async def _reload(self, workers: list[_WorkerProcess]) -> None:
+        """One worker reads the files, and every worker checks what it read. Then all apply it, or none does."""
+        read = await workers[0].ask(Message("read")) if workers else None
+        results = [read]
+        if read and read.fault is None:
+            results = await asyncio.gather(*(worker.ask(Message("check", read.value)) for worker in workers))
+        answers = [result for result in results if result]
+        faults = [answer.fault for answer in answers if answer.fault is not None]
+        if faults:
+            log_not_reloaded(faults[0])
+        elif read is None or not answers:
+            log_not_reloaded("The worker that was asked has ended; reload again.")
+        else:
+            self._last_reload = read.value
+            self._in_force = self._in_force | read.value
+            reports = [report for report in await asyncio.gather(*map(self._apply, workers)) if report]
+            if reports:
+                log.info("%s", reports[0])
+
+    async def _apply(self, worker: _WorkerProcess) -> str | None:
+        """Returns the worker's report. One that cannot apply the last reload is stopped, since its rules are old."""
+        result = await worker.ask(Message("apply", self._last_reload))
+        if result is None:
+            return None
+        if result.fault is not None:
+            log.error("Worker %d cannot take the rules in force, and is stopped. %s", worker.process.pid, result.fault)
+            worker.send(signal.SIGTERM)
+            return None
+        return str(result.value)
 
     def _interrupt(self) -> None:
         """As with a single process, a second Ctrl-C does not wait for open requests."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError, create_model
 
-from broker.config.files import PolicyError, YamlFile, explain
+from broker.config.files import PolicyError, YamlFile, content_of, explain
+from broker.config.kept import kept
 from broker.config.settings import Settings
 from broker.config.tools import CuratedTool, ToolSpec, check_tool_name
 from broker.core.model import route_name
@@ -16,6 +17,9 @@ from broker.core.rules import Rule, RuleSpec
 
 Sections = Mapping[str, Callable[[], Any]]
 """The keys that extensions add to broker.yaml, each with a function that imports its type."""
+
+RuleFiles = list[tuple[Path, bytes]]
+"""The path and content of routes.yaml, and then of each file of tools. These are what a reload reads."""
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -28,8 +32,29 @@ class Policy:
 
 
 def read_policy(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections) -> Policy:
-    settings = _settings(folder, environ, overrides, sections)
-    return Policy(settings, _rules(policy_file(folder, "routes")), _tools(folder))
+    return policy_of(_settings(folder, environ, overrides, sections), rule_files(folder))
+
+
+def policy_of(settings: Settings, files: RuleFiles) -> Policy:
+    routes, *tools = (YamlFile.of(path, content) for path, content in files)
+    return Policy(settings, _rules(routes), _tools(tools))
+
+
+def rule_files(folder: Path) -> RuleFiles:
+    def read() -> RuleFiles:
+        files = [_read(folder, "routes")]
+        for path in sorted((folder / "tools").rglob("*")):
+            # Editors and archivers leave hidden copies beside the real files.
+            if path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "~")):
+                files.append((path, content_of(path)))
+        return files
+
+    return kept(source_of_rules(folder), read)
+
+
+def source_of_rules(folder: Path) -> str:
+    """Returns the name under which a folder's `RuleFiles` are kept."""
+    return f"the rules in {folder}"
 
 
 def settings_model(sections: Sections, keys: Collection[str]) -> type[Settings]:
@@ -53,13 +78,18 @@ def _with_sections(kinds: tuple[tuple[str, Any], ...]) -> type[Settings]:
 
 
 def policy_file(folder: Path, name: str) -> YamlFile:
+    return YamlFile.of(*kept(f"{name} in {folder}", partial(_read, folder, name)))
+
+
+def _read(folder: Path, name: str) -> tuple[Path, bytes]:
     if not folder.is_dir():
         raise PolicyError(str(folder), "no such policies folder; `broker init MODULE:APP` writes one")
     paths = [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
     found = [path for path in paths if path.exists()]
     if len(found) > 1:
         raise PolicyError(str(found[1]), f"{found[0].name} is there too; keep one")
-    return YamlFile.read(found[0] if found else folder / f"{name}.yaml")
+    path = found[0] if found else paths[0]
+    return path, content_of(path)
 
 
 def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections) -> Settings:
@@ -67,9 +97,11 @@ def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, 
     file = policy_file(folder, "broker")
     data = dict(file.data)
     origins: dict[tuple[str | int, ...], str] = {}
-    for variable, text in environ.items():
+    # An app may load its variables from a file, such as .env, each time that it is imported.
+    variables = {name: text for name, text in environ.items() if name.startswith("BROKER_")}
+    for variable, text in kept(f"the variables for {folder}", lambda: variables).items():
         keys = variable.removeprefix("BROKER_").lower().split("__")
-        if variable.startswith("BROKER_") and (keys[0] in Settings.model_fields or keys[0] in sections):
+        if keys[0] in Settings.model_fields or keys[0] in sections:
             _put(data, keys, _variable_value(text))
             origins[*keys] = variable
     for key, value in overrides.items():
@@ -116,16 +148,12 @@ def _rules(file: YamlFile) -> dict[str, Rule]:
     return rules
 
 
-def _tools(folder: Path) -> dict[str, CuratedTool]:
+def _tools(files: list[YamlFile]) -> dict[str, CuratedTool]:
     tools: dict[str, CuratedTool] = {}
-    for path in sorted((folder / "tools").rglob("*")):
-        # Editors and archivers leave hidden copies beside the real files.
-        if path.suffix.lower() not in _SUFFIXES or path.name.startswith((".", "~")):
-            continue
-        file = YamlFile.read(path)
+    for file in files:
         origins = file.origins()
         for name, written in file.data.items():
-            origin = origins.get(str(name), f"{path}:1")
+            origin = origins.get(str(name), f"{file.path}:1")
             check_tool_name(name, origin)
             if name in tools:
                 raise PolicyError(origin, f"`{name}` is repeated from {tools[name].origin}; rename one")

@@ -1,8 +1,10 @@
 """`broker serve --workers` is one server to its clients and to its operator."""
 
 import asyncio
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -27,6 +29,7 @@ pytestmark = pytest.mark.slow
 
 ROUTES = "GET /v1/notes: {subjects: all}\nPOST /v1/notes: {subjects: all}"
 TOOLS = "read_notes: {route: GET /v1/notes}\nadd_note: {route: POST /v1/notes}"
+RENAMED = "renamed: {route: GET /v1/notes}"
 PATTERNS = "patterns: {GET /v1/notes: {}, POST /v1/notes: {}}"
 
 
@@ -37,15 +40,16 @@ class RunningWorkers:
         self.folder = folder
         self.process = None
 
-    def launch(self, app="asgi", **variables):
+    def launch(self, app="asgi", *options, **variables):
         command = [*BROKER, "serve", f"tests.deployment.worker_apps:{app}()", "--port", "0", "--workers", "2"]
+        command += options
         environment = {"PATH": os.defpath, "PYTHONPATH": str(Path(__file__).parents[2]), **variables}
         with (self.folder / "log").open("ab") as log:
             options = {"cwd": self.folder, "env": environment, "stdout": log, "stderr": log}
             self.process = subprocess.Popen(command, start_new_session=True, **options)
 
-    async def start(self, app="asgi", **variables):
-        self.launch(app, **variables)
+    async def start(self, app="asgi", *options, **variables):
+        self.launch(app, *options, **variables)
         await eventually(lambda: "MCP is at" in self.said() or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self.said()
         self.url = httpx2.URL(re.search(r"MCP is at (\S+)/v1/mcp", self.said())[1])
@@ -59,6 +63,19 @@ class RunningWorkers:
     def alive(self):
         ids = [int(path.name.removeprefix("worker-")) for path in self.folder.glob("worker-*")]
         return [id for id in ids if is_running(id)]
+
+    async def replace(self, id):
+        times = self.said().count("is serving") + 1
+        os.kill(id, signal.SIGKILL)
+        await self.says("is serving", times)
+
+    async def tools_of_each(self):
+        names = []
+        for id in self.alive():
+            with self.only(id):
+                async with over_tcp(self.url) as http:
+                    names.append({"read_notes", "renamed"}.intersection(await Wire(http).tools()))
+        return names
 
     async def ends(self):
         return await asyncio.to_thread(self.process.wait, 120)
@@ -164,33 +181,85 @@ async def test_a_stop_during_the_start_is_quiet(workers):
     assert (await workers.ends(), workers.alive(), workers.said()) == (0, [], "")
 
 
-async def test_sighup_reloads_every_worker(workers, policies):
+@pytest.mark.parametrize("way", ["SIGHUP", "SIGHUP to a worker", "app.reload() in a worker", "--reload"])
+async def test_a_reload_reaches_every_worker(workers, policies, way):
+    await workers.start("asgi", *[way] * (way == "--reload"))
+    before = workers.alive()
+    policies(ROUTES, RENAMED)
+    if way == "SIGHUP":
+        workers.process.send_signal(signal.SIGHUP)
+    elif way != "--reload":
+        os.kill(before[1], signal.SIGHUP if way == "SIGHUP to a worker" else signal.SIGUSR1)
+    await workers.says("Reloaded")
+    assert (await workers.tools_of_each(), workers.alive()) == ([{"renamed"}] * 2, before)
+
+
+async def test_a_replacement_has_the_settings_of_the_start_and_the_rules_in_force(workers, policies, tmp_path):
+    await workers.start()
+    policies(ROUTES, RENAMED, "database: sqlite:///other.db")
+    (tmp_path / "variable").write_text("sqlite:///another.db")
+    await workers.replace(workers.alive()[0])
+    assert await workers.tools_of_each() == [{"read_notes"}] * 2
+    await workers.call_each("add_note", {"idempotency_key": "once"})
+    assert (tmp_path / "written").read_text() == "a note\n" and not list(tmp_path.glob("*other.db"))
+
+    workers.process.send_signal(signal.SIGHUP)
+    await workers.says("Reloaded")
+    policies("GET /v1/nowhere: {}", "[", "[")
+    workers.process.send_signal(signal.SIGHUP)
+    await workers.says("Not reloaded")
+    await workers.replace(workers.alive()[0])
+    assert await workers.tools_of_each() == [{"renamed"}] * 2
+    assert workers.said().count("MCP is at") == 1 and "could not start" not in workers.said()
+
+
+async def test_a_replacement_needs_neither_the_policies_folder_nor_the_openapi_in_it(workers, policies):
+    folder = policies(ROUTES, TOOLS, "product: {openapi: api.json}")
+    (folder / "api.json").write_text(json.dumps({"openapi": "3.1.0", "paths": {"/v1/notes": {"$ref": "notes.json"}}}))
+    (folder / "notes.json").write_text(json.dumps({"get": {}, "post": {}}))
+    await workers.start("wsgi")
+    shutil.rmtree(folder)
+    await workers.replace(workers.alive()[0])
+    assert [each.json()["process"] for each in await workers.call_each("read_notes")] == workers.alive()
+
+
+async def test_a_worker_that_is_starting_during_a_reload_takes_it_before_it_serves(workers, policies, tmp_path):
     await workers.start()
     before = workers.alive()
-    policies(ROUTES, "renamed: {route: GET /v1/notes}")
+    (tmp_path / "slow").touch()
+    os.kill(before[0], signal.SIGKILL)
+    await eventually(lambda: set(workers.alive()) - set(before), 120)
+    policies(ROUTES, RENAMED)
     workers.process.send_signal(signal.SIGHUP)
-    await workers.says("Reloaded", 2)
-    assert [each.json()["process"] for each in await workers.call_each("renamed")] == before
-
-
-async def test_a_dead_worker_is_replaced_when_it_can_be_and_all_then_have_the_same_rules(workers, policies):
-    await workers.start()
-    dead, survivor = workers.alive()
-    policies("GET /v1/nowhere: {}")
-    os.kill(dead, signal.SIGKILL)
-    await workers.says("could not start. Trying again")
-    async with over_tcp(workers.url) as http:
-        assert (await Wire(http).call("read_notes")).json() == {"process": survivor}
-
-    policies(ROUTES, "renamed: {route: GET /v1/notes}")
     await workers.says("Reloaded")
-    answered = {each.json()["process"] for each in await workers.call_each("renamed")}
-    assert len(answered) == 2 and survivor in answered and workers.said().count("MCP is at") == 1
+    (tmp_path / "slow").unlink()
+    await workers.says("is serving")
+    assert await workers.tools_of_each() == [{"renamed"}] * 2
 
 
-async def test_the_command_fails_when_no_worker_is_left_and_none_can_start(workers, policies):
+async def test_rules_that_one_worker_refuses_are_taken_by_none(workers, policies, tmp_path):
     await workers.start()
-    policies("GET /v1/nowhere: {}")
+    (tmp_path / "new-release").touch()
+    await workers.replace(workers.alive()[0])
+    policies(f"{ROUTES}\nGET /v1/labels: {{}}", RENAMED)
+    workers.process.send_signal(signal.SIGHUP)
+    await workers.says("no route GET /v1/labels")
+    assert await workers.tools_of_each() == [{"read_notes"}] * 2
+
+
+async def test_a_worker_whose_app_names_another_database_does_not_serve(workers, tmp_path):
+    await workers.start()
+    (tmp_path / "argument").write_text("sqlite:///other.db")
+    os.kill(workers.alive()[0], signal.SIGKILL)
+    await workers.says("could not start. Trying again")
+    assert "another `database`" in workers.said() and not (tmp_path / "other.db").exists()
+    (tmp_path / "argument").unlink()
+    await workers.says("is serving")
+
+
+async def test_the_command_fails_when_no_worker_is_left_and_none_can_start(workers, tmp_path):
+    await workers.start()
+    (tmp_path / "argument").write_text("not a URL")
     for id in workers.alive():
         os.kill(id, signal.SIGKILL)
     assert await workers.ends() == 1

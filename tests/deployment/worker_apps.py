@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -35,11 +36,21 @@ def wsgi_app(environ, start_response):
 
 
 def brokered(app):
+    """It waits while the file `slow` exists. It reads the files `variable` and `argument` as an app does a .env."""
     Path(f"worker-{os.getpid()}").touch()
-    return Broker(app, authenticate=Callers())
+    while Path("slow").exists():
+        time.sleep(0.02)
+    if Path("variable").exists():
+        os.environ["BROKER_DATABASE"] = Path("variable").read_text()
+    database = Path("argument").read_text() if Path("argument").exists() else None
+    broker = Broker(app, authenticate=Callers(), database=database)
+    signal.signal(signal.SIGUSR1, lambda *_: broker.reload())
+    return broker
 
 
 def asgi():
+    if Path("new-release").exists():
+        asgi_app.add_route("/v1/labels", lambda request: JSONResponse([]))
     return brokered(asgi_app)
 
 

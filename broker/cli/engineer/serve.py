@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from broker.cli.loading import Policies, Target, load
-from broker.cli.serving import Reloader, bound, log_decision, log_to_stderr, run, serve
-from broker.cli.supervisor import Supervision, Supervisor
+from broker.cli.reloading import Reloader, on_hangup
+from broker.cli.serving import bound, log_decision, log_to_stderr, run, serve
+from broker.cli.supervisor import Supervisor
+from broker.cli.worker import Supervision
 
 
 def command(
@@ -19,6 +21,14 @@ def command(
         int, typer.Option(min=1, max=256, metavar="N", help="How many processes serve. Each counts its own limits.")
     ] = 1,
     root_path: Annotated[str, typer.Option(help="The prefix that a proxy strips.")] = "",
+    forwarded_allow_ips: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESSES",
+            help="Proxies whose X-Forwarded-For and -Proto are believed, with commas between. "
+            "By default, FORWARDED_ALLOW_IPS or 127.0.0.1.",
+        ),
+    ] = None,
     reload: Annotated[bool, typer.Option("--reload", help="Reload rules and tools when their files change.")] = False,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines, with one for each decision.")] = False,
 ) -> None:
@@ -30,6 +40,8 @@ def command(
         return
 
     broker = load(target, policies)
+    if supervision:
+        supervision.require_same_arguments(broker)
     sock = supervision.sock if supervision else bound(host, port)
     if json_logs:
         log_to_stderr(as_json=True)
@@ -46,18 +58,25 @@ def command(
     async def start() -> None:
         reloader = Reloader(broker)
         await broker.start()
-        reloader.on_hangup()
-        watching = asyncio.create_task(reloader.watch()) if reload else None
+        reload_now = supervision.ask_for_reload if supervision else reloader.reload
         # Whoever reads the announcement may connect at once.
         sock.listen()
         if supervision:
-            supervision.report_ready(announcement())
-        else:
+            await supervision.join(broker, reloader, announcement())
+        on_hangup(reload_now)
+        watching = asyncio.create_task(reloader.watch(reload_now)) if reload else None
+        if not supervision:
             print(announcement(), flush=True)
         try:
             # This timeout does not cancel running writes, since the broker waits for them afterwards.
             timeout = broker.settings.limits.deadline + 5
-            await serve(broker, sock, root_path=root_path, timeout_graceful_shutdown=timeout)
+            await serve(
+                broker,
+                sock,
+                root_path=root_path,
+                forwarded_allow_ips=forwarded_allow_ips,
+                timeout_graceful_shutdown=timeout,
+            )
         finally:
             if watching:
                 watching.cancel()
