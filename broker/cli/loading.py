@@ -107,15 +107,15 @@ def load(target: str | None, policies: Path | None = None) -> Broker:
     return app
 
 
-def _refuse_anothers_policies(policies: Path | None) -> None:
+def refuse_another_apps_policies(policies: Path | None) -> None:
     """With no app named, the demo's is used. That would be a surprise in the folder of another app."""
     from broker.config.extras import has_extra
 
     is_demos_folder = Path("product_api").is_dir()
     in_own_app = policies is None and Path("policies").is_dir() and not is_demos_folder
     if in_own_app or (policies and not has_extra("demo")):
-        command = sys.argv[1] if len(sys.argv) > 1 else "check"
-        raise Failure(f"name the app that {policies or './policies'} is for, as in `broker {command} main:app`")
+        folder = policies or "./policies"
+        raise Failure(f"name the app that {folder} is for: add MODULE:APP to the command, such as main:app")
 
 
 @asynccontextmanager
@@ -125,7 +125,7 @@ async def inspected(target: str | None, policies: Path | None = None) -> AsyncIt
         if target or is_sidecar(policies):
             broker = load(target, policies)
         else:
-            _refuse_anothers_policies(policies)
+            refuse_another_apps_policies(policies)
             broker = import_target("product_api.app:create_app")(Path(scratch), policies=policies)
         try:
             await broker.prepare()

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from broker.cli import Failure
 from broker.cli.loading import DEMO_DATA, is_sidecar, load, reference_policies
 from broker.config.files import explain
 from broker.extension import Services
+from broker.store.database import Database
 from broker.store.vault import KEY_FILE
 
 T = TypeVar("T")
@@ -43,6 +45,8 @@ def operate(
     async def run() -> T:
         opened = aclosing(load(app, policies)) if app else operating(policies, database, data)
         async with opened as broker:
+            # Another shell may have other variables than the server's. Standard output is left to the result.
+            print(f"Database: {name_of(broker.database)}", file=sys.stderr)
             return await work(broker)
 
     if app and (database or data):
@@ -50,6 +54,15 @@ def operate(
     if data:
         os.environ.setdefault(KEY_FILE, str(data / "vault.key"))
     return asyncio.run(run())
+
+
+def name_of(database: Database) -> str:
+    """Returns the database's file or URL, with no password."""
+    if database.file:
+        return str(database.file)
+    url = database.url
+    where = {key: value for key, value in url.query.items() if key in ("host", "port", "dbname", "service")}
+    return str(url.set(drivername="postgresql", query=where))
 
 
 def parsed(model: type[M], **options: Any) -> M:

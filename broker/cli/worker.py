@@ -53,8 +53,8 @@ class Supervision:
 
     async def join(self, broker: Broker, reloader: Reloader, announcement: str) -> None:
         """Returns when this worker has the rules that are in force, and may serve."""
-        reader, self._writer = await asyncio.open_connection(sock=self._channel)
         self._loop = asyncio.get_running_loop()
+        reader, self._writer = await asyncio.open_connection(sock=self._channel)
         broker.reload_every_worker = self.ask_for_reload
         self._send(Message("started", (announcement, stop_keeping())))
         self._answering = asyncio.create_task(self._answer(reader, reloader))

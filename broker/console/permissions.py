@@ -53,13 +53,13 @@ class Permissions:
         return self.subrequests.caller(forwarded, actor_of(request))
 
     async def may_see(self, request: Request, stored: Approval | Operation) -> bool:
-        """If the product cannot be asked, only a pending approval is shown, since a person must read it to decide."""
+        """If the product cannot be asked, only an open approval is shown, which the person may still decide on."""
         subrequests = self.as_person(request)
         intent = Intent.load(stored.request)
-        is_pending = isinstance(stored, Approval) and stored.state_at(self.clock()) == "pending"
+        is_open = isinstance(stored, Approval) and stored.state_at(self.clock()) in ("pending", "approved")
         if not subrequests.can_ask_about(intent) or not await self._product_knows(request):
-            return is_pending
-        if is_pending and not _has_a_read_to_ask(subrequests.rulebook, stored):
+            return is_open
+        if is_open and not _has_a_read_to_ask(subrequests.rulebook, stored):
             return True
         return await subrequests.allows(stored.route, intent, stored.body)
 

@@ -73,6 +73,17 @@ async def test_an_edit_takes_effect_whole_or_not_at_all(policies, tmp_path, opti
         assert (await wire.api("GET", "/me")).json() == {"username": "alice"}
 
 
+@pytest.mark.parametrize(("proxy", "scheme"), [("127.0.0.1", "https"), ("192.0.2.1", "http")])
+async def test_only_a_named_proxy_is_believed(policies, tmp_path, proxy, scheme):
+    folder = policies("", "", f"{SETTINGS}database: sqlite:///{tmp_path}/broker.db\n")
+    async with (
+        command("serve", folder, "--port", "0", "--forwarded-allow-ips", proxy) as (_, says),
+        over_tcp((await says(r"MCP is at (\S+)/v1/mcp"))[1]) as http,
+    ):
+        redirect = await http.get("/v1/recipes/", headers={"x-forwarded-proto": "https"})
+    assert redirect.headers["location"].startswith(f"{scheme}://")
+
+
 async def test_the_generic_tools_list_in_under_a_thousand_tokens(policies):
     async with command("tools", policies("", "", SETTINGS)) as (_, says):
         table = (await says(r"(?s).*Sizes are estimates"))[0]

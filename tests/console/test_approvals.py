@@ -118,13 +118,16 @@ async def own_sign_in(scope):
     [(WITHOUT_TERMS, "alice_in_person"), (ROUTES + "  sensitive: true", "alice_in_person"), (ROUTES, "console")],
     ids=["no check or terms", "terms that need a body which is not stored", "the console's own sign-in"],
 )
-async def test_where_the_product_cannot_be_asked_only_a_pending_approval_is_shown(start, routes, who):
+async def test_where_the_product_cannot_be_asked_only_an_open_approval_is_shown(start, routes, who):
     signs_in = Extension(sign_in=ConsoleSignIn(own_sign_in, "/sign-in"))
     console = await start(routes, prepare=lambda broker: wiring.add(signs_in, broker.services))
     id = await console.ask()
     assert "the shop" in (await console.open(f"/approvals/{id}", who)).words
     decided = await console.open(f"/approvals/{id}/approve", who, form={})
-    assert "Approved." in decided.words and "withheld" in decided.words and decided.text.count("shop") == 1
+    assert "Approved." in decided.words and "withheld" not in decided.words and decided.text.count("shop") > 1
+    await console.wire.call("pay", {"to": "the shop", "amount": 5, "approval_id": id})
+    used = await console.open(f"/approvals/{id}", who)
+    assert "it cannot be asked" in used.words and used.text.count("shop") == 1
 
 
 async def test_a_phone_with_no_javascript_shows_an_awkward_request_whole_and_can_deny_it(start):

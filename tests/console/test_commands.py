@@ -9,7 +9,9 @@ import pytest
 
 from broker import Actor
 from broker.cli import main
+from broker.cli.operating import name_of
 from broker.core.outcome import refused
+from broker.store.database import Database
 from tests.team import paying
 
 pytestmark = pytest.mark.slow
@@ -29,7 +31,9 @@ def run(console, database, monkeypatch, capsys):
     def command():
         with pytest.raises(SystemExit) as end:
             main()
-        return end.value.code or capsys.readouterr().out
+        printed = capsys.readouterr()
+        running.stderr = printed.err
+        return end.value.code or printed.out
 
     async def running(line):
         folder = str(console.wire.broker.policies)
@@ -109,6 +113,34 @@ async def test_an_operator_suspends_and_lifts(console, run, notes):
     await run(f"suspensions lift {id}")
     assert (await wire.call("list_notes")).outcome["code"] == "ok"
     assert ((await wire.call("add_note", {"text": "new"})).outcome["code"], notes.writes) == ("suspended", [])
+
+
+@pytest.mark.parametrize("line", ["suspensions add --writes", "approvals approve nothing", "restored --yes"])
+async def test_a_command_names_the_database_that_it_works_on(console, run, line):
+    await run(line)
+    assert run.stderr.startswith("Database: ") and console.wire.broker.database.url.database in run.stderr
+
+
+def test_a_databases_name_holds_no_password():
+    database = Database("postgresql://ada:first@/app?host=db.internal&password=second")
+    assert name_of(database) == "postgresql://ada:***@/app?host=db.internal"
+
+
+async def test_a_suspension_of_an_id_that_was_never_seen_says_so(console, run, callers):
+    callers["alice_in_person"] = Actor(subject="alice", name="Lovelace", delegated=False)
+    await console.wire.call("list_notes")
+    await console.open("/approvals")
+    assert (await run("connections")).splitlines()[1].split()[:2] == ["alice", "Lovelace"]
+    for options, said in {
+        "--subject lovelace": "seen the subject `lovelace`. That is someone's name; did you mean --subject alice?",
+        "--subject nobody": "never seen the subject `nobody`. A subject is an id",
+        "--subject alice --connection phone": "never seen the connection `phone`",
+        "--writes --tenant acme": "never seen the tenant `acme`",
+    }.items():
+        printed = await run(f"suspensions add {options}")
+        assert said in printed and "holds from" not in printed
+    assert (await console.wire.call("list_notes")).outcome["code"] == "ok"
+    assert "holds from the next call" in await run("suspensions add --subject alice --connection laptop")
 
 
 async def test_an_operator_stands_in_for_approvers_only_on_purpose_and_can_give_a_reason(console, run):

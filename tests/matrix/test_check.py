@@ -14,6 +14,18 @@ def test_the_reference_product_passes_with_its_unlisted_route_noted(cli):
     assert "shown no object" not in ran.output
 
 
+def test_the_brokers_routes_for_people_are_listed_only_on_request(bare_notes, cli):
+    usual, every = cli("check", "notes:app").output, cli("check", "notes:app", "--all").output
+    assert "/broker/search" in usual and "--all lists them" in usual
+    assert "/broker/activity" in every and "/broker/activity" not in usual
+
+
+@pytest.mark.parametrize("command", ["tools", "check", "matrix", "explain GET /v1/notes --abilities read"])
+def test_in_an_apps_folder_a_command_asks_for_the_app_and_does_not_turn_to_the_demo(bare_notes, cli, command):
+    ran = cli(*command.split())
+    assert ran.status == 1 and "name the app that ./policies is for" in ran.output
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "status", "finding"),
     [

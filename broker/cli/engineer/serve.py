@@ -59,14 +59,14 @@ def command(
         reloader = Reloader(broker)
         await broker.start()
         reload_now = supervision.ask_for_reload if supervision else reloader.reload
+        on_hangup(reload_now)
         # Whoever reads the announcement may connect at once.
         sock.listen()
         if supervision:
             await supervision.join(broker, reloader, announcement())
-        on_hangup(reload_now)
-        watching = asyncio.create_task(reloader.watch(reload_now)) if reload else None
-        if not supervision:
+        else:
             print(announcement(), flush=True)
+        watching = asyncio.create_task(reloader.watch(reload_now)) if reload else None
         try:
             # This timeout does not cancel running writes, since the broker waits for them afterwards.
             timeout = broker.settings.limits.deadline + 5

@@ -3,7 +3,7 @@
 import asyncio
 
 from broker.cli.loading import Data, DatabaseUrl, Policies
-from broker.cli.operating import store_only
+from broker.cli.operating import name_of, store_only
 
 
 def command(policies: Policies = None, database: DatabaseUrl = None, data: Data = None) -> None:
@@ -15,4 +15,4 @@ def command(policies: Policies = None, database: DatabaseUrl = None, data: Data 
         await store.close()
 
     asyncio.run(migrate())
-    print(f"{store.url.set(query={})} is up to date.")
+    print(f"{name_of(store)} is up to date.")

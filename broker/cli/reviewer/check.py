@@ -38,6 +38,9 @@ def command(
     start: Annotated[
         bool, typer.Option("--start", help="Run the app's start-up, if its handlers need that to be tried.")
     ] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Also list the broker's own routes for signing in and for people.")
+    ] = False,
     json: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the findings and the authority, for broker diff.")
     ] = None,
@@ -50,7 +53,9 @@ def command(
     json_file = json.absolute() if json else None
     empty_report(json_file)
     files = FindingFiles("check", sarif, baseline, write_baseline)
-    found, authority = asyncio.run(_check(target, policies, start=start or not target, record=json is not None))
+    found, authority = asyncio.run(
+        _check(target, policies, start=start or not target, record=json is not None, every=every)
+    )
     again = _command_line(target, policies, start=start)
     verdict = files.finish([replace(finding, command=again) for finding in found])
     if json_file and authority:
@@ -89,16 +94,16 @@ def _command_line(target: str | None, policies: Path | None, *, start: bool) -> 
 
 
 async def _check(
-    target: str | None, policies: Path | None, *, start: bool, record: bool
+    target: str | None, policies: Path | None, *, start: bool, record: bool, every: bool
 ) -> tuple[list[Finding], Authority | None]:
     async with inspected(target, policies) as broker:
         # This comes before any request is sent, so that the app is recorded in the state that `broker diff` sees.
         authority = record_authority(broker, target) if record else None
-        Console(width=300).print(_routes(broker))
+        _print_routes(broker, every=every)
         return await refused_user_tokens(broker, start=start) + findings(broker), authority
 
 
-def _routes(broker: Broker) -> Table:
+def _print_routes(broker: Broker, *, every: bool) -> None:
     rulebook = broker.services.rulebook()
     builtin = broker.services.builtin.routes
     tools = defaultdict(list)
@@ -109,11 +114,18 @@ def _routes(broker: Broker) -> Table:
     ruled = [rule.route for rule in rulebook.every()]
     # A route that stands for all of an upstream's tools is shown through its rules.
     served = [route for route in rulebook.routes if not (route in builtin and builtin[route].resolve)]
+    left_out = 0
     for route in dict.fromkeys(served + ruled):
+        is_for_people = route in builtin and builtin[route].access != "actor" and route not in broker.policy.rules
+        if is_for_people and not every:
+            left_out += 1
+            continue
         open_to_all = route in builtin and builtin[route].access == "anyone"
         rule = "sign-in or discovery" if open_to_all else _in_words(rulebook.rule_of(route))
         table.add_row(Text(route), Text(rule), Text(", ".join(tools[route])))
-    return table
+    Console(width=300).print(table)
+    if left_out:
+        print(f"The broker has {left_out} more routes of its own, for signing in and for people; --all lists them.")
 
 
 def _in_words(rule: Rule | None) -> str:

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from broker.cli import Failure
-from broker.cli.loading import Policies, inspected, is_sidecar, load, reference_policies
+from broker.cli.loading import Policies, inspected, is_sidecar, load, reference_policies, refuse_another_apps_policies
 from broker.cli.reporting import (
     BaselineOption,
     FindingFiles,
@@ -116,6 +116,8 @@ def _tested_app(target: str | None, policies: Path | None) -> TestedApp:
     if is_named:
         # A fixture imports the app's modules from the current folder, where MODULE:APP is found too.
         sys.path.insert(0, str(Path.cwd()))
+    else:
+        refuse_another_apps_policies(None)
     folder = policies or (Path("policies") if is_named else reference_policies())
     return TestedApp(target, folder.absolute(), words, is_named)
 

@@ -27,6 +27,11 @@ from broker.store.database import Database
 
 GRANT_TYPES = ["authorization_code", "refresh_token"]
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
+_NOT_FETCHED = (
+    "The client's description could not be fetched. If this server cannot reach the internet, its operator can set "
+    "`oauth: {metadata_documents: false}` in broker.yaml and restart it; then connect again. "
+    "Otherwise the description is at fault: it needs a public address, and at most 16 KiB."
+)
 _DOCUMENT_URL = re.compile(
     r"https://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/(?!(\.|%2[eE]){1,2}([/?]|$))[\w.~%:@+=,-]*)+(\?[\w.~%&=-]*)?", re.A
 )
@@ -206,8 +211,7 @@ class Clients:
             )
         except EgressError:
             # The cause is left out, because it would tell a caller which private names exist.
-            detail = "The client's description could not be fetched: it needs a public address, and at most 16 KiB."
-            raise OAuthError("invalid_client", detail) from None
+            raise OAuthError("invalid_client", _NOT_FETCHED) from None
         if reply.status_code != 200:
             raise OAuthError("invalid_client", f"The address of the client's description answered {reply.status_code}.")
         document = _read(MetadataDocument, reply.content)

@@ -148,7 +148,8 @@ async def test_nothing_is_fetched_from_a_private_address_or_a_bad_url_or_for_a_s
     assert (await hosted.ask(browser(None))).headers["location"].startswith("/login?next=")
     assert error_of(await hosted.redeem("code")) == (400, "invalid_grant")
     for publisher.address in "127.0.0.1", "10.0.0.7", "::1":
-        assert "public address" in (await hosted.answer()).text
+        said = (await hosted.answer()).text
+        assert "public address" in said and "metadata_documents: false" in said
     assert publisher.connections == 0 and not await hosted.rows(oauth.consents)
 
 

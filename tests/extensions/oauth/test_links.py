@@ -311,6 +311,7 @@ async def test_a_token_that_mcp_has_accepted_can_neither_sign_in_nor_be_linked(s
     assert (await flow.page("/connections")).status_code == 303
     refused = await flow.paste(linked)
     assert (refused.status_code, "Make a new one" in refused.text) == (400, True)
+    assert "an operator decides" in refused.text and "an operator decides" in (await flow.page("/link")).text
 
 
 async def test_without_direct_mcp_refuses_the_products_own_tokens(start, product):
@@ -368,6 +369,26 @@ async def test_a_personal_token_is_linked_too(flow, product):
     assert [await status_of(flow, token) for token in (from_page, from_python.token)] == [200, 200]
     with pytest.raises(Refusal, match="stands for a linked credential"):
         await flow.broker.tokens.mint(Actor(subject="ADA", delegated=False), name="Bare", abilities=["read"])
+
+
+async def test_a_holder_makes_lists_and_revokes_by_the_api_only_what_is_linked_to_that_very_token(flow, product):
+    address, own_page = f"{CONSOLE}/tokens", {"sec-fetch-site": "same-origin"}
+    new = {"name": "Laptop", "abilities": ["read"]}
+    minted = []
+    for _ in range(2):
+        await flow.paste(product.issue())
+        minted.append((await flow.http.post(address, json=new, headers=own_page)).json())
+    others, mine = minted
+    assert (await flow.http.post(address, json=new, headers={"sec-fetch-site": "cross-site"})).status_code == 403
+    assert [each["id"] for each in (await flow.http.get(address)).json()["items"]] == [mine["id"]]
+    assert await status_of(flow, mine["token"]) == 200
+    revoked = [await flow.http.delete(f"{address}/{each['id']}", headers=own_page) for each in minted]
+    assert [answer.status_code for answer in revoked] == [404, 204]
+    assert [await status_of(flow, each["token"]) for each in minted] == [200, 401]
+
+    flow.http.cookies.clear()
+    for token in others["token"], product.issue():
+        assert (await flow.http.post(address, json=new, headers=bearer(token))).status_code in (401, 403)
 
 
 async def test_a_linked_token_is_dead_once_linking_is_off(start, product):
