@@ -35,8 +35,9 @@ from broker.product.lifespan import StartupFailed, in_lifespan, lifespan_of
 from broker.product.router_internals import check_routers
 from broker.product.sidecar.starting import product_app, sidecar_headers_of
 from broker.store.database import StoreDown
+from broker.tools.catalogue import Catalogue
 from broker.tools.python import Function, PythonTools
-from broker.tools.registry import Catalogue, Descriptors
+from broker.tools.registry import Descriptors
 from broker.tools.results import ToolResult
 from broker.tools.tool import Tool
 

@@ -17,6 +17,9 @@ import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 
 from broker.store.database import Database
 from broker.store.vault import Vault
@@ -221,6 +224,16 @@ async def test_a_replacement_needs_neither_the_policies_folder_nor_the_openapi_i
     shutil.rmtree(folder)
     await workers.replace(workers.alive()[0])
     assert [each.json()["process"] for each in await workers.call_each("read_notes")] == workers.alive()
+
+
+async def test_a_sidecars_replacement_starts_while_the_product_that_gave_the_openapi_is_down(workers, policies):
+    pytest.importorskip("aiohttp")
+    document = JSONResponse({"openapi": "3.1.0", "paths": {"/v1/notes": {"get": {}, "post": {}}}})
+    async with serving(Starlette(routes=[Route("/api.json", document)])) as product:
+        policies(ROUTES, TOOLS, f"product: {{url: '{product}', openapi: GET /api.json}}")
+        await workers.start("sidecar")
+    await workers.replace(workers.alive()[0])
+    assert await workers.tools_of_each() == [{"read_notes"}] * 2
 
 
 async def test_a_worker_that_is_starting_during_a_reload_takes_it_before_it_serves(workers, policies, tmp_path):

@@ -32,6 +32,10 @@ def command(
     """Run an issue tracker with the broker on it, and print how to connect."""
     sock = bound("127.0.0.1", port)
     url = f"http://127.0.0.1:{sock.getsockname()[1]}"
+    if not data.exists():
+        # The folder will hold databases, tokens and a vault key.
+        data.mkdir(0o700, parents=True)
+        (data / ".gitignore").write_text("*\n")
 
     async def start() -> None:
         async with import_target("product_api.demo:demo")(data, url, policies=policies, database=database) as demo:
