@@ -69,6 +69,7 @@ def test_the_sound_app_is_green_and_the_reviewer_is_told_what_each_colleague_may
         ("namesake", f"{BOOKS} foreign-id outsider once the outsider has a namesake of the shelf", "more items"),
         ("hidden-filter", f"GET {ORG}/feed foreign-id query.shelf", "holds the outsider's text"),
         ("undescribed-move", f"PATCH {SHELF}/books/{{id}} foreign-id body.shelf_id", "stored a link"),
+        ("shows-door-code", "GET /orgs leak reply", f"the `value` that GET {ORG}/door reveals"),
         ("cursor", f"GET {ORG}/feed other-value caller with query.after=0", "holds the outsider's text"),
         ("zip", f"GET {ORG}/export own-request caller", "holds the outsider's text"),
         ("digest", f"POST {ORG}/digest own-request caller", "put a stranger's text"),

@@ -56,6 +56,18 @@ async def kept_values(harness: Harness, studies: list[RouteStudy]) -> list[KeptV
                 and str(value) not in repr(answer and answer.call)
             ):
                 found.append(KeptValue(value, name, f"`{name}`, which the rule of {study.route} hides", is_hidden=True))
+        found += await _revealed_by(study)
+    return found
+
+
+async def _revealed_by(study: RouteStudy) -> list[KeptValue]:
+    """A secret that is kept encrypted is in no table, but a `sensitive` route that shows it gives its value away."""
+    answer = await study.success(study.own) if study.rule and study.rule.spec.sensitive else None
+    found = []
+    for name, value in leaves(answer.data if answer else None):
+        is_a_secret = (name == "value" or is_secret_name(name)) and isinstance(value, str) and len(value) >= _SHORTEST
+        if answer and is_a_secret and value not in answer.request:
+            found.append(KeptValue(value, name, f"the `{name}` that {study.route} reveals", is_own=True))
     return found
 
 

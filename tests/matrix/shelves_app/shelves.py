@@ -122,7 +122,13 @@ async def me(user: User):
 @api.get("/orgs")
 async def list_orgs(user: User):
     mine = "SELECT org_id FROM members WHERE user_id = ? AND role != 'former'"
-    return sql(f"SELECT id, slug FROM orgs WHERE id IN ({mine})", user)
+    orgs = sql(f"SELECT id, slug FROM orgs WHERE id IN ({mine})", user)
+    return [org | {"door": f"open sesame {org['id']}"} if BUG == "shows-door-code" else org for org in orgs]
+
+
+@api.get("/orgs/{org}/door")
+async def reveal_door_code(user: User, org: str):
+    return {"value": f"open sesame {org_of(user, org, 'admin')['id']}"}
 
 
 @api.get("/orgs/{org}")

@@ -1,2 +1,3 @@
 GET /me: {}
 GET /orgs: {}
+GET /orgs/{org}/door: {sensitive: true}
