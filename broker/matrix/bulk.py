@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from broker.core.request import PLACEHOLDER
 from broker.gate.bulk import action_of
-from broker.matrix.route_facts import ROOT_SEGMENT, RouteFacts, words_in
+from broker.matrix.route_facts import RouteFacts
 from broker.matrix.verbs import BULK, CREATING, DELETING, UPDATING, WRITING, unjoined, writes
+from broker.tools.ranking.words import ROOT_SEGMENT, words_in
 
 _MANY = BULK | {"many", "multi", "multiple", "all"}
 _LISTS_OF_WORK = ("actions", "operations", "ops", "requests")

@@ -10,7 +10,7 @@ from broker.core.actor import Actor
 from broker.matrix.actors import CALLER
 from broker.matrix.expectations import Case, Parts
 from broker.matrix.harness import Harness
-from broker.matrix.observers import Change, call_hook, changes
+from broker.matrix.observers import ObservedChange, call_hook, changes
 from broker.matrix.results import Step
 from broker.matrix.values import Filler, NoValue, mark_of
 from broker.matrix.ways import REFUSED_HEAD, ClientReply, MatrixCall, Way
@@ -47,7 +47,7 @@ class Expect:
     def __str__(self) -> str:
         return f"{' or '.join(self.verdicts)}; {effect_in_words(self.effect)}"
 
-    def problems(self, reply: ClientReply, seen: list[Change]) -> list[str]:
+    def problems(self, reply: ClientReply, seen: list[ObservedChange]) -> list[str]:
         found = []
         changed = tuple(change.name for change in seen)
         succeeded = reply.verdict in SUCCESS

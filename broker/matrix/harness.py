@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import os
 import runpy
 import socket
 from collections.abc import AsyncIterator, Callable, Collection
@@ -16,10 +15,9 @@ import uvicorn
 
 from broker.app import Broker
 from broker.config.files import PolicyError
-from broker.config.policy import read_policy
 from broker.core.model import did_you_mean
 from broker.core.request import PLACEHOLDER
-from broker.extensions import SECTIONS
+from broker.extensions import policy_in
 from broker.matrix import builtin
 from broker.matrix.actors import CALLER, OUTSIDER, Actors
 from broker.matrix.expectations import Case, Expectations, read_expectations
@@ -27,8 +25,8 @@ from broker.matrix.isolation import DatabaseGuard, brokers_using
 from broker.matrix.names import is_secret_name, looks_generated, noun_of, snake
 from broker.matrix.objects import Furnisher
 from broker.matrix.observers import (
-    Change,
     FunctionObserver,
+    ObservedChange,
     Reading,
     TableObserver,
     blocking_allowed,
@@ -177,7 +175,7 @@ class Harness:
 
     async def changes_since(
         self, before: Reading, route: str, *, ledger: bool = False, kept: bool = False
-    ) -> list[Change]:
+    ) -> list[ObservedChange]:
         """Returns what has changed, without the side effects that are waived for this route."""
         return changes(*self.waivers.without_side_effects(route, before, await self.read(ledger=ledger, kept=kept)))
 
@@ -314,7 +312,7 @@ async def _build(fixtures: list[dict[str, Any]], stage: Stage, load: Load | None
     if build:
         app = await call_hook(build, stage)
         return app if isinstance(app, Broker) else Broker(app)
-    if load is None and read_policy(stage.policies, os.environ, {}, SECTIONS).settings.product.url:
+    if load is None and policy_in(stage.policies).settings.product.url:
         return Broker(policies=stage.policies)
     if load is None:
         raise MatrixError("the fixture has no `build`, so name the app: broker matrix MODULE:APP")

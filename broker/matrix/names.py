@@ -5,8 +5,8 @@ from functools import cache
 
 from broker.core.request import PLACEHOLDER
 from broker.core.secret_names import SECRET_ENDINGS, SECRET_NAMES, plain
-from broker.matrix.route_facts import ROOT_SEGMENT, words_in
 from broker.matrix.verbs import vocabulary
+from broker.tools.ranking.words import ROOT_SEGMENT, words_in
 
 ID_WORDS = vocabulary("id pk uuid guid uid slug")
 OWNERS = vocabulary("owner author creator user created_by owned_by uploaded_by uploader sender")

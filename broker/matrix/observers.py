@@ -47,7 +47,7 @@ async def call_hook(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Change:
+class ObservedChange:
     """The rows, or items, that one observed thing lost and gained, each as JSON."""
 
     name: str
@@ -177,14 +177,16 @@ class ReadsObserver:
 Observer = TableObserver | FunctionObserver | MemoryObserver | FolderObserver | ReadsObserver
 
 
-def changes(before: Reading, after: Reading) -> list[Change]:
+def changes(before: Reading, after: Reading) -> list[ObservedChange]:
     found = []
     for name in before | after:
         if before.get(name) != after.get(name):
             old = _items(before.get(name, []))
             new = _items(after.get(name, []))
             if old != new:
-                found.append(Change(name, removed=list((old - new).elements()), added=list((new - old).elements())))
+                found.append(
+                    ObservedChange(name, removed=list((old - new).elements()), added=list((new - old).elements()))
+                )
     return found
 
 

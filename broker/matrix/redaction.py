@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from broker.matrix.observers import Change
+from broker.matrix.observers import ObservedChange
 from broker.matrix.results import Cell, Step
 
 HIDDEN = "[hidden]"
@@ -36,7 +36,7 @@ def redacted(cell: Cell, secrets: Collection[str]) -> Cell:
         return shown
 
     def step(each: Step) -> Step:
-        changes = [Change(change.name, rows(change.removed), rows(change.added)) for change in each.changes]
+        changes = [ObservedChange(change.name, rows(change.removed), rows(change.added)) for change in each.changes]
         problems = list(map(clean, each.problems))
         return replace(each, request=clean(each.request), reply=clean(each.reply), changes=changes, problems=problems)
 

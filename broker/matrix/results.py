@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from broker.matrix.finding import Finding
-from broker.matrix.observers import Change
+from broker.matrix.observers import ObservedChange
 
 State = Literal["held", "failed", "unproven", "waived", "not_applicable"]
 Side = Literal["open", "closed", "broker"]
@@ -22,7 +22,7 @@ class Step:
     reply: str = ""
     expected: str = ""
     observed: str = ""
-    changes: list[Change] = field(default_factory=list)
+    changes: list[ObservedChange] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 

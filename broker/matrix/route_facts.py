@@ -10,9 +10,8 @@ from broker.openapi.operation import ApiOperation
 from broker.openapi.shapes import Schema, Shapes
 from broker.product.product import Product
 from broker.product.routes import RouteInfo
-from broker.tools.ranking.words import runs, words
+from broker.tools.ranking.words import ROOT_SEGMENT, words_in
 
-ROOT_SEGMENT = re.compile(r"api|rest|v\d+(\.\d+)?")
 # The value of such a field says what the request is to do.
 _ACTION_FIELDS = frozenset(("action", "actions", "op", "operation", "operations", "command", "cmd", "do", "method"))
 _FIELD_DEPTH = 3
@@ -141,10 +140,6 @@ class RouteFacts:
     def _operation(self) -> ApiOperation | None:
         signature = self._product.usable_signature(self.route.name)
         return signature.operation if signature else None
-
-
-def words_in(text: str) -> list[str]:
-    return [word for run in runs(text) for word in words(run)]
 
 
 def _snake(name: str) -> str:

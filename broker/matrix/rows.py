@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from broker.matrix.names import changes_by_itself, is_uuid
-from broker.matrix.observers import Change
+from broker.matrix.observers import ObservedChange
 
 Row = dict[str, Any]
 
@@ -33,7 +33,7 @@ class RowChange:
         return {name: value for name, value in self.written.items() if not changes_by_itself(name)}
 
 
-def row_changes(changes: Iterable[Change]) -> list[RowChange]:
+def row_changes(changes: Iterable[ObservedChange]) -> list[RowChange]:
     found = []
     for change in changes:
         added = [as_row(json.loads(text)) for text in change.added]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER
 from broker.matrix.names import FOR_WANT_OF_A_RIGHT
-from broker.matrix.observers import Change, FunctionObserver, call_hook
+from broker.matrix.observers import FunctionObserver, ObservedChange, call_hook
 from broker.matrix.records import record_of
 from broker.matrix.rows import RowChange, row_changes
 from broker.matrix.values import NoValue, mark_of
@@ -43,7 +43,7 @@ class Answer:
     call: MatrixCall
     request: str
     reply: ClientReply
-    changes: list[Change] = field(default_factory=list)
+    changes: list[ObservedChange] = field(default_factory=list)
     outside: frozenset[str] = frozenset()
     """The names of the observers that read no table or container of the product's own, such as a mailbox."""
     was_approved: bool = False

@@ -14,7 +14,7 @@ from broker.matrix.finding import file_and_line
 from broker.matrix.harness import Harness
 from broker.matrix.names import looks_generated
 from broker.matrix.objects import PERSON
-from broker.matrix.observers import Change
+from broker.matrix.observers import ObservedChange
 from broker.matrix.results import Cell, MatrixFinding, Report, Side
 from broker.matrix.rows import row_changes
 from broker.matrix.waivers import PROBE_CASES
@@ -217,7 +217,7 @@ def changed_facts(report: Report) -> dict[str, str]:
     return {name: words or "changes nothing that an observer sees" for name, words in found.items()}
 
 
-def _in_words(changes: list[Change]) -> str:
+def _in_words(changes: list[ObservedChange]) -> str:
     said = []
     for change in changes:
         try:

@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from broker.app import Broker
-from broker.config.policy import read_policy
-from broker.extensions import SECTIONS
+from broker.extensions import policy_in
 from broker.identity.tokens import PREFIX
 from broker.matrix.django_setup import set_up_django
 from broker.matrix.isolation import DatabaseGuard
@@ -153,7 +152,7 @@ class Stage:
 
     def throwaway(self, url: str) -> None:
         """Makes `url` the sidecar's product, although `start` did not start it. The matrix will destroy its data."""
-        product = read_policy(self.policies, os.environ, {}, SECTIONS).settings.product
+        product = policy_in(self.policies).settings.product
         given = product.url
         self.serves_rest = product.proxy
         # The matrix makes its own requests through the gate by REST, even where no client can.

@@ -25,7 +25,7 @@ from broker.tools.descriptors import Descriptor, describe_named, describe_routes
 from broker.tools.ranking import BM25Ranker, BuiltInRanker, Entry, Index, Ranker
 from broker.tools.ranking.english import stem
 from broker.tools.ranking.parsed_query import ParsedQuery
-from broker.tools.ranking.words import words_of
+from broker.tools.ranking.words import words_in
 from broker.tools.registry import Inventory, RouteTool, ToolRegistry
 from broker.tools.turns import taking_turns
 
@@ -186,7 +186,7 @@ async def _results(index: SearchIndex, query: str, actor: Actor, limit: int) -> 
 
 def _comes_last(found: Descriptor, terms: Collection[str]) -> bool:
     """People search for what the product does, so a tool of the broker's own must be named to keep its place."""
-    return found.source == "broker" and not any(stem(word) in terms for word in words_of(found.name))
+    return found.source == "broker" and not any(stem(word) in terms for word in words_in(found.name))
 
 
 async def _is_offered(found: Descriptor, actor: Actor) -> bool:

@@ -14,7 +14,7 @@ import orjson
 
 from broker.tools.ranking.interface import Entry
 from broker.tools.ranking.scores import ScoredIndex
-from broker.tools.ranking.words import STOP_WORDS, runs, words, words_of
+from broker.tools.ranking.words import STOP_WORDS, runs, words, words_in
 
 _MAX_FIELD_LENGTH = 2000
 _PREFIX_LENGTH = 5
@@ -208,4 +208,4 @@ def _terms(text: str) -> tuple[list[str], list[str]]:
 
 def _stop_words(text: str) -> list[str]:
     """Marks the stop words. Names keep them for a query that has no other word, so "who am I" finds `who_am_i`."""
-    return [f"_{word}_" for word in words_of(text) if word in STOP_WORDS]
+    return [f"_{word}_" for word in words_in(text) if word in STOP_WORDS]

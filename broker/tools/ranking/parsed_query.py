@@ -5,7 +5,7 @@ from itertools import dropwhile, takewhile
 
 from broker.tools.ranking import english
 from broker.tools.ranking.english import Verb, is_plural, stem
-from broker.tools.ranking.words import STOP_WORDS, words_of
+from broker.tools.ranking.words import STOP_WORDS, words_in
 
 # A request says what it wants at its start. The rest of a long one is left to the index of words.
 _MAX_WORDS = 24
@@ -30,7 +30,7 @@ class ParsedQuery:
 
     @classmethod
     def of(cls, query: str) -> "ParsedQuery":
-        text = " ".join(words_of(query))
+        text = " ".join(words_in(query))
         words = english.COURTESIES.sub("", text, count=1).split()[:_MAX_WORDS]
         verb, action, rest = _take_verb(words)
         phrase = _object_phrase(rest)

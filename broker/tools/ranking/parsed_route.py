@@ -10,9 +10,8 @@ from broker.core.request import PLACEHOLDER
 from broker.tools.ranking import english
 from broker.tools.ranking.english import Verb, is_plural, stem
 from broker.tools.ranking.interface import Entry
-from broker.tools.ranking.words import STOP_WORDS, words_of
+from broker.tools.ranking.words import ROOT_SEGMENT, STOP_WORDS, words_in
 
-_ROOT_SEGMENT = re.compile(r"api|rest|v\d+(\.\d+)?")
 # In a path these words do a method's work, as in POST /notes/{id}/delete. `list` and `post` are as often nouns.
 _METHOD_WORDS = frozenset({"get", "create", "add", "new", "update", "edit", "delete", "remove"})
 _IGNORED = STOP_WORDS | english.FILLERS | english.CALLER_WORDS | _METHOD_WORDS
@@ -63,7 +62,7 @@ class ParsedRoute:
         last = self._last_words()
         if not last:
             placeholder = "".join(self._segments()[-1:])
-            objects += _stems(words_of(placeholder.replace("name", " ")))
+            objects += _stems(words_in(placeholder.replace("name", " ")))
         if self.parents and (self.effect is RouteEffect.ACT or last == ["search"]):
             objects += self.parents[-1]
         return objects
@@ -83,7 +82,7 @@ class ParsedRoute:
         """Every word, with the weight of the best place in which it stands."""
         arguments = " ".join([*self._entry.parameters, *self._entry.values])[: 2 * _MAX_CHARS]
         places = dict.fromkeys(_stems(self._description_words()), _IN_DESCRIPTION)
-        places |= dict.fromkeys(_stems(words_of(arguments)), _IN_ARGUMENTS)
+        places |= dict.fromkeys(_stems(words_in(arguments)), _IN_ARGUMENTS)
         places |= dict.fromkeys(chain(*self.parents), _IN_PATH)
         places |= dict.fromkeys(chain(*self.titles), _IN_TITLE)
         return places | dict.fromkeys(self.resource, _IN_RESOURCE)
@@ -112,16 +111,16 @@ class ParsedRoute:
 
     def _title_words(self) -> list[list[str]]:
         titles = dict.fromkeys([self._entry.name, self._entry.title])
-        return [words_of(title[:_MAX_CHARS]) for title in titles if title]
+        return [words_in(title[:_MAX_CHARS]) for title in titles if title]
 
     def _description_words(self) -> list[str]:
-        return words_of(_HTML_TAG.sub(" ", self._entry.description[:_MAX_CHARS]))
+        return words_in(_HTML_TAG.sub(" ", self._entry.description[:_MAX_CHARS]))
 
 
 def _literal_words(segment: str) -> list[str]:
-    if _ROOT_SEGMENT.fullmatch(segment):
+    if ROOT_SEGMENT.fullmatch(segment):
         return []
-    return words_of(PLACEHOLDER.sub(" ", segment))
+    return words_in(PLACEHOLDER.sub(" ", segment))
 
 
 @lru_cache(2**12)

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, Truncation
 from broker.tools.ranking.interface import MAX_QUERY_LENGTH, Entry
 from broker.tools.ranking.lexical import LexicalIndex
 from broker.tools.ranking.scores import ScoredIndex
-from broker.tools.ranking.words import words_of
+from broker.tools.ranking.words import words_in
 
 _MAX_TOKENS = 128
 _CACHED_EMBEDDINGS = 2**15
@@ -113,7 +113,7 @@ def _spaced(text: str) -> str:
     parts = []
     for part in text[:MAX_QUERY_LENGTH].split():
         if part.isascii():
-            parts.append(" ".join(words_of(part)))
+            parts.append(" ".join(words_in(part)))
         else:
             parts.append(part)
     return " ".join(parts)

@@ -22,6 +22,8 @@ _STOP_WORD_TEXT = """
     and as because but if or so than then while again further just now once too very
     d ll m re s t ve aren couldn didn doesn don hadn hasn haven isn shouldn wasn weren won wouldn
 """
+ROOT_SEGMENT = re.compile(r"api|rest|v\d+(\.\d+)?")
+"""A segment of a path that only says that this is the API, or which version of it."""
 STOP_WORDS = frozenset(_STOP_WORD_TEXT.split())
 
 
@@ -45,7 +47,7 @@ def words(run: str) -> list[str]:
     return [word.casefold() for word in _WORD_BOUNDARY.split(run)]
 
 
-def words_of(text: str) -> list[str]:
+def words_in(text: str) -> list[str]:
     return [word for run in runs(text) for word in words(run)]
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import takewhile
 
-from broker.matrix.route_facts import RouteFacts, words_in
+from broker.matrix.route_facts import RouteFacts
 from broker.matrix.verbs import BULK, DELETING, DESTRUCTIVE, WRITING, unjoined, vocabulary, writes
+from broker.tools.ranking.words import words_in
 
 _CREDENTIALS = re.compile(
     r"(password|passwd|passkey|token|secret|credential|key|apikey|session|admin|superuser)s?|administration|sudo"

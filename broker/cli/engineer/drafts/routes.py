@@ -10,11 +10,12 @@ from broker.cli.engineer.drafts.risks import reason_to_ask, reason_to_refuse
 from broker.cli.engineer.drafts.text import one_line, scalar
 from broker.core.model import METHODS
 from broker.matrix.bulk import bulk_routes
-from broker.matrix.route_facts import ROOT_SEGMENT, RouteFacts, words_in
+from broker.matrix.route_facts import RouteFacts
 from broker.matrix.verbs import writes
 from broker.openapi import Summary, Unsupported
 from broker.product.product import Product
 from broker.product.routes import RouteInfo
+from broker.tools.ranking.words import ROOT_SEGMENT, words_in
 
 _HEALTH = re.compile(r".*/(healthz?|livez|readyz|ping)/?")
 _TENANTS = ("orgs", "organizations", "workspaces", "tenants", "teams", "accounts", "projects", "repos")

@@ -12,10 +12,10 @@ from broker.cli.engineer.drafts.text import scalar
 from broker.cli.engineer.drafts.whoami import document_of, whoami_of
 from broker.config.product import ProductSettings
 from broker.gate.collisions import free_mcp_path, route_at, route_under
-from broker.matrix.route_facts import ROOT_SEGMENT
 from broker.openapi.impersonation import impersonates
 from broker.openapi.security import security_schemes
 from broker.product.product import Product
+from broker.tools.ranking.words import ROOT_SEGMENT
 
 _PLACES = {"header": "headers", "cookie": "cookies", "query": "query"}
 _SECOND_FACTOR = re.compile(r"otp|2fa|mfa", re.IGNORECASE)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 
 from broker.cli.engineer.drafts.text import scalar
 from broker.config.product import ProductSettings
-from broker.matrix.route_facts import words_in
 from broker.openapi.shapes import types_of
 from broker.openapi.styles import Parameter
 from broker.product.patterns import Pattern
 from broker.product.product import Product
 from broker.product.routes import RouteInfo
+from broker.tools.ranking.words import words_in
 
 _NAMES_A_PATH = re.compile(r".*path")
 _DESCRIBES_A_PATH = re.compile(

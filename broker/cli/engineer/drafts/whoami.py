@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from broker.matrix.route_facts import ROOT_SEGMENT, words_in
 from broker.openapi import Unsupported
 from broker.openapi.references import follow
 from broker.openapi.security import security_schemes
 from broker.product.routes import RouteInfo
+from broker.tools.ranking.words import ROOT_SEGMENT, words_in
 
 # The routes are in order of preference. After a noun such as `company`, even `me` may answer with the company's id.
 _START = rf"(|[^{{]*/({ROOT_SEGMENT.pattern}|auth|oauth2?|oidc|(dj-)?rest-auth))"
