@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from broker import extensions, wiring
 from broker.config.files import PolicyError
 from broker.config.libraries import check_parsers
-from broker.config.policy import Policy, RuleFiles, policy_of, read_policy, rule_files
+from broker.config.policy import Policy, RuleFiles, policy_of, rule_files
 from broker.core.actor import Actor
 from broker.core.garbage import collection_paused, import_lasting
 from broker.egress import Egress, check_http_trace
@@ -74,7 +74,7 @@ class Broker:
         egress: Egress | None = None,
     ) -> None:
         self.policies = Path(policies)
-        self.policy = read_policy(self.policies, os.environ, {"database": database, "url": url}, extensions.SECTIONS)
+        self.policy = self._first_policy(database=database, url=url)
         self.reload_every_worker: Callable[[], None] | None = None
         """`broker serve --workers` sets this, since none of its workers may change the rules alone."""
         self.product = product_app(app, self.policy.settings, self.policies)
@@ -275,6 +275,9 @@ class Broker:
         self.policy, self._is_bound = policy, True
         if self._mcp:
             self.services.search.refresh()
+
+    def _first_policy(self, **overrides: str | None) -> Policy:
+        return extensions.policy_in(self.policies, **overrides)
 
     def _install(self, names: Iterable[str]) -> None:
         # Handlers in two threads may both be the first to use an extension.

@@ -22,6 +22,7 @@ from broker.console.tokens import token_routes
 from broker.console.wording import Wording
 from broker.egress import Egress
 from broker.extension import Extension, Services
+from broker.gate import voiding
 from broker.gate.approvals import Approvals
 from broker.gate.audit import Audit, OnAudit
 from broker.gate.authentication import Authenticate, Authentication
@@ -92,6 +93,7 @@ def build(
     limiters = Limiters(settings.limits)
     audit = Audit(database, background, clock, on_audit)
     approvals = Approvals(settings, database, audit, authentication, clock)
+    background.every(voiding.LOOK_EVERY, voiding.Voiding(approvals, rulebook).catch_up)
     operations = Operations(settings, database, workers, audit, clock)
     suspensions = Suspensions(database, audit, background, clock)
     redactors = Redactors(settings, lambda route: rulebook().schema_of(route))

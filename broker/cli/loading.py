@@ -85,10 +85,10 @@ def import_app(target: str) -> Any:
 
 def is_sidecar(policies: Path | None) -> bool:
     """Whether the settings in the policies folder have `product.url`."""
-    from broker.extensions import policy_in
+    from broker.extensions import settings_in
 
     folder = policies or Path("policies")
-    return kept(f"whether {folder} exists", folder.is_dir) and policy_in(folder).settings.product.url is not None
+    return kept(f"whether {folder} exists", folder.is_dir) and settings_in(folder).product.url is not None
 
 
 def load(target: str | None, policies: Path | None = None) -> Broker:

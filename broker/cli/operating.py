@@ -17,7 +17,9 @@ from broker.app import Broker
 from broker.cli import Failure
 from broker.cli.loading import DEMO_DATA, is_sidecar, load, reference_policies
 from broker.config.files import explain
+from broker.config.policy import Policy
 from broker.extension import Services
+from broker.extensions import settings_in
 from broker.store.database import Database
 from broker.store.vault import KEY_FILE
 
@@ -80,6 +82,13 @@ def stored(
     return operate(lambda broker: work(broker.services), policies, database, data)
 
 
+class _WithoutRules(Broker):
+    """A server keeps its last good rules when an edit has a mistake, and an operator must still be able to stop it."""
+
+    def _first_policy(self, **overrides: str | None) -> Policy:
+        return Policy(settings_in(self.policies, **overrides), rules={}, tools={})
+
+
 def store_only(policies: Path | None, database: str | None, data: Path | None) -> Broker:
     """Returns a broker with no product behind it, which is enough to work on what is stored."""
     if data:
@@ -89,7 +98,7 @@ def store_only(policies: Path | None, database: str | None, data: Path | None) -
         with TemporaryDirectory() as empty:
             return store_only(Path(empty), database, None)
     app = None if is_sidecar(policies) else Router()
-    return Broker(app, policies=policies or "policies", authenticate=lambda _: None, database=database)
+    return _WithoutRules(app, policies=policies or "policies", authenticate=lambda _: None, database=database)
 
 
 @asynccontextmanager

@@ -12,6 +12,7 @@ import socket
 from collections.abc import Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
+from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -69,6 +70,12 @@ def log_to_stderr(*, as_json: bool = False) -> None:
     handler.setFormatter(JsonLines() if as_json else logging.Formatter("%(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler], force=as_json)
     logging.getLogger("broker").setLevel(logging.INFO)
+
+
+def log_crash(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """Stands in for `sys.excepthook`, whose traceback would not be one line of JSON."""
+    log_to_stderr(as_json=True)
+    logging.getLogger("broker").critical("The process has crashed.", exc_info=(kind, error, trace))
 
 
 def log_decision(event: Event) -> None:

@@ -26,7 +26,8 @@ log = logging.getLogger("broker")
 
 SOCKETS_VARIABLE = "_BROKER_WORKER_SOCKETS"
 _LONGEST_PAUSE = 30
-_SECONDS_TO_ANSWER = 60
+_SECONDS_BEFORE_A_WARNING = 3
+_SECONDS_TO_ANSWER = 30
 
 
 class _WorkerProcess:
@@ -54,16 +55,23 @@ class _WorkerProcess:
             self._writer.write(framed(message))
 
     async def ask(self, message: Message) -> StepResult | None:
-        """Has the worker take one step of a reload. Returns None if the worker has ended."""
+        """Has the worker take one step of a reload. Returns None if the worker has ended.
+
+        One that has hung is killed, since it would keep every other worker on the old rules.
+        """
         if self.ended.done():
             return None
         answer = asyncio.get_running_loop().create_future()
         self._awaited.append(answer)
         self.tell(message)
-        await asyncio.wait([answer], timeout=_SECONDS_TO_ANSWER)
+        await asyncio.wait([answer], timeout=_SECONDS_BEFORE_A_WARNING)
         if not answer.done():
-            return StepResult(fault=f"Worker {self.process.pid} does not answer; end it, and reload again.")
-        result: StepResult | None = answer.result()
+            log.warning("The reload is waiting for worker %d.", self.process.pid)
+            await asyncio.wait([answer], timeout=_SECONDS_TO_ANSWER - _SECONDS_BEFORE_A_WARNING)
+        if not answer.done():
+            log.error("Worker %d has not answered for %d s, and is killed.", self.process.pid, _SECONDS_TO_ANSWER)
+            self.send(signal.SIGKILL)
+        result: StepResult | None = await answer
         return result
 
     async def _listen(self) -> None:
@@ -231,7 +239,9 @@ class Supervisor:
 
     async def _reload(self, workers: list[_WorkerProcess]) -> None:
         """One worker reads the files, and every worker checks what it read. Then all apply it, or none does."""
-        read = await workers[0].ask(Message("read")) if workers else None
+        read = None
+        for worker in workers:
+            read = read or await worker.ask(Message("read"))
         results = [read]
         if read and read.fault is None:
             results = await asyncio.gather(*(worker.ask(Message("check", read.value)) for worker in workers))
@@ -240,7 +250,7 @@ class Supervisor:
         if faults:
             log_not_reloaded(faults[0])
         elif read is None or not answers:
-            log_not_reloaded("The worker that was asked has ended; reload again.")
+            log_not_reloaded("Every worker that was asked has ended; reload again.")
         else:
             self._last_reload = read.value
             self._in_force = self._in_force | read.value

@@ -32,7 +32,7 @@ class Policy:
 
 
 def read_policy(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections) -> Policy:
-    return policy_of(_settings(folder, environ, overrides, sections), rule_files(folder))
+    return policy_of(read_settings(folder, environ, overrides, sections), rule_files(folder))
 
 
 def policy_of(settings: Settings, files: RuleFiles) -> Policy:
@@ -92,7 +92,9 @@ def _read(folder: Path, name: str) -> tuple[Path, bytes]:
     return path, content_of(path)
 
 
-def _settings(folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections) -> Settings:
+def read_settings(
+    folder: Path, environ: Mapping[str, str], overrides: Mapping[str, Any], sections: Sections
+) -> Settings:
     """Reads broker.yaml. `BROKER_*` variables override the file, and `overrides` override both."""
     file = policy_file(folder, "broker")
     data = dict(file.data)

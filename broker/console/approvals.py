@@ -136,12 +136,13 @@ class ApprovalViews:
         sight, intent = await self._sight(request, approval), Intent.load(approval.request)
         obstacle, twin = await self._prospects(request, approval, sight)
         can_approve = self._can_approve(request, approval, sight) and not (obstacle and obstacle.is_final)
+        may_open_twin = twin is not None and sight.is_own and actor_of(request).sees(twin.connection)
         if not wants_html(request):
             fields = self._outline(approval, sight.line) | {
                 "withheld": not sight.whole,
                 "can_approve": can_approve,
                 "obstacle": obstacle and {"code": obstacle.code, "detail": obstacle.words},
-                "twin": twin and {"id": twin.id if sight.is_own else None, "state": twin.state},
+                "twin": twin and {"id": twin.id if may_open_twin else None, "state": twin.state},
             }
             return json_response(fields | _details(approval, intent) if sight.whole else fields)
 
@@ -165,6 +166,7 @@ class ApprovalViews:
             can_approve=can_approve,
             obstacle=obstacle,
             twin=twin,
+            may_open_twin=may_open_twin,
             operation=operation,
             reason=reason_of(operation, may_see=sight.whole) if operation and sight.is_own else None,
             reason_characters=REASON_CHARACTERS,

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 
 from broker.core.outcome import Abort
 from broker.core.secret import HIDDEN
+from broker.gate.approvals import RULE_CHANGED
 from broker.gate.approvers import rule_has_changed
 from broker.gate.ledger.intent import Intent
 from broker.gate.ledger.ledger import OPEN_WINDOW
@@ -35,11 +36,12 @@ class Twin(NamedTuple):
     id: str
     state: str
     at: float
+    connection: str
 
 
-_RULE_CHANGED = Obstacle("rule_changed", "The rule for this action has changed since it was asked for.", True)
+_RULE_CHANGED = Obstacle("rule_changed", RULE_CHANGED, True)
 _DISCONNECTED = Obstacle("connection_ended", "The connection that asked has been revoked, or has expired.", True)
-_SUSPENDED = Obstacle("suspended", "An admin has suspended this assistant, or all changes by assistants.", False)
+_SUSPENDED = Obstacle("suspended", "This assistant is suspended, or all changes by assistants are.", False)
 
 _token = tokens.table.c
 # Each connection for which the broker issued tokens, and when the last of those that are not revoked expires.
@@ -105,7 +107,9 @@ def twin_of(tx: Tx, approval: Approval, now: float) -> Twin | None:
     earlier = operations.duplicate(tx, approval.fingerprint, open_since=0, done_since=now - OPEN_WINDOW)
     if earlier:
         state = "done" if earlier.effects == "completed" else "unknown"
-        return Twin(earlier.id, "running" if earlier.state in ("intended", "paused") else state, earlier.created_at)
+        if earlier.state in ("intended", "paused"):
+            state = "running"
+        return Twin(earlier.id, state, earlier.created_at, earlier.connection)
     for other in approvals.alike(tx, approval, now):
-        return Twin(other.id, "asked", other.created_at)
+        return Twin(other.id, "asked", other.created_at, other.connection)
     return None

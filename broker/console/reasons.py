@@ -25,7 +25,7 @@ EVENT_WORDS = _BY_CODE | {
     "subject_denied": "This is open only to certain people.",
     "missing_ability": "This connection was not allowed to do this.",
     "read_only": "It tried to make a change with a tool that only reads.",
-    "suspended": "An admin has suspended it.",
+    "suspended": "It was suspended.",
     "argument_denied": "It sent a field or a value that assistants may not send.",
     "request_override": "It tried to pass one request off as another.",
     "invalid_arguments": "Its request was not well formed.",

@@ -9,7 +9,8 @@ from typing import Any
 
 from sqlalchemy import column, select, table
 
-from broker.config.policy import Policy, Sections, read_policy
+from broker.config.policy import Policy, Sections, read_policy, read_settings
+from broker.config.settings import Settings
 from broker.store.sql import Query, Tx
 
 NAMES = [module.name for module in pkgutil.iter_modules(__path__) if module.ispkg]
@@ -31,6 +32,11 @@ SECTIONS: Sections = {key: partial(_section, key) for key in _OWNERS}
 def policy_in(folder: Path, **overrides: Any) -> Policy:
     """Reads a policies folder, with the extensions' settings and this process's `BROKER_` variables."""
     return read_policy(folder, os.environ, overrides, SECTIONS)
+
+
+def settings_in(folder: Path, **overrides: Any) -> Settings:
+    """As `policy_in`, for those who must not be stopped by a mistake in a rule or a tool."""
+    return read_settings(folder, os.environ, overrides, SECTIONS)
 
 
 def configured_in(policy: Policy) -> set[str]:

@@ -41,6 +41,7 @@ Decision = Literal["approved", "denied", "withdrawn"]
 
 _ASK_AGAIN = "Call again without approval_id to ask for a new approval."
 _NO_SUCH = "There is no such approval."
+RULE_CHANGED = "The rule for this action has changed since it was asked for."
 
 
 def invalid(detail: str) -> Refusal:
@@ -107,6 +108,9 @@ class Approvals:
         if state in ("denied", "withdrawn", "expired"):
             raise invalid(why_ended(approval, state))
         if approval.binding != binding:
+            # Another replica, which had other rules, may have made this approval.
+            if approval.route == write.route and approval.rule_digest not in (None, write.rule.digest):
+                await self.void(approval.id)
             raise invalid(f"Nothing was done. {_mismatch(approval, write, terms, fingerprint)} {_ASK_AGAIN}")
         if approval.state == "pending":
             raise Abort(self.required(approval, scope))
@@ -258,6 +262,11 @@ class Approvals:
             raise Refusal("approval_invalid", f"This approval is {state}, and cannot be {decision}.", 409)
         return after
 
+    async def void(self, id: str) -> None:
+        """Withdraws an approval whose rule has changed, unless it has ended already."""
+        with suppress(Refusal):
+            await self.decide(id, "withdrawn", None, reason=RULE_CHANGED)
+
     def _events_of(self, vote: Vote, approval: Approval, actor: Actor | None) -> list[Event]:
         """The trail is read by person, so an approver's vote is also recorded as a notice to the requester.
 
@@ -313,6 +322,8 @@ def why_ended(approval: Approval, state: str) -> str:
     vote = approval.votes[-1]
     who = {"operator": "An operator", "approver": f"The approver {_quoted(vote.name or vote.subject)}"}
     if state == "withdrawn":
+        if vote.reason == RULE_CHANGED:
+            return f"Nothing was done. {RULE_CHANGED} {_ASK_AGAIN}"
         ending = "This approval was withdrawn."
         if vote.by == "approver":
             ending = f"{who[vote.by]} took their approval back."

@@ -15,7 +15,7 @@ from broker.gate.authentication import Authentication
 from broker.gate.ledger.intent import Intent
 from broker.gate.rulebook import Rulebook
 from broker.gate.subrequests import Subrequests
-from broker.store.approvals import Approval
+from broker.store.approvals import Approval, OpenApproval
 
 REASON_CHARACTERS = 500
 
@@ -25,7 +25,7 @@ def approvers_of(approval: Approval) -> Approvers | None:
     return Approvers.model_validate_json(approval.approvers) if approval.approvers else None
 
 
-def rule_has_changed(approval: Approval, rulebook: Rulebook) -> bool:
+def rule_has_changed(approval: Approval | OpenApproval, rulebook: Rulebook) -> bool:
     """An approval from an earlier release does not say which rule it was made under, but still binds it."""
     rule = rulebook.rule_of(approval.route)
     return rule is None or rule.spec.approval is None or approval.rule_digest not in (None, rule.digest)

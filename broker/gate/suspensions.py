@@ -36,7 +36,8 @@ def refusal_for(covering: Iterable[Suspension], *, write: bool) -> Outcome | Non
     """The reason is left out, since it is a note for other admins."""
     for each in covering:
         if write or each.kind != "writes":
-            detail = f"{_STOPPED[each.kind]}. Nothing was done. Tell the person that only an admin can lift this."
+            who = "an operator" if each.tenant is None else "an admin or an operator"
+            detail = f"{_STOPPED[each.kind]}. Nothing was done. Tell the person that only {who} can lift this."
             return refused("suspended", detail)
     return None
 

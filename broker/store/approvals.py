@@ -79,6 +79,14 @@ class Approval(NamedTuple):
         return self.state
 
 
+class OpenApproval(NamedTuple):
+    """As much of an open approval as says which rule it was made under."""
+
+    id: str
+    route: str
+    rule_digest: str | None
+
+
 table = table_of(
     Approval,
     "broker_approvals",
@@ -92,6 +100,7 @@ _open = one_of(_c.state, ("pending", "approved")) & _live
 _INSERT = inserting(table, Approval._fields)
 _GET = Query(select(table).where(_c.id == bindparam("which")))
 _OPEN = Query(select(_c.id, _c.binding, _c.state).where(owned(table), _open))
+_EVERY_OPEN = Query(select(_c.id, _c.route, _c.rule_digest).where(_open))
 _PRUNE = pruning(table, _c.expires_at, _c.expires_at < bindparam("before"))
 _DECIDE = {
     # The `_open` condition rules out `consumed`, because only a released operation may give its approval back.
@@ -186,6 +195,10 @@ def with_name(tx: Tx, approval: Approval) -> Approval:
 def for_others(tx: Tx, tenant: str, now: float) -> list[Approval]:
     """Returns a tenant's open approvals on which someone other than the requester decides, the most urgent first."""
     return [Approval._make(row) for row in tx.rows(_FOR_OTHERS, tenant=tenant, now=now)]
+
+
+def every_open(tx: Tx, now: float) -> list[OpenApproval]:
+    return [OpenApproval._make(row) for row in tx.rows(_EVERY_OPEN, now=now)]
 
 
 def alike(tx: Tx, approval: Approval, now: float) -> list[Approval]:

@@ -3,8 +3,9 @@
 import pytest
 
 from broker.console.visible import visible
+from broker.store import approvals
 from tests.notes import ROUTES, fail
-from tests.support import bearer
+from tests.support import bearer, eventually
 from tests.team import PAYMENT, TERMS, ask, decide, pay, paying
 
 pytestmark = pytest.mark.slow
@@ -72,7 +73,41 @@ async def test_the_page_says_when_the_terms_or_the_rule_have_changed(console, no
     console.wire.broker.reload()
     page = await console.open(f"/approvals/{pending}")
     assert "The rule for this action has changed" in page.words and "/approve" not in page.text
+
+
+async def test_restoring_a_rule_does_not_bring_back_the_approvals_that_its_change_voided(console, notes):
+    wire, routes = console.wire, console.wire.broker.policies / "routes.yaml"
+    id, under_another_rule = await ask(wire), await console.ask("delete_note", {"id": 1})
+    await console.open(f"/approvals/{id}/approve", form={})
+    routes.write_text(ROUTES.replace("10m", "11m"))
+    wire.broker.reload()
+
+    async def is_withdrawn():
+        return (await wire.broker.services.approvals.get(id, None)).state == "withdrawn"
+
+    await eventually(is_withdrawn)
+    routes.write_text(ROUTES)
+    wire.broker.reload()
+    told = (await wire.call("pay", {**PAYMENT, "approval_id": id})).told
+    assert "The rule for this action has changed" in told["detail"] and notes.writes == []
+    assert "Withdrawn. The rule for this action has changed" in (await console.open(f"/approvals/{id}")).words
+    assert (await wire.broker.services.approvals.get(under_another_rule, None)).state == "pending"
+
+
+async def test_an_approval_that_was_refused_for_its_rule_stays_void(console, notes, monkeypatch):
+    """An approval that another replica makes, under other rules, comes after this one has looked for them."""
+    monkeypatch.setattr(approvals, "every_open", lambda tx, now: [])
+    wire, routes = console.wire, console.wire.broker.policies / "routes.yaml"
+    id = await ask(wire)
+    await console.open(f"/approvals/{id}/approve", form={})
+    routes.write_text(ROUTES.replace("10m", "11m"))
+    wire.broker.reload()
     assert "Cannot work" in (await console.open("/approvals")).words
+    refused = await wire.call("pay", {**PAYMENT, "approval_id": id})
+    routes.write_text(ROUTES)
+    wire.broker.reload()
+    again = await wire.call("pay", {**PAYMENT, "approval_id": id})
+    assert (refused.outcome["code"], again.outcome["code"], notes.writes) == ("approval_invalid",) * 2 + ([],)
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,13 @@ async def test_an_operator_suspends_and_lifts(console, run, notes):
     assert ((await wire.call("add_note", {"text": "new"})).outcome["code"], notes.writes) == ("suspended", [])
 
 
+async def test_a_mistake_in_the_rules_on_disk_does_not_keep_an_operator_from_suspending(console, run, notes):
+    (console.wire.broker.policies / "routes.yaml").write_text("GET /v1/notes: {abilites: [")
+    await run("suspensions add --writes")
+    told = (await console.wire.call("add_note", {"text": "new"})).told
+    assert "only an operator can lift this" in told["detail"] and notes.writes == []
+
+
 @pytest.mark.parametrize("line", ["suspensions add --writes", "approvals approve nothing", "restored --yes"])
 async def test_a_command_names_the_database_that_it_works_on(console, run, line):
     await run(line)

@@ -260,6 +260,24 @@ async def test_rules_that_one_worker_refuses_are_taken_by_none(workers, policies
     assert await workers.tools_of_each() == [{"read_notes"}] * 2
 
 
+async def test_a_worker_that_has_hung_is_replaced_and_does_not_keep_the_old_rules_in_force(workers, policies):
+    await workers.start()
+    hung = workers.alive()[0]
+    os.kill(hung, signal.SIGSTOP)
+    policies(ROUTES, RENAMED)
+    workers.process.send_signal(signal.SIGHUP)
+    await workers.says(f"The reload is waiting for worker {hung}")
+    await workers.says("is serving")
+    assert hung not in workers.alive() and await workers.tools_of_each() == [{"renamed"}] * 2
+
+
+async def test_a_crash_is_one_line_of_json_logs(workers, tmp_path):
+    (tmp_path / "argument").mkdir()
+    workers.launch("asgi", "--json-logs")
+    assert await workers.ends() == 1
+    assert "IsADirectoryError" in json.loads(workers.said().splitlines()[0])["exception"]
+
+
 async def test_a_worker_whose_app_names_another_database_does_not_serve(workers, tmp_path):
     await workers.start()
     (tmp_path / "argument").write_text("sqlite:///other.db")

@@ -175,7 +175,9 @@ def _identity_steps(settings: Settings, file: Path) -> list[str]:
     whoami = settings.identity.whoami
     if whoami:
         print(f"Callers are recognized by asking {whoami.route}; see {file}.")
-    if settings.governs == "mcp-only":
+    if settings.product.url and not settings.product.proxy:
+        print("The sidecar does not see requests that go straight to the product, so keep its tokens from assistants.")
+    elif settings.governs == "mcp-only":
         print("A credential that MCP has accepted is governed on direct REST too. Other traffic is untouched.")
     if whoami or settings.identity.jwt:
         return []

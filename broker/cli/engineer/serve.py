@@ -1,13 +1,14 @@
 """`broker serve` serves an app with the broker on it."""
 
 import asyncio
+import sys
 from typing import Annotated
 
 import typer
 
 from broker.cli.loading import Policies, Target, load
 from broker.cli.reloading import Reloader, on_hangup
-from broker.cli.serving import bound, log_decision, log_to_stderr, run, serve
+from broker.cli.serving import bound, log_crash, log_decision, log_to_stderr, run, serve
 from broker.cli.supervisor import Supervisor
 from broker.cli.worker import Supervision
 
@@ -34,6 +35,8 @@ def command(
 ) -> None:
     """Serve an app with the broker on it, or a sidecar. SIGHUP reloads the rules and tools."""
     supervision = Supervision.inherited()
+    if json_logs:
+        sys.excepthook = log_crash
     if workers > 1 and supervision is None:
         log_to_stderr(as_json=json_logs)
         asyncio.run(Supervisor(bound(host, port), workers).run())

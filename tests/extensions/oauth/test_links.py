@@ -277,6 +277,15 @@ async def test_a_holder_deals_only_with_the_connections_of_that_very_token(flow,
     assert list(product.notes) == [2]
 
 
+async def test_a_holder_is_warned_of_the_same_request_under_another_token_but_not_led_to_it(flow, product):
+    asked = []
+    for _ in range(2):
+        token = await flow.link(product.issue())
+        asked.append((await flow.wire.api("DELETE", "/notes/1", token=token)).outcome["approval_id"])
+    page = (await flow.page(f"/approvals/{asked[1]}")).text
+    assert "it could happen twice" in page and asked[0] not in page
+
+
 async def test_only_a_linked_connection_is_given_a_page_on_which_to_approve(flow, product):
     linked = await flow.wire.api("DELETE", "/notes/1", token=await flow.link(product.issue()))
     direct = await flow.wire.api("DELETE", "/notes/1", token=product.issue())

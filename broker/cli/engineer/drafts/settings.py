@@ -27,6 +27,7 @@ _GOVERNS = """\
 ## assistants tokens of their own. All other traffic is untouched.
 ## If a person's sign-in can be told from an assistant's token, give `identity` an `interactive` expression
 ## and remove this line: delegated tokens are then governed from their first request."""
+_ONLY_AS_A_PROXY = "## A sidecar sees direct REST only if it is the product's proxy, with `product.proxy`. Then:"
 _NO_WHOAMI = """\
 ## No route was found that plainly gives the caller's own id. Fill in `whoami` or `jwt`, or pass `authenticate` to
 ## Broker(…). `subject` must differ for each person: with a company's or a team's id, they would share one ledger."""
@@ -75,6 +76,7 @@ def settings_lines(drafts: list[RouteDraft], product: Product, settings: Product
         yield f"## The app has {api_root}/mcp itself, so the broker serves MCP here."
         yield f"mcp_path: {free_mcp_path(api_root, routes)}"
     yield from ("## Without its public address, MCP is served on loopback only.", "# url: https://app.example.com", "")
+    about_governs = f"{_ONLY_AS_A_PROXY}\n{_GOVERNS}" if settings.url else _GOVERNS
     whoami = whoami_of(routes, documents)
     if whoami and whoami.subject:
         yield "## The product is asked who is calling on every request. `subject` picks the id from its answer."
@@ -85,13 +87,13 @@ def settings_lines(drafts: list[RouteDraft], product: Product, settings: Product
         key_headers = [name for place, name in _callers_keys(documents) if place == "header"]
         openapi = document_of(whoami.route.removeprefix("GET "), documents)
         yield from link_lines(openapi, key_headers, is_sidecar=settings.url is not None)
-        yield from ("", *_GOVERNS.splitlines(), "governs: mcp-only")
+        yield from ("", *about_governs.splitlines(), "governs: mcp-only")
     else:
         yield from _NO_WHOAMI.splitlines()
         route = whoami.route if whoami else "GET /users/me"
         yield from ("# identity:", f"#   whoami: {{route: {scalar(route)}, subject: FIELD}}", *_JWT.splitlines())
         yield from (f"# {line}" for line in _credentials(documents))
-        yield from ("", *_GOVERNS.splitlines(), "# governs: mcp-only")
+        yield from ("", *about_governs.splitlines(), "# governs: mcp-only")
     yield from header_lines(drafts, product, [name for place, name in _api_keys(documents) if place == "header"])
     if settings.url:
         yield from product_lines(settings, product)

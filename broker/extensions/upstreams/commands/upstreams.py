@@ -15,6 +15,7 @@ from broker.cli.operating import store_only
 from broker.cli.terminal import one_line, print_table
 from broker.core.model import did_you_mean
 from broker.core.rules import Rule
+from broker.extensions import policy_in
 from broker.extensions.upstreams.definition import Definition
 from broker.extensions.upstreams.handler import UpstreamHandler, is_reviewed
 from broker.extensions.upstreams.link import UpstreamError
@@ -44,7 +45,8 @@ async def _show(name: str | None, tool: str | None, policies: Path | None, datab
         if name and tool:
             return await _review(sources[name], tool)
         chosen = [sources[name]] if name else sources.values()
-        return all([await _list(each, broker.policy.rules) for each in chosen])
+        rules = policy_in(broker.policies).rules
+        return all([await _list(each, rules) for each in chosen])
 
 
 async def _review(source: UpstreamHandler, name: str) -> bool:
