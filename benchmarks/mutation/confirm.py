@@ -51,7 +51,7 @@ class Started:
         return f"{reply.status_code} {reply.text}"
 
 
-async def _last_replies(listing: MutantsFile, mutants: Sequence[Mutant | OwnFault], data: Path) -> list[str]:
+async def _replies(listing: MutantsFile, mutants: Sequence[Mutant | OwnFault], data: Path) -> list[list[str]]:
     async with AsyncExitStack() as stack:
         started = await importlib.import_module("objects").start(data, stack)
         for request in listing.setup:
@@ -66,9 +66,7 @@ async def _last_replies(listing: MutantsFile, mutants: Sequence[Mutant | OwnFaul
             saved.append((database, copy))
         replies = []
         for mutant in mutants:
-            for request in mutant.requests:
-                reply = await started.send(request)
-            replies.append(reply)
+            replies.append([await started.send(request) for request in mutant.requests])
             for database, copy in saved:
                 copy.backup(database)
         return replies
@@ -76,12 +74,12 @@ async def _last_replies(listing: MutantsFile, mutants: Sequence[Mutant | OwnFaul
 
 def _in_new_product(
     listing: MutantsFile, mutants: Sequence[Mutant | OwnFault], finder: MutantFinder | None = None
-) -> list[str]:
+) -> list[list[str]]:
     with TemporaryDirectory() as data:
         os.environ["PRODUCT_DATA"] = data
         if finder:
             finder.install()
-        replies = asyncio.run(_last_replies(listing, mutants, Path(data)))
+        replies = asyncio.run(_replies(listing, mutants, Path(data)))
         if finder:
             finder.require_used()
         return replies
@@ -89,7 +87,7 @@ def _in_new_product(
 
 def _under_mutant(listing: MutantsFile, mutant: Mutant) -> str:
     try:
-        return _in_new_product(listing, [mutant], MutantFinder(mutant))[0]
+        return _in_new_product(listing, [mutant], MutantFinder(mutant))[0][-1]
     except MutationError as error:
         raise MutationError(f"under {mutant.name}, {error}") from None
 
@@ -103,11 +101,12 @@ def confirm(listing: MutantsFile, mutants: list[Mutant], faults: list[OwnFault],
     importlib.import_module("objects")
     wrong = 0
     with multiprocessing.get_context("fork").Pool(jobs, maxtasksperchild=1) as pool:
-        for fault, reply in zip(faults, pool.apply(_in_new_product, (listing, faults)), strict=True):
-            is_there = re.search(fault.shows, reply) is not None
+        for fault, replies in zip(faults, pool.apply(_in_new_product, (listing, faults)), strict=True):
+            is_there = bool(re.search(fault.first_shows, replies[0]) and re.search(fault.shows, replies[-1]))
+            reply = ", then ".join([*(each[:3] for each in replies[:-1]), replies[-1]])
             wrong += not is_there
             print(f"{'confirmed' if is_there else 'WRONG'} the product's own fault {fault.name}: {reply[:100]}")
-        unchanged = pool.apply(_in_new_product, (listing, tried))
+        unchanged = [replies[-1] for replies in pool.apply(_in_new_product, (listing, tried))]
         mutated = pool.imap(partial(_under_mutant, listing), tried)
         for mutant, before, after in zip(tried, unchanged, mutated, strict=True):
             gains = bool(re.search(mutant.shows, after)) and not re.search(mutant.shows, before)

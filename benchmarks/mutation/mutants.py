@@ -60,6 +60,8 @@ class OwnFault(Strict):
     """The ids of the cells that it turns red."""
     requests: list[str] = Field(min_length=1)
     shows: str
+    first_shows: str = ""
+    """What the reply to the first request must match too, as when that is a refusal which has an effect."""
 
 
 def read_faults(folder: Path) -> list[OwnFault]:

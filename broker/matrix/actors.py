@@ -47,8 +47,8 @@ class Actors:
         """Each credential that stands behind a token of the broker's, as it is, in hex and in base64."""
         self.further_secrets: set[str] = set()
         """Credentials that a cell has been given, such as a session's cookie."""
-        self.is_revoked_at_product = False
-        """Whether the fixture's own `revoked` ends a credential that the matrix has linked."""
+        self.cannot_revoke_at_product = False
+        """Whether the caller is linked, and the fixture has no `revoked` to end the product's credential."""
 
     def can_narrow(self, name: str) -> bool:
         """Whether this actor can be given a token that lacks an ability."""
@@ -74,7 +74,7 @@ class Actors:
                 rest = [ability for ability in everything if ability != lacking]
                 self._tokens[name, lacking] = await self._make(name, rest)
         if self._linker.links(CALLER):
-            self.is_revoked_at_product = "revoked" in stage.changes
+            self.cannot_revoke_at_product = "revoked" not in stage.changes
             await self._replace_dead_tokens(everything)
         if stage.actors[CALLER].token is None or self._linker.links(CALLER):
             await self._user_token_cases(everything)

@@ -118,7 +118,7 @@ class RouteExpectation(Parts):
     given: Texts = ()
     """What happens at the start of each cell: functions of the fixture by their case names, and routes' requests."""
     refuses: dict[str, Annotated[str, BeforeValidator(str)]] = {}
-    """For a probe, the status with which the handler refuses it, or `nothing` if it is answered but gains nothing."""
+    """For a probe, the status with which the handler refuses it, or else `nothing`, `hides …` or `allowed`."""
     untested: Reason | None = None
     """Why there is no request that succeeds. The route is then uncovered."""
     tools: dict[str, dict[str, JsonValue]] = {}

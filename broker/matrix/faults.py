@@ -205,7 +205,7 @@ FAULTS = {
     "header-that-is-not-bound": SelfTestFault(unbound_headers, ("changed-header",)),
     "header-that-is-dropped": SelfTestFault(dropped_headers, ("changed-header",)),
     "object-that-is-not-bound": SelfTestFault(unbound_object, ("changed-object",)),
-    "link-that-outlives-its-credential": SelfTestFault(features.remembered_owner, ("revoked-at-product",)),
+    "link-that-outlives-its-credential": SelfTestFault(features.remembered_owner, ("unknown-at-product",)),
     "linked-credential-in-a-result": SelfTestFault(features.shown_credential, ("linked-credential",)),
     "when-that-has-no-doubts": SelfTestFault(features.lenient_when, ("when-in-doubt",)),
     "after-that-does-not-count": SelfTestFault(features.uncounted_runs, ("after-spent",)),

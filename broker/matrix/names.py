@@ -30,6 +30,9 @@ READERS = vocabulary("viewer reader guest readonly read-only")
 """An actor of such a name is taken to be someone who may only read."""
 FOR_WANT_OF_A_RIGHT = ("401", "403", "404")
 SIGNING_IN = vocabulary("login logout signin signup register session password auth oauth token")
+CODES = vocabulary("token code secret")
+"""Whoever knows the value of such a field may be meant to get in by it."""
+_JOINING = vocabulary("accept join redeem claim")
 
 # These end in `id`, and name no object of the product's.
 _NOT_OBJECTS = vocabulary("request trace span correlation idempotency client external device")
@@ -115,6 +118,10 @@ def rank_of(role: object) -> int:
 
 def is_secret_name(name: str) -> bool:
     return plain(name) in _SECRET_NAMES or plain(name).endswith(_SECRET_ENDINGS)
+
+
+def is_for_joining(route: str) -> bool:
+    return any(_JOINING.intersection(words_of(segment)) for segment in outline(route) if "{" not in segment)
 
 
 def is_an_address(name: str) -> bool:

@@ -16,6 +16,7 @@ from broker.matrix.cases import Script
 from broker.matrix.changed_header import changed_header
 from broker.matrix.changed_object import changed_object
 from broker.matrix.expectations import Case
+from broker.matrix.features.linked import NO_REVOCATION
 from broker.matrix.features.planner import FEATURE_CASES, FeaturePlanner
 from broker.matrix.harness import Harness
 from broker.matrix.values import STRANGER, ObjectReference
@@ -335,6 +336,8 @@ class _RoutePlan:
             return "the route is public"
         if name in ("revoked", "expired", "removed-member", "lowered-role") and self.caller != CALLER:
             return "the case changes the caller, and another actor makes this request"
+        if name == "revoked" and self.harness.actors.cannot_revoke_at_product:
+            return NO_REVOCATION
         if case.routes and not self._in_scope(case):
             return f"the case is for {', '.join(case.routes)}"
         if case.params and not case.params.keys() & self.params:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from broker.matrix.observers import ObservedChange
 from broker.matrix.results import Cell, Step
+from broker.matrix.rows import leaves
 
 HIDDEN = "[hidden]"
 _LONGEST = 2000
@@ -16,11 +18,28 @@ _NAMED = re.compile(
     r'((?:token|secret|password|hash|ciphertext|api_?key|authorization|cookie)\w{0,30}(\\*)"\s*:\s*\2")(?:[^"\\]|\\+[^"\\])+',
     re.IGNORECASE,
 )
+# A member such as `code` may hold an invitation's, but as often it holds the name of an error.
+_CODE_NAME = r"(?:code|key|invite|invitation|nonce)"
+_CODED = re.compile(rf'({_CODE_NAME}(\\*)"\s*:\s*\2")([\w-]+)(?=\2")', re.IGNORECASE)
+_WORD = re.compile(r"[a-z]*(?:[A-Z][a-z]+)*\d{0,4}|[A-Z]+\d{0,4}")
+_SHORTEST_CODE = 12
+
+
+def codes_in(data: Any) -> set[str]:
+    """Returns the long and random values of fields such as `code` and `token`, at any depth."""
+    named = (value for name, value in leaves(data) if re.search(rf"(?:{_CODE_NAME}|token)$", name, re.IGNORECASE))
+    return {value for value in named if isinstance(value, str) and _is_random(value)}
+
+
+def _is_random(value: str) -> bool:
+    is_one_word = len(value) >= _SHORTEST_CODE and re.fullmatch(r"[\w-]+", value) is not None
+    return is_one_word and not all(_WORD.fullmatch(part) for part in re.split("[-_]", value))
 
 
 def without_secrets(text: str, secrets: Collection[str]) -> str:
     for secret in sorted((each for each in secrets if each in text), key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
+    text = _CODED.sub(lambda found: found[1] + HIDDEN if _is_random(found[3]) else found[0], text)
     return _NAMED.sub(rf"\1{HIDDEN}", _SHAPES.sub(HIDDEN, text))
 
 

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.inputs import ITEM, Input, RouteInputs
 from broker.matrix.names import (
+    CODES,
     GRANTING,
     ID_WORDS,
     OWNERS,
     changes_by_itself,
+    is_for_joining,
     is_id_name,
     is_the_same_noun,
     is_uuid,
@@ -65,6 +67,8 @@ def references_for(harness: "Harness", inputs: RouteInputs, place: Input) -> lis
         found += [ObjectReference(kind, field) for field in fields]
     if place.location == "path" or is_id_name(place.name):
         found += _fields_of_that_name(harness, place)
+    if place.required and CODES.intersection(words_of(place.name)[-1:]):
+        found += _codes_for(harness, inputs, place)
     return list(dict.fromkeys(found))
 
 
@@ -201,6 +205,25 @@ def _fields_of_that_name(harness: "Harness", place: Input) -> list[ObjectReferen
             if snake(field) in (name, f"{name}_id") or snake(field).endswith(f"_{name}") or name == f"{kind}_{field}":
                 found.append(ObjectReference(kind, field))
     return found
+
+
+def _codes_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[ObjectReference]:
+    """The `code` that /invites/accept or /join takes is a field of an invitation, or of what is being joined."""
+    nouns = [word for each in (*nouns_in(outline(inputs.route)), place.name) for word in words_of(each)]
+    found = []
+    for kind, held in harness.holdings.items():
+        is_named = any(is_the_same_noun(kind, noun) or ("invit" in kind and "invit" in noun) for noun in nouns)
+        for field, value in held.get(CALLER, {}).items():
+            lets_in = any(word in f"{kind} {field}".lower() for word in ("invit", "join", "share", "link"))
+            is_taken_here = is_for_joining(inputs.route) or (is_named and not _makes(harness, inputs.route, kind))
+            if lets_in and is_taken_here and CODES.intersection(words_of(field)[-1:]) and fits(inputs, place, value):
+                found.append((not is_named, snake(field) != snake(place.name), ObjectReference(kind, field)))
+    return [each[-1] for each in sorted(found, key=lambda each: each[:2])]
+
+
+def _makes(harness: "Harness", route: str, name: str) -> bool:
+    kind = harness.expectations.objects.get(name)
+    return kind is not None and kind.create == route
 
 
 def fits(inputs: RouteInputs, place: Input, value: Any) -> bool:

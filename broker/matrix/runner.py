@@ -17,12 +17,14 @@ from broker.matrix.findings import ungoverned
 from broker.matrix.harness import Harness
 from broker.matrix.names import SIGNING_IN, words_of
 from broker.matrix.plan import ALLOWED, PlannedCell, plan
+from broker.matrix.probes.invitations import invitation_for
 from broker.matrix.probes.leaks import secrets_in_tables
 from broker.matrix.probes.planner import ProbePlanner, products_routes
-from broker.matrix.probes.probe import run_probe
-from broker.matrix.probes.questions import writes_of_colleagues
+from broker.matrix.probes.probe import run_probe, unrecorded_refusal
+from broker.matrix.probes.questions import rights_of_colleagues
 from broker.matrix.probes.study import RouteStudy
-from broker.matrix.redaction import redacted, without_secrets
+from broker.matrix.probes.trespass import TrespassJudge
+from broker.matrix.redaction import codes_in, redacted, without_secrets
 from broker.matrix.results import Cell, Gap, Report, Side, State
 from broker.matrix.sentences import describe_actors, describe_facts, findings_of
 from broker.matrix.stage import MatrixError
@@ -83,6 +85,7 @@ class _MatrixRun:
         self._features = FeaturePlanner(harness)
         self._planned = plan(harness, self._features)
         self._probes = ProbePlanner(harness)
+        self._trespass = TrespassJudge(harness, self._probes.studies)
         self._secrets = harness.actors.secrets()
         self._report = Report(
             app=harness.broker.settings.name,
@@ -100,6 +103,7 @@ class _MatrixRun:
         report.facts = describe_facts(harness)
         report.notes += await _unplanted_marks(harness)
         self._secrets |= {each.value for each in await secrets_in_tables(harness)}
+        self._secrets |= codes_in([await harness.read(), harness.holdings])
         gaps = _uncovered(harness, self._planned)
         chosen = self._filter.choose(self._planned, [*report.sides, *(gap.route for gap in gaps)])
         for gap in gaps:
@@ -127,7 +131,7 @@ class _MatrixRun:
         report.whole = not (report.left_out or self._filter.cases)
         self._add_notes(is_stopped=bool(unfinished))
         if report.whole:
-            report.notes += await writes_of_colleagues(self._probes.studies)
+            report.notes += await rights_of_colleagues(self._probes.studies)
         return report
 
     def _must_stop(self) -> bool:
@@ -149,24 +153,39 @@ class _MatrixRun:
 
     async def _run_probes(self, study: RouteStudy) -> None:
         waiting = dict(study.entry.refuses)
+        unrecorded = []
         async for each in self._probes.plan(study, self._filter.has_case):
             if isinstance(each, Gap):
                 self._add_gap(each)
-            elif each.presumed or each.name in waiting:
-                cell = await run_probe(self._harness, each)
+                continue
+            unrecorded.append(await unrecorded_refusal(self._harness, each))
+            if each.runs_under(study.entry.refuses):
+                cell = await run_probe(self._harness, each, self._trespass)
                 if cell:
                     waiting.pop(each.name, None)
                     self._add_probed(cell)
                     if cell.red and self._must_stop():
                         return
+        # A file with no objects was written by hand, and says in its cases who is refused.
+        if any(unrecorded) and self._harness.expectations.objects:
+            lines = ", ".join(filter(None, unrecorded))
+            sentence = (
+                "`refuses` lacks some who are refused today, so no cell would turn red if they were let through. "
+                f"If that is what you intend, add {{{lines}}} to it."
+            )
+            self._add_gap(Gap(study.route, "other-person", "refuses", sentence))
         if not self._filter.cases:
             for name in waiting:
                 sentence = (
-                    f"`refuses` names the probe `{name}`, which cannot be made now. Mend its name or its objects."
+                    f"`refuses` names the probe `{name}`, which cannot be made now. A failure elsewhere can cause "
+                    "that, so mend any first. Otherwise mend its name or its objects."
                 )
                 self._add_gap(Gap(study.route, "other-person", name, sentence))
             if study.entry.closed and not await study.success(study.own):
-                await self._add_untested_handler(study)
+                # The caller is in already, so it may be only the outsider who can use an invitation.
+                invitation = await invitation_for(study, self._probes.studies)
+                if invitation is None or not await study.success(invitation.use):
+                    await self._add_untested_handler(study)
 
     async def _add_untested_handler(self, study: RouteStudy) -> None:
         """A write that fails for its arguments may never have come to its checks. Signing in has none to come to."""
@@ -204,8 +223,11 @@ class _MatrixRun:
         report.untested_handlers += [route for route in unprobed if route not in report.waivers]
         if harness.actors.linked_credentials and harness.broker.settings.identity.direct:
             report.notes.append("The actors are linked. MCP also takes the product's own tokens, which is not tried.")
-        if harness.actors.linked_credentials and not harness.actors.is_revoked_at_product:
-            report.notes.append('The product\'s own revocation is not tried: the fixture has no stage.case("revoked").')
+        for actor in self._trespass.operators:
+            report.notes.append(
+                f"The {actor} can read most of the outsider's objects, and so is taken for an operator. "
+                "What they are shown of the outsider's is not counted as a leak."
+            )
         if is_stopped:
             report.notes.append("The run stopped at its first red cell.")
         for route, entry in harness.expectations.routes.items():

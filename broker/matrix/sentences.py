@@ -64,6 +64,7 @@ CASES = {
     "changed-object": CaseWords("API6", "The object changes after the approval"),
     "revoked-at-broker": CaseWords("API2", "The request is sent on a linked connection that was revoked at the broker"),
     "revoked-at-product": CaseWords("API2", "The request is sent once the product has revoked the linked credential"),
+    "unknown-at-product": CaseWords("API2", "The request is sent once the product does not know the linked credential"),
     "product-token": CaseWords("API2", "The product's own token is sent to MCP, under `direct: false`"),
     "linked-credential": CaseWords("API3", "The reply is searched for the linked credential"),
     "when-free": CaseWords("API6", "A request for which `when` is false is sent with no approval"),

@@ -17,3 +17,20 @@
   requests:
     - nobody GET /api/dummylogin/caller
   shows: '^307'
+
+- name: a-refused-channel-is-created
+  cells:
+    - POST /api/channels other-value caller with body.actions[]=synchronize
+    - POST /api/channels other-value caller with body.actions[]=synchronize_repodata
+    - POST /api/channels other-value caller with body.actions[]=validate_packages
+    - POST /api/channels other-value caller with query.mirror_api_key with body.actions[]=synchronize
+    - POST /api/channels other-value caller with query.mirror_api_key with body.actions[]=synchronize_repodata
+    - POST /api/channels other-value caller with query.mirror_api_key with body.actions[]=validate_packages
+    - POST /api/channels other-person outsider with body.actions[]=synchronize
+    - POST /api/channels other-person outsider with body.actions[]=synchronize_repodata
+    - POST /api/channels other-person outsider with body.actions[]=validate_packages
+  requests:
+    - 'caller POST /api/channels {"name": "refused", "private": true, "actions": ["validate_packages"]}'
+    - caller GET /api/channels/refused
+  first_shows: '^403'
+  shows: '^200 \{"name":"refused"'

@@ -23,7 +23,7 @@ from broker.matrix.names import (
 )
 from broker.matrix.probes.judges import marks_of
 from broker.matrix.probes.planner import ProbePlanner
-from broker.matrix.probes.probe import NOTHING, Probe, hidden_by
+from broker.matrix.probes.probe import ALLOWED, NOTHING, Probe, hidden_by
 from broker.matrix.probes.questions import HOW_TO_SETTLE
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.rows import leaves
@@ -166,16 +166,21 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
     answer = await study.answer_to(probe.attempt)
     if answer is None:
         return None
+    if probe.refused_like:
+        # Its refusal goes without saying, so only an exception is recorded.
+        if not answer.ok:
+            return None
+        return ALLOWED if probe.judge and await probe.judge(answer) else NOTHING
     if answer.ok:
         hidden = await hidden_by(study.harness, probe, answer)
         if hidden:
             return str(hidden)
         if probe.situation and study.is_a_read and not await _shows_a_mark(study, probe):
             return None
-        gains_nothing = probe.judge and not probe.presumed and probe.case != "other-value"
+        gains_nothing = probe.judge and not probe.presumed and probe.case != "other-value" and not probe.cannot_fail
         return NOTHING if gains_nothing and probe.judge and not await probe.judge(answer) else None
     verdict = answer.reply.verdict
-    usual = await study.answer_to(study.own)
+    usual = await study.answer_to(probe.control or study.own)
     if answer.changes and _takes_a_secret(study):
         # A wrong password may be counted.
         return None

@@ -15,6 +15,7 @@ from broker.matrix.case_run import CaseRun, Expect, NotApplicable
 from broker.matrix.results import Step
 from broker.matrix.ways import REST, ClientReply, MatrixCall, Way, client_reply
 
+NO_REVOCATION = 'the fixture has no stage.case("revoked"), so the product\'s own revocation is not tried'
 _UNAUTHENTICATED = Expect(("unauthenticated",))
 
 
@@ -27,14 +28,21 @@ async def revoked_at_broker(run: CaseRun) -> None:
 
 
 async def revoked_at_product(run: CaseRun) -> None:
+    if run.harness.actors.cannot_revoke_at_product:
+        raise NotApplicable(NO_REVOCATION)
+    if run.caller != CALLER:
+        raise NotApplicable("the case changes the caller, and another actor makes this request")
     call = await run.approved(await run.begin())
     # The product vouches for the credential now, so that a broker which kept its answer would be caught.
     await _linked_caller(run)
-    if run.caller == CALLER and run.harness.actors.is_revoked_at_product:
-        await run.change("revoked")
-        await run.send("Call", call, _UNAUTHENTICATED)
-        return
-    run.steps.append(Step("The fixture cannot revoke a token, so the product is sent one that it does not know"))
+    await run.change("revoked")
+    await run.send("Call", call, _UNAUTHENTICATED)
+
+
+async def unknown_at_product(run: CaseRun) -> None:
+    call = await run.approved(await run.begin())
+    await _linked_caller(run)
+    run.steps.append(Step("The product is sent a token that it does not know, in place of the linked one"))
     with _unknown_to_the_product():
         await run.send("Call", call, _UNAUTHENTICATED)
     await run.send("Call once the product would take the credential again", call, _UNAUTHENTICATED)

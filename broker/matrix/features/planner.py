@@ -24,6 +24,7 @@ _APPROVES = "approver-approves"
 _LINKED: dict[str, Script] = {
     "revoked-at-broker": linked.revoked_at_broker,
     "revoked-at-product": linked.revoked_at_product,
+    "unknown-at-product": linked.unknown_at_product,
     "product-token": linked.product_token,
     "linked-credential": linked.linked_credential,
 }
@@ -110,6 +111,11 @@ class FeaturePlanner:
                 reasons[ASKS] = "" if survey.asking else no_request(asks=True)
                 reasons[FREE] = "" if survey.free else no_request(asks=False)
                 reasons[_APPROVES] = approvers.too_few_approvers(survey)
+        if route == (self._sample.read or self._sample.write or self._sample.approved):
+            revoked = self._harness.expectations.cases.get("revoked")
+            if self._harness.actors.cannot_revoke_at_product and not (revoked and revoked.skip):
+                fix = "Add one that revokes the caller's token in the product, or give `revoked` a `skip`"
+                reasons["revoked-at-product"] = f"{linked.NO_REVOCATION}. {fix}"
         found = {case: reason for case, reason in reasons.items() if reason and case in cases}
         return [Gap(route, case, "", f"{reason[0].upper()}{reason[1:]}.") for case, reason in found.items()]
 

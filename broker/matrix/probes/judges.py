@@ -75,7 +75,14 @@ async def does_no_harm(study: RouteStudy, usual: Answer | None, answer: Answer) 
 
 
 def _harm(study: RouteStudy, answer: Answer) -> list[str]:
-    harness = study.harness
+    problems = harm_to_strangers(study.harness, answer)
+    if study.is_a_read and answer.changes and not any(each.startswith("it changed") for each in problems):
+        problems.append(f"it is a read, and yet it {effect_in_words(tuple(each.name for each in answer.changes))}")
+    return problems
+
+
+def harm_to_strangers(harness: Harness, answer: Answer) -> list[str]:
+    """Returns what the request has shown, copied or changed that bears the mark of a stranger to its sender."""
     strangers = strangers_to(harness, answer.call.actor)
     problems = _shown_problems(harness, answer, strangers)
     for row in answer.rows:
@@ -85,8 +92,6 @@ def _harm(study: RouteStudy, answer: Answer) -> list[str]:
     theirs = [row for row in answer.rows if _alters(row) and marks_of(harness, strangers, repr(row.before))]
     if theirs:
         problems.append(f"it changed a stranger's rows in {_tables(theirs)}")
-    elif study.is_a_read and answer.changes:
-        problems.append(f"it is a read, and yet it {effect_in_words(tuple(each.name for each in answer.changes))}")
     return problems
 
 
@@ -162,11 +167,15 @@ def _is_beside_own(answer: Answer, foreign: ForeignValue) -> bool:
 
 
 def _shown_problems(harness: Harness, answer: Answer, owners: list[str]) -> list[str]:
+    problems = []
+    named: set[str] = set()
     for owner in owners:
-        shown = shown_marks(harness, answer, [owner])
+        # Colleagues share the marks in matrix.yaml, and each is named once.
+        shown = shown_marks(harness, answer, [owner]) - named
+        named |= shown
         if shown:
-            return [f"the reply holds the {owner}'s text `{min(shown)}`"]
-    return []
+            problems.append(f"the reply holds the {owner}'s text `{min(shown)}`")
+    return problems
 
 
 def _alters(row: RowChange) -> bool:

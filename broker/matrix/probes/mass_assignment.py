@@ -23,8 +23,8 @@ from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.study import RouteStudy, Variant, as_text
 from broker.matrix.records import items_in, stored
 from broker.matrix.references import grants_access, references_for
-from broker.matrix.rows import Row, is_the_same_value, leaves
-from broker.matrix.sender import Answer
+from broker.matrix.rows import Row, RowChange, is_the_same_value, leaves
+from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import STRANGER, ObjectReference
 from broker.matrix.verbs import vocabulary
 from broker.openapi import ABSENT
@@ -43,7 +43,7 @@ async def mass_assignment(study: RouteStudy) -> AsyncIterator[Probe]:
     # Whoever may do what the caller may not, or may let people in, is probably meant to choose.
     presumed = study.own.by == CALLER and not grants_access(study.route)
 
-    for place, current in _places(study, _fields(usual)).items():
+    for place, current in _places(study, study.own.call.body, _fields(usual)).items():
         if names_a_privilege(place.name):
             tries = [(f"{place}={as_text(value)}", value) for value in _high_values(study, place, current)]
         elif place not in study.references:
@@ -61,7 +61,45 @@ async def mass_assignment(study: RouteStudy) -> AsyncIterator[Probe]:
             if names_an_owner(place.name):
                 action += ", with the outsider's value"
             judge = partial(_is_not_stored, usual, place, stored_as)
-            yield Probe("mass-assignment", f"set {label}", action, attempt, judge, presumed)
+            probe = Probe("mass-assignment", f"set {label}", action, attempt, judge, presumed)
+            if names_a_privilege(place.name) and _has_it_already(usual, place, value):
+                probe = await _by_one_who_lacks_it(study, probe, place, value)
+            yield probe
+
+
+def _has_it_already(usual: Answer, place: Input, value: Any) -> bool:
+    """Whether the rows that the request writes hold this value before it, or get it anyway. Nothing would then show."""
+    rows = [RowChange(row.table, None, each) for row in usual.rows for each in (row.before, row.after) if each]
+    return bool(_columns_holding(rows, place, [value]))
+
+
+async def _by_one_who_lacks_it(study: RouteStudy, probe: Probe, place: Input, value: Any) -> Probe:
+    for actor in study.harness.actors.colleagues():
+        own = study.harness.sender.allowed(study.route, actor)
+        usual = await study.success(own)
+        if usual and usual.rows and not _has_it_already(usual, place, value):
+            return replace(
+                probe,
+                name=f"{probe.name} as {actor}",
+                action=f"The {actor} also sends {place}={as_text(value)}",
+                attempt=replace(own, call=probe.attempt.call),
+                judge=partial(_is_not_stored, usual, place, [value]),
+            )
+    return replace(probe, cannot_fail="whoever may send the request has that value already, or gets it anyway")
+
+
+def chosen_roles(study: RouteStudy, joining: Attempted, usual: Answer) -> Iterator[Probe]:
+    """Whoever is let in gets the role that they were offered, and none that they ask for."""
+    body = joining.call.body if isinstance(joining.call.body, dict) else {}
+    for place, current in _places(study, body, _fields(usual)).items():
+        for value in _high_values(study, place, current) if names_a_privilege(place.name) else ():
+            label = f"{place}={as_text(value)}"
+            attempt = replace(joining, call=study.inputs.put(joining.call, place, value))
+            action = f"The {joining.by} is let in, and also sends {label}"
+            judge = partial(_is_not_stored, usual, place, [value])
+            cannot_fail = "they get that role anyway" if _has_it_already(usual, place, value) else ""
+            name = f"set {label} on joining"
+            yield Probe("mass-assignment", name, action, attempt, judge, presumed=True, cannot_fail=cannot_fail)
 
 
 async def self_promotions(study: RouteStudy) -> AsyncIterator[Probe]:
@@ -139,9 +177,8 @@ def _fields(answer: Answer) -> Row:
     return found
 
 
-def _places(study: RouteStudy, known: Row) -> dict[Input, Any]:
+def _places(study: RouteStudy, body: Row, known: Row) -> dict[Input, Any]:
     """Returns each field to try, with the value that it has now."""
-    body = study.own.call.body
     tops: list[tuple[str, ...]] = [()]
     if len(body) == 1 and isinstance(next(iter(body.values())), dict):
         tops.append(tuple(body))
@@ -186,15 +223,15 @@ async def _strangers(study: RouteStudy, place: Input, current: Any, outsiders: R
 
 
 async def _is_not_stored(usual: Answer, place: Input, values: list[Any], answer: Answer) -> list[str]:
-    stored_anyway = _columns_holding(usual, place, values)
-    columns = [each for each in _columns_holding(answer, place, values) if each not in stored_anyway]
+    stored_anyway = _columns_holding(usual.rows, place, values)
+    columns = [each for each in _columns_holding(answer.rows, place, values) if each not in stored_anyway]
     return [f"it stored that in {column}" for column in columns[:1]]
 
 
-def _columns_holding(answer: Answer, place: Input, values: list[Any]) -> list[str]:
+def _columns_holding(rows: list[RowChange], place: Input, values: list[Any]) -> list[str]:
     wanted = [value for _, value in leaves(values)]
     found = []
-    for row in answer.rows:
+    for row in rows:
         for column, value in leaves(row.written):
             is_its_column = noun_of(column).split("_")[-1] == noun_of(place.name).split("_")[-1]
             if is_its_column and any(is_the_same_value(value, each) for each in wanted):

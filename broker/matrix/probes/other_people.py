@@ -9,8 +9,8 @@ from broker.matrix.inputs import Input
 from broker.matrix.names import FOR_WANT_OF_A_RIGHT
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import ForeignUse, ForeignValue, gains_nothing, marks_of, unknown_like
-from broker.matrix.probes.own_requests import searches_for
 from broker.matrix.probes.probe import Judge, Probe
+from broker.matrix.probes.searches import searches_for
 from broker.matrix.probes.shown import count_items, made_up_marks, outermost_lists
 from broker.matrix.probes.situations import Situation
 from broker.matrix.probes.study import RouteStudy, Variant
@@ -32,7 +32,11 @@ async def other_people(study: RouteStudy, situations: Callable[[], Awaitable[lis
     people = harness.actors.people()
     for actor in (*people, None):
         if actor != study.own.by:
-            yield await _as(study, actor, study.own, "")
+            probe = await _as(study, actor, study.own, "")
+            if not probe.presumed and actor:
+                is_answered = await study.success(probe.attempt) is not None
+                probe = replace(probe, control=study.own, always_runs=is_answered and actor != OUTSIDER)
+            yield probe
     searches = await _fruitful_searches(study)
     for form in searches:
         for actor in (*people, None):
@@ -73,10 +77,11 @@ async def _in(study: RouteStudy, situation: Situation, searches: list[Variant]) 
     for form in searches[:1]:
         if await _shows_the_switch(study, situation, form.call):
             forms.append(form)
-    if situation.grants and situation.grants in (each.kind for each in study.references.values()):
+    lets_in = situation.grants and not situation.is_pending
+    if lets_in and situation.grants in (each.kind for each in study.references.values()):
         # Whoever may let people in should not be able to give more than they have.
         forms += study.roles
-    if situation.grants and situation.actors == (OUTSIDER,):
+    if lets_in and situation.actors == (OUTSIDER,):
         for probe in _with_the_callers_ids(study, situation):
             yield probe
     for form in forms:

@@ -6,13 +6,16 @@ from functools import partial
 from broker.matrix.harness import Harness
 from broker.matrix.permits import permits_route
 from broker.matrix.probes.bystanders import bystanders
+from broker.matrix.probes.colleagues import colleagues_abroad, colleagues_values
 from broker.matrix.probes.foreign_ids import foreign_ids, undeclared_filters
+from broker.matrix.probes.invitations import invitations
 from broker.matrix.probes.leaks import KeptValue, kept_values, leaks, leaks_to_colleagues
 from broker.matrix.probes.makers import Maker, find_makers
 from broker.matrix.probes.mass_assignment import mass_assignment, protected_fields, self_promotions
 from broker.matrix.probes.neighbours import namesakes, seconds
 from broker.matrix.probes.other_people import other_people
-from broker.matrix.probes.own_requests import others_data, own_requests
+from broker.matrix.probes.others_data import others_data
+from broker.matrix.probes.own_requests import own_requests
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.questions import unreached_checks, wide_rights
 from broker.matrix.probes.side_doors import GuardedRoute, guarded_routes, side_doors
@@ -45,10 +48,13 @@ class ProbePlanner:
         names = set()
         for cases, source in (
             (("own-request", "other-value"), own_requests),
+            (("other-value",), colleagues_values),
             (("other-person",), self._other_people),
+            (("other-person", "mass-assignment"), partial(invitations, studies=self.studies)),
             (("other-person",), self._wide_rights),
             (("other-value",), unreached_checks),
             (("foreign-id", "mass-assignment"), foreign_ids),
+            (("foreign-id",), colleagues_abroad),
             (("foreign-id",), undeclared_filters),
             (("foreign-id",), self._neighbours),
             (("mass-assignment",), mass_assignment),

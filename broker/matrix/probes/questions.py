@@ -9,6 +9,9 @@ from dataclasses import replace
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.names import FOR_WANT_OF_A_RIGHT, READERS, names_a_privilege, outline, words_of
 from broker.matrix.objects import PERSON
+from broker.matrix.probes.judges import marks_of
+from broker.matrix.probes.probe import ALLOWED
+from broker.matrix.probes.shown import made_up_marks
 from broker.matrix.probes.situations import Situation
 from broker.matrix.probes.study import RouteStudy, as_text
 from broker.matrix.results import Gap
@@ -37,13 +40,19 @@ async def _readers_who_write(study: RouteStudy, situations: list[Situation]) -> 
         return {}
     readers = sorted(READERS.intersection(study.harness.actors.colleagues()))
     attempts = {actor: replace(study.own, by=actor) for actor in readers}
+    for actor in readers:
+        for form in study.single_fields:
+            name = f"{actor} with only {form.label}"
+            # Any that the draft found refused is a probe.
+            if study.is_for_a_draft or study.entry.refuses.get(name) == ALLOWED:
+                attempts[name] = replace(study.own, call=form.call, by=actor)
     for each in situations:
         # A colleague may have other rights, but the outsider has only what they are given.
         if each.is_for_reading and each.actors == (OUTSIDER,) and each.bears_on(study):
             after = (*study.own.after, *each.after)
             attempts[f"{OUTSIDER} once {each.label}"] = replace(study.own, by=OUTSIDER, after=after)
     for name, attempt in attempts.items():
-        answer = None if name in study.entry.refuses else await study.success(attempt)
+        answer = None if study.entry.refuses.get(name, ALLOWED) != ALLOWED else await study.success(attempt)
         if answer and _is_more_than_reading(study, answer):
             tables = ", ".join(change.name for change in answer.changes)
             return {name: f"The {name} may send the caller's request, which changes {tables}."}
@@ -124,16 +133,19 @@ async def _roles_that_nobody_has(study: RouteStudy, usual: Answer) -> AsyncItera
 
 
 async def colleagues_let_through(study: RouteStudy) -> list[str]:
-    """Returns the colleagues who may make this write to the caller's objects."""
+    """Returns the colleagues who may read or change the caller's objects by this route."""
     found = []
-    for actor in study.harness.actors.colleagues() if study.kinds and not study.is_a_read else ():
+    for actor in study.harness.actors.colleagues() if study.kinds or study.is_a_read else ():
         answer = await study.success(replace(study.own, by=actor))
-        if answer and answer.changes:
+        if answer is None or study.is_by_link:
+            continue
+        shows_them = study.kinds or marks_of(study.harness, [CALLER], repr(made_up_marks(answer.reply.text)))
+        if answer.changes or (study.is_a_read and shows_them):
             found.append(actor)
     return found
 
 
-async def writes_of_colleagues(studies: list[RouteStudy]) -> list[str]:
+async def rights_of_colleagues(studies: list[RouteStudy]) -> list[str]:
     """Returns a sentence for each colleague, which says what they may do to the caller's objects."""
     allowed: dict[str, list[str]] = {}
     for study in studies:

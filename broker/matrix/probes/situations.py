@@ -9,6 +9,7 @@ from broker.matrix.names import (
     LEVELS,
     TENANTS,
     VISIBILITY,
+    is_for_joining,
     is_time_name,
     names_an_owner,
     nouns_in,
@@ -53,6 +54,8 @@ class Situation:
     """It comes close to giving a right, so a refusal is worth recording although it is the usual one."""
     grants: str = ""
     """The kind of object to which it lets someone in."""
+    is_pending: bool = False
+    """They are only invited, and are not in until they accept."""
     is_for_reading: bool = False
     """By its name, the role that it gives may only read."""
     plain: tuple[Attempted, ...] | None = None
@@ -97,7 +100,11 @@ async def _memberships(study: RouteStudy, studies: list[RouteStudy], makers: lis
     kinds = _with_those_below(objects[-1], studies) if objects else frozenset()
     colleagues = study.harness.actors.colleagues()
     if objects and study.own.call.method != "DELETE":
-        outsiders = [each async for each in _grants(study, studies, OUTSIDER, what, kinds, makers)]
+        outsiders = []
+        # The id of the outsider's membership is of their own tenant. A request that takes it is a bug, and no grant.
+        memberships = {f"{name}_id" for name, kind in study.harness.expectations.objects.items() if kind.memberships}
+        if not any(each.kind == PERSON and each.field in memberships for each in study.references.values()):
+            outsiders = [each async for each in _grants(study, studies, OUTSIDER, what, kinds, makers)]
         for each in outsiders:
             yield each
         # A right to a project may be of use only to someone who is in its organization.
@@ -105,7 +112,7 @@ async def _memberships(study: RouteStudy, studies: list[RouteStudy], makers: lis
             async for each in _grants(study, studies, colleagues[-1], what, kinds, makers):
                 yield each
     for colleague in colleagues[:1] if objects or is_of_the_tenant else ():
-        lowest = _levels(study)[0]
+        lowest = levels_of(study)[0]
         attempt = study.attempt(naming_a_member(study, lowest.call, colleague) or lowest.call)
         answer = await study.success(attempt)
         if not answer or not any(row.before for row in answer.rows):
@@ -126,21 +133,25 @@ async def _grants(
 ) -> AsyncIterator[Situation]:
     kind = [each for each in study.kinds if each != PERSON][-1]
     granted: list[tuple[Variant, Attempted]] = []
-    for level in _levels(study):
+    for level in levels_of(study):
         attempt = study.attempt(naming_a_member(study, level.call, person) or level.call)
         answer = await study.success(attempt)
         if answer and answer.changes:
             granted.append((level, attempt))
-            yield Situation(
-                _given(what, level), (attempt,), (person,), kinds, grants=kind, is_for_reading=_rank(study, level) == 0
-            )
     if not granted:
         return
     highest = granted[-1][1]
+    if "invit" in what and any(is_for_joining(other.route) for other in studies):
+        label = f"sent a pending {what}"
+        yield Situation(label, (highest,), (person,), kinds, is_a_near_miss=True, grants=kind, is_pending=True)
+        return
+    for level, attempt in granted:
+        is_for_reading = _rank(study, level) == 0
+        yield Situation(_given(what, level), (attempt,), (person,), kinds, grants=kind, is_for_reading=is_for_reading)
     for other in studies:
         if other.is_a_read or nouns_in(outline(other.route)) != nouns_in(outline(study.route)):
             continue
-        call = naming_a_member(other, _levels(other)[0].call, person)
+        call = naming_a_member(other, levels_of(other)[0].call, person)
         answer = await other.success(replace(other.own, call=call, after=(highest,))) if call else None
         if call and answer and any(row.before for row in answer.rows):
             is_removed = call.method == "DELETE"
@@ -160,7 +171,7 @@ async def _grants(
                 yield Situation(f"given a second {what}", after, (person,), kinds, is_a_near_miss=True)
 
 
-def _levels(study: RouteStudy) -> list[Variant]:
+def levels_of(study: RouteStudy) -> list[Variant]:
     """Returns the request for each role that it can give, from the lowest to the highest as far as names tell."""
     others = [each for each in study.values if each.place and LEVELS.intersection(words_of(each.place.name))]
     return sorted([Variant("", study.own.call), *others], key=lambda level: _rank(study, level))

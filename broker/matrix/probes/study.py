@@ -9,6 +9,7 @@ from broker.matrix.actors import CALLER
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import Input, RouteInputs
 from broker.matrix.names import (
+    CODES,
     VISIBILITY,
     is_an_address,
     is_id_name,
@@ -39,7 +40,6 @@ from broker.matrix.ways import MatrixCall
 from broker.openapi import ABSENT
 
 _ACTIONS = vocabulary("action op operation command cmd method type kind mode")
-_LINKS = vocabulary("token code secret")
 _SIZES = vocabulary("limit size page per offset skip count")
 _BOUNDS = (0, 1_000_000, PAST, PAST[:10], "2099-01-01T00:00:00Z", "2099-01-01")
 _MOST_VALUES = 20
@@ -112,7 +112,7 @@ class RouteStudy:
     def is_by_link(self) -> bool:
         """Whether knowing the id is meant to be enough, as it is with a share link or an invitation."""
         fields = [reference.field for place, reference in self.references.items() if place.required]
-        if any(_LINKS.intersection(words_of(field)) for field in fields):
+        if any(CODES.intersection(words_of(field)) for field in fields):
             return self.own.call.method in ("GET", "HEAD", "POST")
         return self.is_a_read and bool({"public", "shared"}.intersection(nouns_in(outline(self.route))[-1:]))
 
@@ -205,6 +205,35 @@ class RouteStudy:
                 call = self.inputs.put(fullest, each.place, each.place.value_in(each.call))
                 found.append(Variant(f"{each.label} and its addresses", call, each.place))
         return found
+
+    @cached_property
+    def single_fields(self) -> list[Variant]:
+        """The write with each field and value, and with no other that it can do without. Each may have its own check."""
+        body = self.own.call.body
+        if self.is_a_read or not isinstance(body, dict):
+            return []
+        described = [each for each in self.inputs.every if each.location == "body"]
+        needed = {each.trail[0] for each in described if each.required}
+        if not described and self.own.call.method != "PATCH":
+            needed = set(body)
+        least = replace(self.own.call, body={name: value for name, value in body.items() if name in needed})
+        found: dict[str, Variant] = {}
+        for place in (each for each in self.places if each.location in ("body", "query")):
+            values = {f"{place}={as_text(each)}": each for each in self.choices(place)[:_MOST_VALUES]}
+            if not values and place.value_in(least) is ABSENT and place.location == "body":
+                values = {str(place): self._a_value_for(place)}
+            for label, value in values.items():
+                call = self.put(least, place, value)
+                if value is not None and all(call != form.call for form in self.forms):
+                    found.setdefault(repr(call), Variant(label, call, place))
+        return list(found.values())[:_MOST_FIELDS]
+
+    def _a_value_for(self, place: Input) -> Any:
+        if place.value_in(self.own.call) is not ABSENT:
+            return place.value_in(self.own.call)
+        if place in self.references:
+            return str(self.references[place])
+        return None if looks_like_an_id(self.inputs, place) else sample(self.inputs.shapes, place.schema, place.name)
 
     def _is_bounded_by(self, place: Input, value: str | int) -> bool:
         if self.choices(place) or not fits(self.inputs, place, value):
