@@ -86,6 +86,8 @@ class ObjectKind(Model):
     """The route that lists them, for an actor who cannot create one."""
     table: str | None = None
     """The table that holds them, if no route lists them."""
+    row: dict[str, JsonValue] = {}
+    """If no request can make one: the row that is put in `table` for each actor, with `$names` as in a request."""
     values: dict[str, dict[str, str | int]] = {}
     """For each actor, fields of their object. They choose it from what is found, or stand for it if nothing is."""
     readable: Reason | None = None
@@ -94,6 +96,12 @@ class ObjectKind(Model):
     """Why these objects are nobody's own."""
     memberships: bool = False
     """`find` lists people's memberships. The id of each one's is then a field of theirs, as in `$person.member_id`."""
+
+    @model_validator(mode="after")
+    def _row_has_a_table(self) -> Self:
+        if self.row and not self.table:
+            raise ValueError("`row` needs the `table` to put it in")
+        return self
 
     @property
     def is_open(self) -> bool:

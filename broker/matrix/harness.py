@@ -35,7 +35,7 @@ from broker.matrix.observers import (
 )
 from broker.matrix.permits import add_permit_values, permits_route
 from broker.matrix.rows import rows_of
-from broker.matrix.scratch import ScratchSqlite
+from broker.matrix.scratch import ScratchPostgres, ScratchSqlite
 from broker.matrix.sender import Sender
 from broker.matrix.stage import MatrixError, Stage
 from broker.matrix.values import Filler, Holdings
@@ -172,6 +172,14 @@ class Harness:
             if isinstance(observer, TableObserver):
                 found |= observer.database.columns()
         return found
+
+    def database_with(self, table: str) -> ScratchSqlite | ScratchPostgres:
+        for observer in self.stage.observers:
+            if isinstance(observer, TableObserver) and table in observer.database.columns():
+                return observer.database
+        raise MatrixError(
+            f"no database of the fixture's has a table `{table}`{did_you_mean(table, self.clean_columns)}"
+        )
 
     async def changes_since(
         self, before: Reading, route: str, *, ledger: bool = False, kept: bool = False

@@ -9,6 +9,8 @@ from typing import Any
 
 from broker.app import Broker
 from broker.core.request import PLACEHOLDER
+from broker.matrix.keys_in_code import keys_read_by
+from broker.matrix.names import is_id_name
 from broker.matrix.samples import choices_of, sample
 from broker.matrix.ways import MatrixCall
 from broker.openapi import ABSENT, Signature, Unsupported
@@ -63,6 +65,15 @@ class Input:
         return value
 
 
+def undescribed(location: str, name: str) -> Input:
+    """Returns an input of which only the name is known."""
+    if not is_id_name(name):
+        return Input(location, (name,), {"type": ["string", "integer", "boolean"]}, parents=({},))
+    if location == "body" and name.lower().endswith("ids"):
+        return Input(location, (name, ITEM), parents=({}, {}))
+    return Input(location, (name,), parents=({},))
+
+
 class RouteInputs:
     """What one route takes, as far as its schema says."""
 
@@ -74,6 +85,7 @@ class RouteInputs:
                 self.signature = broker.services.tools.catalogue.signature(route)
         self.shapes = self.signature.operation.shapes if self.signature else Shapes({})
         self.body = self.signature.operation.body if self.signature else None
+        self._served = broker.services.product.table.routes().get(route)
         self._header_names = {wire.lower(): name for name, wire in broker.settings.headers.request.items()}
 
     @cached_property
@@ -90,6 +102,13 @@ class RouteInputs:
             found += self._walk(Input("body", (), self.body.schema, required=True))
         return list(dict.fromkeys(found))
 
+    @cached_property
+    def read_by_name(self) -> list[Input]:
+        """The inputs that the route's code reads, and its schema lacks."""
+        described = {(each.location, each.trail[0]) for each in self.every}
+        keys = keys_read_by(self._served) if self._served else []
+        return [undescribed(location, name) for location, name in keys if (location, name) not in described]
+
     @property
     def has_an_undescribed_body(self) -> bool:
         if any(place.location == "body" for place in self.every) or (self.body and self.body.kind != "json"):
@@ -98,7 +117,7 @@ class RouteInputs:
 
     def with_those_of(self, call: MatrixCall) -> list[Input]:
         """Adds the inputs that this request has and the schema lacks."""
-        found = list(self.every)
+        found = [*self.every, *self.read_by_name]
         for location, part in _PARTS.items():
             found += [Input(location, trail, required=True) for trail in _trails(getattr(call, part), ())]
         return list(dict.fromkeys(found))
@@ -114,6 +133,9 @@ class RouteInputs:
             if types_of(form)[:1] == ["boolean"] and "enum" not in form:
                 found += [True, False]
         return found
+
+    def takes_a_number(self, place: Input) -> bool:
+        return any("integer" in form.get("type", ()) for form in self.shapes.forms(place.schema))
 
     def branches(self) -> Iterator[tuple[Input, Schema]]:
         """Yields each object that a union in the body offers, with the place of the union."""

@@ -1,6 +1,7 @@
 """Tells from the name of a field, a column or a path's segment what it probably holds."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from broker.core.request import PLACEHOLDER
@@ -175,3 +176,8 @@ def is_the_same_noun(first: str, second: str) -> bool:
         return True
     shorter, longer = sorted((first, second), key=len)
     return longer == shorter or longer.endswith(f"_{shorter}") or longer.replace("_", "") == shorter
+
+
+def table_called(noun: str, tables: Iterable[str]) -> str | None:
+    """Where `app_task` and `app_project_task` both end in the noun, the shorter is the table of the thing itself."""
+    return min((table for table in tables if is_the_same_noun(snake(table), noun)), key=len, default=None)

@@ -5,11 +5,16 @@ from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING
 
+from sqlalchemy.exc import DataError, IntegrityError
+
+from broker.core.model import did_you_mean
 from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import ObjectKind
+from broker.matrix.isolation import MatrixError
 from broker.matrix.records import is_a_membership_of, is_one_object, is_the_person, items_in, record_of, stored
 from broker.matrix.rows import Row, is_the_same_value, rows_of
+from broker.matrix.scratch import insert_row
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import MARK, NoValue, mark_of, stranger_to
 
@@ -71,6 +76,19 @@ class Furnisher:
         mark = mark_of("open" if kind.is_open else actor, next(self._numbers))
         return await self._harness.sender.send_now(Attempted(call, actor, actor), mark)
 
+    async def insert(self, kind: ObjectKind, actor: str) -> Row | None:
+        """Puts the kind's `row` in its table. Returns None if the database refuses it, as it may a colleague's."""
+        harness = self._harness
+        table = kind.table or ""
+        database = harness.database_with(table)
+        for name in kind.row.keys() - database.columns()[table]:
+            raise MatrixError(f"the table {table} has no column `{name}`{did_you_mean(name, database.columns()[table])}")
+        before = rows_of((await harness.read()).get(table))
+        row = await harness.filler(actor, mark_of(actor, next(self._numbers))).fill(kind.row)
+        with suppress(IntegrityError, DataError):
+            insert_row(database, table, row)
+        return next((stored(each) for each in rows_of((await harness.read()).get(table)) if each not in before), None)
+
     async def listed(self, kind: ObjectKind, actor: str) -> list[Row]:
         if kind.find is None:
             return []
@@ -78,6 +96,8 @@ class Furnisher:
         return items_in(answer.data) if answer.ok else []
 
     async def _created(self, name: str, kind: ObjectKind, actor: str) -> Row | None:
+        if kind.row:
+            return await self.insert(kind, actor)
         if kind.create is None:
             return None
         record = None

@@ -119,9 +119,8 @@ def _memberships_for(harness: "Harness", inputs: RouteInputs, place: Input) -> l
 
 def _is_another_of_the_kind(inputs: RouteInputs, place: Input) -> bool:
     """True of `into` in a merge. A number of such a name can be little else than an id."""
-    is_a_number = any("integer" in form.get("type", ()) for form in inputs.shapes.forms(place.schema))
     is_a_uuid = str(inputs.shapes.note(place.schema, "format")).startswith("uuid")
-    return place.location == "body" and noun_of(place.name) in _ANOTHER and (is_a_number or is_a_uuid)
+    return place.location == "body" and noun_of(place.name) in _ANOTHER and (inputs.takes_a_number(place) or is_a_uuid)
 
 
 def _id_names(place: Input) -> list[str]:

@@ -3,11 +3,11 @@
 import secrets
 import sqlite3
 import uuid
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import MetaData, NullPool, bindparam, create_engine, func, make_url, select
+from sqlalchemy import Connection, MetaData, NullPool, Table, bindparam, create_engine, func, make_url, select, sql
 
 from broker.store import approvals, operations
 from broker.store.sql import Query, Tx
@@ -140,6 +140,24 @@ class ScratchPostgres:
         self._engine.dispose()
         with self._server:
             self._server.exec_driver_sql(f"DROP DATABASE {self.name} WITH (FORCE)")
+
+
+def described_table(database: ScratchSqlite | ScratchPostgres, name: str) -> Table:
+    with _connection(database) as db:
+        return Table(name, MetaData(), autoload_with=db)
+
+
+def insert_row(database: ScratchSqlite | ScratchPostgres, name: str, row: dict[str, Any]) -> None:
+    """The columns are given no types, so that the database reads a date or JSON from its text."""
+    with _connection(database) as db:
+        db.execute(sql.table(name, *map(sql.column, row)).insert(), row)
+
+
+def _connection(database: ScratchSqlite | ScratchPostgres) -> AbstractContextManager[Connection]:
+    url = make_url(database.url)
+    if isinstance(database, ScratchPostgres):
+        url = url.set(drivername="postgresql+psycopg")
+    return create_engine(url, poolclass=NullPool).begin()
 
 
 def _readable(value: Any) -> Any:

@@ -143,6 +143,12 @@ class _RouteSolver:
     async def solve_the_rest(self) -> None:
         results = {route: await self.solve(route) for route in self._blank}
         for route, result in results.items():
+            if result.ok and self._makes_a_kind(route) and self._entries[route].effect:
+                # It was found before later kinds were, and may do more to those, or nothing more once it has been done.
+                answer = await self._harness.sender.send(result.attempt)
+                effect = tuple(change.name for change in answer.changes) or False
+                self._entries[route] = self._entries[route].model_copy(update={"effect": effect} if answer.ok else {})
+        for route, result in results.items():
             is_idle = result.answer and not result.answer.changes and not route.startswith(("GET ", "HEAD "))
             if result.answer and (not result.ok or is_idle) and not self._makes_a_kind(route):
                 await self._solve_after_another(route, results)

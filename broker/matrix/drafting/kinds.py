@@ -9,12 +9,14 @@ from itertools import product
 from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.drafting.requests import SearchResult
+from broker.matrix.drafting.table_rows import draft_row
 from broker.matrix.expectations import ObjectKind
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import RouteInputs
 from broker.matrix.names import (
     SIGNING_IN,
     TENANTS,
+    is_a_log,
     is_id_name,
     is_the_same_noun,
     looks_generated,
@@ -24,12 +26,15 @@ from broker.matrix.names import (
     nouns_in,
     outline,
     snake,
+    table_called,
     words_of,
 )
 from broker.matrix.objects import PERSON
+from broker.matrix.observers import TableObserver
 from broker.matrix.records import is_a_membership_of, is_the_person, is_the_very_same, items_in, record_of, stored
 from broker.matrix.references import grants_access, looks_like_an_id, references_for
 from broker.matrix.rows import Row, leaves, rows_of
+from broker.matrix.scratch import described_table
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import NoValue, ObjectReference
 from broker.matrix.verbs import CREATING, vocabulary
@@ -80,6 +85,38 @@ class KindFinder:
             if not is_patient:
                 await self._add_memberships()
                 await self._add_from_tables()
+                await self._add_with_rows(waiting)
+
+    async def _add_with_rows(self, waiting: list[Collection]) -> None:
+        """Where a list's table is still empty, tries a row of its own making. The row counts if the list shows it."""
+        harness = self._harness
+        lists = [route for route in self._routes if route.startswith("GET ") and outline(route)[-1:] != ("{}",)]
+        # A list that is beside a route to create is where the others of its kind are, under their parent.
+        lists.sort(key=lambda route: not any(each.find == route and each.create for each in waiting))
+        for route in lists:
+            await harness.reset()
+            noun = next(iter(nouns_in(outline(route))), "")
+            tables = [each.database.columns() for each in harness.stage.observers if isinstance(each, TableObserver)]
+            table = table_called(noun, (name for each in tables for name in each))
+            if table is None or noun in self._objects or is_a_log(table) or (await harness.read()).get(table) != []:
+                continue
+            row = await draft_row(harness, described_table(harness.database_with(table), table))
+            if row and (await self._solve(route)).ok:
+                kind = ObjectKind(find=route, table=table, row=row)
+                if await self._takes_the_row(kind):
+                    await self._add(noun, kind)
+                    waiting[:] = [each for each in waiting if each.find != route]
+
+    async def _takes_the_row(self, kind: ObjectKind) -> bool:
+        """A made-up row may break the reads of its parent, and would then cost more than it gives."""
+        harness = self._harness
+        reads = [Attempted(harness.template(each.find)) for each in self._objects.values() if each.find]
+        await harness.reset()
+        with suppress(NoValue):
+            working = [each for each in reads if (await harness.sender.send_now(each)).ok]
+            if await harness.furnisher.insert(kind, CALLER) and await harness.furnisher.listed(kind, CALLER):
+                return all([(await harness.sender.send_now(each)).ok for each in working])
+        return False
 
     async def _add_memberships(self) -> None:
         """The id in /members/{id} is often that of a membership, which only by chance is the person's too."""
@@ -102,9 +139,10 @@ class KindFinder:
         by_outline = {(route.partition(" ")[0], outline(route)): route for route in reversed(self._routes)}
         outlines = {segments[:end] for _, segments in by_outline for end in range(1, len(segments) + 1)}
         named = {noun for segments in outlines if segments[-1] == "{}" for noun in nouns_in(segments)[:1]}
-        named |= {
-            noun_of(place.name) for each in self._inputs.values() for place in each.every if is_id_name(place.name)
-        }
+        for inputs in self._inputs.values():
+            # Django's serializers call a link `catalog`, and not `catalog_id`.
+            links = [each for each in inputs.every if is_id_name(each.name) or inputs.takes_a_number(each)]
+            named |= {noun_of(place.name) for place in links}
         found = []
         for segments in sorted(outlines, key=lambda each: (each.count("{}"), len(each), each)):
             nouns = nouns_in(segments)

@@ -13,10 +13,9 @@ from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.drafting.sample_files import with_other_files
 from broker.matrix.harness import Harness
-from broker.matrix.inputs import ITEM, Input, RouteInputs
+from broker.matrix.inputs import ITEM, Input, RouteInputs, undescribed
 from broker.matrix.names import (
     FOR_WANT_OF_A_RIGHT,
-    is_id_name,
     names_a_privilege,
     names_an_owner,
     nouns_in,
@@ -64,8 +63,8 @@ class RequestSearch:
         self.inputs = RouteInputs(harness.broker, route)
         self._way = HANDLER if self._entry.closed else REST
         self._is_a_write = self._entry.writes or bool(self._entry.closed and not route.startswith(("GET ", "HEAD ")))
-        self._guessed = self._fields_of_its_table(columns)
-        self._places = [*self.inputs.every, *self._guessed]
+        guessed = self._fields_of_its_table(columns)
+        self._places = list(dict.fromkeys([*self.inputs.every, *self.inputs.read_by_name, *guessed]))
         self._kept_out: dict[str, int] = {}
         self._alternatives = cache(self._alternatives_of)
 
@@ -245,9 +244,8 @@ class RequestSearch:
         """Returns the inputs that a refusal names. Pydantic's repeats the whole request, so only its `loc` is read."""
         said = [str(value) for name, value in leaves(answer.data) if name == "loc"]
         text = " ".join(said) or answer.reply.text
-        if self.inputs.signature is None or self._guessed:
-            known = {place.name for place in self._places}
-            self._places += [_text_field(name) for name in _missing_fields(answer) if name not in known]
+        known = {name for place in self._places for name in place.names}
+        self._places += [undescribed("body", name) for name in _missing_fields(answer) if name not in known]
         named = [each for each in self._places if each.name and re.search(rf"\b{re.escape(each.name)}\b", text)]
         return [each for each in named if self._alternatives(each)]
 
@@ -276,12 +274,7 @@ class RequestSearch:
     def _fields_of_its_table(self, columns: dict[str, list[str]]) -> list[Input]:
         if not self.inputs.has_an_undescribed_body:
             return []
-        return [_text_field(name) for name in columns_for(self._route, columns) or ["name"]]
-
-
-def _text_field(name: str) -> Input:
-    schema = {} if is_id_name(name) else {"type": ["string", "integer", "boolean"]}
-    return Input("body", (name,), schema, parents=({},))
+        return [undescribed("body", name) for name in columns_for(self._route, columns) or ["name"]]
 
 
 def _missing_fields(answer: Answer) -> list[str]:
@@ -289,4 +282,4 @@ def _missing_fields(answer: Answer) -> list[str]:
     found = [name for name, value in leaves(answer.data) if re.search("required|missing", str(value), re.IGNORECASE)]
     with suppress(TypeError):
         found += re.findall(r"(\w+)\W* is (?:a )?(?:required|missing)", answer.reply.text)
-    return [name for name in found if name not in ("detail", "error", "message", "msg", "type", "field")]
+    return [name for name in found if name not in ("detail", "error", "message", "msg", "type", "field", "code")]

@@ -1,6 +1,6 @@
 """Plans the probes of each of the product's routes, and names what they cannot try."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
 
 from broker.matrix.harness import Harness
@@ -21,12 +21,28 @@ from broker.matrix.probes.questions import unreached_checks, wide_rights
 from broker.matrix.probes.side_doors import GuardedRoute, guarded_routes, side_doors
 from broker.matrix.probes.situations import Situation, find_situations
 from broker.matrix.probes.study import RouteStudy
+from broker.matrix.probes.unshown import UnshownRows, empty_lists
 from broker.matrix.results import Gap
+from broker.product.routes import RouteInfo
 
 
 def products_routes(harness: Harness) -> list[str]:
-    """Returns the routes that a handler of the product's serves."""
-    return [name for name, route in harness.broker.services.product.table.routes().items() if not route.opaque]
+    """Returns the routes that a handler of the product's serves, without closed ones that only repeat another."""
+    routes = harness.broker.services.product.table.routes()
+    entries = harness.expectations.routes
+    found = []
+    for name, route in routes.items():
+        is_open = name in entries and not entries[name].closed
+        if not route.opaque and (is_open or not _repeats_another(route, routes)):
+            found.append(name)
+    return found
+
+
+def _repeats_another(route: RouteInfo, routes: Mapping[str, RouteInfo]) -> bool:
+    """A framework adds HEAD and OPTIONS by itself, and DRF adds each route again with a format suffix."""
+    plain = route.name.removesuffix(".{format}")
+    is_suffixed = plain != route.name and (plain in routes or f"{plain}/" in routes)
+    return route.incidental and (is_suffixed or route.method in ("HEAD", "OPTIONS"))
 
 
 class ProbePlanner:
@@ -38,6 +54,7 @@ class ProbePlanner:
         entries = harness.expectations.routes.items()
         tried = [route for route, entry in entries if route in served and "handler" not in entry.skip]
         self.studies = [RouteStudy(harness, route, is_for_a_draft=is_for_a_draft) for route in tried]
+        self._unshown = UnshownRows(harness)
         self._makers: list[Maker] | None = None
         self._situations: list[Situation] | None = None
         self._guarded: list[GuardedRoute] | None = None
@@ -57,6 +74,8 @@ class ProbePlanner:
             (("foreign-id",), colleagues_abroad),
             (("foreign-id",), undeclared_filters),
             (("foreign-id",), self._neighbours),
+            (("foreign-id",), self._unshown.probes),
+            (("own-request",), empty_lists),
             (("mass-assignment",), mass_assignment),
             (("mass-assignment",), self_promotions),
             (("mass-assignment",), protected_fields),

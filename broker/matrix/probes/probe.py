@@ -52,6 +52,8 @@ class Probe:
     """Its refusal is worth recording even if it is the same as without the situation."""
     is_a_guess: bool = False
     """It sends an input that the route may not have, so its refusal says nothing."""
+    hides: Callable[[Answer], Awaitable[Hidden]] | None = None
+    """Says what the answer lacks, where no `fuller` request could show it."""
     always_runs: bool = False
     """It runs even if `refuses` lacks it, so that its reply is searched for a stranger's marks."""
     refused_like: str = ""
@@ -140,6 +142,8 @@ async def hidden_by(harness: Harness, probe: Probe, answer: Answer) -> Hidden | 
     """Returns None if the request is refused, and so shows nothing at all."""
     if not answer.ok:
         return None
+    if probe.hides:
+        return await probe.hides(answer)
     fuller = [await harness.sender.recall_if_possible(each) for each in probe.fuller]
     return Hidden.by(answer, [each for each in fuller if each and each.ok])
 

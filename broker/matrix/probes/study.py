@@ -84,7 +84,7 @@ class RouteStudy:
     @property
     def is_a_read(self) -> bool:
         if self.entry.closed:
-            return self.own.call.method in ("GET", "HEAD")
+            return self.own.call.method in ("GET", "HEAD", "OPTIONS")
         return not self.entry.writes
 
     @cached_property
@@ -195,6 +195,10 @@ class RouteStudy:
                     found.append(Variant(f"a value for {place}", self.inputs.put(self.own.call, place, value), place))
                     if is_an_address(place.name):
                         fullest = self.inputs.put(fullest, place, value)
+            elif place.location == "query" and is_plain and place in self.inputs.read_by_name:
+                # Nothing says what it takes, and these two turn most switches on.
+                for value in ("true", 1):
+                    found.append(Variant(f"{place}={value}", self.inputs.put(self.own.call, place, value), place))
             elif place.location == "query" and is_plain and self.is_a_read and len(found) < _MOST_FIELDS:
                 # A cursor or a bound may lead to another query, which shows only if the value takes every row in.
                 for value in (each for each in _BOUNDS if self._is_bounded_by(place, each)):

@@ -1,0 +1,85 @@
+"""Probes of what no list shows to any actor: rows that must stay out of reach, and lists that prove nothing."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from broker.matrix.actors import OUTSIDER
+from broker.matrix.harness import Harness
+from broker.matrix.names import is_a_log, nouns_in, outline, table_called
+from broker.matrix.objects import PERSON
+from broker.matrix.probes.probe import Probe
+from broker.matrix.probes.shown import Hidden, count_items, outermost_lists
+from broker.matrix.probes.study import RouteStudy
+from broker.matrix.records import items_in
+from broker.matrix.results import Gap
+from broker.matrix.rows import rows_of
+from broker.matrix.sender import Answer, Attempted
+
+CASE = "foreign-id"
+_MOST_ROWS = 3
+
+
+class UnshownRows:
+    """A fixture may hold drafts, or things for a group that no actor is in. Only the draft can say that they are."""
+
+    def __init__(self, harness: Harness) -> None:
+        self._harness = harness
+        self._ids: dict[str, list[Any]] = {}
+
+    async def probes(self, study: RouteStudy) -> AsyncIterator[Probe]:
+        for name, kind in self._harness.expectations.objects.items():
+            label = f"any {name} that nobody is shown"
+            if kind.find == study.route and (label in study.entry.refuses or await self._unshown(name)):
+                action = f"The {study.own.by} lists them, while the table has a {name} that is in no actor's list"
+                yield Probe(CASE, label, action, study.own, hides=partial(self._hidden, name))
+        for place, reference in study.references.items():
+            for id in (await self._unshown(reference.kind))[:_MOST_ROWS] if reference.field == "id" else ():
+                attempt = study.attempt(study.put(study.own.call, place, id))
+                action = f"The {study.own.by} names a {reference.kind} that is in no actor's list, in {place}"
+                yield Probe(CASE, f"{place} for {reference.kind} {id}", action, attempt)
+
+    async def _hidden(self, name: str, _answer: Answer) -> Hidden:
+        return Hidden(len(await self._unshown(name)))
+
+    async def _unshown(self, name: str) -> list[Any]:
+        if name not in self._ids:
+            self._ids[name] = await self._look_for(name)
+        return self._ids[name]
+
+    async def _look_for(self, name: str) -> list[Any]:
+        """Only a counted id is the same in the next run."""
+        harness = self._harness
+        kind = harness.expectations.objects.get(name)
+        table = table_called(name, harness.clean_columns)
+        if kind is None or kind.find is None or name == PERSON or table is None:
+            return []
+        shown = set()
+        for actor in harness.actors.people():
+            answer = await harness.sender.recall_if_possible(Attempted(harness.template(kind.find), actor, actor))
+            shown |= {item.get("id") for item in items_in(answer.data)} if answer and answer.ok else set()
+        await harness.reset()
+        ids = [row["id"] for row in rows_of((await harness.read()).get(table)) if type(row.get("id")) is int]
+        # If the list has other ids than the table, then it is not a list of that table.
+        return [each for each in ids if each not in shown] if shown and shown <= set(ids) else []
+
+
+async def empty_lists(study: RouteStudy) -> AsyncIterator[Gap]:
+    harness = study.harness
+    is_a_list = study.own.call.method == "GET" and outline(study.route)[-1:] != ("{}",)
+    if not is_a_list or study.entry.public or OUTSIDER not in harness.stage.actors or not harness.expectations.objects:
+        return
+    usual = await study.success(study.own)
+    if usual is None or not outermost_lists(usual.data) or count_items(usual):
+        return
+    theirs = await study.success(replace(harness.sender.allowed(study.route, OUTSIDER), after=()))
+    table = table_called(next(iter(nouns_in(outline(study.route))), ""), harness.clean_columns)
+    await harness.reset()
+    is_empty = table and not is_a_log(table) and not (await harness.read()).get(table)
+    if is_empty and not (theirs and count_items(theirs)):
+        sentence = (
+            f"The list is empty for everyone, as {table} is, so nothing shows whether it keeps people apart. "
+            "Have the fixture make one for the caller and one for the outsider."
+        )
+        yield Gap(study.route, "own-request", "empty list", sentence)

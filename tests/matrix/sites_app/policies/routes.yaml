@@ -1,0 +1,12 @@
+GET /themes: {}
+GET /alerts: {}
+GET /sites: {}
+POST /sites: {}
+GET /sites/{site_id}: {}
+POST /sites/{site_id}/copy-title: {}
+GET /sites/{site_id}/backups: {}
+POST /sites/{site_id}/backups: {}
+GET /sites/{site_id}/crawls: {}
+DELETE /sites/{site_id}/crawls/{crawl_id}: {}
+GET /sites/{site_id}/pages: {}
+POST /sites/{site_id}/pages: {}
