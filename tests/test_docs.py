@@ -57,7 +57,7 @@ def keys_of(annotation):
 
 
 def test_every_key_of_the_matrix_is_on_its_page():
-    text = (ROOT / "docs/reviewing.md").read_text()
+    text = (ROOT / "docs/reference/matrix.md").read_text()
     assert [key for key in keys_of(File) if not re.search(rf"[`.{{]{key}[`.,]|\b{key}:", text)] == []
 
 

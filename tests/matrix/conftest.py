@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,15 @@ class Ran:
         return {cell["reason"] for cell in self.report["cells"] if cell["case"] == case}
 
 
+def drafted(app, name, folder):
+    """Copies an app's folder, and drafts its matrix.yaml there."""
+    shutil.copytree(app, folder, dirs_exist_ok=True)
+    command = [sys.executable, "-m", "broker", "matrix", name, "--init"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Runs `broker` in this process, in an empty folder."""
@@ -35,7 +45,7 @@ def cli(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["broker", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             main()
-        for app in ("notes", "tenants", "shelves"):
+        for app in ("notes", "tenants", "shelves", "sites", "desks"):
             sys.modules.pop(app, None)
         code, output = ended.value.code, "".join(capsys.readouterr())
         return Ran(1, output + code) if isinstance(code, str) else Ran(code or 0, output)

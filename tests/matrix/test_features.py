@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 FIXTURE, EXPECTED, RULES = "policies/matrix/fixture.py", "policies/matrix.yaml", "policies/routes.yaml"
 SETTINGS = "policies/broker.yaml"
 LIST, ADD, DELETE = "GET /v1/notes", "POST /v1/notes", "DELETE /v1/notes/{note_id}"
-LINKED = ("revoked-at-broker", "revoked-at-product", "product-token", "linked-credential")
+LINKED = ("revoked-at-broker", "revoked-at-product", "unknown-at-product", "product-token", "linked-credential")
 WHEN = ("when-free", "when-asks", "when-in-doubt")
 BY = tuple(f"approver-{each}" for each in ("approves", "requester", "foreign", "delegated", "unentitled", "twice"))
 TASKS = ("task-other-person", "task-other-tenant", "task-other-connection", "task-revoked")
@@ -84,10 +84,17 @@ def test_a_fixture_with_only_the_products_tokens_is_linked_and_green(linked, mat
     assert "One fact changes: revoked" in labels(ran, "revoked-at-product")
 
 
-def test_a_fixture_that_cannot_revoke_has_the_product_sent_an_unknown_token(linked, matrix, edit):
+def test_a_fixture_that_cannot_revoke_leaves_that_uncovered_and_still_tries_an_unknown_token(linked, matrix, edit):
     edit(FIXTURE, '@stage.case("revoked")', "")
-    ran = matrix("notes:app", "--self-test", "--route", LIST, *only("revoked", "revoked-at-product"))
-    assert (ran.status, held(ran)) == (0, {"revoked", "revoked-at-product"}), ran.output
+    cases = only("revoked", "revoked-at-product", "unknown-at-product")
+
+    ran = matrix("notes:app", "--route", LIST, *cases)
+    assert (ran.status, held(ran)) == (1, {"revoked", "unknown-at-product"}), ran.output
+    assert ran.report["uncovered"] == [f"{LIST} revoked-at-product"]
+
+    edit(EXPECTED, "cases:\n", "cases:\n  revoked: {skip: Its tokens cannot be revoked.}\n")
+    ran = matrix("notes:app", "--self-test", "--route", LIST, *cases)
+    assert ran.status == 0, ran.output
     assert "link-that-outlives-its-credential" in caught(ran)
 
 

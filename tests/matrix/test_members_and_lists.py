@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.matrix.conftest import drafted
+
 pytestmark = pytest.mark.slow
 
 APP = Path(__file__).parent / "shelves_app"
@@ -24,10 +26,7 @@ def broker(folder, *arguments, **variables):
 
 @pytest.fixture(scope="module")
 def draft(tmp_path_factory):
-    folder = shutil.copytree(APP, tmp_path_factory.mktemp("draft"), dirs_exist_ok=True)
-    done = broker(folder, "--init")
-    assert done.returncode == 0, done.stderr
-    return folder
+    return drafted(APP, "shelves:app", tmp_path_factory.mktemp("draft"))
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pytest
 from sqlalchemy import create_engine
 
 from broker.matrix.scratch import ScratchPostgres, described_table, insert_row
+from tests.matrix.conftest import drafted
 
 pytestmark = pytest.mark.slow
 
@@ -19,11 +20,7 @@ SITE = "/sites/{site_id}"
 
 @pytest.fixture(scope="module")
 def draft(tmp_path_factory):
-    folder = shutil.copytree(APP, tmp_path_factory.mktemp("draft"), dirs_exist_ok=True)
-    command = [sys.executable, "-m", "broker", "matrix", "sites:app", "--init"]
-    done = subprocess.run(command, cwd=folder, env=os.environ, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    return folder
+    return drafted(APP, "sites:app", tmp_path_factory.mktemp("draft"))
 
 
 @pytest.fixture
@@ -31,7 +28,6 @@ def findings(draft, matrix, tmp_path):
     shutil.copytree(draft, tmp_path, dirs_exist_ok=True)
 
     def run(*arguments):
-        sys.modules.pop("sites", None)
         return {each["id"]: each["state"] for each in matrix("sites:app", *arguments).report["findings"]}
 
     return run

@@ -212,7 +212,7 @@ class RouteStudy:
 
     @cached_property
     def single_fields(self) -> list[Variant]:
-        """The write with each field and value, and with no other that it can do without. Each may have its own check."""
+        """The write with each field alone, besides those that it requires. Each may have its own check."""
         body = self.own.call.body
         if self.is_a_read or not isinstance(body, dict):
             return []
