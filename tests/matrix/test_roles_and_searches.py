@@ -68,8 +68,8 @@ def test_a_search_that_finds_nothing_of_the_outsiders_is_not_counted_as_held(run
 
     ran = run("--route", SEARCH, "--case", "other-value")
 
-    searches = [cell for cell in ran.report["cells"] if cell["name"].startswith("caller with query.q for")]
-    assert {cell["state"] for cell in searches} == {"not_applicable"}
+    assert ran.cells("held") == set()
+    assert [each["name"] for each in ran.report["not_applicable"]] == ["caller with query.q for a common word"]
 
 
 def test_a_refusal_that_matrix_yaml_lacks_is_uncovered_with_the_line_to_add(run, tmp_path):
