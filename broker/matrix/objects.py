@@ -82,7 +82,9 @@ class Furnisher:
         table = kind.table or ""
         database = harness.database_with(table)
         for name in kind.row.keys() - database.columns()[table]:
-            raise MatrixError(f"the table {table} has no column `{name}`{did_you_mean(name, database.columns()[table])}")
+            raise MatrixError(
+                f"the table {table} has no column `{name}`{did_you_mean(name, database.columns()[table])}"
+            )
         before = rows_of((await harness.read()).get(table))
         row = await harness.filler(actor, mark_of(actor, next(self._numbers))).fill(kind.row)
         with suppress(IntegrityError, DataError):

@@ -1,9 +1,6 @@
 """What the drafted matrix finds where no request makes an object, no list shows one, or no schema has an input."""
 
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest

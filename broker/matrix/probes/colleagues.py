@@ -93,7 +93,7 @@ async def colleagues_abroad(study: RouteStudy) -> AsyncIterator[Probe]:
 
 async def is_an_operator(harness: Harness, actor: str, studies: list[RouteStudy]) -> bool:
     """Whether this colleague is meant to see every tenant. One route that lets them is a bug, and most is a design."""
-    let_in = []
+    let_in: list[bool] = []
     for study in studies:
         if not study.is_a_read or study.is_by_link:
             continue
