@@ -81,7 +81,8 @@ class FindingFiles:
         if self._baseline is None:
             return
         for finding in verdict.worse:
-            print(visible(f"worse than in the baseline: {finding.id}", keep=""))
+            beyond = "; ".join(self._baseline.beyond(finding))
+            print(visible(f"worse than in the baseline: {finding.id}: {beyond}", keep=""))
         for name in verdict.stale:
             print(visible(f"stale in the baseline: {name}", keep=""))
         counts = f"new: {len(verdict.new)}, worse: {len(verdict.worse)}, stale: {len(verdict.stale)}"

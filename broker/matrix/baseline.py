@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -39,6 +39,10 @@ class Baseline(Model):
             return "worse"
         return "accepted"
 
+    def beyond(self, finding: Finding) -> list[str]:
+        """Returns what is wrong with a worse finding, beyond what its entry accepts."""
+        return sorted(finding.evidence - self.findings[finding.id].evidence) or ["it is now a fault"]
+
     def stale(self, findings: Sequence[Finding]) -> list[str]:
         """Returns the ids of the entries that accept more than a whole run found.
 
@@ -64,6 +68,8 @@ class BaselineVerdict:
     worse: list[Finding]
     accepted: list[Finding]
     stale: list[str]
+    reasons: dict[str, str] = field(default_factory=dict)
+    """The reason for each accepted id. Findings may share an id, which is here only if all of them are accepted."""
 
     @property
     def ok(self) -> bool:
@@ -78,7 +84,9 @@ def apply_baseline(baseline: Baseline | None, findings: Sequence[Finding], *, pa
     for finding in findings:
         sorted_out[baseline.standing_of(finding)].append(finding)
     stale = [] if partial else baseline.stale(findings)
-    return BaselineVerdict(sorted_out["new"], sorted_out["worse"], sorted_out["accepted"], stale)
+    worse = {finding.id for finding in sorted_out["worse"]}
+    reasons = {each.id: baseline.findings[each.id].reason for each in sorted_out["accepted"] if each.id not in worse}
+    return BaselineVerdict(sorted_out["new"], sorted_out["worse"], sorted_out["accepted"], stale, reasons)
 
 
 def read_baseline(path: Path, command: str) -> Baseline:

@@ -34,12 +34,14 @@ class Finding:
     file: Path
     """The file to mend. A relative path starts at the folder that the command was run in."""
     line: int = 1
+    handler: tuple[Path, int] | None = None
+    """The file and line of the product's handler, if the fault is in that. `file` then says what was expected."""
     owasp: str | None = None
     """A key of OWASP_CATEGORIES."""
     command: str = ""
     """The shell command that shows the finding again."""
     evidence: frozenset[str] = frozenset()
-    """Each thing that is wrong, such as a way in that failed or a table that changed. More of them is worse."""
+    """Each thing that is wrong, such as a way in that failed or a column that changed. More of them is worse."""
 
     @property
     def text(self) -> str:

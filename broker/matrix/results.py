@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from broker.matrix.evidence import evidence_of
 from broker.matrix.finding import Finding
 from broker.matrix.observers import ObservedChange
 
@@ -24,6 +25,12 @@ class Step:
     observed: str = ""
     changes: list[ObservedChange] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    evidence: tuple[str, ...] | None = None
+    """What a step with problems changed and showed. It is worked out at once, before a long reply is cut."""
+
+    def __post_init__(self) -> None:
+        if self.problems and self.evidence is None:
+            object.__setattr__(self, "evidence", evidence_of(self.actor, self.reply, self.changes))
 
 
 @dataclass(frozen=True)
@@ -118,8 +125,8 @@ class Report:
     cells: list[Cell] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     findings: list[MatrixFinding] = field(default_factory=list)
-    accepted: frozenset[str] = frozenset()
-    """The ids of the findings that a baseline accepts."""
+    accepted: dict[str, str] = field(default_factory=dict)
+    """The reason that a baseline gives for each finding that it accepts, by id. A reason may be empty."""
     actors: dict[str, str] = field(default_factory=dict)
     """Who each actor is, in words."""
     facts: dict[str, str] = field(default_factory=dict)
@@ -154,6 +161,10 @@ class Report:
     def to_fix(self) -> list[MatrixFinding]:
         """The findings that fail the run. An unproven cell only follows from one of them."""
         return [each for each in self.findings if each.level == "fault" and each.id not in self.accepted]
+
+    @property
+    def accepted_findings(self) -> list[MatrixFinding]:
+        return [each for each in self.findings if each.id in self.accepted]
 
     def tally(self, side: Side) -> "SideTally":
         cells = [cell for cell in self.ran if self.sides.get(cell.route) == side]

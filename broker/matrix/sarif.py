@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -25,19 +26,34 @@ def as_sarif(findings: Sequence[Finding], command: str, folder: Path, baseline: 
     kinds: dict[str, list[Finding]] = {}
     for finding in findings:
         kinds.setdefault(finding.rule_id, []).append(finding)
-    root = _repository_root(folder.resolve())
-    files = {finding.file for finding in findings}
-    uris = {file: _uri((folder / file).resolve(), root) for file in files}
-    widths = {file: _line_widths(folder / file) for file in files}
+    locator = _Locator(folder)
     driver = {
         # GitHub keeps one set of alerts for each tool, so the two commands must not share a name.
         "name": f"broker {command}",
         "version": version("tool-broker"),
         "rules": [_rule(kinds[rule_id], command) for rule_id in sorted(kinds)],
     }
-    results = [_result(each, uris[each.file], widths[each.file].get(each.line, 0), baseline) for each in findings]
+    results = [_result(each, locator, baseline) for each in findings]
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]}
     return json.dumps(log, indent=1) + "\n"
+
+
+class _Locator:
+    """Names lines from the root of the repository. Each file is read once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._root = _repository_root(folder.resolve())
+        self._widths = cache(_line_widths)
+
+    def is_in_the_repository(self, file: Path) -> bool:
+        return (self._folder / file).resolve().is_relative_to(self._root)
+
+    def location(self, file: Path, line: int) -> dict[str, Any]:
+        path = (self._folder / file).resolve()
+        width = self._widths(path).get(line, 0)
+        whole_line = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": width + 1}
+        return {"physicalLocation": {"artifactLocation": {"uri": _uri(path, self._root)}, "region": whole_line}}
 
 
 def _rule(findings: list[Finding], command: str) -> dict[str, Any]:
@@ -61,21 +77,23 @@ def _rule(findings: list[Finding], command: str) -> dict[str, Any]:
     }
 
 
-def _result(finding: Finding, uri: str, width: int, baseline: Baseline | None) -> dict[str, Any]:
+def _result(finding: Finding, locator: _Locator, baseline: Baseline | None) -> dict[str, Any]:
     message = finding.sentence
     if finding.command:
         message += f"\nTo see it again: {finding.command}"
-    whole_line = {"startLine": finding.line, "startColumn": 1, "endLine": finding.line, "endColumn": width + 1}
-    place = {"artifactLocation": {"uri": uri}, "region": whole_line}
+    in_the_policy = locator.location(finding.file, finding.line)
     result: dict[str, Any] = {
         "ruleId": finding.rule_id,
         "level": _LEVELS[finding.level],
         "message": {"text": _literal(message)},
-        "locations": [{"physicalLocation": place}],
+        "locations": [in_the_policy],
         # GitHub reads no other fingerprint. The hash of the line would give all of one rule's findings the same value.
         "partialFingerprints": {"primaryLocationLineHash": f"{digest(finding.id)[:16]}:1"},
         "properties": {"id": finding.id, "owasp": finding.category, "command": finding.command},
     }
+    if finding.handler and locator.is_in_the_repository(finding.handler[0]):
+        result["locations"] = [locator.location(*finding.handler)]
+        result["relatedLocations"] = [in_the_policy | {"id": 1, "message": {"text": "What the matrix expects."}}]
     if baseline:
         standing = baseline.standing_of(finding)
         result["baselineState"] = _BASELINE_STATES[standing]

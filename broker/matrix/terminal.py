@@ -35,6 +35,13 @@ def show(report: Report, console: Console) -> None:
     for name, reason in report.waivers.items():
         say(f"waived: {name}: {reason}", "yellow")
 
+    if report.accepted:
+        say(f"\nThe baseline accepts {_count_accepted(report)}:", "bold yellow")
+    for finding in report.accepted_findings:
+        say(f"ACCEPTED {finding.id} ({finding.state})", "yellow")
+        say(f"  {finding.sentence.removeprefix(finding.route + ': ')}")
+        say(f"  reason: {report.accepted[finding.id] or 'none is given'}", "dim")
+
     for state, style in (("uncovered", "yellow"), ("failed", "red")):
         findings = [each for each in report.to_fix if each.state == state]
         for finding in findings[:_MOST_FINDINGS]:
@@ -86,16 +93,23 @@ def _summary(report: Report) -> str:
     parts = [f"{states[state]:,} {state}" for state in ("failed", "uncovered") if states[state]]
     if not report.ran:
         parts.append("no cell applies")
+    if report.accepted:
+        parts = parts or ["nothing is new or worse"]
+        parts.append(f"and the baseline accepts {_count_accepted(report)}")
     if not parts:
         parts.append("nothing failed, and nothing is uncovered")
-    if report.accepted:
-        parts.append(f"{len(report.accepted)} in the baseline")
     if report.left_out:
         parts.append(f"{len(report.left_out)} routes left out")
     if report.planted:
         caught = sum(fault.ok for fault in report.planted)
         parts.append(f"{caught} of {len(report.planted)} planted faults caught")
     return f"{verdict_of(report).upper()}: {', '.join(parts)} ({report.seconds:.0f} s)"
+
+
+def _count_accepted(report: Report) -> str:
+    states = Counter(each.state for each in report.accepted_findings)
+    each_state = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
+    return f"{states.total():,} finding{'' if states.total() == 1 else 's'} ({each_state})"
 
 
 def _some(names: list[str]) -> str:

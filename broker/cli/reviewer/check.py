@@ -65,11 +65,18 @@ def command(
         write_report(json_file, report.model_dump_json(indent=1) + "\n")
     shown = verdict.worse + verdict.new
     print()
+    accepted_faults = [finding for finding in verdict.accepted if finding.level == "fault"]
+    for finding in accepted_faults:
+        print(f"accepted fault: {one_line(finding.text)}")
     for finding in shown:
         print(f"{finding.level}: {one_line(finding.text)}")
     files.print_baseline(verdict)
     faults = sum(finding.level == "fault" for finding in shown)
-    print(f"\n{'PASS' if verdict.ok else 'FAIL'}: faults: {faults}, notes: {len(shown) - faults}")
+    counts = f"faults: {faults}, notes: {len(shown) - faults}"
+    if verdict.accepted:
+        accepted_notes = len(verdict.accepted) - len(accepted_faults)
+        counts += f"; accepted by the baseline: faults: {len(accepted_faults)}, notes: {accepted_notes}"
+    print(f"\n{'PASS' if verdict.ok else 'FAIL'}: {counts}")
     raise typer.Exit(0 if verdict.ok else 1)
 
 

@@ -28,6 +28,7 @@ from broker.matrix import MatrixError, files, terminal
 from broker.matrix.app_log import app_output_to
 from broker.matrix.drafting.draft import draft_expectations, draft_fixture
 from broker.matrix.faults import plant_faults
+from broker.matrix.finding_details import with_details
 from broker.matrix.harness import Load, fixture_files, open_harness
 from broker.matrix.results import Report
 from broker.matrix.runner import CellFilter, run_matrix
@@ -97,7 +98,7 @@ def command(
     except MatrixError as error:
         raise Failure(str(error)) from None
     verdict = finding_files.finish(report.findings)
-    report.accepted = frozenset(finding.id for finding in verdict.accepted)
+    report.accepted = verdict.reasons
     console = Console()
     terminal.show(report, console if console.is_terminal else Console(width=160))
     finding_files.print_baseline(verdict)
@@ -156,6 +157,7 @@ async def _draft_expectations(app: TestedApp) -> str:
 async def _run(app: TestedApp, cell_filter: CellFilter, stderr: TextIO, *, self_test: bool) -> Report:
     async with open_harness(app.policies, app.load) as harness:
         report = await run_matrix(harness, cell_filter, partial(_progress, stderr), app.command)
+        report.findings = with_details(report.findings, harness)
         report.app = app.target or report.app
         if self_test:
             report.faults = await plant_faults(harness, report)

@@ -20,6 +20,14 @@ from broker.product.routes import layers
 _MOST_PARTS = 100
 _BROKER = Path(__file__).resolve().parents[2]
 _LIBRARIES = tuple(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib"))
+# The methods to which those of DRF's and Django's generic views hand a request.
+_GENERIC_ACTIONS = {
+    "get": ("list", "retrieve", "get_context_data"),
+    "post": ("create", "form_valid"),
+    "put": ("update",),
+    "patch": ("partial_update", "update"),
+    "delete": ("destroy",),
+}
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -106,6 +114,20 @@ def parts_of(handlers: Sequence[Any]) -> list[Any]:
             parts.append(part)
             waiting += filter(is_code, closed_over(part))
     return parts
+
+
+def serving_functions(handlers: Sequence[Any], methods: Sequence[Any]) -> list[FunctionType]:
+    """Lists the app's own functions among the parts of a handler, without its decorators. The innermost comes first."""
+    parts = parts_of([*handlers, *methods])
+    for view_class in filter(inspect.isclass, handlers):
+        for method in filter(inspect.isfunction, methods):
+            if is_library(method.__code__.co_filename):
+                actions = [getattr(view_class, name, None) for name in _GENERIC_ACTIONS.get(method.__name__, ())]
+                parts += parts_of(list(filter(inspect.isfunction, actions)))
+    functions = [each for each in dict.fromkeys(parts) if inspect.isfunction(each) and not hasattr(each, "__wrapped__")]
+    own = [each for each in functions if not is_library(each.__code__.co_filename)]
+    # A decorator that does not use `functools.wraps` can be told only by its being made inside another function.
+    return sorted(own, key=lambda each: "<locals>" in each.__code__.co_qualname)
 
 
 def is_code(value: Any) -> bool:
