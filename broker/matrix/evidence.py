@@ -37,7 +37,7 @@ def _changed(rows: list[RowChange]) -> Iterator[str]:
 
 
 def _shown(actor: str, reply: str) -> Iterator[str]:
-    body = reply.partition("\n")[2] or reply
+    body = re.sub(r"\AHTTP \d+\n?", "", reply)
     marked: defaultdict[str, set[str]] = defaultdict(set)
     try:
         fields = list(_filled_fields(json.loads(body), ""))

@@ -8,10 +8,32 @@ from pydantic import model_validator
 from broker.core.ids import digest
 from broker.core.model import Model
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 """Raise this when a record gains a fact, so that an older one is refused and not compared without that fact."""
 
 Schema = dict[str, Any]
+CheckKind = Literal["check", "result", "logic", "constant"]
+
+
+class Check(Model):
+    """Something in the app's code whose loss may let more through."""
+
+    kind: CheckKind
+    """One check in a function, what a function returns, all that it does, or the value of a constant."""
+    place: str
+    """The name of the function or constant."""
+    text: str
+    """The start of one check's source, for the output."""
+    digests: tuple[str, str]
+    """One knows the function's parameters by name, and the other by position. It is unchanged if either is."""
+    uses: tuple[str, ...]
+    """The keys of the units that it calls or reads, in an order that the digests fix."""
+
+
+class CodeUnit(Model):
+    """A constant, or a function with its decorators."""
+
+    checks: list[Check]
 
 
 class HandlerIdentity(Model):
@@ -28,6 +50,8 @@ class GuardIdentity(Model):
     """A digest of its statements, without its logging, its errors' words and the names of its variables."""
     arguments: str
     """A digest of what it was made with, such as a role."""
+    unit: str | None = None
+    """Its key in `Authority.code`, which leads to what it calls and reads. A library's guard has none."""
 
 
 class OpenRoute(Model):
@@ -41,6 +65,8 @@ class OpenRoute(Model):
     """What the router holds each one to, which is mostly a regular expression."""
     handler: HandlerIdentity | None
     """None if the route lies in an app whose router the broker cannot read."""
+    handler_unit: str | None
+    """The key of the handler's checks in `Authority.code`."""
     guards: list[GuardIdentity]
     overtaken_by: dict[str, list[str]]
     """The routes that take some of its paths first, each with what its placeholders are held to."""
@@ -65,7 +91,7 @@ class OfferedTool(Model):
 
 
 class Authority(Model):
-    format: Literal[2]
+    format: Literal[3]
     version: str
     """That of the broker which made the record."""
     settings: dict[str, Any]
@@ -81,6 +107,8 @@ class Authority(Model):
     tools: dict[str, OfferedTool]
     schemas: dict[str, Schema]
     """What each `$ref` in the routes' schemas stands for."""
+    code: dict[str, CodeUnit]
+    """The app's functions and constants that the guards and the open handlers reach."""
     definitions: list[str]
     """The functions and classes that the app's modules define."""
     sources: dict[str, str]

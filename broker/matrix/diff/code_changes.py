@@ -1,19 +1,40 @@
-"""Compares the code behind a route that is open on both sides: its guards, its sign-in and its handler."""
+"""Compares the code behind a route that is open on both sides: its guards, its sign-in, its handler and its checks."""
 
 from collections.abc import Iterator
 
-from broker.matrix.diff.authority import Authority, GuardIdentity, OpenRoute
+from broker.matrix.diff.authority import Authority, Check, GuardIdentity, OpenRoute
 from broker.matrix.diff.change import Change, Direction, code, shown
+from broker.matrix.diff.lost_checks import LostChecks
 
 
 class CodeComparison:
     def __init__(self, base: Authority, head: Authority) -> None:
         self._gone = set(base.definitions) - set(head.definitions)
         self._come = set(head.definitions) - set(base.definitions)
+        self._lost = LostChecks(base, head)
 
     def changes(self, name: str, old: OpenRoute, new: OpenRoute) -> Iterator[Change]:
-        for direction, sentence in (*_sign_in_changes(old, new), *_guard_changes(old, new), *self._handler(old, new)):
+        found = [*_sign_in_changes(old, new), *_guard_changes(old, new), *self._behind_guards(old, new)]
+        handler = list(self._handler(old, new))
+        lost = self._lost.between(old.handler_unit, new.handler_unit)
+        # Another handler has other checks, which need no naming.
+        if lost and not any(direction == "widened" for direction, _ in handler):
+            handler = [("widened", _loss_in_words(each)) for each in lost]
+        for direction, sentence in dict.fromkeys(found + handler):
             yield Change(direction, "handlers", name, sentence)
+
+    def _behind_guards(self, old: OpenRoute, new: OpenRoute) -> Iterator[tuple[Direction, str]]:
+        """Compares what each guard calls and reads, if the guard itself is as it was."""
+        for guard in old.guards:
+            alike = [each for each in new.guards if (each.code, each.arguments) == (guard.code, guard.arguments)]
+            losses = [self._lost.between(guard.unit, each.unit) for each in alike]
+            for lost in min(losses, key=len, default=[]):
+                verb = "reads" if lost.kind == "constant" else "runs"
+                yield (
+                    "widened",
+                    f"Its guard {shown(guard.name)} {verb} {shown(lost.place)}, which has changed, and may let more "
+                    "through.",
+                )
 
     def _handler(self, old: OpenRoute, new: OpenRoute) -> Iterator[tuple[Direction, str]]:
         before, after = old.handler, new.handler
@@ -43,6 +64,14 @@ class CodeComparison:
             if was != now and (_local_name(was, self._gone) or was) != _local_name(now, self._come):
                 return False
         return True
+
+
+def _loss_in_words(lost: Check) -> str:
+    if lost.kind == "constant":
+        return f"The constant {shown(lost.place)}, which a check behind it reads, has changed."
+    if lost.kind == "result":
+        return f"What {shown(lost.place)} returns has changed, and a check behind it depends on that."
+    return f"In {shown(lost.place)}, the check {code(lost.text)} is gone, has changed, or can now be passed by."
 
 
 def _local_name(name: str, definitions: set[str]) -> str | None:

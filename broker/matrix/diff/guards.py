@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import copy
 import inspect
 import re
 import sys
@@ -15,9 +14,9 @@ from typing import Any
 from broker.core.ids import digest
 from broker.matrix.diff.authority import GuardIdentity
 from broker.matrix.diff.change import canonical
+from broker.matrix.diff.code_graph import CodeGraph
 from broker.matrix.diff.frameworks import RouteDeclaration
 from broker.matrix.diff.handlers import (
-    FunctionNode,
     SourceReader,
     closed_over,
     is_brokers_code,
@@ -25,6 +24,7 @@ from broker.matrix.diff.handlers import (
     is_library,
     parts_of,
 )
+from broker.matrix.diff.logic import normalized
 
 _DEEPEST_VALUE = 4
 # The wrappers of these modules keep nobody out.
@@ -35,7 +35,6 @@ _PLUMBING = (
 # Of the methods that a class has from a library, only these decide anything.
 _ENTRIES = ("__call__", "has_permission", "has_object_permission", "allow_request", "filter_queryset")
 _WORDING = ("scheme_name", "description", "openapi_description", "openapi_security_schema", "model", "message")
-_LOGGING = re.compile(r"print|(.*\.)?_?log(ger|ging)?\.\w+", re.IGNORECASE)
 # An absolute path or an address differs from one machine to the next.
 _LOCATION = re.compile(r"(^|:)/")
 
@@ -43,7 +42,8 @@ _LOCATION = re.compile(r"(^|:)/")
 class GuardReader:
     """Each guard is read once, however many routes it stands before."""
 
-    def __init__(self, sources: SourceReader) -> None:
+    def __init__(self, sources: SourceReader, graph: CodeGraph) -> None:
+        self._graph = graph
         self._sources = sources
         self._known: dict[int, tuple[Any, GuardIdentity]] = {}
 
@@ -60,14 +60,18 @@ class GuardReader:
             texts = [self._logic(function) for function in functions_of(guard)]
             if _is_library_class(guard):
                 texts.append([_name(guard)])
-            arguments = _digest_of(_arguments(guard, 0))
-            identity = GuardIdentity(name=_name(guard), code=digest(texts or _name(guard))[:32], arguments=arguments)
+            identity = GuardIdentity(
+                name=_name(guard),
+                code=digest(texts or _name(guard))[:32],
+                arguments=_digest_of(_arguments(guard, 0)),
+                unit=self._graph.add("logic", functions_of(guard)),
+            )
             self._known[id(guard)] = guard, identity
         return self._known[id(guard)][1]
 
     def _logic(self, function: FunctionType) -> list[str]:
         nodes = [] if is_library(function.__code__.co_filename) else self._sources.nodes(function.__code__)
-        return [_normalized(node, function) for node in nodes] or [_name(function)]
+        return [normalized(node, function) for node in nodes] or [_name(function)]
 
     def _may_decide(self, dependency: Any) -> bool:
         """Returns False for one that only gathers parameters, such as those of paging."""
@@ -198,46 +202,3 @@ def _plain(value: Any, depth: int) -> Any:
 
 def _digest_of(value: Any) -> str:
     return digest(_plain(value, -_DEEPEST_VALUE))[:32]
-
-
-def _normalized(node: FunctionNode, function: FunctionType) -> str:
-    """Returns a function's statements without its logging, its errors' words and the names of its variables."""
-    code = function.__code__
-    rewriter = _Normalizer({*code.co_varnames, *code.co_cellvars, *code.co_freevars})
-    body: list[ast.stmt] = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
-    return ast.unparse(rewriter.visit(ast.Module(_before_the_handler(copy.deepcopy(body)), [])))
-
-
-def _before_the_handler(body: list[ast.stmt]) -> list[ast.stmt]:
-    """Leaves out what a dependency does after its last `yield`, such as closing a session."""
-    for position, statement in reversed(list(enumerate(body))):
-        if not any(isinstance(each, ast.Yield) for each in ast.walk(statement)):
-            continue
-        if isinstance(statement, ast.Try) and _is_yield(statement.body[0]):
-            return [*body[:position], statement.body[0]]
-        return body[: position + 1] if _is_yield(statement) else body
-    return body
-
-
-def _is_yield(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Yield)
-
-
-class _Normalizer(ast.NodeTransformer):
-    def __init__(self, variables: set[str]) -> None:
-        self._variables = variables
-        self._numbers: dict[str, int] = {}
-
-    def visit_Name(self, node: ast.Name) -> ast.Name:
-        if node.id in self._variables:
-            node.id = f"_{self._numbers.setdefault(node.id, len(self._numbers))}"
-        return node
-
-    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        is_logging = isinstance(node.value, ast.Call) and _LOGGING.fullmatch(ast.unparse(node.value.func))
-        if is_logging or isinstance(node.value, ast.Constant):
-            return None
-        return self.generic_visit(node)
-
-    def visit_Raise(self, node: ast.Raise) -> ast.Raise:
-        return ast.Raise()

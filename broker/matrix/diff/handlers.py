@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from broker.core.ids import digest
@@ -188,13 +188,20 @@ def source_digests(modules: Iterable[str]) -> dict[str, str]:
 def defined_names() -> list[str]:
     """Lists the functions and classes at the top of the app's modules, by which one that has moved can be told."""
     names = []
-    for module_name, module in list(sys.modules.items()):
+    for module_name, module in app_modules().items():
+        for name, value in list(vars(module).items()):
+            if is_code(value) and getattr(value, "__module__", None) == module_name:
+                names.append(f"{module_name}.{name}")
+    return sorted(names)
+
+
+def app_modules() -> dict[str, ModuleType]:
+    found = {}
+    for name, module in list(sys.modules.items()):
         file = inspect.getattr_static(module, "__file__", None)
         if isinstance(file, str) and not is_library(file):
-            for name, value in list(vars(module).items()):
-                if is_code(value) and getattr(value, "__module__", None) == module_name:
-                    names.append(f"{module_name}.{name}")
-    return sorted(names)
+            found[name] = module
+    return found
 
 
 def is_brokers_code(value: Any) -> bool:

@@ -9,9 +9,10 @@ from broker.core.request import PLACEHOLDER
 from broker.core.rules import Rule, RuleSpec
 from broker.gate.bulk import item_reads
 from broker.matrix.diff.authority import FORMAT, Authority, HandlerIdentity, OfferedTool, OpenRoute
+from broker.matrix.diff.code_graph import CodeGraph
 from broker.matrix.diff.descriptions import RouteDescriber, RouteDescription
 from broker.matrix.diff.guards import GuardReader
-from broker.matrix.diff.handlers import SourceReader, defined_names, modules_of, source_digests
+from broker.matrix.diff.handlers import SourceReader, defined_names, modules_of, serving_functions, source_digests
 from broker.matrix.diff.overlaps import Overlaps, placeholders_of
 from broker.matrix.diff.recorded_settings import concealed, overridden_settings, settings_in_force, written_settings
 from broker.product.routes import RouteInfo
@@ -39,6 +40,7 @@ def record_authority(broker: Broker, target: str | None) -> Authority:
         families=sorted(broker.services.rulebook().families),
         tools={name: recorder.tool(tool) for name, tool in broker.services.tools.catalogue.tools.items()},
         schemas=recorder.describer.table.schemas,
+        code=recorder.graph.units(),
         definitions=defined_names(),
         sources=sources,
     )
@@ -49,7 +51,8 @@ class _AuthorityRecorder:
         self._services = broker.services
         self._rulebook = broker.services.rulebook()
         self._reader = SourceReader()
-        self._guards = GuardReader(self._reader)
+        self.graph = CodeGraph(self._reader)
+        self._guards = GuardReader(self._reader, self.graph)
         self._overlaps = Overlaps(broker.services.product.table)
         opened = [rule for rule in self._rulebook.rules.values() if not rule.spec.non_delegable]
         self.describer = RouteDescriber(broker, opened, self._reader)
@@ -74,16 +77,20 @@ class _AuthorityRecorder:
         description = self.describer.describe(rule)
         placeholders: dict[str, str] = {}
         handler: HandlerIdentity | None = _BUILT_IN
+        functions = []
         guards = []
         overtaken_by = {}
         unseen = None
         if builtin:
             if builtin.has_steps:
                 handler = self._reader.identity([builtin.endpoint])
+                functions = serving_functions([builtin.endpoint], [])
         elif not self._rulebook.family_of(rule.route):
             route = self._rulebook.routes[rule.route]
             handler = self._reader.identity(route.handlers) if route.handlers else None
-            guards = self._guards.guards(self.describer.declarations[rule.route], route.handlers)
+            declared = self.describer.declarations[rule.route]
+            functions = serving_functions(route.handlers, declared.methods)
+            guards = self._guards.guards(declared, route.handlers)
             placeholders = placeholders_of(route)
             described = description.inputs.get("path", {}).get("properties", {})
             schemas = {name: self.describer.resolved(schema) for name, schema in described.items()}
@@ -96,6 +103,7 @@ class _AuthorityRecorder:
             shown_objects=self._shown_objects(rule),
             placeholders=placeholders,
             handler=handler,
+            handler_unit=self.graph.add("checks", functions),
             guards=guards,
             overtaken_by=overtaken_by,
             security=description.security,
