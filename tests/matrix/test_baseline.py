@@ -21,6 +21,8 @@ def accepted(bare_notes, cli, edit):
     ("old", "new", "status", "said"),
     [
         ("", "", 0, "new: 0, worse: 0, stale: 0"),
+        ("", "", 0, "accepted fault: policies/routes.yaml:2: POST /v1/notes is a public write"),
+        ("", "", 0, "PASS: faults: 0, notes: 0; accepted by the baseline: faults: 1"),
         ("GET /v1/notes:", "# The lines move.\n\nGET /v1/notes:", 0, "new: 0, worse: 0, stale: 0"),
         (DELETE, "DELETE /v1/notes/{note_id}: {public: true}", 1, "DELETE /v1/notes/{note_id} is a public write"),
         (PUBLIC_POST, "POST /v1/notes: {public: true}", 1, "worse than in the baseline: public-write: POST /v1/notes"),

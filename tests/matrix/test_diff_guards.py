@@ -36,6 +36,10 @@ part = Blueprint("part", __name__)
 if OLD: part.before_request(signed_in)
 route("/hook", on=part)
 app.register_blueprint(part)
+def checked():
+    if OLD_ONLY: return {"error": "no"}, 403
+    return ""
+app.get("/handler")(checked)
 route("/reports/<name>")
 if OLD: route("/reports/payroll")
 route("/same/<int:KEY>", requires("admin"))
@@ -73,6 +77,9 @@ class Own(Plain):
         def get_queryset(self): return User.objects.filter(pk=self.request.user.pk)
 class Page(*[LoginRequiredMixin] * OLD, View):
     def get(self, request): ...
+class Listed(Plain):
+    def list(self, request): return self.rows(request)
+    def rows(self, request): return User.objects.filter(is_active=True, is_staff=OLD_ONLY)
 class Form(View):
     def post(self, request): ...
 class Note(Schema):
@@ -84,6 +91,9 @@ def anyone(request): return True
 api = NinjaAPI()
 @api.get("/auth", auth=member if OLD else [member, anyone])
 def auth(request): ...
+@api.get("/operation")
+def operation(request):
+    if OLD_ONLY: return 403, None
 @api.get("/hidden")
 def hidden(request, note: Query[Note]): ...
 urlpatterns = [
@@ -93,6 +103,7 @@ urlpatterns = [
     path("sign-in", Plain.as_view() if OLD else Plain.as_view(authentication_classes=[])),
     path("filter", Plain.as_view() if OLD else Plain.as_view(queryset=User.objects.all())),
     path("serializer", People.as_view()),
+    path("handler", Listed.as_view()),
     path("own", Own.as_view()),
     path("mixin", Page.as_view()),
     path("role", permission_required("a" if OLD else "b")(anyone)),
@@ -111,6 +122,8 @@ def admin(connection, handler): raise PermissionError
 async def member() -> str: raise PermissionError
 async def anyone() -> str: return ""
 async def plain() -> str: ...
+async def checked() -> str:
+    if OLD_ONLY: raise PermissionError
 async def taking(who: str) -> str: ...
 async def hidden(sudo: Annotated[bool, Parameter(include_in_schema=False)] = False) -> str: ...
 if OLD:
@@ -119,6 +132,7 @@ app = Litestar([
     Router("/dropped", route_handlers=[get()(plain)], guards=[admin] * OLD),
     get("/added", guards=[admin] * (not OLD))(plain),
     get("/provider", dependencies={"who": Provide(member if OLD else anyone)})(taking),
+    get("/handler")(checked),
     get("/hidden")(hidden),
     get("/reports/{name:str}")(plain),
     *[get("/reports/payroll")(plain)] * OLD,
@@ -130,9 +144,9 @@ app = Litestar([
 @pytest.mark.parametrize(
     ("framework", "source", "widened"),
     [
-        ("flask", FLASK, "role dropped hook method"),
-        ("rest_framework", DJANGO, "serializer permission either sign-in filter own mixin role auth hidden"),
-        ("litestar", LITESTAR, "dropped provider hidden"),
+        ("flask", FLASK, "role dropped hook method handler"),
+        ("rest_framework", DJANGO, "serializer permission either sign-in filter own mixin role auth hidden handler operation"),
+        ("litestar", LITESTAR, "dropped provider hidden handler"),
     ],
     ids=["flask", "django", "litestar"],
 )
@@ -145,9 +159,8 @@ def test_exactly_the_routes_that_let_more_through_are_named(tmp_path, framework,
 
     def broker(*arguments, is_old):
         key = "key" if is_old else "id"
-        (tmp_path / "site_app.py").write_text(
-            f"OLD = {is_old}" + source.replace("KEY:", f"{key}:").replace(":KEY", f":{key}")
-        )
+        text = source.replace("KEY:", f"{key}:").replace(":KEY", f":{key}").replace("OLD_ONLY", str(is_old))
+        (tmp_path / "site_app.py").write_text(f"OLD = {is_old}{text}")
         paths = [*widened.split(), "added", "reports/{name}", f"same/{{{key}}}"]
         rules = {f"GET /{path}": {"accept": {"query": ["owner", "sudo"]}} for path in paths}
         (tmp_path / "policies/routes.yaml").write_text(json.dumps(rules))

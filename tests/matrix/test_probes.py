@@ -240,13 +240,16 @@ def test_a_probe_reaches_no_other_host(drafted, edit, matrix):
 
 def test_sarif_and_a_baseline_take_the_matrixs_findings(drafted, find, tmp_path):
     finding = f"GET {DOC} foreign-id path.doc_id"
-    assert find("read", finding, "--sarif", "out.sarif").status == 1
+    ran = find("read", finding, "--sarif", "out.sarif")
+    assert ran.status == 1
     (result,) = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]
     place = result["locations"][0]["physicalLocation"]
     line = (tmp_path / place["artifactLocation"]["uri"]).read_text().splitlines()[place["region"]["startLine"] - 1]
-    assert (result["properties"]["id"], line) == (finding, f"  GET {DOC}:")
+    handler = "async def get_doc(user: User, doc_id: uuid.UUID, track: bool = False):"
+    assert (result["properties"]["id"], line) == (finding, handler)
 
-    accepted = {finding: {"level": "fault", "evidence": ["answers ok", "by handler"]}}
+    steps = [step for cell in ran.report["cells"] if cell["id"] == finding for step in cell["steps"]]
+    accepted = {finding: {"level": "fault", "evidence": ["answers ok", "by handler", *steps[-1]["evidence"]]}}
     (tmp_path / "baseline.json").write_text(json.dumps({"command": "matrix", "findings": accepted}))
     assert find("read", finding, "--baseline", "baseline.json").status == 0
     assert find("edit", f"PATCH {DOC} foreign-id", "--baseline", "baseline.json").status == 1

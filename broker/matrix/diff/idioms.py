@@ -19,6 +19,7 @@ _LOOK_UPS = ("get", "aget", "get_object_or_404", "aget_object_or_404", "get_list
 # These change how rows are loaded or what is stored in them, and not which rows are reached.
 _SHAPING = ("options", "order_by", "select_related", "prefetch_related", "annotate", "only", "defer", "values")
 _WHERE = re.compile(r"(?is:\b(?:select|update|delete)\b.*?\bwhere\b)|^\s*(?:WHERE|AND)\b")
+_COLUMNS = re.compile(r"(?<=select)\s+[\w.]+(?:,\s*[\w.]+)+(?=\s+from\b)", re.IGNORECASE)
 _AFTER_WHERE = re.compile(r"\b(?:order\s+by|group\s+by|limit|returning)\b[^()]*$", re.IGNORECASE)
 
 
@@ -124,6 +125,7 @@ def sql_conditions(text: str) -> list[str]:
     return re.split(r" and ", clause, flags=re.IGNORECASE)
 
 
-def without_conditions(text: str) -> str:
+def sql_outline(text: str) -> str:
+    """Leaves out a statement's conditions and its list of columns. Other text is returned as it is."""
     start = _WHERE.search(text)
-    return text[: start.end()] if start else text
+    return _COLUMNS.sub("", text[: start.end()]) if start else text

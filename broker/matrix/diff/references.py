@@ -126,6 +126,9 @@ class Namespace:
 
     def _note(self, node: ast.AST) -> None:
         match node:
+            case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+                # The variables of a comprehension or of an inner function hide the module's names too.
+                self._locals.setdefault(name, _UNKNOWN)
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call() as call) if name in self._locals:
                 self._locals[name] = self.value(call)
             case ast.Import():

@@ -81,7 +81,7 @@ class TermReader:
                 self.variables[target.id] = self.read(value)
                 return self.variables[target.id]
             case ast.Constant(value=str(text)):
-                return term(repr(idioms.without_conditions(text)))
+                return term(repr(idioms.sql_outline(text)))
             case ast.Name() | ast.Attribute():
                 return self._reference(node, None)
             case ast.Call():
