@@ -22,7 +22,7 @@ policy = Policy()
 def is_staff(user):
     return user in STAFF and STARTED
 def require(db, user, org, role="viewer"):
-    member = db.query("members").filter_by(org=org, user=user).first()
+    member = db.query("staff").filter_by(org=org, user=user).first()
     if not member or not member.active:
         raise HTTPException(404, "Not found.")
     if RANK[member.role] < RANK[role]:
@@ -188,7 +188,7 @@ def test_a_lost_check_widens_exactly_the_routes_behind_which_it_stood(changed, o
     "replacements",
     [
         {},
-        {"member": "joined", "joineds": "members", "is_own": "is_theirs", "row": "record", "RANK": "LEVEL"},
+        {"member": "joined", "is_own": "is_theirs", "row": "record", "RANK": "LEVEL"},
         {"job_id": "id"},
         {"def job(org: str, job_id: int, db=Depends(session),": "def job(job_id: int, org: str, db=Depends(session),"},
         {"require(": "demand(", "policy, require": "policy, demand"},
@@ -205,7 +205,10 @@ def test_a_lost_check_widens_exactly_the_routes_behind_which_it_stood(changed, o
         {"id=job_id, org=org)": "org=org, id=job_id, deleted=False).order_by('id')"},
         {"org=org, user=user)": "org=org, user=user).filter_by(accepted=True)"},
         {"AND hidden": "AND deleted = 0 AND hidden"},
-        {"    row = found(db.query(": "    query = (db.query(", "org=org).first())": "org=org))\n    row = found(query.first())"},
+        {
+            "    row = found(db.query(": "    query = (db.query(",
+            "org=org).first())": "org=org))\n    row = found(query.first())",
+        },
         {'user != "root"': "False"},
     ],
     ids=str,

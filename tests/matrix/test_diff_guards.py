@@ -145,7 +145,11 @@ app = Litestar([
     ("framework", "source", "widened"),
     [
         ("flask", FLASK, "role dropped hook method handler"),
-        ("rest_framework", DJANGO, "serializer permission either sign-in filter own mixin role auth hidden handler operation"),
+        (
+            "rest_framework",
+            DJANGO,
+            "serializer permission either sign-in filter own mixin role auth hidden handler operation",
+        ),
         ("litestar", LITESTAR, "dropped provider hidden handler"),
     ],
     ids=["flask", "django", "litestar"],

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 DELETE = "DELETE /v1/notes/{note_id}"
 FINDING = f"{DELETE} foreign-object"
 DELETION = "    one(notes.delete().where(notes.c.id == note_id).returning(notes))\n"
-OWN = "    if rows(notes.delete().where(notes.c.id == note_id, notes.c.owner == user(request)).returning(notes)): return\n"
+IS_OWN = "notes.c.id == note_id, notes.c.owner == user(request)"
+OWN = f"    if rows(notes.delete().where({IS_OWN}).returning(notes)): return\n"
 UPDATE = "    one(notes.update().where(notes.c.id == note_id).values(text='').returning(notes))\n"
 PART = ("notes:app", "--route", DELETE, "--case", "foreign-object", "--baseline", "baseline.json")
 

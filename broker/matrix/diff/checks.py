@@ -1,4 +1,4 @@
-"""Lists the checks in one function: its refusals, its filters and its calls, each with the conditions that lead to it."""
+"""Lists the checks in one function: its refusals, filters and calls, each with the conditions that lead to it."""
 
 import ast
 import inspect
@@ -306,7 +306,9 @@ class CheckReader:
             # A library may be asked to call one of the app's functions, as `run_in_threadpool` is.
             handed = self._names.functions(node.args[0], is_called=False)
             if handed and inspect.isfunction(self._names.value(node.args[0])):
-                self._add_call(self._terms.call(ast.Call(node.args[0], node.args[1:], node.keywords), "checks"), node, handed)
+                self._add_call(
+                    self._terms.call(ast.Call(node.args[0], node.args[1:], node.keywords), "checks"), node, handed
+                )
 
     def _condition(self, test: ast.expr, *, holds: bool = True) -> _Condition:
         match test:

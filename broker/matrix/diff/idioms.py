@@ -64,7 +64,8 @@ def is_a_refusal(statement: ast.stmt) -> bool:
 
 
 def always_refuses(function: FunctionNode) -> bool:
-    if isinstance(function, ast.Lambda):
+    # An abstract method says nothing of the one that takes its place.
+    if isinstance(function, ast.Lambda) or "NotImplementedError" in ast.unparse(function.body[-1]):
         return False
     returns = [each for each in ast.walk(function) if isinstance(each, ast.Return)]
     return all(map(is_a_refusal, (*returns, function.body[-1])))

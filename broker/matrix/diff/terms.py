@@ -94,7 +94,7 @@ class TermReader:
         return self._by_its_fields(node)
 
     def call(self, node: ast.Call, aspect: Aspect) -> Term:
-        """Filters are left out, because each is a check of its own. One more of them must not change the query's term."""
+        """Filters are left out, because each is a check of its own. One more must not change the query's term."""
         query = idioms.query_before(node)
         if query and not self._names.functions(node.func):
             return self.read(query)
