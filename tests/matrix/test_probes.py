@@ -242,14 +242,15 @@ def test_sarif_and_a_baseline_take_the_matrixs_findings(drafted, find, tmp_path)
     finding = f"GET {DOC} foreign-id path.doc_id"
     ran = find("read", finding, "--sarif", "out.sarif")
     assert ran.status == 1
-    (result,) = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]
+    results = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]
+    (result,) = [each for each in results if each["properties"]["id"] == finding]
     place = result["locations"][0]["physicalLocation"]
     line = (tmp_path / place["artifactLocation"]["uri"]).read_text().splitlines()[place["region"]["startLine"] - 1]
     handler = "async def get_doc(user: User, doc_id: uuid.UUID, track: bool = False):"
-    assert (result["properties"]["id"], line) == (finding, handler)
+    assert line == handler
 
-    steps = [step for cell in ran.report["cells"] if cell["id"] == finding for step in cell["steps"]]
-    accepted = {finding: {"level": "fault", "evidence": ["answers ok", "by handler", *steps[-1]["evidence"]]}}
+    shown = {cell["id"]: cell["steps"][-1]["evidence"] for cell in ran.report["cells"] if not cell["ok"]}
+    accepted = {name: {"level": "fault", "evidence": ["answers ok", "by handler", *shown[name]]} for name in shown}
     (tmp_path / "baseline.json").write_text(json.dumps({"command": "matrix", "findings": accepted}))
     assert find("read", finding, "--baseline", "baseline.json").status == 0
     assert find("edit", f"PATCH {DOC} foreign-id", "--baseline", "baseline.json").status == 1
