@@ -1,0 +1,159 @@
+# doccano's own faults, found by reading its source. `--confirm` sends the requests of each, after the `setup` of
+# mutants.yaml. `cells` is empty, since the file was written before the matrix was run on this product.
+
+- name: put-is-no-write
+  cells: []
+  requests:
+    - 'annotator PUT /v1/projects/1 {"name": "Mine", "project_type": "SequenceLabeling", "resourcetype": "SequenceLabelingProject"}'
+  shows: '^200 .*"name":"Mine"'
+
+- name: anyone-lists-users
+  cells: []
+  requests:
+    - annotator GET /v1/users
+  shows: '^200 .*outsider'
+
+- name: foreign-role-mapping
+  cells: []
+  requests:
+    - 'outsider PATCH /v1/projects/2/roles/2 {"user": 5, "role": 1}'
+    - outsider GET /v1/projects/1/roles
+  shows: '^200'
+
+- name: foreign-label
+  cells: []
+  requests:
+    - outsider GET /v1/projects/2/labels/1
+  shows: '^200 .*Glacier'
+
+- name: foreign-example
+  cells: []
+  requests:
+    - outsider GET /v1/projects/2/examples/1
+  shows: '^200 .*Ice cores'
+
+- name: foreign-document
+  cells: []
+  requests:
+    - outsider GET /v1/projects/2/docs/1
+  shows: '^200 .*Ice cores'
+
+- name: foreign-relation-type
+  cells: []
+  requests:
+    - outsider GET /v1/projects/2/relation_types/1
+  shows: '^200 .*Feeds'
+
+- name: foreign-relation
+  cells: []
+  requests:
+    - outsider GET /v1/projects/2/annotation_relations/1
+  shows: '^200 .*"user":1'
+
+- name: foreign-tag
+  cells: []
+  requests:
+    - outsider DELETE /v1/projects/2/tags/1
+    - caller GET /v1/projects/1/tags
+  shows: '^200 \[\]'
+
+- name: foreign-labels-in-bulk
+  cells: []
+  requests:
+    - 'outsider DELETE /v1/projects/2/labels {"ids": [1]}'
+    - caller GET /v1/projects/1/labels
+  shows: '^200 \[\]'
+
+- name: foreign-relation-types-in-bulk
+  cells: []
+  requests:
+    - 'outsider DELETE /v1/projects/2/relation_types {"ids": [1]}'
+    - caller GET /v1/projects/1/relation_types
+  shows: '^200 \[\]'
+
+- name: foreign-relations-in-bulk
+  cells: []
+  requests:
+    - 'outsider DELETE /v1/projects/2/annotation_relations {"ids": [1]}'
+    - caller GET /v1/projects/1/annotation_relations
+  shows: '^200 \[\]'
+
+- name: approval-of-a-foreign-example
+  cells: []
+  requests:
+    - outsider POST /v1/projects/2/approval/1 {}
+    - caller GET /v1/projects/1/examples/1
+  shows: '"annotation_approver":"outsider"'
+
+- name: comment-on-a-foreign-example
+  cells: []
+  requests:
+    - 'outsider POST /v1/projects/2/examples/1/comments {"text": "Hello"}'
+    - caller GET /v1/projects/1/comments
+  shows: Hello
+
+- name: state-of-a-foreign-example
+  cells: []
+  requests:
+    - outsider POST /v1/projects/2/examples/1/states {}
+  shows: '^201 .*"example":1'
+
+- name: annotation-on-a-foreign-example
+  cells: []
+  requests:
+    - 'outsider POST /v1/projects/2/docs/1/annotations {"label": 2, "start_offset": 4, "end_offset": 9}'
+  shows: '^201 .*"example":1'
+
+- name: annotation-moved-to-a-foreign-example
+  cells: []
+  requests:
+    - 'outsider PATCH /v1/projects/2/docs/2/annotations/2 {"example": 1}'
+  shows: '^200 .*"example":1'
+
+- name: annotation-with-a-foreign-label
+  cells: []
+  requests:
+    - 'outsider POST /v1/projects/2/docs/2/annotations {"label": 1, "start_offset": 5, "end_offset": 9}'
+    - outsider GET /v1/projects/2/statistics
+  shows: Glacier
+
+- name: foreign-annotations
+  cells: []
+  requests:
+    - 'caller PATCH /v1/projects/1 {"resourcetype": "SequenceLabelingProject", "collaborative_annotation": true}'
+    - caller GET /v1/projects/1/docs/2/annotations
+  shows: '^200 .*"user":5'
+
+- name: foreign-annotation
+  cells: []
+  requests:
+    - 'caller PATCH /v1/projects/1 {"resourcetype": "SequenceLabelingProject", "collaborative_annotation": true}'
+    - caller GET /v1/projects/1/docs/1/annotations/2
+  shows: '^200 .*"user":5'
+
+- name: foreign-states
+  cells: []
+  requests:
+    - 'caller PATCH /v1/projects/1 {"resourcetype": "SequenceLabelingProject", "collaborative_annotation": true}'
+    - caller GET /v1/projects/1/examples/2/states
+  shows: '^200 .*"confirmed_by":5'
+
+- name: own-work-after-removal
+  cells: []
+  requests:
+    - 'staff POST /v1/projects/1/examples/1/comments {"text": "Mine"}'
+    - 'caller DELETE /v1/projects/1/roles {"ids": [4]}'
+    - 'staff PATCH /v1/projects/3/examples/1/comments/3 {"text": "Changed"}'
+  shows: '^200 .*Changed'
+
+- name: relation-in-another-name
+  cells: []
+  requests:
+    - 'outsider POST /v1/projects/2/annotation_relations {"annotation_id_1": 2, "annotation_id_2": 3, "type": 2, "user": 1, "timestamp": "2024-01-01T00:00:00Z"}'
+  shows: '^201 .*"user":1'
+
+- name: relation-with-foreign-parts
+  cells: []
+  requests:
+    - 'outsider POST /v1/projects/2/annotation_relations {"annotation_id_1": 1, "annotation_id_2": 1, "type": 1, "user": 5, "timestamp": "2024-01-01T00:00:00Z"}'
+  shows: '^201 .*"type":1'
