@@ -1,6 +1,7 @@
 """doccano's people and their two projects. Only the site's staff can make a project."""
 
 import secrets
+from io import StringIO
 
 from api.models import SEQUENCE_LABELING, Role, RoleMapping, SequenceLabelingProject
 from django.contrib.auth.models import User
@@ -27,7 +28,7 @@ def _session_cookie(user: User) -> str:
 
 def add_people() -> dict[str, dict[str, str]]:
     """Returns each one's delegated `token`, and their own sign-in as `cookie`."""
-    call_command("create_roles")
+    call_command("create_roles", stdout=StringIO())
     credentials = {}
     for title, roles in _PROJECTS.items():
         project = SequenceLabelingProject.objects.create(name=title, description=title, project_type=SEQUENCE_LABELING)
