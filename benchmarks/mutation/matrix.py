@@ -32,6 +32,8 @@ class MatrixRun:
     routes: list[str]
     """The routes that have a cell."""
     red_cases: list[str]
+    unproven: list[str]
+    """The red cells that only follow from another's failure."""
     seconds: float = 0
 
     @classmethod
@@ -41,7 +43,8 @@ class MatrixRun:
         reds = {_name(cell): cell["reason"] for cell in cells if cell["state"] in ("failed", "unproven")}
         routes = sorted({cell["route"] for cell in cells})
         red_cases = sorted({cell["case"] for cell in cells if _name(cell) in reds})
-        return cls(report["ok"], len(cells), reds, report["uncovered"], routes, red_cases, seconds)
+        unproven = [_name(cell) for cell in cells if cell["state"] == "unproven"]
+        return cls(report["ok"], len(cells), reds, report["uncovered"], routes, red_cases, unproven, seconds)
 
 
 def _name(cell: dict[str, Any]) -> str:

@@ -24,8 +24,12 @@ class ProductResult:
     """The ids of the cells that are red for a confirmed fault of the unchanged product."""
 
     @property
+    def failed(self) -> list[str]:
+        return [name for name in self.unchanged.reds if name not in self.unchanged.unproven]
+
+    @property
     def false_reds(self) -> list[str]:
-        return [name for name in self.unchanged.reds if id_of(name) not in self.own_faults]
+        return [name for name in self.failed if id_of(name) not in self.own_faults]
 
     def count(self, verdict: Verdict) -> int:
         return sum(mutant.verdict == verdict for mutant in self.mutants)
@@ -51,10 +55,11 @@ def as_markdown(results: list[ProductResult]) -> str:
     for product in results:
         unchanged = product.unchanged
         lines += [f"## {product.name}", ""]
-        counts = f"{unchanged.cells} cells, {len(unchanged.reds)} red, {len(unchanged.uncovered)} uncovered"
+        counts = f"{unchanged.cells} cells, {len(product.failed)} failed, {len(unchanged.uncovered)} uncovered"
         lines += [f"Unchanged: {counts}, in {unchanged.seconds:.0f} s.", ""]
-        for name, reason in unchanged.reds.items():
-            lines.append(f"- {'red' if name in product.false_reds else 'its own fault'}: {name}: {reason}")
+        for name in product.failed:
+            kind = "red" if name in product.false_reds else "its own fault"
+            lines.append(f"- {kind}: {name}: {unchanged.reds[name]}")
         lines += [f"- uncovered: {entry}" for entry in unchanged.uncovered]
         if product.mutants:
             lines += ["", "| Mutant | Verdict | Why |", "|---|---|---|"]

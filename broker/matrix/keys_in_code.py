@@ -7,7 +7,7 @@ from types import CodeType
 
 from broker.matrix.diff.frameworks import declaration_of
 from broker.matrix.diff.handlers import FunctionNode, SourceReader, parts_of
-from broker.matrix.diff.raw_reads import _key_read_by, _requests_in
+from broker.matrix.diff.raw_reads import key_read_by, requests_in
 from broker.product.routes import RouteInfo
 
 _LOCATIONS = {
@@ -34,7 +34,7 @@ def _keys_in(code: CodeType) -> list[tuple[str, str]]:
             for node in ast.walk(function)
             if isinstance(node, ast.Assign)
         }
-        for mapping, key in filter(None, map(_key_read_by, ast.walk(function))):
+        for mapping, key in filter(None, map(key_read_by, ast.walk(function))):
             location = _location_of(mapping, function) or variables.get(ast.unparse(mapping))
             if location:
                 found.append((location, key))
@@ -47,5 +47,5 @@ def _location_of(node: ast.AST, function: FunctionNode) -> str | None:
         case ast.Await(value=inner) | ast.Call(func=inner) | ast.BoolOp(values=[inner, *_]):
             return _location_of(inner, function)
         case ast.Attribute(value=holder, attr=name) if name in _LOCATIONS:
-            return _LOCATIONS[name] if ast.unparse(holder) in _requests_in(function) else None
+            return _LOCATIONS[name] if ast.unparse(holder) in requests_in(function) else None
     return None

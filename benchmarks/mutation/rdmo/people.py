@@ -35,6 +35,7 @@ def _add_questionnaires() -> Catalog:
     salaries = Section.objects.create(**_URI, uri_path="pay", title_lang1="Pay")
     salaries.pages.add(Page.objects.create(**_URI, uri_path="salaries", title_lang1="Salaries"))
     staff_only.sections.add(salaries)
+    section.pages.add(Page.objects.create(**_URI, uri_path="costs", title_lang1="Costs"), through_defaults={"order": 1})
     return catalog
 
 

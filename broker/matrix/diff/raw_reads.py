@@ -54,8 +54,8 @@ class RawReadFinder:
     def _read(self, function: FunctionType) -> RawReads:
         found = RawReads()
         for node in self._sources.nodes(function.__code__):
-            requests = _requests_in(node)
-            keys = dict(filter(None, map(_key_read_by, ast.walk(node))))
+            requests = requests_in(node)
+            keys = dict(filter(None, map(key_read_by, ast.walk(node))))
             for each in ast.walk(node):
                 if isinstance(each, ast.Call):
                     helper = _look_up(each.func, function.__globals__)
@@ -84,7 +84,7 @@ def _is_read_past_its_schema(node: ast.Attribute | ast.Subscript, request: str) 
     )
 
 
-def _requests_in(function: FunctionNode) -> set[str]:
+def requests_in(function: FunctionNode) -> set[str]:
     requests = {"request", "self.request", "flask.request"}
     for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
         kind = ast.unparse(each.annotation).strip("'").partition("[")[0] if each.annotation else ""
@@ -93,7 +93,7 @@ def _requests_in(function: FunctionNode) -> set[str]:
     return requests
 
 
-def _key_read_by(node: ast.AST) -> tuple[ast.AST, str] | None:
+def key_read_by(node: ast.AST) -> tuple[ast.AST, str] | None:
     """For `mapping["key"]`, `mapping.get("key")` and `"key" in mapping`, returns the mapping and the key."""
     match node:
         case (

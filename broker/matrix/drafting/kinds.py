@@ -125,7 +125,7 @@ class KindFinder:
             segments = outline(route)
             is_of_members = route.startswith("GET ") and grants_access(route) and "{" not in segments[-1]
             is_known = any(kind.find == route for kind in self._objects.values())
-            if not is_of_members or is_known or (*segments, "{}") not in outlines:
+            if not is_of_members or is_known or "invit" in route or (*segments, "{}") not in outlines:
                 continue
             answer = (await self._solve(route)).answer
             accounts = self._harness.holdings[PERSON].values()
@@ -190,7 +190,7 @@ class KindFinder:
         kind = ObjectKind(find=collection.find if listed and listed.ok else None)
         name = self._name_for(collection)
         found = await self._found(kind)
-        if not (created and created.ok) and await self._lists_a_known_kind(collection, found):
+        if not (created and created.ok) and (_is_an_index(found) or await self._lists_a_known_kind(collection, found)):
             return True
         is_a_tenant = collection.noun in TENANTS and len(found.keys() & {CALLER, OUTSIDER}) == 2
         answer = created.answer if created and created.ok else None
@@ -457,6 +457,12 @@ class KindFinder:
 def _references_in(harness: Harness, route: str) -> list[ObjectReference]:
     params = harness.template(route).params
     return list(filter(None, (ObjectReference.of(params[name]) for name in PLACEHOLDER.findall(route))))
+
+
+def _is_an_index(found: dict[str, list[Row]]) -> bool:
+    """The root of an API may answer with the address of each of its lists."""
+    values = [value for item in found.get(CALLER, []) for value in item.values()]
+    return bool(values) and all(str(value).startswith(("http://", "https://")) for value in values)
 
 
 def _is_among(item: Row, items: list[Row]) -> bool:

@@ -189,6 +189,10 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
         return None
     if verdict in ("401", "403"):
         return verdict
+    is_the_plain_request = probe.attempt == replace(study.own, by=probe.attempt.by)
+    if verdict == "404" and study.entry.closed and study.kinds and is_the_plain_request:
+        # The objects exist, so this may be how a route for the site's staff turns every actor away.
+        return verdict
     if usual is None or probe.case == "own-request" or probe.name.startswith("set "):
         return None
     if probe.case == "other-value" and (verdict in ("400", "409") or study.is_a_read):

@@ -162,6 +162,8 @@ class RequestSearch:
         optional.sort(key=lambda place: (len(place.trail), not _TEXTS.intersection(words_of(place.name))))
         ids = [place for place in optional if ObjectReference.of(self._alternatives(place)[0])]
         texts = [place for place in optional if self._alternatives(place)[0] == MARK and len(place.trail) == 1]
+        # A mark in a field such as `prefix` may hide the object from the queries that are to be tried.
+        texts = [place for place in texts if _TEXTS.intersection(words_of(place.name))] or texts
         if not self._is_a_write or (self.inputs.signature and not self.inputs.body):
             yield least
         yield self._with(least, texts[:2])
@@ -203,8 +205,11 @@ class RequestSearch:
         people = [each for each in references if each.kind == PERSON][:1]
         if people and OUTSIDER in harness.stage.actors:
             # Some routes take anyone but the sender, as one that adds a member does.
-            others = [replace(people[0], actor=name) for name in (*harness.actors.colleagues()[-1:], STRANGER)]
-            references = [references[0], *others, *references[1:]]
+            others = harness.actors.colleagues()[-1:]
+            # The outsider stays a stranger if an invitation can go to an address that is nobody's.
+            if "invit" not in self._route or not any("email" in words_of(each.name) for each in self._places):
+                others.append(STRANGER)
+            references = [references[0], *(replace(people[0], actor=name) for name in others), *references[1:]]
         if references and not people and place.location == "body" and place.required:
             references = [*self._besides_the_paths(references[0]), *references]
         made_up = list(islice(candidates(self.inputs.shapes, place.schema, place.name), _MOST_ALTERNATIVES))

@@ -138,8 +138,10 @@ def _is_presumed(study: RouteStudy, place: Input, reference: ObjectReference, se
     if reference.kind != PERSON or noun_of(reference.field) in TENANTS:
         return True
     if grants_access(study.route) and noun_of(place.name) not in OWNERS - {"user"}:
-        # A stranger may be let in. Until then they have no membership here to read, to change or to end.
-        return study.own.call.method in ("DELETE", "PATCH") or reference.field.endswith("_id")
+        # A stranger may be let in, also in the place of the member whom the path names. Until then they have no
+        # membership here to read, to change or to end.
+        is_handed_on = place.location == "body" and outline(study.route)[-1] == "{}"
+        return (study.own.call.method in ("DELETE", "PATCH") and not is_handed_on) or reference.field.endswith("_id")
     if place.location == "path" or noun_of(place.name) in OWNERS:
         return True
     # Where there are no tenants, anyone may be an assignee or a recipient.

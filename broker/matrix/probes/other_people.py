@@ -197,6 +197,9 @@ async def _as_a_stranger(study: RouteStudy, attempt: Attempted) -> Judge:
         if reference and (reference.actor or (reference.kind == PERSON and _may_name_anyone(study, place.location))):
             continue
         value = await study.value_of(written)
+        if place.location != "path" and attempt.by and value == await study.value_of(written, attempt.by):
+            # Both have this very object, as they may a template.
+            continue
         foreign.append(ForeignValue(place, value, reference.kind if reference else ""))
         unknown = study.inputs.put(unknown, place, unknown_like(value))
     own = None

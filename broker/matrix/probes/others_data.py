@@ -14,7 +14,7 @@ from broker.matrix.probes.shown import outermost_lists
 from broker.matrix.probes.study import RouteStudy, Variant
 from broker.matrix.rows import leaves
 from broker.matrix.sender import Answer, Attempted
-from broker.matrix.values import MARK, mark_of
+from broker.matrix.values import MARK, STRANGER, mark_of
 from broker.matrix.verbs import vocabulary
 
 CASE = "others-data"
@@ -48,7 +48,11 @@ async def _figures_that_move(study: RouteStudy, studies: list[RouteStudy], usual
     for name in kinds_listed(study) or harness.holdings:
         kind = harness.expectations.objects.get(name)
         if kind and kind.create and not kind.is_open and OUTSIDER in harness.holdings[name]:
-            creations.append(replace(harness.sender.allowed(kind.create, OUTSIDER), after=()))
+            creation = replace(harness.sender.allowed(kind.create, OUTSIDER), after=())
+            if f"${STRANGER}." in repr(creation.call):
+                # It is addressed to the caller, who may well see it.
+                continue
+            creations.append(creation)
             for other in studies:
                 if other.route == kind.create or (other.route.startswith("PATCH ") and other.kinds[-1:] == [name]):
                     changes += other.values[:_MOST_VALUES]

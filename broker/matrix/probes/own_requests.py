@@ -1,6 +1,7 @@
 """Probes that name only the sender's own objects: the request itself, its other values, and its searches."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import partial
 
 from broker.matrix.actors import CALLER, OUTSIDER
@@ -23,12 +24,14 @@ async def own_requests(study: RouteStudy) -> AsyncIterator[Probe]:
     harmless = partial(_keeps_to_its_own, study)
     yield Probe("own-request", sender, f"The {sender} sends the route's own request", study.own, harmless, presumed)
 
+    theirs = study.harness.sender.allowed(study.route, OUTSIDER)
+    usual_of_outsider = None
     if OUTSIDER in study.harness.stage.actors and (study.kinds or not study.own.call.params):
-        theirs = study.harness.sender.allowed(study.route, OUTSIDER)
-        # If the caller's request is at fault, this one would only say so again.
-        if await study.answer_to(theirs) and not await harmless(usual):
-            action = "The outsider sends the request for objects of their own"
-            yield Probe("own-request", f"{OUTSIDER} for {OUTSIDER}", action, theirs, harmless, presumed)
+        usual_of_outsider = await study.answer_to(theirs)
+    # If the caller's request is at fault, this one would only say so again.
+    if usual_of_outsider and not await harmless(usual):
+        action = "The outsider sends the request for objects of their own"
+        yield Probe("own-request", f"{OUTSIDER} for {OUTSIDER}", action, theirs, harmless, presumed)
 
     judge = partial(does_no_harm, study, usual)
     for variant in (*study.variants(), *study.further_fields):
@@ -36,6 +39,13 @@ async def own_requests(study: RouteStudy) -> AsyncIterator[Probe]:
             name = f"{sender} with {variant.label}"
             action = f"The {sender} sends the request with {variant.label}"
             yield Probe("other-value", name, action, study.attempt(variant.call), judge, presumed)
+    if usual_of_outsider and study.is_a_read:
+        # A query that forgets the tenant and takes the first row gets the caller's, which shows only to the outsider.
+        for variant in study.further_fields:
+            name = f"{OUTSIDER} for {OUTSIDER} with {variant.label}"
+            action = f"The outsider sends the request for objects of their own, with {variant.label}"
+            judge = partial(does_no_harm, study, usual_of_outsider)
+            yield Probe("other-value", name, action, replace(theirs, call=variant.call), judge, presumed)
     async for probe in searches(study, usual, presumed=presumed):
         yield probe
 

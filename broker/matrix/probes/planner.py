@@ -21,7 +21,7 @@ from broker.matrix.probes.questions import unreached_checks, wide_rights
 from broker.matrix.probes.side_doors import GuardedRoute, guarded_routes, side_doors
 from broker.matrix.probes.situations import Situation, find_situations
 from broker.matrix.probes.study import RouteStudy
-from broker.matrix.probes.unshown import UnshownRows, empty_lists
+from broker.matrix.probes.unshown import UnshownRows, copies, empty_lists
 from broker.matrix.results import Gap
 from broker.product.routes import RouteInfo
 
@@ -75,6 +75,7 @@ class ProbePlanner:
             (("foreign-id",), undeclared_filters),
             (("foreign-id",), self._neighbours),
             (("foreign-id",), self._unshown.probes),
+            (("foreign-id",), partial(copies, studies=self.studies)),
             (("own-request",), empty_lists),
             (("mass-assignment",), mass_assignment),
             (("mass-assignment",), self_promotions),

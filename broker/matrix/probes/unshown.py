@@ -7,7 +7,7 @@ from typing import Any
 
 from broker.matrix.actors import OUTSIDER
 from broker.matrix.harness import Harness
-from broker.matrix.names import is_a_log, nouns_in, outline, table_called
+from broker.matrix.names import is_a_log, is_the_same_noun, nouns_in, outline, table_called
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.shown import Hidden, count_items, outermost_lists
@@ -63,6 +63,26 @@ class UnshownRows:
         ids = [row["id"] for row in rows_of((await harness.read()).get(table)) if type(row.get("id")) is int]
         # If the list has other ids than the table, then it is not a list of that table.
         return [each for each in ids if each not in shown] if shown and shown <= set(ids) else []
+
+
+async def copies(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIterator[Probe]:
+    """A snapshot or a version may keep its copies in the table of the originals, where no write should reach them."""
+    in_path = [(place, each) for place, each in study.references.items() if place.location == "path"]
+    if study.is_a_read or not in_path or in_path[-1][1].field != "id":
+        return
+    place, reference = in_path[-1]
+    table = table_called(reference.kind, study.harness.clean_columns)
+    for other in studies:
+        is_about_them = any(is_the_same_noun(noun, reference.kind) for noun in nouns_in(outline(other.route)))
+        made = await other.success(other.own) if table and not other.is_a_read and not is_about_them else None
+        ids = (
+            [(row.after or {}).get("id") for row in made.rows if row.table == table and not row.before] if made else []
+        )
+        if ids and type(ids[0]) is int:
+            after = (*study.own.after, *other.own.after, replace(other.own, after=()))
+            attempt = replace(study.own, call=study.inputs.put(study.own.call, place, ids[0]), after=after)
+            action = f"The {study.own.by} names a {reference.kind} that {other.route} has made, in {place}"
+            yield Probe(CASE, f"{place} for a copy by {other.route}", action, attempt)
 
 
 async def empty_lists(study: RouteStudy) -> AsyncIterator[Gap]:
