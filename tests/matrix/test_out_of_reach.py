@@ -30,8 +30,9 @@ def findings(draft, matrix, tmp_path):
     return run
 
 
-def test_the_sound_app_has_no_red_and_its_list_that_stays_empty_is_uncovered(findings):
-    assert findings() == {"GET /alerts own-request empty list": "uncovered"}
+def test_the_sound_app_has_no_red_and_what_no_actor_can_reach_is_uncovered(findings):
+    uncovered = ["GET /alerts own-request empty list", f"GET {SITE}/costs foreign-id path.site_id"]
+    assert findings() == dict.fromkeys(uncovered, "uncovered")
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,12 @@ def test_the_sound_app_has_no_red_and_its_list_that_stays_empty_is_uncovered(fin
         ("takes-unfinished", "POST /sites foreign-id body.theme for theme 2"),
         ("everything", "GET /sites other-value caller with query.everything=true"),
         ("copies-any", f"POST {SITE}/copy-title foreign-id body.from_site_id"),
+        ("first-page", "GET /sites other-value outsider for outsider with query.preview=true"),
+        (
+            "edits-an-edition",
+            f"DELETE {SITE}/pages/{{page_id}} foreign-id path.page_id for a copy by POST {SITE}/release",
+        ),
+        ("owner-is-staff", f"GET {SITE}/costs own-request caller"),
     ],
 )
 def test_a_planted_bug_is_red(findings, monkeypatch, bug, finding):

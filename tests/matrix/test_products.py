@@ -51,6 +51,17 @@ def test_a_django_app_is_green_on_a_database_of_the_matrixs_own_and_its_bugs_are
     assert not list(tmp_path.glob("*.sqlite3"))
 
 
+def test_the_format_twins_of_a_default_router_stay_closed_and_get_no_probes(copy, run, edit, tmp_path):
+    copy("django")
+    edit("notebook/urls.py", "SimpleRouter", "DefaultRouter")
+    draft(run, "site_wsgi:app")
+
+    assert findings(run, tmp_path, "site_wsgi:app") == {}
+    cells = json.loads((tmp_path / "report.json").read_text())["cells"]
+    cases = {cell["case"] for cell in cells if cell["route"] == "GET /api/notes/{id}.{format}"}
+    assert cases == {"unlisted", "other-spellings", "forged-headers"}
+
+
 def test_djangos_postgresql_is_refused_unless_the_fixture_made_it(copy, run, edit, tmp_path, postgres):
     copy("django")
     edit(FIXTURE, '"site_settings"', f'"site_settings", server={postgres!r}')

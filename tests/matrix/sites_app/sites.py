@@ -27,7 +27,8 @@ for table in (
     "users (id INTEGER PRIMARY KEY, token)",
     "themes (id INTEGER PRIMARY KEY, name, released)",
     "sites (id INTEGER PRIMARY KEY, owner_id, theme_id, title)",
-    "pages (id INTEGER PRIMARY KEY, site_id, text)",
+    "pages (id INTEGER PRIMARY KEY, site_id, text, edition_id)",
+    "editions (id INTEGER PRIMARY KEY, site_id)",
     "backups (id INTEGER PRIMARY KEY, site_id, name)",
     "saved_texts (backup_id, text)",
     # Only a job makes these. The list of alerts wants a level that no draft could guess.
@@ -87,7 +88,11 @@ async def alerts(user: User):
 @api.get("/sites")
 async def sites(user: User, request: Request):
     is_everyones = request.query_params.get("everything") == "true" and BUG == "everything"
-    return sql("SELECT * FROM sites WHERE owner_id = ? OR ?", user, is_everyones)
+    found = sql("SELECT * FROM sites WHERE owner_id = ? OR ?", user, is_everyones)
+    if request.query_params.get("preview"):
+        pages = "SELECT text FROM pages WHERE site_id = ? OR ? ORDER BY id LIMIT 1"
+        return [site | {"preview": sql(pages, site["id"], BUG == "first-page")} for site in found]
+    return found
 
 
 @api.post("/sites")
@@ -133,12 +138,32 @@ async def delete_crawl(user: User, site_id: int, crawl_id: int):
 
 @api.get("/sites/{site_id}/pages")
 async def pages(user: User, site_id: int):
-    return sql("SELECT * FROM pages WHERE site_id = ?", site_of(user, site_id)["id"])
+    return sql("SELECT * FROM pages WHERE site_id = ? AND edition_id IS NULL", site_of(user, site_id)["id"])
 
 
 @api.post("/sites/{site_id}/pages")
 async def add_page(user: User, site_id: int, page: Page):
-    return sql("INSERT INTO pages VALUES (NULL, ?, ?) RETURNING *", site_of(user, site_id)["id"], page.text)[0]
+    return sql("INSERT INTO pages VALUES (NULL, ?, ?, NULL) RETURNING *", site_of(user, site_id)["id"], page.text)[0]
+
+
+@api.delete("/sites/{site_id}/pages/{page_id}")
+async def delete_page(user: User, site_id: int, page_id: int):
+    statement = "DELETE FROM pages WHERE id = ? AND site_id = ? AND (edition_id IS NULL OR ?) RETURNING id"
+    return found(sql(statement, page_id, site_of(user, site_id)["id"], BUG == "edits-an-edition"))
+
+
+@api.post("/sites/{site_id}/release")
+async def release(user: User, site_id: int):
+    (edition,) = sql("INSERT INTO editions VALUES (NULL, ?) RETURNING id", site_of(user, site_id)["id"])
+    sql("INSERT INTO pages SELECT NULL, site_id, text, ? FROM pages WHERE site_id = ?", edition["id"], site_id)
+
+
+@api.get("/sites/{site_id}/costs")
+async def costs(user: User, site_id: int):
+    """Only the staff may see these, and they are none of the actors."""
+    if BUG != "owner-is-staff":
+        raise HTTPException(404, "Not found.")
+    return {"cents": 120 * site_of(user, site_id)["id"]}
 
 
 async def authenticate(request):

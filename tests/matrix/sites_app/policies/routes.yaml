@@ -10,3 +10,5 @@ GET /sites/{site_id}/crawls: {}
 DELETE /sites/{site_id}/crawls/{crawl_id}: {}
 GET /sites/{site_id}/pages: {}
 POST /sites/{site_id}/pages: {}
+DELETE /sites/{site_id}/pages/{page_id}: {}
+POST /sites/{site_id}/release: {}
