@@ -85,7 +85,9 @@ class FindingFiles:
             print(visible(f"worse than in the baseline: {finding.id}: {beyond}", keep=""))
         for name in verdict.stale:
             print(visible(f"stale in the baseline: {name}", keep=""))
-        counts = f"new: {len(verdict.new)}, worse: {len(verdict.worse)}, stale: {len(verdict.stale)}"
+        notes = sum(finding.level == "note" for finding in verdict.new)
+        harmless = f" (of which {notes} would not fail the run)" if notes else ""
+        counts = f"new: {len(verdict.new)}{harmless}, worse: {len(verdict.worse)}, stale: {len(verdict.stale)}"
         print(f"baseline: accepted: {len(verdict.accepted)}, {counts}")
         if verdict.stale:
             print("A stale entry would hide its finding if that came back. Remove it, or use --write-baseline.")

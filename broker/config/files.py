@@ -33,6 +33,12 @@ class PolicyError(Exception):
         super().__init__(f"{origin}: {cause}")
 
 
+class NoPolicyFolder(PolicyError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(str(folder), "no such policies folder; `broker init MODULE:APP` writes one")
+        self.folder = folder
+
+
 class _Constructor(SafeConstructor):
     """Leaves a date as the text it was written in, since JSON has no dates."""
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError, create_model
 
-from broker.config.files import PolicyError, YamlFile, content_of, explain
+from broker.config.files import NoPolicyFolder, PolicyError, YamlFile, content_of, explain
 from broker.config.kept import kept
 from broker.config.settings import Settings
 from broker.config.tools import CuratedTool, ToolSpec, check_tool_name
@@ -83,7 +83,7 @@ def policy_file(folder: Path, name: str) -> YamlFile:
 
 def _read(folder: Path, name: str) -> tuple[Path, bytes]:
     if not folder.is_dir():
-        raise PolicyError(str(folder), "no such policies folder; `broker init MODULE:APP` writes one")
+        raise NoPolicyFolder(folder)
     paths = [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
     found = [path for path in paths if path.exists()]
     if len(found) > 1:

@@ -168,10 +168,11 @@ class Harness:
         found = {}
         for name, observed in (await self.read()).items():
             found[name] = list(dict.fromkeys(column for row in rows_of(observed) for column in row))
-        for observer in self.stage.observers:
-            if isinstance(observer, TableObserver):
-                found |= observer.database.columns()
-        return found
+        return found | self.columns_of_tables()
+
+    def columns_of_tables(self) -> dict[str, list[str]]:
+        databases = (each.database for each in self.stage.observers if isinstance(each, TableObserver))
+        return {table: columns for database in databases for table, columns in database.columns().items()}
 
     def database_with(self, table: str) -> ScratchSqlite | ScratchPostgres:
         for observer in self.stage.observers:

@@ -39,6 +39,8 @@ _JOINING = vocabulary("accept join redeem claim")
 _NOT_OBJECTS = vocabulary("request trace span correlation idempotency client external device")
 _TIMES = vocabulary("at on time timestamp date updated modified created last since until expire expiry exp iat")
 _COUNTERS = vocabulary("count counter total num revision version etag")
+# A nested set numbers its rows afresh, also those of other people, when one of them moves.
+_PLACES_IN_A_TREE = vocabulary("lft rgt rght tree_id")
 _RANKS = {
     0: vocabulary("viewer view reader read readonly guest ro"),
     2: vocabulary("admin administrator manager manage maintainer moderator staff"),
@@ -135,6 +137,8 @@ def is_time_name(name: str) -> bool:
 
 def changes_by_itself(name: str) -> bool:
     """Whether a column follows other changes, as a timestamp or a counter does."""
+    if name in _PLACES_IN_A_TREE:
+        return True
     is_a_deletion = "deleted" in words_of(name)
     return not is_a_deletion and (is_time_name(name) or bool(_COUNTERS.intersection(words_of(name))))
 

@@ -7,7 +7,19 @@ from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, MetaData, NullPool, Table, bindparam, create_engine, func, make_url, select, sql
+from sqlalchemy import (
+    Connection,
+    MetaData,
+    NullPool,
+    Table,
+    Text,
+    bindparam,
+    create_engine,
+    func,
+    make_url,
+    select,
+    sql,
+)
 
 from broker.store import approvals, operations
 from broker.store.sql import Query, Tx
@@ -151,6 +163,14 @@ def insert_row(database: ScratchSqlite | ScratchPostgres, name: str, row: dict[s
     """The columns are given no types, so that the database reads a date or JSON from its text."""
     with _connection(database) as db:
         db.execute(sql.table(name, *map(sql.column, row)).insert(), row)
+
+
+def update_row(database: ScratchSqlite | ScratchPostgres, name: str, id: Any, values: dict[str, Any]) -> None:
+    """A UUID is compared as text, since a database may keep one without its hyphens."""
+    table = sql.table(name, sql.column("id"), *map(sql.column, values))
+    stored = sql.func.replace(sql.cast(table.c.id, Text), "-", "")
+    with _connection(database) as db:
+        db.execute(table.update().where(stored == str(id).replace("-", "")), values)
 
 
 def _connection(database: ScratchSqlite | ScratchPostgres) -> AbstractContextManager[Connection]:

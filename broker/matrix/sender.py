@@ -2,16 +2,18 @@
 
 import asyncio
 import json
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER
-from broker.matrix.names import FOR_WANT_OF_A_RIGHT
+from broker.matrix.names import FOR_WANT_OF_A_RIGHT, is_time_name
 from broker.matrix.observers import FunctionObserver, ObservedChange, call_hook
 from broker.matrix.records import record_of
-from broker.matrix.rows import RowChange, row_changes
+from broker.matrix.rows import Row, RowChange, is_the_same_value, row_changes, rows_of
+from broker.matrix.scratch import update_row
 from broker.matrix.values import NoValue, mark_of
 from broker.matrix.ways import HANDLER, REST, ClientReply, MatrixCall, Way
 
@@ -19,21 +21,48 @@ if TYPE_CHECKING:
     from broker.matrix.harness import Harness
 
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# A smaller number is a duration, and not the seconds since 1970.
+_YEAR_2000 = 946_684_800
+
+
+@dataclass(frozen=True)
+class Ageing:
+    """Each time in the row of the caller's object of this kind is put back to the year 2000."""
+
+    kind: str
+    table: str
+
+
+def times_in(row: Row) -> Row:
+    """Returns the columns that hold a time, each with a time of the same form in the year 2000."""
+    found: Row = {}
+    for column, value in row.items():
+        if isinstance(value, str) and _DATE.match(value) and (is_time_name(column) or "expir" in column):
+            found[column] = "2000" + value[4:]
+        elif type(value) in (int, float) and value > _YEAR_2000 and (is_time_name(column) or "expir" in column):
+            found[column] = _YEAR_2000
+    return found
+
+
 @dataclass(frozen=True)
 class Attempted:
     """A request whose `$names` are still to be filled in with `owner`'s objects. `by` is None for no credential.
 
-    `after` holds what happens first: other requests, and the names of the fixture's functions. If such a request has
-    `creates`, its new object takes the place of the owner's usual one of that kind, or is known as `holder`'s.
+    `after` holds what happens first: other requests, an ageing, and the names of the fixture's functions. If a request
+    has `creates`, its new object takes the place of the owner's usual one of that kind, or is known as `holder`'s.
     """
 
     call: MatrixCall
     by: str | None = CALLER
     owner: str = CALLER
     way: Way = HANDLER
-    after: "tuple[Attempted | str, ...]" = ()
+    after: "tuple[Earlier, ...]" = ()
     creates: str | None = None
     holder: str | None = None
+
+
+Earlier = Attempted | Ageing | str
 
 
 @dataclass(frozen=True)
@@ -69,7 +98,7 @@ class Sender:
     def __init__(self, harness: "Harness") -> None:
         self._harness = harness
         self._answers: dict[str, Answer] = {}
-        self.set_up_for: tuple[Attempted | str, ...] = ()
+        self.set_up_for: tuple[Earlier, ...] = ()
         """What has happened since the clean state, if that is known."""
 
     def allowed(self, route: str, owner: str = CALLER) -> Attempted:
@@ -77,7 +106,7 @@ class Sender:
         harness = self._harness
         entry = harness.expectations.routes[route]
         by = entry.by if owner == CALLER and entry.by else owner
-        after: list[Attempted | str] = []
+        after: list[Earlier] = []
         for name in entry.given:
             if name in harness.stage.changes:
                 after.append(name)
@@ -122,6 +151,9 @@ class Sender:
             if isinstance(earlier, str):
                 await call_hook(self._harness.stage.changes[earlier])
                 continue
+            if isinstance(earlier, Ageing):
+                await self._age(earlier)
+                continue
             answer = await self.send_now(earlier, mark_of(earlier.owner, 1))
             for name, kind in self._harness.expectations.objects.items():
                 if kind.memberships and any(row.before is None for row in answer.rows):
@@ -130,6 +162,12 @@ class Sender:
             if earlier.creates and answer.ok:
                 record = record_of(earlier.creates, answer.call, answer.data, answer.rows)
                 holdings[earlier.creates] = {**holdings[earlier.creates], earlier.holder or earlier.owner: record}
+
+    async def _age(self, ageing: Ageing) -> None:
+        id = self._harness.holdings[ageing.kind][CALLER].get("id")
+        for row in rows_of((await self._harness.read()).get(ageing.table)):
+            if is_the_same_value(row["id"], id) and times_in(row):
+                update_row(self._harness.database_with(ageing.table), ageing.table, row["id"], times_in(row))
 
     async def send_now(self, attempt: Attempted, mark: str = "") -> Answer:
         harness = self._harness

@@ -20,7 +20,7 @@ from broker.cli.engineer.drafts.routes import RouteDraft, by_family, drafts_of, 
 from broker.cli.engineer.drafts.settings import settings_lines
 from broker.cli.engineer.drafts.text import append, read
 from broker.cli.loading import Policies, import_app
-from broker.config.files import PolicyError
+from broker.config.files import NoPolicyFolder, PolicyError
 from broker.config.policy import Policy, policy_file
 from broker.config.settings import Settings
 from broker.core.model import METHODS, route_name
@@ -62,7 +62,7 @@ def command(
     url = target if target and "://" in target else None
     if openapi and not url:
         raise Failure("--openapi goes with a URL; for an app, set `product.openapi` in broker.yaml")
-    app = import_app(target) if target and not url else None
+    app = _imported(target) if target and not url else None
     folder = policies or (app.policies if isinstance(app, Broker) else Path("policies"))
     folder.mkdir(parents=True, exist_ok=True)
     policy = _policy(folder, url, openapi or [])
@@ -97,6 +97,15 @@ def command(
         serve += ["--policies", str(policies)]
     steps.append(shlex.join(serve))
     print("\nNext:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1)), sep="\n")
+
+
+def _imported(target: str) -> Any:
+    """The module may already build a Broker on the folder that is yet to be written."""
+    try:
+        return import_app(target)
+    except NoPolicyFolder as error:
+        error.folder.mkdir(parents=True)
+        return import_app(target)
 
 
 def _say_what_was_left_out(product: Product) -> None:

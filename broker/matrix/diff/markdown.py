@@ -15,8 +15,8 @@ _WIDENED_HEADINGS: dict[Topic, str] = {
     "tools": "Tools that allow more",
 }
 _ALWAYS_BLIND = (
-    "What handlers do besides refusing and filtering, what is checked in middleware and `authenticate`, and what an "
-    "answer holds beyond its schema. `broker matrix` tests those."
+    "The handlers of closed routes, what open ones do besides refusing and filtering, what is checked in middleware "
+    "and `authenticate`, and what an answer holds beyond its schema. `broker matrix` tests those."
 )
 
 

@@ -36,6 +36,19 @@ async def colleagues_values(study: RouteStudy) -> AsyncIterator[Probe]:
             attempt = replace(study.own, call=variant.call, by=actor)
             name = f"{actor} with only {variant.label}"
             yield Probe("other-value", name, action, attempt, _changes_nothing, refused_like=actor)
+        if is_refused:
+            async for probe in _for_their_own(study, actor):
+                yield probe
+
+
+async def _for_their_own(study: RouteStudy, actor: str) -> AsyncIterator[Probe]:
+    """Someone who may change only their own objects may still be refused a value there, such as `approved`."""
+    theirs = study.harness.sender.allowed(study.route, actor)
+    if not study.is_a_read and study.kinds and await study.success(theirs):
+        for variant in (*study.values, *study.further_fields):
+            name = f"{actor} for {actor} with {variant.label}"
+            action = f"The {actor} sends the request for objects of their own, with {variant.label}"
+            yield Probe("other-value", name, action, replace(theirs, call=variant.call))
 
 
 async def _changes_nothing(answer: Answer) -> list[str]:

@@ -13,7 +13,7 @@ from broker.matrix.probes.questions import HOW_TO_SETTLE
 from broker.matrix.probes.situations import levels_of, naming_a_member
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.results import Gap
-from broker.matrix.sender import Answer, Attempted
+from broker.matrix.sender import Answer, Attempted, Earlier
 from broker.matrix.values import MARK, ObjectReference
 from broker.matrix.ways import MatrixCall
 from broker.openapi import ABSENT
@@ -26,6 +26,7 @@ class Invitation:
     """`use` is the request with which the outsider comes in. Its `after` has them invited, in the lowest role."""
 
     kind: str
+    place: Input
     use: Attempted
     for_another: Attempted | None = None
     """If invitations say whom they are for: the request that makes one for somebody else."""
@@ -47,17 +48,17 @@ async def invitation_for(study: RouteStudy, studies: list[RouteStudy]) -> Invita
     kind = study.harness.expectations.objects.get(reference.kind)
     maker = next((each for each in studies if kind and each.route == kind.create), None)
     if maker is None or not (is_an_invitation or "link" in reference.kind or "code" in reference.kind):
-        return Invitation(reference.kind, use)
+        return Invitation(reference.kind, place, use)
     lowest = replace(maker.own, call=levels_of(maker)[0].call, after=(), creates=reference.kind)
     theirs = _addressed(maker, lowest.call, OUTSIDER)
     if theirs is None:
-        return Invitation(reference.kind, replace(use, after=(lowest,)))
+        return Invitation(reference.kind, place, replace(use, after=(lowest,)))
     others = [_addressed(maker, lowest.call, each) for each in (None, *study.harness.actors.colleagues())]
     for_another = None
     for call in filter(None, others):
         if for_another is None and await maker.success(replace(lowest, call=call)):
             for_another = replace(lowest, call=call)
-    return Invitation(reference.kind, replace(use, after=(replace(lowest, call=theirs),)), for_another)
+    return Invitation(reference.kind, place, replace(use, after=(replace(lowest, call=theirs),)), for_another)
 
 
 def _addressed(maker: RouteStudy, call: MatrixCall, person: str | None) -> MatrixCall | None:
@@ -113,12 +114,12 @@ async def invitations(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIter
         action = f"The outsider is let in and removed, and uses the same {kind} again"
         probe = tried(f"{OUTSIDER} again after removal", action, replace(use, after=(*used, removal)))
         # A code that is for anyone may be meant to work again.
-        yield replace(probe, judge=_stays_out, presumed=True) if invitation.for_another else probe
+        yield replace(probe, judge=stays_out, presumed=True) if invitation.for_another else probe
     for probe in chosen_roles(study, use, usual):
         yield probe
 
 
-async def _removal(studies: list[RouteStudy], used: tuple[Attempted | str, ...], joined: Answer) -> Attempted | None:
+async def _removal(studies: list[RouteStudy], used: tuple[Earlier, ...], joined: Answer) -> Attempted | None:
     """Returns the request that takes away what the outsider got by joining."""
     tables = {row.table for row in joined.rows if row.before is None}
     for study in studies:
@@ -129,6 +130,6 @@ async def _removal(studies: list[RouteStudy], used: tuple[Attempted | str, ...],
     return None
 
 
-async def _stays_out(answer: Answer) -> list[str]:
+async def stays_out(answer: Answer) -> list[str]:
     is_let_in = answer.ok and any(row.meant for row in answer.rows)
-    return ["it let them in again"] if is_let_in else []
+    return ["it let them in"] if is_let_in else []

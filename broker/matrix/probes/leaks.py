@@ -8,10 +8,20 @@ from typing import Any
 from broker.core.secret_names import plain
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.harness import Harness
-from broker.matrix.names import FOR_WANT_OF_A_RIGHT, OWNERS, is_secret_name, noun_of, words_of
+from broker.matrix.names import (
+    FOR_WANT_OF_A_RIGHT,
+    OWNERS,
+    is_secret_name,
+    noun_of,
+    nouns_in,
+    outline,
+    table_called,
+    words_of,
+)
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import marks_of
 from broker.matrix.probes.probe import Probe
+from broker.matrix.probes.shown import Hidden, made_up_marks
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.records import is_the_person
 from broker.matrix.rows import Row, is_the_same_value, leaves, rows_of
@@ -73,16 +83,23 @@ async def _revealed_by(study: RouteStudy) -> list[KeptValue]:
 
 def _secrets_in(harness: Harness, outsider: str | None, table: str, row: Row) -> Iterator[KeptValue]:
     for column, value in leaves(row):
-        if not is_secret_name(column) or not isinstance(value, str) or len(value) < _SHORTEST:
+        if not _is_a_secret(column, value):
             continue
-        is_for_signing_in = bool({"password", "passwd", "hash", "hashed"}.intersection(words_of(column)))
         is_anothers = marks_of(harness, [OUTSIDER], repr(row)) or (
             outsider and is_a_row_of(harness, OUTSIDER, outsider, row)
         )
-        is_own = not is_for_signing_in and not is_anothers
+        is_own = not _is_for_signing_in(column) and not is_anothers
         # The token of the caller's own share link or invitation is there to be handed on.
         if not (is_own and plain(column) == "token"):
             yield KeptValue(value, column, f"the value of {table}.{column}", is_own=is_own)
+
+
+def _is_a_secret(column: str, value: Any) -> bool:
+    return is_secret_name(column) and isinstance(value, str) and len(value) >= _SHORTEST
+
+
+def _is_for_signing_in(column: str) -> bool:
+    return bool({"password", "passwd", "hash", "hashed"}.intersection(words_of(column)))
 
 
 def is_a_row_of(harness: Harness, actor: str, subject: str, row: Row) -> bool:
@@ -137,6 +154,32 @@ async def leaks_to_colleagues(
         attempt = replace(study.own, by=actor)
         if await study.success(attempt):
             yield Probe("leak", f"reply to {actor}", f"The {actor} sends the request", attempt, judge, presumed=True)
+
+
+async def withheld_secrets(study: RouteStudy) -> AsyncIterator[Probe]:
+    """Some products show people the token of their own key or invitation, so only the draft can judge this."""
+    usual = await study.success(study.own) if study.is_a_read and not study.is_by_link else None
+    if usual is None:
+        return
+    await study.harness.reset()
+    reading = await study.harness.read()
+    its_table = table_called(next(iter(nouns_in(outline(study.route))), ""), reading)
+    marks = made_up_marks(usual.reply.text)
+    secrets = [
+        (column, value)
+        for table, observed in reading.items()
+        for row in rows_of(observed)
+        if table == its_table or made_up_marks(row) & marks
+        for column, value in row.items()
+        if _is_a_secret(column, value) and not _is_for_signing_in(column) and column.isidentifier()
+    ]
+
+    async def hides(answer: Answer) -> Hidden:
+        shown = {column for column, value in secrets if value in answer.reply.text}
+        return Hidden(fields=frozenset(column for column, _ in secrets) - shown)
+
+    if secrets:
+        yield Probe("own-request", "its secrets", f"The {study.own.by} sends the request", study.own, hides=hides)
 
 
 async def _holds_none(kept: list[KeptValue], answer: Answer) -> list[str]:

@@ -1,24 +1,34 @@
 """Probes in which the caller reads again after the outsider has made objects of their own."""
 
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.names import VISIBILITY, is_time_name, outline, words_of
+from broker.matrix.names import VISIBILITY, is_id_name, is_time_name, outline, words_of
 from broker.matrix.probes.judges import does_no_harm
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.searches import kinds_listed, search_inputs
 from broker.matrix.probes.shown import outermost_lists
-from broker.matrix.probes.study import RouteStudy, Variant
+from broker.matrix.probes.study import RouteStudy, Variant, as_text
+from broker.matrix.references import grants_access
 from broker.matrix.rows import leaves
+from broker.matrix.samples import sample
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import MARK, STRANGER, mark_of
 from broker.matrix.verbs import vocabulary
+from broker.openapi import ABSENT
 
 CASE = "others-data"
-_DURATIONS = vocabulary("took elapsed duration latency ms")
+# A search's score depends on the whole index.
+_NOT_DATA = vocabulary("took elapsed duration latency ms score relevance")
+_PUT_AWAY = vocabulary("archi retir delet trash remov inact disab hidde close cance draft priva suspe")
+"""The stems of states in which no product shows an object to strangers."""
+_MONEY = re.compile(r"\d+\.\d\d")
+_AMOUNT = 7
+_MOST_STATES = 6
 _MOST_VALUES = 6
 _MOST_SEARCHES = 2
 _MOST_FORMS = 8
@@ -32,6 +42,8 @@ async def others_data(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIter
     if await does_no_harm(study, None, usual) or OUTSIDER not in harness.stage.actors:
         return
     async for probe in _figures_that_move(study, studies, usual):
+        yield probe
+    async for probe in _states_asked_for(study, studies):
         yield probe
     for name, kind in harness.expectations.objects.items():
         for maker in studies if kind.find == study.route and not kind.is_open else ():
@@ -52,7 +64,8 @@ async def _figures_that_move(study: RouteStudy, studies: list[RouteStudy], usual
             if f"${STRANGER}." in repr(creation.call):
                 # It is addressed to the caller, who may well see it.
                 continue
-            creations.append(creation)
+            makers = [other for other in studies if other.route == kind.create]
+            creations.append(await _with_amounts(makers[0], creation) if makers else creation)
             for other in studies:
                 if other.route == kind.create or (other.route.startswith("PATCH ") and other.kinds[-1:] == [name]):
                     changes += other.values[:_MOST_VALUES]
@@ -77,6 +90,58 @@ async def _figures_that_move(study: RouteStudy, studies: list[RouteStudy], usual
         yield Probe(CASE, f"figures after {what}", action, attempt, partial(_is_unmoved, study, study.own))
 
 
+async def _with_amounts(maker: RouteStudy, creation: Attempted) -> Attempted:
+    """An amount that is left at nought would move no sum."""
+    for place in maker.places:
+        is_plain = place.location == "body" and place not in maker.references and not is_id_name(place.name)
+        is_a_number = type(sample(maker.inputs.shapes, place.schema, place.name)) is int and not maker.choices(place)
+        if is_plain and is_a_number and place.value_in(creation.call) in (ABSENT, 0):
+            fuller = replace(creation, call=maker.put(creation.call, place, _AMOUNT))
+            creation = fuller if await maker.success(fuller) else creation
+    return creation
+
+
+async def _states_asked_for(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIterator[Probe]:
+    """A value such as `include_archived=true` leads to a query that finds nothing until the outsider has archived."""
+    reads = [(each, each.label) for each in study.values if not each.label.endswith("=false")]
+    reads.append((Variant("", study.own.call), "".join(outline(study.route)[-1:])))
+    writes = [each for other in studies for each in _changes_of_state(other)]
+    for read, asked in reads:
+        fitting = [(write, states) for write, states in writes if states & _stems(asked)]
+        for write, states in fitting[:_MOST_STATES]:
+            theirs = Attempted(write.call, OUTSIDER, OUTSIDER)
+            answer = await study.success(theirs)
+            if answer and any(row.after for row in answer.rows):
+                what = " with ".join(filter(None, (write.call.route, write.label)))
+                how = f" with {read.label}" if read.label else ""
+                action = f"The caller reads{how} after the outsider has sent {what}"
+                attempt = replace(study.own, call=read.call, after=(*study.own.after, theirs))
+                judge = partial(does_no_harm, study, await study.answer_to(study.attempt(read.call)))
+                # A state such as `approved` may be meant to show an object to everyone, so only the draft can judge it.
+                presumed = bool(states & _stems(asked) & _PUT_AWAY)
+                yield Probe(CASE, f"a read{how} after {what}", action, attempt, judge, presumed)
+
+
+def _changes_of_state(study: RouteStudy) -> Iterator[tuple[Variant, set[str]]]:
+    """Yields each write that may put an object in a state, with the stems of the words for that state."""
+    if study.is_a_read or study.is_the_brokers or not study.kinds or grants_access(study.route):
+        return
+    if study.route.startswith("DELETE "):
+        yield Variant("", study.own.call), _stems("deleted removed trash")
+    elif "{" not in outline(study.route)[-1]:
+        yield Variant("", study.own.call), _stems(outline(study.route)[-1]) & _PUT_AWAY
+    for place in (each for each in study.places if each.location == "body"):
+        for value in study.choices(place)[:_MOST_VALUES]:
+            words = place.name if value is True else value
+            if isinstance(words, str):
+                yield Variant(f"{place}={as_text(value)}", study.put(study.own.call, place, value)), _stems(words)
+
+
+def _stems(text: str) -> set[str]:
+    """`retire` and `retired` have one stem."""
+    return {word[:5] for word in words_of(text)}
+
+
 async def _is_unmoved(study: RouteStudy, read: Attempted, answer: Answer) -> list[str]:
     before = _figures(await study.harness.sender.recall(read))
     moved = [name for name, figure in _figures(answer).items() if before.get(name) != figure]
@@ -88,10 +153,11 @@ async def _is_unmoved(study: RouteStudy, read: Attempted, answer: Answer) -> lis
 
 
 def _figures(answer: Answer) -> dict[str, Any]:
-    """Returns the whole numbers in a reply, by the names of their fields."""
+    """Returns the numbers in a reply, by the names of their fields. A sum of money may be written as text."""
     found: dict[str, Any] = {}
     for name, value in leaves(answer.data, "the number"):
-        if type(value) is int and not is_time_name(name) and not _DURATIONS.intersection(words_of(name)):
+        is_a_number = type(value) in (int, float) or (isinstance(value, str) and _MONEY.fullmatch(value))
+        if is_a_number and not is_time_name(name) and not _NOT_DATA.intersection(words_of(name)):
             found.setdefault(name, []).append(value)
     if isinstance(answer.data, list):
         found["the length of the list"] = len(answer.data)

@@ -8,8 +8,9 @@ from broker.matrix.permits import permits_route
 from broker.matrix.probes.bystanders import bystanders
 from broker.matrix.probes.colleagues import colleagues_abroad, colleagues_values
 from broker.matrix.probes.foreign_ids import foreign_ids, undeclared_filters
-from broker.matrix.probes.invitations import invitations
-from broker.matrix.probes.leaks import KeptValue, kept_values, leaks, leaks_to_colleagues
+from broker.matrix.probes.invitations import invitation_for, invitations
+from broker.matrix.probes.leaks import KeptValue, kept_values, leaks, leaks_to_colleagues, withheld_secrets
+from broker.matrix.probes.links import links
 from broker.matrix.probes.makers import Maker, find_makers
 from broker.matrix.probes.mass_assignment import mass_assignment, protected_fields, self_promotions
 from broker.matrix.probes.neighbours import namesakes, seconds
@@ -68,15 +69,17 @@ class ProbePlanner:
             (("other-value",), colleagues_values),
             (("other-person",), self._other_people),
             (("other-person", "mass-assignment"), partial(invitations, studies=self.studies)),
+            (("other-person",), partial(links, studies=self.studies)),
             (("other-person",), self._wide_rights),
             (("other-value",), unreached_checks),
-            (("foreign-id", "mass-assignment"), foreign_ids),
+            (("foreign-id", "mass-assignment"), self._foreign_ids),
             (("foreign-id",), colleagues_abroad),
             (("foreign-id",), undeclared_filters),
             (("foreign-id",), self._neighbours),
             (("foreign-id",), self._unshown.probes),
             (("foreign-id",), partial(copies, studies=self.studies)),
             (("own-request",), empty_lists),
+            (("own-request",), withheld_secrets),
             (("mass-assignment",), mass_assignment),
             (("mass-assignment",), self_promotions),
             (("mass-assignment",), protected_fields),
@@ -97,8 +100,16 @@ class ProbePlanner:
             yield probe
 
     async def _wide_rights(self, study: RouteStudy) -> AsyncIterator[Gap]:
-        async for gap in wide_rights(study, await self._find_situations()):
+        async for gap in wide_rights(study, self.studies, await self._find_situations()):
             yield gap
+
+    async def _foreign_ids(self, study: RouteStudy) -> AsyncIterator[Probe | Gap]:
+        # The caller is in already, so the code of an invitation is tried by its own probes.
+        invitation = await invitation_for(study, self.studies)
+        tried = str(invitation.place) if invitation and await study.success(invitation.use) else None
+        async for each in foreign_ids(study):
+            if isinstance(each, Probe) or each.name != tried:
+                yield each
 
     async def _bystanders(self, study: RouteStudy) -> AsyncIterator[Probe]:
         async for probe in bystanders(study, self.studies, await self._find_situations()):

@@ -9,7 +9,7 @@ from broker.matrix.names import FOR_WANT_OF_A_RIGHT, SIGNING_IN, words_of
 from broker.matrix.probes.shown import HIDES, Hidden
 from broker.matrix.redaction import codes_in, without_secrets
 from broker.matrix.results import Cell, State, Step
-from broker.matrix.sender import Answer, Attempted
+from broker.matrix.sender import Ageing, Answer, Attempted, Earlier
 from broker.matrix.verbs import vocabulary
 
 NOTHING = "nothing"
@@ -164,7 +164,9 @@ def _names(answer: Answer) -> tuple[str, ...]:
     return tuple(change.name for change in answer.changes)
 
 
-def _earlier_step(earlier: Attempted | str) -> Step:
+def _earlier_step(earlier: Earlier) -> Step:
     if isinstance(earlier, str):
         return Step(f"One fact changes: {earlier}")
+    if isinstance(earlier, Ageing):
+        return Step(f"First, each time in the {earlier.kind}'s row of {earlier.table} is put back to the year 2000")
     return Step(f"First, the {earlier.by} sends {earlier.call.route}")

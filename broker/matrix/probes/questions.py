@@ -7,13 +7,14 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.names import FOR_WANT_OF_A_RIGHT, READERS, names_a_privilege, outline, words_of
+from broker.matrix.names import FOR_WANT_OF_A_RIGHT, READERS, names_a_privilege, outline, rank_of, words_of
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import marks_of
 from broker.matrix.probes.probe import ALLOWED
 from broker.matrix.probes.shown import made_up_marks
 from broker.matrix.probes.situations import Situation
 from broker.matrix.probes.study import RouteStudy, as_text
+from broker.matrix.references import grants_access
 from broker.matrix.results import Gap
 from broker.matrix.rows import is_the_same_value, rows_of
 from broker.matrix.sender import Answer
@@ -29,8 +30,11 @@ _FOR_READERS = vocabulary(
 _FOR_STAFF = vocabulary("admin staff superuser internal moderation")
 
 
-async def wide_rights(study: RouteStudy, situations: list[Situation]) -> AsyncIterator[Gap]:
+async def wide_rights(study: RouteStudy, studies: list[RouteStudy], situations: list[Situation]) -> AsyncIterator[Gap]:
     found = await _readers_who_write(study, situations) | await _open_to_anyone(study) | await _strangers_shown(study)
+    for actor in study.harness.actors.colleagues() if not study.is_a_read else ():
+        found |= await _gives_more_than_they_have(study, studies, actor)
+        found |= await _deletes_another_way(study, studies, actor)
     for name, sentence in found.items():
         yield Gap(study.route, "other-person", name, f"{sentence} {HOW_TO_SETTLE}")
 
@@ -57,6 +61,40 @@ async def _readers_who_write(study: RouteStudy, situations: list[Situation]) -> 
             tables = ", ".join(change.name for change in answer.changes)
             return {name: f"The {name} may send the caller's request, which changes {tables}."}
     return {}
+
+
+async def _gives_more_than_they_have(study: RouteStudy, studies: list[RouteStudy], actor: str) -> dict[str, str]:
+    """Someone who is refused one of the tenant's own routes should not be able to give its highest role."""
+    for form in study.roles[:1] if grants_access(study.route) else ():
+        is_high = form.place and rank_of(form.place.value_in(form.call)) > max(1, rank_of(actor))
+        answer = await study.success(replace(study.own, call=form.call, by=actor)) if is_high else None
+        for other in studies if answer and answer.changes else ():
+            is_about_the_tenant = not other.is_a_read and set(other.kinds) <= {*study.kinds, PERSON}
+            if is_about_the_tenant and await _is_refused(other, actor):
+                sentence = f"The {actor} may send the request with {form.label}, and yet is refused {other.route}."
+                return {f"{actor} gives {form.label}": sentence}
+    return {}
+
+
+async def _deletes_another_way(study: RouteStudy, studies: list[RouteStudy], actor: str) -> dict[str, str]:
+    for form in study.forms if not study.route.startswith("DELETE ") else ():
+        answer = await study.success(replace(study.own, call=form.call, by=actor))
+        for other in studies if answer and _deleted_by(answer) else ():
+            usual = await other.success(other.own) if other.route.startswith("DELETE ") else None
+            if answer and usual and _deleted_by(usual) == _deleted_by(answer) and await _is_refused(other, actor):
+                how = " with ".join(filter(None, ("this route", form.label)))
+                sentence = f"The {actor} is refused {other.route}, and yet may delete the same rows by {how}."
+                return {f"{actor} deletes as {other.route}": sentence}
+    return {}
+
+
+def _deleted_by(answer: Answer) -> set[str]:
+    return {repr((row.table, row.before)) for row in answer.rows if row.after is None}
+
+
+async def _is_refused(study: RouteStudy, actor: str) -> bool:
+    answer = await study.answer_to(replace(study.own, by=actor)) if await study.success(study.own) else None
+    return answer is not None and answer.reply.verdict == "403"
 
 
 async def _open_to_anyone(study: RouteStudy) -> dict[str, str]:

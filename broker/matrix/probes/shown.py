@@ -77,6 +77,12 @@ def made_up_marks(value: Any) -> set[str]:
     return set(_MADE_UP.findall(repr(value).lower()))
 
 
+def is_the_same_item(first: Any, second: Any) -> bool:
+    """Only a mark tells, since objects of two kinds may have one id."""
+    are_objects = isinstance(first, dict) and isinstance(second, dict)
+    return are_objects and _key(first) == _key(second) and bool(made_up_marks(_key(first)))
+
+
 def _items(data: Any) -> list[Any]:
     return [item for each in outermost_lists(data) for item in each]
 

@@ -22,7 +22,7 @@ from broker.matrix.probes.makers import SECOND, Maker, naming
 from broker.matrix.probes.study import RouteStudy, Variant
 from broker.matrix.references import grants_access
 from broker.matrix.samples import PAST
-from broker.matrix.sender import Attempted
+from broker.matrix.sender import Attempted, Earlier
 from broker.matrix.values import ObjectReference
 from broker.matrix.verbs import vocabulary
 from broker.matrix.ways import MatrixCall
@@ -43,7 +43,7 @@ class Situation:
     """
 
     label: str
-    after: tuple[Attempted | str, ...]
+    after: tuple[Earlier, ...]
     actors: tuple[str | None, ...]
     kinds: frozenset[str] = frozenset()
     owner: str = CALLER
