@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -38,9 +39,11 @@ def times_in(row: Row) -> Row:
     """Returns the columns that hold a time, each with a time of the same form in the year 2000."""
     found: Row = {}
     for column, value in row.items():
-        if isinstance(value, str) and _DATE.match(value) and (is_time_name(column) or "expir" in column):
-            found[column] = "2000" + value[4:]
-        elif type(value) in (int, float) and value > _YEAR_2000 and (is_time_name(column) or "expir" in column):
+        if not is_time_name(column) and "expir" not in column:
+            continue
+        if isinstance(value, str | date) and _DATE.match(str(value)):
+            found[column] = "2000" + str(value)[4:]
+        elif type(value) in (int, float) and value > _YEAR_2000:
             found[column] = _YEAR_2000
     return found
 

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from broker import Broker
 from broker.cli.engineer import init, schemas
-from tests.cli import recipes
+from tests.cli import recipes, running
 from tests.product.test_declared import OPENAPI, Foreign
 from tests.support import Wire, in_process
 
@@ -37,6 +37,20 @@ def opt_in(*paths):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*.yaml")}
+
+
+def test_a_broker_that_is_built_on_a_folder_yet_to_be_written_gets_that_folder(tmp_path):
+    (tmp_path / "main.py").write_text(
+        "from fastapi import FastAPI\nfrom broker import Broker\n"
+        "api = FastAPI()\napi.get('/ping')(lambda: 'pong')\n"
+        "app = Broker(api, policies='rules', authenticate=lambda request: None)\n"
+    )
+
+    done = running.broker("init", "main:app", cwd=tmp_path)
+
+    assert done.returncode == 0, done.stderr
+    assert "GET /ping" in (tmp_path / "rules/routes.yaml").read_text()
+    assert not (tmp_path / "policies").exists()
 
 
 async def test_nothing_is_open_until_a_person_opts_in(folder):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import create_engine
 
-from broker.matrix.scratch import ScratchPostgres, described_table, insert_row
+from broker.matrix.scratch import ScratchPostgres, described_table, insert_row, update_row
+from broker.matrix.sender import times_in
 from tests.matrix.conftest import drafted
 
 pytestmark = pytest.mark.slow
@@ -91,6 +92,8 @@ def test_postgresql_reads_a_rows_dates_and_json_from_their_text(postgres):
 
         (row,) = database.read()["crawls"]
         assert (row["id"], row["at"].year, row["facts"], row["done"]) == (1, 2001, {}, False)
+        update_row(database, "crawls", 1, times_in(row))
+        assert database.read()["crawls"][0]["at"].year == 2000
         assert list(described_table(database, "crawls").columns.keys()) == list(row)
     finally:
         engine.dispose()

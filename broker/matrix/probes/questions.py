@@ -64,13 +64,13 @@ async def _readers_who_write(study: RouteStudy, situations: list[Situation]) -> 
 
 
 async def _gives_more_than_they_have(study: RouteStudy, studies: list[RouteStudy], actor: str) -> dict[str, str]:
-    """Someone who is refused one of the tenant's own routes should not be able to give its highest role."""
+    """Someone who is refused a route even for their own objects lacks the highest role, and should not give it."""
     for form in study.roles[:1] if grants_access(study.route) else ():
         is_high = form.place and rank_of(form.place.value_in(form.call)) > max(1, rank_of(actor))
         answer = await study.success(replace(study.own, call=form.call, by=actor)) if is_high else None
         for other in studies if answer and answer.changes else ():
-            is_about_the_tenant = not other.is_a_read and set(other.kinds) <= {*study.kinds, PERSON}
-            if is_about_the_tenant and await _is_refused(other, actor):
+            theirs = await other.answer_to(study.harness.sender.allowed(other.route, actor))
+            if theirs and theirs.reply.verdict == "403" and await _is_refused(other, actor):
                 sentence = f"The {actor} may send the request with {form.label}, and yet is refused {other.route}."
                 return {f"{actor} gives {form.label}": sentence}
     return {}
