@@ -89,7 +89,7 @@ def test_a_fixture_that_cannot_revoke_leaves_that_uncovered_and_still_tries_an_u
     cases = only("revoked", "revoked-at-product", "unknown-at-product")
 
     ran = matrix("notes:app", "--route", LIST, *cases)
-    assert (ran.status, held(ran)) == (1, {"revoked", "unknown-at-product"}), ran.output
+    assert (ran.status, held(ran)) == (1, {"unknown-at-product"}), ran.output
     assert ran.report["uncovered"] == [f"{LIST} revoked-at-product"]
 
     edit(EXPECTED, "cases:\n", "cases:\n  revoked: {skip: Its tokens cannot be revoked.}\n")

@@ -50,7 +50,9 @@ def test_the_sound_app_is_green_and_the_reviewer_is_told_what_each_colleague_may
 
     report = json.loads((draft / "report.json").read_text())
     assert (done.returncode, report["findings"]) == (0, []), done.stdout
-    (note,) = [each for each in report["notes"] if " may send these" in each]
+    note, viewers = [each for each in report["notes"] if " may send these" in each]
+    assert viewers.startswith("The viewer ")
+    assert "DELETE" not in viewers
     assert note.startswith("The colleague ")
     assert f"DELETE {SHELF}," in note
     assert f"objects: colleague\n  DELETE {SHELF}:" in (draft / "policies/matrix.yaml").read_text()

@@ -127,7 +127,7 @@ def test_a_sidecar_that_takes_only_linked_tokens_needs_no_other_fixture(sidecar,
     draft(run)
     assert findings(run, tmp_path, "--route", "GET /api/me", "--route", "POST *") == {}
     held = {cell["case"] for cell in json.loads((tmp_path / "report.json").read_text())["cells"] if cell["ok"]}
-    assert held >= {"allowed", "revoked", "revoked-at-product", "product-token", "own-request"}
+    assert held >= {"allowed", "revoked-at-broker", "unknown-at-product", "product-token", "own-request"}
 
 
 def test_a_view_that_reads_a_form_is_sent_one_by_every_way_in(copy, run, edit, tmp_path):

@@ -74,9 +74,9 @@ def test_a_search_that_finds_nothing_of_the_outsiders_is_not_counted_as_held(run
 
 def test_a_refusal_that_matrix_yaml_lacks_is_uncovered_with_the_line_to_add(run, tmp_path):
     file = tmp_path / "policies/matrix.yaml"
-    written = YAML().load(file)
+    written = YAML(typ="safe").load(file)
     del written["routes"][f"POST {ORG}/queues"]["refuses"]["agent"]
-    YAML().dump(written, file)
+    file.write_text(json.dumps(written))
 
     (finding,) = run("--route", f"POST {ORG}/queues").report["findings"]
 

@@ -227,6 +227,8 @@ async def draft_cases(harness: Harness, drafted: list[str]) -> None:
     for name, what in (("revoked", "revokes"), ("expired", "expires")):
         if name not in stage.changes and name not in stage.actors:
             cases[name] = {"skip": f'no stage.case("{name}") in the fixture {what} the token'}
+    if harness.actors.cannot_revoke_at_product:
+        cases["revoked-at-product"] = {"skip": 'no stage.case("revoked") in the fixture revokes the product\'s token'}
     for name in ("removed-member", "lowered-role"):
         cases[name] = await _lost_right(harness, name, routes)
     for name, case in cases.items():
