@@ -10,8 +10,9 @@ from typing import Any
 from broker.app import Broker
 from broker.core.request import PLACEHOLDER
 from broker.matrix.keys_in_code import keys_read_by
-from broker.matrix.names import is_id_name
+from broker.matrix.names import is_id_name, words_of
 from broker.matrix.samples import choices_of, sample
+from broker.matrix.verbs import vocabulary
 from broker.matrix.ways import MatrixCall
 from broker.openapi import ABSENT, Signature, Unsupported
 from broker.openapi.operation import is_reserved_header
@@ -65,8 +66,13 @@ class Input:
         return value
 
 
+_NUMBERS = vocabulary("offset index position quantity amount price count size")
+
+
 def undescribed(location: str, name: str) -> Input:
     """Returns an input of which only the name is known."""
+    if _NUMBERS.intersection(words_of(name)[-1:]):
+        return Input(location, (name,), {"type": ["integer", "string"]}, parents=({},))
     if not is_id_name(name):
         return Input(location, (name,), {"type": ["string", "integer", "boolean"]}, parents=({},))
     if location == "body" and name.lower().endswith("ids"):

@@ -50,7 +50,7 @@ def grants_access(route: str) -> bool:
     """Whether the route is for letting another person in, or out, so that naming a stranger is its purpose."""
     segments = outline(route)
     last = next(iter(nouns_in(segments)), "")
-    if last == "user":
+    if last in ("user", "role"):
         # That is so of /teams/{id}/users, and not of /users/{id}.
         return ("{}" in segments[:-1] and segments[-1] != "{}") or segments.count("{}") > 1
     return bool(GRANTING.intersection(last.split("_")))
@@ -106,7 +106,7 @@ def choices_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[A
 
 
 def _memberships_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[ObjectReference]:
-    if place.location != "path":
+    if place.location != "path" and not (inputs.route.startswith("DELETE ") and not noun_of(place.name)):
         return []
     before = outline(inputs.route.partition(f"{{{place.name}}}")[0])
     found = []

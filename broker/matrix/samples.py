@@ -75,7 +75,7 @@ def _of_type(shapes: Shapes, form: Schema, kind: str, name: str, depth: int) -> 
     if kind == "string":
         yield from (text for text in dict.fromkeys(_texts(form, name)) if _fits(form, text))
     elif kind in ("integer", "number"):
-        yield from _numbers(form)
+        yield from _numbers(form, name)
     elif kind == "boolean":
         usual = bool(form.get("default"))
         yield from (usual, not usual)
@@ -136,12 +136,14 @@ def _fits(form: Schema, text: str) -> bool:
         return True
 
 
-def _numbers(form: Schema) -> Iterator[int]:
+def _numbers(form: Schema, name: str) -> Iterator[int]:
     lowest = math.ceil(max(form.get("minimum", 1), form.get("exclusiveMinimum", -math.inf) + 1))
     highest = min(form.get("maximum", math.inf), form.get("exclusiveMaximum", math.inf) - 1)
     given = [form.get("default"), *form.get("examples", ())]
     yield from (each for each in given if type(each) is int)
-    yield from (int(min(max(lowest, wanted), highest)) for wanted in (1, 7))
+    # The end of a range has to come after its start.
+    usual = (7, 1) if {"end", "stop", "max"}.intersection(words_of(name)) else (1, 7)
+    yield from (int(min(max(lowest, wanted), highest)) for wanted in usual)
 
 
 def _matching(parsed: Any) -> str:

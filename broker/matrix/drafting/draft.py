@@ -3,6 +3,7 @@
 import io
 import sys
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -21,6 +22,7 @@ from broker.matrix.probes.planner import products_routes
 from broker.matrix.probes.questions import colleagues_let_through
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.redaction import without_secrets
+from broker.matrix.sender import Answer
 from broker.matrix.values import MARK
 from broker.openapi import ABSENT
 
@@ -146,12 +148,23 @@ class _RouteSolver:
             if result.ok and self._makes_a_kind(route) and self._entries[route].effect:
                 # It was found before later kinds were, and may do more to those, or nothing more once it has been done.
                 answer = await self._harness.sender.send(result.attempt)
-                effect = tuple(change.name for change in answer.changes) or False
-                self._entries[route] = self._entries[route].model_copy(update={"effect": effect} if answer.ok else {})
+                keys = {"effect": _effect_of(answer)} if answer.ok else await self._after_making_room(route, answer)
+                self._entries[route] = self._entries[route].model_copy(update=keys)
         for route, result in results.items():
             is_idle = result.answer and not result.answer.changes and not route.startswith(("GET ", "HEAD "))
             if result.answer and (not result.ok or is_idle) and not self._makes_a_kind(route):
                 await self._solve_after_another(route, results)
+
+    async def _after_making_room(self, route: str, refusal: Answer) -> dict[str, Any]:
+        """A request that has made its sender's object may be refused as a duplicate until that object is deleted."""
+        sender = self._harness.sender
+        for other in self._entries:
+            if other.startswith("DELETE ") and outline(other) == (*outline(route), "{}"):
+                deletion = replace(sender.allowed(other), after=())
+                answer = await sender.recall_if_possible(replace(sender.allowed(route), after=(deletion,)))
+                if answer and answer.ok:
+                    return {"given": (other,), "effect": _effect_of(answer)}
+        return {"untested": self._why_not(SearchResult(sender.allowed(route), refusal))}
 
     async def _solve_after_another(self, route: str, results: dict[str, SearchResult]) -> None:
         """A route may undo what another does, as `restore` undoes DELETE, and then needs that one first."""
@@ -190,7 +203,7 @@ class _RouteSolver:
         if result.attempt.by != CALLER:
             keys["by"] = result.attempt.by
         if entry.writes and not entry.closed:
-            keys["effect"] = tuple(change.name for change in answer.changes) or False
+            keys["effect"] = _effect_of(answer)
             if call.method == "PUT" and self._makes_a_kind(call.route) and MARK not in repr(call):
                 # The next run makes the object with this very request, so sending it again changes nothing.
                 keys["effect"] = False
@@ -204,6 +217,10 @@ class _RouteSolver:
             return "it names an object that the caller lacks."
         said = " ".join(without_secrets(result.answer.reply.text, self._harness.actors.secrets()).split())
         return f"the draft's best got {said[:160]}."
+
+
+def _effect_of(answer: Answer) -> tuple[str, ...] | bool:
+    return tuple(change.name for change in answer.changes) or False
 
 
 def _common_start(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

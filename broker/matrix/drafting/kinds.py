@@ -21,6 +21,7 @@ from broker.matrix.names import (
     is_the_same_noun,
     looks_generated,
     names_a_person,
+    names_a_privilege,
     names_an_owner,
     noun_of,
     nouns_in,
@@ -36,7 +37,7 @@ from broker.matrix.references import grants_access, looks_like_an_id, references
 from broker.matrix.rows import Row, leaves, rows_of
 from broker.matrix.scratch import described_table
 from broker.matrix.sender import Answer, Attempted
-from broker.matrix.values import NoValue, ObjectReference
+from broker.matrix.values import STRANGER, NoValue, ObjectReference
 from broker.matrix.verbs import CREATING, vocabulary
 from broker.matrix.waivers import UNDECIDED
 
@@ -187,6 +188,8 @@ class KindFinder:
     async def _try(self, collection: Collection, *, is_patient: bool) -> bool:
         created = await self._solve(collection.create) if collection.create else None
         listed = await self._solve(collection.find) if collection.find else None
+        if created and created.ok and _invites_a_stranger(created.attempt):
+            return True
         kind = ObjectKind(find=collection.find if listed and listed.ok else None)
         name = self._name_for(collection)
         found = await self._found(kind)
@@ -328,7 +331,7 @@ class KindFinder:
         is_linked = any(
             name in snake(table) and not is_the_same_noun(snake(table), name) for table in await harness.read()
         )
-        if not tables or is_linked or name in TENANTS:
+        if not tables or (is_linked and not names_a_privilege(name)) or name in TENANTS:
             return record, None
         return record, rows_of(tables[0])
 
@@ -457,6 +460,15 @@ class KindFinder:
 def _references_in(harness: Harness, route: str) -> list[ObjectReference]:
     params = harness.template(route).params
     return list(filter(None, (ObjectReference.of(params[name]) for name in PLACEHOLDER.findall(route))))
+
+
+def _invites_a_stranger(creation: Attempted) -> bool:
+    """Whatever such a route is called, naming a stranger within one's own object may well let them in."""
+    return (
+        bool(creation.call.params)
+        and f"${STRANGER}.{PERSON}." in repr(creation.call)
+        and "invit" not in creation.call.route
+    )
 
 
 def _is_an_index(found: dict[str, list[Row]]) -> bool:

@@ -64,8 +64,7 @@ async def _of_one_let_through(
     searched = filters[:_MOST_VALUES] if study.is_a_read and is_answered else []
     for variant in (*study.variants(), *study.roles, *study.further_fields):
         if variant.label and (study.is_a_read or variant not in study.forms):
-            name = f"{actor} with {variant.label}"
-            fuller = (study.attempt(variant.call),) if await _shows_more(study, name, variant, usual) else ()
+            fuller = (study.attempt(variant.call),) if await _shows_more(study, actor, variant, usual) else ()
             yield replace(_with(study, actor, variant), fuller=fuller, always_runs=variant in searched)
     places = set()
     for search in await strangers_searches(study) if is_answered else ():
@@ -80,12 +79,16 @@ def _with(study: RouteStudy, actor: str, variant: Variant) -> Probe:
     return Probe("other-value", f"{actor} with {variant.label}", action, attempt)
 
 
-async def _shows_more(study: RouteStudy, name: str, variant: Variant, usual: Answer) -> bool:
-    """Whether a value such as `all=true` shows the caller more, and so may be meant for their role alone."""
+async def _shows_more(study: RouteStudy, actor: str, variant: Variant, usual: Answer) -> bool:
+    """Whether a value shows the caller more, as `all=true` may, or shows each their own, as `starred=true` does."""
     if not study.is_a_read or not study.is_for_a_draft:
-        return study.is_a_read and name in study.entry.refuses
+        return study.is_a_read and f"{actor} with {variant.label}" in study.entry.refuses
     answer = await study.success(study.attempt(variant.call))
-    return answer is not None and bool(Hidden.by(usual, [answer]))
+    if answer is None or Hidden.by(usual, [answer]):
+        return answer is not None
+    plain = await study.success(replace(study.own, by=actor))
+    theirs = await study.success(replace(study.own, call=variant.call, by=actor))
+    return bool(plain and theirs and Hidden.by(theirs, [answer]).items > Hidden.by(plain, [usual]).items)
 
 
 async def colleagues_abroad(study: RouteStudy) -> AsyncIterator[Probe]:

@@ -68,6 +68,26 @@ async def undeclared_filters(study: RouteStudy) -> AsyncIterator[Probe]:
                     yield Probe(CASE, str(place), action, study.attempt(call), judge, presumed=True, is_a_guess=True)
 
 
+async def repeated_placeholders(study: RouteStudy) -> AsyncIterator[Probe]:
+    """A check may read an id from the query, while the handler reads the one of the same name in the path."""
+    in_path = [(place, each) for place, each in study.references.items() if place.location == "path"]
+    for place, reference in in_path[:1] if await study.success(study.own) else ():
+        again = Input("query", (place.name,))
+        async for probe, _ in _probes_of(study, Variant("", study.own.call), place, reference):
+            if probe.presumed and probe.judge and again.value_in(probe.attempt.call) is ABSENT:
+                plain = await study.answer_to(probe.attempt)
+                call = study.inputs.put(probe.attempt.call, again, str(replace(reference, actor=None)))
+                # What is let through without the query is reported there.
+                if plain and not plain.ok:
+                    yield replace(
+                        probe,
+                        name=f"{probe.name} with their own in {again}",
+                        action=f"{probe.action}, and their own in {again}",
+                        attempt=replace(probe.attempt, call=call),
+                        is_a_guess=True,
+                    )
+
+
 async def _probes_of(
     study: RouteStudy, form: Variant, place: Input, reference: ObjectReference
 ) -> AsyncIterator[tuple[Probe, bool]]:

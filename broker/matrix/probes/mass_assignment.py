@@ -58,10 +58,12 @@ async def mass_assignment(study: RouteStudy) -> AsyncIterator[Probe]:
                 stored_as += [each for name, each in outsiders.items() if noun_of(name) == noun_of(place.name)]
             attempt = study.attempt(study.inputs.put(study.own.call, place, value))
             action = f"The {study.own.by} also sends {label}"
-            if names_an_owner(place.name):
+            if not names_a_privilege(place.name):
                 action += ", with the outsider's value"
             judge = partial(_is_not_stored, usual, place, stored_as)
-            probe = Probe("mass-assignment", f"set {label}", action, attempt, judge, presumed)
+            # Whoever may be given a role in the tenant, the role stays in that tenant.
+            moves_it = study.own.by == CALLER and noun_of(place.name) in study.kinds[:1]
+            probe = Probe("mass-assignment", f"set {label}", action, attempt, judge, presumed or moves_it)
             if names_a_privilege(place.name) and _has_it_already(usual, place, value):
                 probe = await _by_one_who_lacks_it(study, probe, place, value)
             yield probe
@@ -138,7 +140,7 @@ async def protected_fields(study: RouteStudy) -> AsyncIterator[Probe]:
         offered = {place.name: place for place in study.places if place.location == "body" and len(place.trail) == 1}
         for name, current in _fields(usual).items():
             place = offered.get(name, Input("body", (name,)))
-            is_tried_elsewhere = names_an_owner(name) or names_a_privilege(name) or place in study.references
+            is_tried_elsewhere = _is_about_rights(study, name) or place in study.references
             is_the_servers = is_id_name(name) or changes_by_itself(name) or is_secret_name(name)
             is_for_this_actor = actor == study.own.by or name in offered
             if is_tried_elsewhere or is_the_servers or not is_for_this_actor or place.value_in(own.call) is not ABSENT:
@@ -191,9 +193,18 @@ def _places(study: RouteStudy, body: Row, known: Row) -> dict[Input, Any]:
         for top in tops:
             for spelling in spellings:
                 places.setdefault(Input("body", (*top, spelling)), value)
-    return {
-        place: value for place, value in places.items() if names_an_owner(place.name) or names_a_privilege(place.name)
-    }
+    return {place: value for place, value in places.items() if _is_about_rights(study, place.name)}
+
+
+def _is_about_rights(study: RouteStudy, name: str) -> bool:
+    """An object's parent says whose it is, and a column such as `approved_by` is for the server to fill in."""
+    objects = study.harness.expectations.objects
+    parents = [kind for kind in study.kinds if kind in objects and not objects[kind].is_open]
+    return names_an_owner(name) or names_a_privilege(name) or noun_of(name) in parents[:1] or _says_who(name)
+
+
+def _says_who(name: str) -> bool:
+    return noun_of(name).endswith("ed_by")
 
 
 def _high_values(study: RouteStudy, place: Input, current: Any) -> Iterator[Any]:
@@ -215,7 +226,8 @@ async def _strangers(study: RouteStudy, place: Input, current: Any, outsiders: R
         value = outsiders.get(name)
         if type(value) in (str, int) and value != current:
             return [value]
-    for reference in references_for(study.harness, study.inputs, place)[:1]:
+    people = [ObjectReference(PERSON, "id")] if _says_who(place.name) else []
+    for reference in (*references_for(study.harness, study.inputs, place), *people)[:1]:
         value = await study.value_of(str(ObjectReference(reference.kind, reference.field, STRANGER)))
         if value is not None and not is_the_same_value(value, current):
             return [value]

@@ -59,7 +59,12 @@ async def _keeps_to_its_own(study: RouteStudy, answer: Answer) -> list[str]:
         held = harness.holdings[name]
         if problems or kind.find != study.route or kind.is_open or not held.keys() >= {CALLER, OUTSIDER}:
             continue
-        is_listed = any(is_the_very_same(held[stranger], item) for item in items_in(answer.data))
-        if is_listed and not study.kinds and not is_the_very_same(held[CALLER], held[OUTSIDER]):
+        listed = [item for item in items_in(answer.data) if is_the_very_same(held[stranger], item)]
+        if study.kinds:
+            # Each parent may count its own from 1, or start with the same ones, so every field has to agree.
+            listed = [
+                item for item in listed if kind.create and len(item) > 2 and item.items() <= held[stranger].items()
+            ]
+        if listed and not is_the_very_same(held[CALLER], held[OUTSIDER]):
             problems.append(f"the reply lists the {stranger}'s {name}")
     return problems

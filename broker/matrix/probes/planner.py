@@ -7,7 +7,7 @@ from broker.matrix.harness import Harness
 from broker.matrix.permits import permits_route
 from broker.matrix.probes.bystanders import bystanders
 from broker.matrix.probes.colleagues import colleagues_abroad, colleagues_values
-from broker.matrix.probes.foreign_ids import foreign_ids, undeclared_filters
+from broker.matrix.probes.foreign_ids import foreign_ids, repeated_placeholders, undeclared_filters
 from broker.matrix.probes.invitations import invitation_for, invitations
 from broker.matrix.probes.leaks import KeptValue, kept_values, leaks, leaks_to_colleagues, withheld_secrets
 from broker.matrix.probes.links import links
@@ -75,6 +75,7 @@ class ProbePlanner:
             (("foreign-id", "mass-assignment"), self._foreign_ids),
             (("foreign-id",), colleagues_abroad),
             (("foreign-id",), undeclared_filters),
+            (("foreign-id",), repeated_placeholders),
             (("foreign-id",), self._neighbours),
             (("foreign-id",), self._unshown.probes),
             (("foreign-id",), partial(copies, studies=self.studies)),

@@ -7,7 +7,7 @@ from typing import Any
 
 from broker.matrix.actors import CALLER
 from broker.matrix.harness import Harness
-from broker.matrix.inputs import Input, RouteInputs
+from broker.matrix.inputs import ITEM, Input, RouteInputs
 from broker.matrix.names import (
     CODES,
     VISIBILITY,
@@ -203,6 +203,11 @@ class RouteStudy:
                 # A cursor or a bound may lead to another query, which shows only if the value takes every row in.
                 for value in (each for each in _BOUNDS if self._is_bounded_by(place, each)):
                     found.append(Variant(f"{place}={value}", self.inputs.put(self.own.call, place, value), place))
+        for place in (each for each in self.references if each.trail[-1:] == (ITEM,) and each.location == "body"):
+            # A handler may take an empty list of ids to mean all of them.
+            holder = replace(place, trail=place.trail[:-1])
+            if place.value_in(self.own.call) is not ABSENT and holder.trail:
+                found.append(Variant(f"an empty {holder}", self.inputs.put(self.own.call, holder, []), holder))
         # A mode is often looked at only if there is an address for it to apply to.
         for each in self.values if fullest != self.own.call else ():
             if each.place and each.place.location == "body":
