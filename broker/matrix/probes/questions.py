@@ -35,6 +35,7 @@ async def wide_rights(study: RouteStudy, studies: list[RouteStudy], situations: 
     for actor in study.harness.actors.colleagues() if not study.is_a_read else ():
         found |= await _gives_more_than_they_have(study, studies, actor)
         found |= await _deletes_another_way(study, studies, actor)
+        found |= await _edits_another_way(study, studies, actor)
     for name, sentence in found.items():
         yield Gap(study.route, "other-person", name, f"{sentence} {HOW_TO_SETTLE}")
 
@@ -85,6 +86,17 @@ async def _deletes_another_way(study: RouteStudy, studies: list[RouteStudy], act
                 how = " with ".join(filter(None, ("this route", form.label)))
                 sentence = f"The {actor} is refused {other.route}, and yet may delete the same rows by {how}."
                 return {f"{actor} deletes as {other.route}": sentence}
+    return {}
+
+
+async def _edits_another_way(study: RouteStudy, studies: list[RouteStudy], actor: str) -> dict[str, str]:
+    """A check that lists the methods which write may lack PUT, or PATCH."""
+    method, _, path = study.route.partition(" ")
+    twin = {"PUT": f"PATCH {path}", "PATCH": f"PUT {path}"}.get(method)
+    for other in (each for each in studies if each.route == twin):
+        answer = await study.success(replace(study.own, by=actor))
+        if answer and answer.changes and await _is_refused(other, actor):
+            return {f"{actor} edits": f"The {actor} is refused {twin}, and yet may send the caller's {method}."}
     return {}
 
 
