@@ -46,6 +46,11 @@ def test_the_sound_app_is_green_from_the_draft(draft, findings, tmp_path):
     [
         ("link-shows-fee", f"{SHARED} by the link"),
         ("lists-tokens", f"GET {TEAM}/invites own-request its secrets"),
+        ("query-first", f"GET {TEAM}/shoots foreign-id path.team_id with their own in query.team_id"),
+        ("none-means-all", f"POST {TEAM}/shoots/bulk other-value caller with an empty body.shoot_ids"),
+        ("every-role", f"GET {TEAM}/roles own-request caller"),
+        ("every-slot", f"GET {TEAM}/slots own-request caller"),
+        ("takes-any-column", f"POST {TEAM}/slots mass-assignment set body.approved_by_id"),
         ("every-fee", f"GET {TEAM}/totals others-data figures"),
         (
             "every-archive",
@@ -78,6 +83,7 @@ def test_a_link_that_works_after_its_end_is_red_although_it_did_so_at_the_draft(
 @pytest.mark.parametrize(
     ("bug", "finding"),
     [
+        ("put-is-no-write", f"PUT {TEAM}/shoots/{{shoot_id}} other-person assistant edits"),
         ("invites-an-admin", f"POST {TEAM}/invites other-person assistant gives body.role=admin"),
         (
             "assistant-deletes",

@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from broker.matrix.actors import CALLER, OUTSIDER
+from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import does_no_harm
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.searches import searches
 from broker.matrix.probes.study import RouteStudy
-from broker.matrix.records import is_the_very_same, items_in
+from broker.matrix.records import is_a_membership_of, is_the_very_same, items_in
 from broker.matrix.sender import Answer
 from broker.matrix.values import stranger_to
 
@@ -57,6 +58,10 @@ async def _keeps_to_its_own(study: RouteStudy, answer: Answer) -> list[str]:
     stranger = stranger_to(answer.call.actor)
     for name, kind in harness.expectations.objects.items():
         held = harness.holdings[name]
+        account = harness.holdings.get(PERSON, {}).get(stranger)
+        is_of_members = kind.memberships and kind.find == study.route and study.kinds and not problems
+        if is_of_members and account and any(is_a_membership_of(item, account) for item in items_in(answer.data)):
+            problems.append(f"the reply lists the {stranger}'s {name}")
         if problems or kind.find != study.route or kind.is_open or not held.keys() >= {CALLER, OUTSIDER}:
             continue
         listed = [item for item in items_in(answer.data) if is_the_very_same(held[stranger], item)]

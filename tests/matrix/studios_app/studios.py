@@ -1,4 +1,4 @@
-"""Photo studios with shoots, share links and invitations. The variable BUG names one check to leave out."""
+"""Photo studios with shoots, time slots, share links and invitations. The variable BUG names one check to leave out."""
 
 import os
 import secrets
@@ -25,7 +25,8 @@ def sql(statement, *values):
 
 for table in (
     "users (id INTEGER PRIMARY KEY, email, token)",
-    "members (team_id, user_id, role, PRIMARY KEY (team_id, user_id))",
+    "members (id INTEGER PRIMARY KEY, team_id, user_id, role, UNIQUE (team_id, user_id))",
+    "slots (id INTEGER PRIMARY KEY, team_id, start_offset, end_offset, approved_by_id)",
     "shoots (id INTEGER PRIMARY KEY, team_id, author_id, title, fee, status DEFAULT 'planned', tree_id)",
     "links (id INTEGER PRIMARY KEY, team_id, shoot_id, token, revoked DEFAULT 0, expires_at DEFAULT 4000000000)",
     "invites (id INTEGER PRIMARY KEY, team_id, email, role, token, status, expires_at DEFAULT '2096-02-29 12:00:00')",
@@ -37,7 +38,7 @@ def add_person(name, team_id, role):
     """Returns their token."""
     token = secrets.token_urlsafe()
     (user,) = sql("INSERT INTO users VALUES (NULL, ?, ?) RETURNING id", f"{name}@example.com", token)
-    sql("INSERT INTO members VALUES (?, ?, ?)", team_id, user["id"], role)
+    sql("INSERT INTO members VALUES (NULL, ?, ?, ?)", team_id, user["id"], role)
     return token
 
 
@@ -56,8 +57,10 @@ async def signed_in(request: Request):
 User = Annotated[dict, Depends(signed_in)]
 
 
-async def in_the_team(user: User, team_id: int):
-    return found(sql("SELECT * FROM members WHERE team_id = ? AND user_id = ?", team_id, user["id"]))
+async def in_the_team(user: User, team_id: int, request: Request):
+    checked = int(request.query_params.get("team_id", team_id)) if BUG == "query-first" else team_id
+    member = found(sql("SELECT * FROM members WHERE team_id = ? AND user_id = ?", checked, user["id"]))
+    return member | {"team_id": team_id}
 
 
 Member = Annotated[dict, Depends(in_the_team)]
@@ -91,6 +94,15 @@ class Bulk(BaseModel):
 class NewInvite(BaseModel):
     email: str
     role: Literal["assistant", "admin"] = "assistant"
+
+
+class NewRole(BaseModel):
+    user_id: int
+
+
+class NewSlot(BaseModel, extra="allow"):
+    start_offset: int
+    end_offset: int
 
 
 class Acceptance(BaseModel):
@@ -130,6 +142,8 @@ async def bulk(member: Member, request: Bulk):
         statement = "DELETE FROM shoots WHERE id = ?"
     for each in [shoot_of(member, shoot_id) for shoot_id in request.shoot_ids]:
         sql(statement, each["id"])
+    if not request.shoot_ids and BUG == "none-means-all":
+        sql("UPDATE shoots SET status = 'archived'")
 
 
 @api.get("/teams/{team_id}/shoots/{shoot_id}")
@@ -145,6 +159,13 @@ async def change_shoot(member: Member, shoot_id: int, change: ShootChange):
         require_admin(member, "marks-own-paid")
     statement = "UPDATE shoots SET title = coalesce(?, title), status = coalesce(?, status) WHERE id = ?"
     sql(statement, change.title, change.status, shoot_id)
+
+
+@api.put("/teams/{team_id}/shoots/{shoot_id}")
+async def replace_shoot(member: Member, shoot_id: int, new: NewShoot):
+    if shoot_of(member, shoot_id)["author_id"] != member["user_id"]:
+        require_admin(member, "put-is-no-write")
+    sql("UPDATE shoots SET title = ?, fee = ? WHERE id = ?", new.title, new.fee, shoot_id)
 
 
 @api.delete("/teams/{team_id}/shoots/{shoot_id}")
@@ -207,7 +228,50 @@ async def accept(user: User, acceptance: Acceptance):
     if sql("SELECT role FROM members WHERE team_id = ? AND user_id = ?", invite["team_id"], user["id"]):
         raise HTTPException(409, "You are a member already.")
     sql("UPDATE invites SET status = 'used' WHERE id = ?", invite["id"])
-    sql("INSERT INTO members VALUES (?, ?, ?)", invite["team_id"], user["id"], invite["role"])
+    sql("INSERT INTO members VALUES (NULL, ?, ?, ?)", invite["team_id"], user["id"], invite["role"])
+
+
+@api.get("/teams/{team_id}/roles")
+async def roles(member: Member):
+    return sql("SELECT id, user_id, role FROM members WHERE team_id = ? OR ?", member["team_id"], BUG == "every-role")
+
+
+@api.post("/teams/{team_id}/roles")
+async def give_role(member: Member, new: NewRole):
+    require_admin(member)
+    found(sql("SELECT id FROM users WHERE id = ?", new.user_id))
+    statement = "INSERT OR IGNORE INTO members VALUES (NULL, ?, ?, 'assistant') RETURNING id, user_id, role"
+    return found(sql(statement, member["team_id"], new.user_id))
+
+
+@api.delete("/teams/{team_id}/roles/{role_id}")
+async def take_role(member: Member, role_id: int):
+    require_admin(member)
+    found(sql("DELETE FROM members WHERE id = ? AND team_id = ? RETURNING id", role_id, member["team_id"]))
+
+
+@api.get("/teams/{team_id}/slots")
+async def slots(member: Member):
+    """A slot holds no text, and so bears no mark."""
+    return sql("SELECT * FROM slots WHERE team_id = ? OR ?", member["team_id"], BUG == "every-slot")
+
+
+@api.post("/teams/{team_id}/slots")
+async def add_slot(member: Member, new: NewSlot):
+    if new.start_offset >= new.end_offset:
+        raise HTTPException(400, "That is no span of time.")
+    if sql("SELECT id FROM slots WHERE team_id = ? AND end_offset > ?", member["team_id"], new.start_offset):
+        raise HTTPException(409, "That time is taken.")
+    given = {"team_id": member["team_id"], "approved_by_id": None}
+    if BUG == "takes-any-column":
+        given |= new.model_extra
+    values = (given["team_id"], new.start_offset, new.end_offset, given["approved_by_id"])
+    return sql("INSERT INTO slots VALUES (NULL, ?, ?, ?, ?) RETURNING *", *values)[0]
+
+
+@api.delete("/teams/{team_id}/slots/{slot_id}")
+async def delete_slot(member: Member, slot_id: int):
+    found(sql("DELETE FROM slots WHERE id = ? AND team_id = ? RETURNING id", slot_id, member["team_id"]))
 
 
 async def authenticate(request):
