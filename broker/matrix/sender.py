@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER
-from broker.matrix.names import FOR_WANT_OF_A_RIGHT, is_time_name
+from broker.matrix.names import FOR_WANT_OF_A_RIGHT, is_id_name, is_time_name
 from broker.matrix.observers import FunctionObserver, ObservedChange, call_hook
 from broker.matrix.records import record_of
 from broker.matrix.rows import Row, RowChange, is_the_same_value, row_changes, rows_of
@@ -39,7 +39,7 @@ def times_in(row: Row) -> Row:
     """Returns the columns that hold a time, each with a time of the same form in the year 2000."""
     found: Row = {}
     for column, value in row.items():
-        if not is_time_name(column) and "expir" not in column:
+        if is_id_name(column) or not (is_time_name(column) or "expir" in column):
             continue
         if isinstance(value, str | date) and _DATE.match(str(value)):
             found[column] = "2000" + str(value)[4:]

@@ -12,7 +12,7 @@ from broker.matrix.probes.other_people import ANONYMOUS
 from broker.matrix.probes.probe import Judge, Probe
 from broker.matrix.probes.shown import is_the_same_item
 from broker.matrix.probes.study import RouteStudy
-from broker.matrix.rows import rows_of
+from broker.matrix.rows import is_the_same_value, rows_of
 from broker.matrix.sender import Ageing, Answer, Attempted, times_in
 from broker.matrix.verbs import vocabulary
 
@@ -67,7 +67,7 @@ async def _withdrawals(
         if other.route.startswith("DELETE "):
             withdraws = any(is_the_same_noun(noun, kind) for noun in nouns_in(segments)[:1])
         else:
-            withdraws = other.kinds[-1:] == [kind] and not other.is_a_read and segments[-1] in _WITHDRAWING
+            withdraws = other.kinds[-1:] == [kind] and not other.is_a_read and bool(_WITHDRAWING & {*segments[-1:]})
         answer = await other.success(replace(other.own, after=use.after)) if withdraws else None
         if answer and answer.changes:
             yield Withdrawal(f"has had {other.route}", replace(other.own, after=()))
@@ -75,9 +75,10 @@ async def _withdrawals(
     harness = study.harness
     table = table_called(kind, harness.columns_of_tables())
     await harness.reset()
+    id = harness.holdings[kind].get(CALLER, {}).get("id")
     rows = rows_of((await harness.read()).get(table or ""))
-    times = {column for row in rows if "id" in row for column in times_in(row)}
-    if table and times and "id" in harness.holdings[kind].get(CALLER, {}):
+    times = {column for row in rows if id and is_the_same_value(row.get("id"), id) for column in times_in(row)}
+    if table and times:
         # Without a column for its expiry, a link may be meant to work for ever.
         expires = any(_EXPIRIES.intersection(words_of(column)) for column in times)
         yield Withdrawal("has expired" if expires else "is old", Ageing(kind, table), is_certain=expires)

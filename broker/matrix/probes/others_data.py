@@ -1,7 +1,7 @@
 """Probes in which the caller reads again after the outsider has made objects of their own."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,8 +33,13 @@ _MOST_VALUES = 6
 _MOST_SEARCHES = 2
 _MOST_FORMS = 8
 
+ChangeOfState = tuple[Variant, set[str]]
+"""A write that may put an object in a state, and the stems of the words for that state."""
 
-async def others_data(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIterator[Probe]:
+
+async def others_data(
+    study: RouteStudy, studies: list[RouteStudy], writes: Callable[[], list[ChangeOfState]]
+) -> AsyncIterator[Probe]:
     harness = study.harness
     usual = await study.success(study.own)
     if not usual or not study.is_a_read or study.own.by != CALLER or outline(study.route)[-1:] == ("{}",):
@@ -43,7 +48,7 @@ async def others_data(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIter
         return
     async for probe in _figures_that_move(study, studies, usual):
         yield probe
-    async for probe in _states_asked_for(study, studies):
+    async for probe in _states_asked_for(study, writes()):
         yield probe
     for name, kind in harness.expectations.objects.items():
         for maker in studies if kind.find == study.route and not kind.is_open else ():
@@ -101,13 +106,13 @@ async def _with_amounts(maker: RouteStudy, creation: Attempted) -> Attempted:
     return creation
 
 
-async def _states_asked_for(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIterator[Probe]:
+async def _states_asked_for(study: RouteStudy, writes: list[ChangeOfState]) -> AsyncIterator[Probe]:
     """A value such as `include_archived=true` leads to a query that finds nothing until the outsider has archived."""
     reads = [(each, each.label) for each in study.values if not each.label.endswith("=false")]
-    reads.append((Variant("", study.own.call), "".join(outline(study.route)[-1:])))
-    writes = [each for other in studies for each in _changes_of_state(other)]
+    reads.append((Variant("", study.own.call), _last_segment(study)))
     for read, asked in reads:
-        fitting = [(write, states) for write, states in writes if states & _stems(asked)]
+        stems = _stems(asked)
+        fitting = [(write, states) for write, states in writes if states & stems]
         for write, states in fitting[:_MOST_STATES]:
             theirs = Attempted(write.call, OUTSIDER, OUTSIDER)
             answer = await study.success(theirs)
@@ -118,23 +123,30 @@ async def _states_asked_for(study: RouteStudy, studies: list[RouteStudy]) -> Asy
                 attempt = replace(study.own, call=read.call, after=(*study.own.after, theirs))
                 judge = partial(does_no_harm, study, await study.answer_to(study.attempt(read.call)))
                 # A state such as `approved` may be meant to show an object to everyone, so only the draft can judge it.
-                presumed = bool(states & _stems(asked) & _PUT_AWAY)
+                presumed = bool(states & stems & _PUT_AWAY)
                 yield Probe(CASE, f"a read{how} after {what}", action, attempt, judge, presumed)
 
 
-def _changes_of_state(study: RouteStudy) -> Iterator[tuple[Variant, set[str]]]:
-    """Yields each write that may put an object in a state, with the stems of the words for that state."""
+def changes_of_state(studies: list[RouteStudy]) -> list[ChangeOfState]:
+    return [each for study in studies for each in _changes_of_state(study)]
+
+
+def _changes_of_state(study: RouteStudy) -> Iterator[ChangeOfState]:
     if study.is_a_read or study.is_the_brokers or not study.kinds or grants_access(study.route):
         return
     if study.route.startswith("DELETE "):
         yield Variant("", study.own.call), _stems("deleted removed trash")
-    elif "{" not in outline(study.route)[-1]:
-        yield Variant("", study.own.call), _stems(outline(study.route)[-1]) & _PUT_AWAY
+    else:
+        yield Variant("", study.own.call), _stems(_last_segment(study)) & _PUT_AWAY
     for place in (each for each in study.places if each.location == "body"):
         for value in study.choices(place)[:_MOST_VALUES]:
             words = place.name if value is True else value
             if isinstance(words, str):
                 yield Variant(f"{place}={as_text(value)}", study.put(study.own.call, place, value)), _stems(words)
+
+
+def _last_segment(study: RouteStudy) -> str:
+    return "".join(outline(study.route)[-1:])
 
 
 def _stems(text: str) -> set[str]:

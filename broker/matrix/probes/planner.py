@@ -1,7 +1,7 @@
 """Plans the probes of each of the product's routes, and names what they cannot try."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from functools import partial
+from functools import cache, partial
 
 from broker.matrix.harness import Harness
 from broker.matrix.permits import permits_route
@@ -15,7 +15,7 @@ from broker.matrix.probes.makers import Maker, find_makers
 from broker.matrix.probes.mass_assignment import mass_assignment, protected_fields, self_promotions
 from broker.matrix.probes.neighbours import namesakes, seconds
 from broker.matrix.probes.other_people import other_people
-from broker.matrix.probes.others_data import others_data
+from broker.matrix.probes.others_data import changes_of_state, others_data
 from broker.matrix.probes.own_requests import own_requests
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.questions import unreached_checks, wide_rights
@@ -56,6 +56,7 @@ class ProbePlanner:
         tried = [route for route, entry in entries if route in served and "handler" not in entry.skip]
         self.studies = [RouteStudy(harness, route, is_for_a_draft=is_for_a_draft) for route in tried]
         self._unshown = UnshownRows(harness)
+        self._changes_of_state = cache(partial(changes_of_state, self.studies))
         self._makers: list[Maker] | None = None
         self._situations: list[Situation] | None = None
         self._guarded: list[GuardedRoute] | None = None
@@ -84,7 +85,7 @@ class ProbePlanner:
             (("mass-assignment",), mass_assignment),
             (("mass-assignment",), self_promotions),
             (("mass-assignment",), protected_fields),
-            (("others-data",), partial(others_data, studies=self.studies)),
+            (("others-data",), partial(others_data, studies=self.studies, writes=self._changes_of_state)),
             (("others-data",), self._bystanders),
             (("side-door",), self._side_doors),
             (("leak",), self._leaks),
