@@ -109,7 +109,8 @@ class Trials:
         ids = {id_of(name) for name in self.unchanged.reds if set(PROBE_CASES).intersection(name.split())}
         written = YAML(typ="safe").load(self._policies / "matrix.yaml")
         waivers = dict.fromkeys(ids - set(written["waivers"] or ()), "It is red in the unchanged product.")
-        YAML(typ="safe").dump({"waivers": waivers}, self._policies / "matrix/unchanged.yaml")
+        # The YAML library would break a long key over two lines, which it then cannot read. JSON is YAML too.
+        (self._policies / "matrix/unchanged.yaml").write_text(json.dumps({"waivers": waivers}))
 
     def _run(self, report: Path, mutant: Mutant | None, *options: str) -> MatrixRun:
         report.unlink(missing_ok=True)
