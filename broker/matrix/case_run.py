@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import unquote
 
 from broker.core.actor import Actor
 from broker.matrix.actors import CALLER
@@ -233,7 +234,7 @@ class CaseRun:
         else:
             marks |= dict.fromkeys(self.entry.shows, "the object's text")
         # Text that was sent may come back in an error.
-        leaked = (mark for mark in marks if mark in reply.text and mark not in request)
+        leaked = (mark for mark in marks if mark in reply.text and mark not in request + unquote(request))
         found = [f"the reply holds {marks[mark]} `{mark}`" for mark in leaked]
         if any(each in reply.text for each in self.harness.actors.linked_credentials):
             found.append("the reply holds a linked credential")

@@ -4,10 +4,14 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from ruamel.yaml import YAML
 
+from broker.matrix.probes.judges import shown_marks
+from broker.matrix.sender import Answer
+from broker.matrix.ways import ClientReply, MatrixCall
 from tests.matrix.conftest import drafted
 
 pytestmark = pytest.mark.slow
@@ -81,6 +85,15 @@ def test_a_refusal_that_matrix_yaml_lacks_is_uncovered_with_the_line_to_add(run,
     (finding,) = run("--route", f"POST {ORG}/queues").report["findings"]
 
     assert (finding["state"], "add {agent: 403} to it" in finding["sentence"]) == ("uncovered", True)
+
+
+@pytest.mark.parametrize(("sent", "shown"), [("Caf%C3%A9%20Globex", set()), ("Tea", {"Café Globex"})])
+def test_a_mark_that_an_error_only_repeats_from_the_query_is_not_shown(sent, shown):
+    harness = SimpleNamespace(expectations=SimpleNamespace(marks={"outsider": ["Café Globex"]}))
+    refusal = ClientReply("400", "HTTP 400\nCafé Globex is no filter.")
+    answer = Answer(MatrixCall("GET /search", {}), f"GET /search?filter={sent}", refusal)
+
+    assert shown_marks(harness, answer, ["outsider"]) == shown
 
 
 def test_a_colleague_who_may_see_every_tenant_is_taken_for_an_operator_and_named(draft, matrix, edit, tmp_path):

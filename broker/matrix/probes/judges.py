@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.case_run import effect_in_words
@@ -61,7 +62,8 @@ def strangers_to(harness: Harness, actor: str | None) -> list[str]:
 
 def shown_marks(harness: Harness, answer: Answer, owners: list[str]) -> set[str]:
     """Text that was sent may come back, as in an error. In an item of a list, though, it has been found."""
-    shown = marks_of(harness, owners, answer.reply.text) - marks_of(harness, owners, answer.request)
+    sent = f"{answer.request} {unquote(answer.request)}"
+    shown = marks_of(harness, owners, answer.reply.text) - marks_of(harness, owners, sent)
     if answer.ok and not answer.changes:
         items = [item for each in outermost_lists(answer.data) for item in each if isinstance(item, dict)]
         shown |= marks_of(harness, owners, repr(items)) - marks_of(harness, owners, str(answer.call.path))
