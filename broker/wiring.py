@@ -175,7 +175,7 @@ def _built_in(services: Services, subrequests: SubrequestsFor) -> Extension:
         *operations.routes(),
         ActivityView(database, services.audit, pages, permissions, wording, services.rulebook).route(),
         *SignOutPage(settings, pages).routes(),
-        *(token_routes(services.tokens) if settings.user_tokens.enabled else ()),
+        *(token_routes(services.tokens) if settings.user_tokens.enabled or settings.identity.link else ()),
         *health_routes(database),
         services.search.route,
     ]

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import sqlite3
+import re
 import sys
 from contextlib import closing
 from urllib.parse import quote
@@ -116,7 +117,7 @@ async def command(tmp_path, database, *words):
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-m", "broker", "credentials", *words, *options, stdout=-1, stderr=-2
     )
-    return (await process.communicate())[0].decode()
+    return re.sub(r"^Database: .*\n", "", (await process.communicate())[0].decode())
 
 
 async def test_under_mcp_only_a_clients_token_is_governed_on_rest_and_a_scripts_is_not(start, product):

@@ -974,7 +974,7 @@ mutants:
     excluded: The handlers also name each field that they copy.
     edits:
       - file: product_api/fields.py
-        scope: Input
+        scope: InputModel
         find: '"forbid"'
         put: '"allow"'
     route: PATCH /v1/orgs/{org}/issues/{number}
