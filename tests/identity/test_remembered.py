@@ -3,8 +3,8 @@
 import asyncio
 import base64
 import json
-import sqlite3
 import re
+import sqlite3
 import sys
 from contextlib import closing
 from urllib.parse import quote
