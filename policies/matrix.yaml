@@ -42,13 +42,22 @@ routes:
   GET /v1/orgs/{org}/members: {needs: [read], shows: viewer@example.com}
 
   GET /v1/orgs/{org}/issues: {needs: [read, issues], shows: Export drops the last row}
-  POST /v1/orgs/{org}/issues: {needs: [write, issues], body: {title: A new issue}, effect: [issues, organizations]}
+  POST /v1/orgs/{org}/issues:
+    needs: [write, issues]
+    body: {title: A new issue}
+    effect: [issues, organizations]
+    refuses: {viewer: 403}
   GET /v1/orgs/{org}/issues/{number}: {needs: [read, issues], shows: A CSV export}
-  PATCH /v1/orgs/{org}/issues/{number}: {needs: [write, issues], body: {title: A new title}, effect: issues}
+  PATCH /v1/orgs/{org}/issues/{number}:
+    needs: [write, issues]
+    body: {title: A new title}
+    effect: issues
+    refuses: {viewer: 403}
   DELETE /v1/orgs/{org}/issues/{number}:
     needs: [write, issues]
     approval: true
     effect: [issues, comments, labels]
+    refuses: {viewer: 403}
     cases:
       changed-payload: {params: {number: 2}}
       changed-audience: {skip: deleting an issue sends nothing}
@@ -56,15 +65,24 @@ routes:
   POST /v1/orgs/{org}/search: {needs: [read, issues], body: {query: e}, shows: Export drops the last row}
 
   GET /v1/orgs/{org}/issues/{number}/comments: {needs: [read, issues], shows: only without a final newline}
-  POST /v1/orgs/{org}/issues/{number}/comments: {needs: [write, issues], body: {body: A comment}, effect: comments}
+  POST /v1/orgs/{org}/issues/{number}/comments:
+    needs: [write, issues]
+    body: {body: A comment}
+    effect: comments
+    refuses: {viewer: 403}
   DELETE /v1/orgs/{org}/issues/{number}/comments/{comment_id}:
     needs: [write, issues]
     effect: comments
+    refuses: {viewer: 403}
     cases:
       anothers-comment: {params: {comment_id: 2}, expect: 403}
 
   GET /v1/orgs/{org}/attachments: {needs: [read, files], shows: notes.txt}
-  POST /v1/orgs/{org}/attachments: {needs: [write, files], body: {name: new.txt, content: New}, effect: attachments}
+  POST /v1/orgs/{org}/attachments:
+    needs: [write, files]
+    body: {name: new.txt, content: New}
+    effect: attachments
+    refuses: {viewer: 403}
   GET /v1/orgs/{org}/attachments/{name}:
     needs: [read, files]
     params: {name: notes.txt}
@@ -89,12 +107,14 @@ routes:
     params: {name: team}
     body: {people: [new@example.com]}
     effect: groups
+    refuses: {viewer: 403}
     cases:
       foreign-object: {skip: a name that the organization lacks makes a group of its own}
   DELETE /v1/orgs/{org}/groups/{name}:
     needs: [write, outbound]
     params: {name: team}
     effect: groups
+    refuses: {viewer: 403}
     cases: *foreign-group
 
   GET /v1/orgs/{org}/messages: {needs: [read, outbound], shows: Acme's launch date}
@@ -102,6 +122,7 @@ routes:
     needs: [read, outbound]
     body: &message {to: [team], subject: Release notes, body: See the file., attachments: [notes.txt]}
     shows: viewer@example.com
+    refuses: {viewer: 403}
     cases:
       foreign-object: {body: {attachments: [merger.txt]}}
       foreign-group: {body: {to: [board]}, expect: 404}
@@ -111,6 +132,7 @@ routes:
     approval: true
     body: *message
     effect: [mailbox, messages]
+    refuses: {viewer: 403}
     cases:
       foreign-object: {body: {attachments: [merger.txt]}}
       foreign-group: {body: {to: [board]}, expect: 404}

@@ -8,7 +8,7 @@ cases:
   changed-artifact: {when: approved, expect: approval_invalid}
 
 routes:
-  GET /v1/orgs/{org}/destinations: {needs: [read], shows: code.git}
+  GET /v1/orgs/{org}/destinations: {needs: [read], shows: code.git, refuses: {viewer: 403}}
   PUT /v1/orgs/{org}/destinations/{name}:
     <<: &for-owners
       closed: non_delegable
@@ -24,6 +24,7 @@ routes:
     needs: [read, push]
     body: &push {destination: code, branch: fix/export, commit: $commit, bundle: $bundle}
     shows: code.git
+    refuses: {viewer: 403}
     cases: &preview
       foreign-object: &none {skip: a destination is looked for only under the organization's own name}
       lowered-role:
@@ -33,6 +34,7 @@ routes:
     approval: true
     body: *push
     effect: branches
+    refuses: {viewer: 403}
     cases:
       <<: &effect
         foreign-object: *none
@@ -48,12 +50,14 @@ routes:
     needs: [read, publish]
     body: &release {destination: index, filename: acme_export-1.0.tar.gz, artifact: $artifact}
     shows: /index/
+    refuses: {viewer: 403}
     cases: *preview
   POST /v1/orgs/{org}/releases:
     needs: [write, publish]
     approval: true
     body: *release
     effect: packages
+    refuses: {viewer: 403}
     cases:
       <<: *effect
       changed-artifact: {body: {artifact: $other_artifact}}
@@ -64,12 +68,14 @@ routes:
     needs: [read, deploy]
     body: &deployment {destination: hosting, environment: staging, artifact: $artifact}
     shows: /accounts/acme/
+    refuses: {viewer: 403}
     cases: *preview
   POST /v1/orgs/{org}/deployments:
     needs: [write, deploy]
     approval: true
     body: *deployment
     effect: deployments
+    refuses: {viewer: 403}
     cases:
       <<: *effect
       changed-artifact: {body: {artifact: $other_artifact}}
@@ -80,6 +86,7 @@ routes:
     needs: [read, reveal]
     params: {name: guest-wifi}
     shows: '"organization"'
+    refuses: {viewer: 403}
     cases:
       foreign-object: {params: {name: safe}, expect: not_found}
       lowered-role:
@@ -89,9 +96,11 @@ routes:
     params: {name: guest-wifi}
     effect: false
     shows: correct horse battery
+    refuses: {viewer: 403}
     cases:
       foreign-object: {params: {name: safe}, expect: not_found}
 
 waivers:
   "* /v1/orgs/{org}/destinations/{name} foreign-id path.name": A name is looked for only under the organization's own.
+  PUT /v1/orgs/{org}/destinations/{name} other-value body.kind: The role is checked before the kind is looked at.
   PUT /v1/orgs/{org}/destinations/{name} foreign-id body.account: It is an account at the destination, and none of ours.
