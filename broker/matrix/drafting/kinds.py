@@ -31,7 +31,6 @@ from broker.matrix.names import (
     words_of,
 )
 from broker.matrix.objects import PERSON
-from broker.matrix.observers import TableObserver
 from broker.matrix.records import is_a_membership_of, is_the_person, is_the_very_same, items_in, record_of, stored
 from broker.matrix.references import grants_access, looks_like_an_id, references_for
 from broker.matrix.rows import Row, leaves, rows_of
@@ -97,8 +96,7 @@ class KindFinder:
         for route in lists:
             await harness.reset()
             noun = next(iter(nouns_in(outline(route))), "")
-            tables = [each.database.columns() for each in harness.stage.observers if isinstance(each, TableObserver)]
-            table = table_called(noun, (name for each in tables for name in each))
+            table = table_called(noun, harness.columns_of_tables())
             if table is None or noun in self._objects or is_a_log(table) or (await harness.read()).get(table) != []:
                 continue
             row = await draft_row(harness, described_table(harness.database_with(table), table))

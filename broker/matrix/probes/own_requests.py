@@ -11,6 +11,7 @@ from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.searches import searches
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.records import is_a_membership_of, is_the_very_same, items_in
+from broker.matrix.rows import Row
 from broker.matrix.sender import Answer
 from broker.matrix.values import stranger_to
 
@@ -53,23 +54,27 @@ async def own_requests(study: RouteStudy) -> AsyncIterator[Probe]:
 
 async def _keeps_to_its_own(study: RouteStudy, answer: Answer) -> list[str]:
     """An object that was found has no made-up mark, so a list is also searched for the object itself."""
-    harness = study.harness
     problems = await does_no_harm(study, None, answer)
+    if problems:
+        return problems
     stranger = stranger_to(answer.call.actor)
-    for name, kind in harness.expectations.objects.items():
-        held = harness.holdings[name]
-        account = harness.holdings.get(PERSON, {}).get(stranger)
-        is_of_members = kind.memberships and kind.find == study.route and study.kinds and not problems
-        if is_of_members and account and any(is_a_membership_of(item, account) for item in items_in(answer.data)):
-            problems.append(f"the reply lists the {stranger}'s {name}")
-        if problems or kind.find != study.route or kind.is_open or not held.keys() >= {CALLER, OUTSIDER}:
-            continue
-        listed = [item for item in items_in(answer.data) if is_the_very_same(held[stranger], item)]
-        if study.kinds:
-            # Each parent may count its own from 1, or start with the same ones, so every field has to agree.
-            listed = [
-                item for item in listed if kind.create and len(item) > 2 and item.items() <= held[stranger].items()
-            ]
-        if listed and not is_the_very_same(held[CALLER], held[OUTSIDER]):
-            problems.append(f"the reply lists the {stranger}'s {name}")
-    return problems
+    for name, kind in study.harness.expectations.objects.items():
+        if kind.find == study.route and _lists_theirs(study, name, stranger, items_in(answer.data)):
+            return [f"the reply lists the {stranger}'s {name}"]
+    return []
+
+
+def _lists_theirs(study: RouteStudy, name: str, stranger: str, items: list[Row]) -> bool:
+    holdings = study.harness.holdings
+    kind = study.harness.expectations.objects[name]
+    if kind.memberships:
+        account = holdings.get(PERSON, {}).get(stranger)
+        return bool(study.kinds and account and any(is_a_membership_of(item, account) for item in items))
+    held = holdings[name]
+    if kind.is_open or not held.keys() >= {CALLER, OUTSIDER} or is_the_very_same(held[CALLER], held[OUTSIDER]):
+        return False
+    listed = [item for item in items if is_the_very_same(held[stranger], item)]
+    if not study.kinds:
+        return bool(listed)
+    # Each parent may count its own from 1, or start with the same ones, so every field has to agree.
+    return bool(kind.create) and any(len(item) > 2 and item.items() <= held[stranger].items() for item in listed)
