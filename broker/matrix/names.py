@@ -23,6 +23,7 @@ VISIBILITY = vocabulary(
     "public private shared visibility visible published locked archived hidden draft active enabled disabled internal "
     "confidential expire expiry expiration until"
 )
+STATES = vocabulary("status state")
 GRANTING = vocabulary(
     "member membership collaborator share sharing invite invitation permission grant acl access participant follow "
     "following follower friend transfer user"
@@ -34,6 +35,12 @@ SIGNING_IN = vocabulary("login logout signin signup register session password au
 CODES = vocabulary("token code secret")
 """Whoever knows the value of such a field may be meant to get in by it."""
 _JOINING = vocabulary("accept join redeem claim")
+_METHOD_OF_VERB = {
+    **dict.fromkeys(("create", "new", "add"), "POST"),
+    **dict.fromkeys(("update", "edit"), "PATCH"),
+    **dict.fromkeys(("delete", "remove", "destroy"), "DELETE"),
+    "get": "GET",
+}
 
 # These end in `id`, and name no object of the product's.
 _NOT_OBJECTS = vocabulary("request trace span correlation idempotency client external device")
@@ -161,9 +168,38 @@ def looks_generated(value: object) -> bool:
 
 
 def outline(route: str) -> tuple[str, ...]:
-    """Returns the segments of a route's path, with `{}` for each placeholder."""
-    pattern = route.rpartition(" ")[2]
-    return tuple(segment for segment in PLACEHOLDER.sub("{}", pattern).split("/") if segment)
+    """Returns the segments of a route's path as REST would write it, with `{}` for each placeholder."""
+    return _as_rest(route)[1]
+
+
+def method_of(route: str) -> str:
+    """Returns the method that REST would use. It is DELETE for `POST /notes/{id}/delete`."""
+    return _as_rest(route)[0]
+
+
+def outline_before(route: str, placeholder: str) -> tuple[str, ...]:
+    start = route.partition(f"{{{placeholder}}}")[0]
+    return tuple(segment for segment in _segments(start) if segment not in _METHOD_OF_VERB)
+
+
+def _segments(route: str) -> list[str]:
+    return [segment for segment in PLACEHOLDER.sub("{}", route.rpartition(" ")[2]).split("/") if segment]
+
+
+@cache
+def _as_rest(route: str) -> tuple[str, tuple[str, ...]]:
+    method = route.partition(" ")[0]
+    segments = _segments(route)
+    literal = [index for index, segment in enumerate(segments) if "{" not in segment]
+    meant = _METHOD_OF_VERB.get(segments[literal[-1]]) if len(literal) > 1 else None
+    # A GET of /notes/new is for the page with the form.
+    if meant is None or (method in ("GET", "HEAD", "OPTIONS") and meant != method):
+        return method, tuple(segments)
+    del segments[literal[-1]]
+    if meant != "POST" and segments[-1] != "{}":
+        # The query or the body names the object, as in GET /notes/get?id=1.
+        segments.append("{}")
+    return meant, tuple(segments)
 
 
 def nouns_in(segments: tuple[str, ...]) -> list[str]:

@@ -12,7 +12,16 @@ from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import ObjectKind
 from broker.matrix.isolation import MatrixError
-from broker.matrix.records import is_a_membership_of, is_one_object, is_the_person, items_in, record_of, stored
+from broker.matrix.names import method_of
+from broker.matrix.records import (
+    is_a_membership_of,
+    is_one_object,
+    is_the_person,
+    items_in,
+    record_of,
+    stored,
+    with_usual_names,
+)
 from broker.matrix.rows import Row, is_the_same_value, rows_of
 from broker.matrix.scratch import insert_row
 from broker.matrix.sender import Answer, Attempted
@@ -49,7 +58,7 @@ class Furnisher:
                 if name == PERSON:
                     record = {**(record or {}), "subject": await harness.actors.subject(actor)}
                 if record:
-                    held[actor] = record
+                    held[actor] = with_usual_names(name, record)
         made_by_a_colleague = next((record for actor, record in held.items() if actor != OUTSIDER), None)
         if CALLER not in held and made_by_a_colleague:
             held[CALLER] = made_by_a_colleague
@@ -70,7 +79,7 @@ class Furnisher:
         assert kind.create, "the caller has checked that this kind can be created"
         attempt = self._harness.sender.allowed(kind.create, actor)
         call = attempt.call
-        if call.method == "PUT":
+        if method_of(call.route) == "PUT":
             call = replace(call, params={**call.params, PLACEHOLDER.findall(call.route)[-1]: MARK})
         # Text that anyone may read must not count as the actor's secret.
         mark = mark_of("open" if kind.is_open else actor, next(self._numbers))

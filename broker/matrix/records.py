@@ -4,11 +4,13 @@ import uuid
 from typing import Any
 
 from broker.core.request import PLACEHOLDER
-from broker.matrix.names import ID_WORDS, is_the_same_noun, is_uuid, noun_of, snake
+from broker.matrix.names import ID_WORDS, is_id_name, is_the_same_noun, is_uuid, method_of, noun_of, snake, words_of
 from broker.matrix.rows import Row, RowChange, is_the_same_value, leaves
 from broker.matrix.ways import MatrixCall
 
 _WRAPPERS = ("items", "results", "data")
+_PARTS = ("info", "attributes", "metadata", "spec", "properties", "fields", "node")
+"""An object may keep some of its own fields under one of these names."""
 
 
 def items_in(data: Any) -> list[Row]:
@@ -17,7 +19,7 @@ def items_in(data: Any) -> list[Row]:
         return [_flat(item) if isinstance(item, dict) else {"id": item} for item in data]
     if not isinstance(data, dict):
         return []
-    if not _identity(data):
+    if not _identity(data) and not any(map(is_id_name, _from_parts(data))):
         inner = [name for name, value in data.items() if isinstance(value, list | dict)]
         inner.sort(key=lambda name: (name not in _WRAPPERS, not isinstance(data[name], list)))
         if inner and (len(data) == 1 or inner[0] in _WRAPPERS or isinstance(data[inner[0]], list)):
@@ -26,6 +28,14 @@ def items_in(data: Any) -> list[Row]:
             if isinstance(data[name], dict) and _identity(data[name]):
                 return [_flat(data[name])]
     return [_flat(data)]
+
+
+def with_usual_names(kind: str, record: Row) -> Row:
+    """A run's `run_id` and `run_name` are also its `id` and its `name`."""
+    own = {
+        words_of(field)[-1]: value for field, value in record.items() if snake(field) in (f"{kind}_id", f"{kind}_name")
+    }
+    return own | record
 
 
 def is_one_object(first: Row, second: Row) -> bool:
@@ -78,7 +88,11 @@ def _flat(item: dict[str, Any]) -> Row:
         if isinstance(inner, dict)
         for key, value in inner.items()
     }
-    return {name: value for name, value in (nested | item).items() if type(value) in (str, int)}
+    return {name: value for name, value in (nested | _from_parts(item) | item).items() if type(value) in (str, int)}
+
+
+def _from_parts(item: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for name in _PARTS if isinstance(item.get(name), dict) for key, value in item[name].items()}
 
 
 def record_of(name: str, call: MatrixCall, data: Any, rows: list[RowChange]) -> Row:
@@ -92,8 +106,8 @@ def record_of(name: str, call: MatrixCall, data: Any, rows: list[RowChange]) -> 
         record = {"id": data} | record
     else:
         record |= next(iter(items_in(data)), {})
-    if call.method == "PUT":
+    if method_of(call.route) == "PUT":
         # The answer may give the name in another form than the path takes.
         placeholder = PLACEHOLDER.findall(call.route)[-1]
         record[placeholder] = call.params[placeholder]
-    return record
+    return with_usual_names(name, record)

@@ -15,15 +15,18 @@ from broker.matrix.names import (
     is_id_name,
     is_the_same_noun,
     is_uuid,
+    method_of,
     names_a_person,
     names_a_privilege,
     noun_of,
     nouns_in,
     outline,
+    outline_before,
     snake,
     words_of,
 )
 from broker.matrix.objects import PERSON
+from broker.matrix.rows import Row
 from broker.matrix.values import ObjectReference
 from broker.openapi import Checker, Unsupported
 
@@ -63,13 +66,27 @@ def references_for(harness: "Harness", inputs: RouteInputs, place: Input) -> lis
     found = _memberships_for(harness, inputs, place)
     for kind in _kinds_for(harness, inputs, place):
         record = harness.holdings[kind].get(CALLER) or harness.holdings[kind].get(OUTSIDER) or {}
-        fields = [field for field in _fields_for(place, record) if fits(inputs, place, record[field])]
-        found += [ObjectReference(kind, field) for field in fields]
+        found += _fitting(inputs, place, kind, record)
     if place.location == "path" or is_id_name(place.name):
         found += _fields_of_that_name(harness, place)
     if place.required and CODES.intersection(words_of(place.name)[-1:]):
         found += _codes_for(harness, inputs, place)
     return list(dict.fromkeys(found))
+
+
+def references_into(inputs: RouteInputs, place: Input, kind: str, record: Row) -> list[ObjectReference]:
+    """Returns what the input may take of this very object, although no name says that it is of that kind."""
+    if inputs.choices(place):
+        return []
+    if looks_like_an_id(inputs, place):
+        return _fitting(inputs, place, kind, record)
+    names = (snake(place.name), *words_of(place.name)[-1:])
+    named = [field for field in record if snake(field) in names and fits(inputs, place, record[field])]
+    return [ObjectReference(kind, field) for field in named if place.required]
+
+
+def _fitting(inputs: RouteInputs, place: Input, kind: str, record: Row) -> list[ObjectReference]:
+    return [ObjectReference(kind, field) for field in _fields_for(place, record) if fits(inputs, place, record[field])]
 
 
 def described_references(harness: "Harness", inputs: RouteInputs, place: Input) -> list[ObjectReference]:
@@ -106,9 +123,9 @@ def choices_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[A
 
 
 def _memberships_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[ObjectReference]:
-    if place.location != "path" and not (inputs.route.startswith("DELETE ") and not noun_of(place.name)):
+    if place.location != "path" and not (method_of(inputs.route) == "DELETE" and not noun_of(place.name)):
         return []
-    before = outline(inputs.route.partition(f"{{{place.name}}}")[0])
+    before = outline_before(inputs.route, place.name)
     found = []
     for name, kind in harness.expectations.objects.items():
         is_its_id = is_id_name(place.name) and noun_of(place.name) not in OWNERS | {"person"}
@@ -131,7 +148,7 @@ def _kinds_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[st
     route = inputs.route
     segments = outline(route)
     if place.location == "path":
-        before = outline(route.partition(f"{{{place.name}}}")[0])
+        before = outline_before(route, place.name)
         # Several placeholders may name one object, as in /versions/{platform}/{filename}.
         while before[-1:] == ("{}",) and not any(_collection_of(harness, name) == before for name in harness.holdings):
             before = before[:-1]
@@ -173,7 +190,7 @@ def _collection_of(harness: "Harness", name: str) -> tuple[str, ...] | None:
     route = kind and (kind.create or kind.find)
     if not route or name == PERSON:
         return None
-    return outline(route)[:-1] if route.startswith("PUT ") else outline(route)
+    return outline(route)[:-1] if method_of(route) == "PUT" else outline(route)
 
 
 def _nearness(harness: "Harness", name: str, segments: tuple[str, ...]) -> int:

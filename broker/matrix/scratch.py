@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
+    Column,
     Connection,
     MetaData,
     NullPool,
@@ -159,16 +160,26 @@ def described_table(database: ScratchSqlite | ScratchPostgres, name: str) -> Tab
         return Table(name, MetaData(), autoload_with=db)
 
 
+def type_of(column: Column[Any]) -> type:
+    try:
+        return column.type.python_type
+    except NotImplementedError:
+        # SQLite lets a column have no type.
+        return str
+
+
 def insert_row(database: ScratchSqlite | ScratchPostgres, name: str, row: dict[str, Any]) -> None:
     """The columns are given no types, so that the database reads a date or JSON from its text."""
     with _connection(database) as db:
         db.execute(sql.table(name, *map(sql.column, row)).insert(), row)
 
 
-def update_row(database: ScratchSqlite | ScratchPostgres, name: str, id: Any, values: dict[str, Any]) -> None:
-    """A UUID is compared as text, since a database may keep one without its hyphens."""
-    table = sql.table(name, sql.column("id"), *map(sql.column, values))
-    stored = sql.func.replace(sql.cast(table.c.id, Text), "-", "")
+def update_rows(
+    database: ScratchSqlite | ScratchPostgres, name: str, key: str, id: Any, values: dict[str, Any]
+) -> None:
+    """Updates the rows whose column `key` holds `id`. A UUID is compared as text, since it may lack its hyphens."""
+    table = sql.table(name, *map(sql.column, (key, *values)))
+    stored = sql.func.replace(sql.cast(table.c[key], Text), "-", "")
     with _connection(database) as db:
         db.execute(table.update().where(stored == str(id).replace("-", "")), values)
 

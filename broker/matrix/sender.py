@@ -3,10 +3,13 @@
 import asyncio
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from sqlalchemy.exc import DataError, IntegrityError
 
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER
@@ -14,7 +17,7 @@ from broker.matrix.names import FOR_WANT_OF_A_RIGHT, is_id_name, is_time_name
 from broker.matrix.observers import FunctionObserver, ObservedChange, call_hook
 from broker.matrix.records import record_of
 from broker.matrix.rows import Row, RowChange, is_the_same_value, row_changes, rows_of
-from broker.matrix.scratch import update_row
+from broker.matrix.scratch import update_rows
 from broker.matrix.values import NoValue, mark_of
 from broker.matrix.ways import HANDLER, REST, ClientReply, MatrixCall, Way
 
@@ -35,6 +38,17 @@ class Ageing:
     table: str
 
 
+@dataclass(frozen=True)
+class Setting:
+    """`column` is given `value` in the rows of `table` whose column `key` holds `id`."""
+
+    table: str
+    key: str
+    id: Any
+    column: str
+    value: Any
+
+
 def times_in(row: Row) -> Row:
     """Returns the columns that hold a time, each with a time of the same form in the year 2000."""
     found: Row = {}
@@ -52,8 +66,9 @@ def times_in(row: Row) -> Row:
 class Attempted:
     """A request whose `$names` are still to be filled in with `owner`'s objects. `by` is None for no credential.
 
-    `after` holds what happens first: other requests, an ageing, and the names of the fixture's functions. If a request
-    has `creates`, its new object takes the place of the owner's usual one of that kind, or is known as `holder`'s.
+    `after` holds what happens first: other requests, changes to rows, and the names of the fixture's functions. If a
+    request has `creates`, its new object takes the place of the owner's usual one of that kind, or is known as
+    `holder`'s.
     """
 
     call: MatrixCall
@@ -65,7 +80,7 @@ class Attempted:
     holder: str | None = None
 
 
-Earlier = Attempted | Ageing | str
+Earlier = Attempted | Ageing | Setting | str
 
 
 @dataclass(frozen=True)
@@ -157,6 +172,12 @@ class Sender:
             if isinstance(earlier, Ageing):
                 await self._age(earlier)
                 continue
+            if isinstance(earlier, Setting):
+                # A constraint may rule the value out, and the request then meets the clean state.
+                with suppress(IntegrityError, DataError):
+                    database = self._harness.database_with(earlier.table)
+                    update_rows(database, earlier.table, earlier.key, earlier.id, {earlier.column: earlier.value})
+                continue
             answer = await self.send_now(earlier, mark_of(earlier.owner, 1))
             for name, kind in self._harness.expectations.objects.items():
                 if kind.memberships and any(row.before is None for row in answer.rows):
@@ -164,13 +185,16 @@ class Sender:
             holdings = self._harness.holdings
             if earlier.creates and answer.ok:
                 record = record_of(earlier.creates, answer.call, answer.data, answer.rows)
-                holdings[earlier.creates] = {**holdings[earlier.creates], earlier.holder or earlier.owner: record}
+                holdings[earlier.creates] = {
+                    **holdings.get(earlier.creates, {}),
+                    earlier.holder or earlier.owner: record,
+                }
 
     async def _age(self, ageing: Ageing) -> None:
         id = self._harness.holdings[ageing.kind][CALLER].get("id")
         for row in rows_of((await self._harness.read()).get(ageing.table)):
             if is_the_same_value(row["id"], id) and times_in(row):
-                update_row(self._harness.database_with(ageing.table), ageing.table, row["id"], times_in(row))
+                update_rows(self._harness.database_with(ageing.table), ageing.table, "id", row["id"], times_in(row))
 
     async def send_now(self, attempt: Attempted, mark: str = "") -> Answer:
         harness = self._harness

@@ -20,12 +20,14 @@ from broker.matrix.names import (
     is_id_name,
     is_the_same_noun,
     looks_generated,
+    method_of,
     names_a_person,
     names_a_privilege,
     names_an_owner,
     noun_of,
     nouns_in,
     outline,
+    outline_before,
     snake,
     table_called,
     words_of,
@@ -87,6 +89,18 @@ class KindFinder:
                 await self._add_from_tables()
                 await self._add_with_rows(waiting)
 
+    def name_for(self, route: str, table: str) -> str:
+        """Names the kind of the rows that a route puts in a table."""
+        said = [word for noun in nouns_in(outline(route)) for word in noun.split("_")]
+        noun = next((word for word in said if is_the_same_noun(word, snake(table))), snake(table))
+        return self._name_for(Collection(noun, (*outline(route)[:-1], noun), route, None, None))
+
+    async def add_made_by(self, name: str, create: str, find: str | None) -> None:
+        kind = ObjectKind(create=create, find=find)
+        await self._add(
+            name, await self._with_sharing(name, kind, Collection(name, outline(create), create, find, None))
+        )
+
     async def _add_with_rows(self, waiting: list[Collection]) -> None:
         """Where a list's table is still empty, tries a row of its own making. The row counts if the list shows it."""
         harness = self._harness
@@ -135,7 +149,7 @@ class KindFinder:
 
     @cached_property
     def _collections(self) -> list[Collection]:
-        by_outline = {(route.partition(" ")[0], outline(route)): route for route in reversed(self._routes)}
+        by_outline = {(method_of(route), outline(route)): route for route in reversed(self._routes)}
         outlines = {segments[:end] for _, segments in by_outline for end in range(1, len(segments) + 1)}
         named = {noun for segments in outlines if segments[-1] == "{}" for noun in nouns_in(segments)[:1]}
         for inputs in self._inputs.values():
@@ -154,6 +168,13 @@ class KindFinder:
             ]
             create = next(filter(None, map(by_outline.get, [*creates, ("PUT", (*segments, "{}"))])), None)
             find = next(filter(None, map(by_outline.get, finds)), None)
+            if (
+                segments[-1] in _LISTING
+                and nouns[1:]
+                and not (create and self._harness.expectations.routes[create].writes)
+            ):
+                # This is how the collection above it is listed.
+                continue
             has_items = (*segments, "{}") in outlines or any(is_the_same_noun(nouns[0], each) for each in named)
             is_for_links = bool({"share", "link", "invite", "invitation"}.intersection(words_of(nouns[0])))
             is_a_feed = create and find and not SIGNING_IN.intersection(words_of(nouns[0]))
@@ -186,7 +207,7 @@ class KindFinder:
     async def _try(self, collection: Collection, *, is_patient: bool) -> bool:
         created = await self._solve(collection.create) if collection.create else None
         listed = await self._solve(collection.find) if collection.find else None
-        if created and created.ok and _invites_a_stranger(created.attempt):
+        if created and created.ok and invites_a_stranger(created.attempt):
             return True
         kind = ObjectKind(find=collection.find if listed and listed.ok else None)
         name = self._name_for(collection)
@@ -295,8 +316,10 @@ class KindFinder:
     async def _with_sharing(self, name: str, kind: ObjectKind, collection: Collection) -> ObjectKind:
         """Tries whether the outsider is shown the caller's object, in the list and by itself."""
         harness = self._harness
-        if OUTSIDER not in harness.stage.actors or kind.find is None:
+        if OUTSIDER not in harness.stage.actors:
             return kind
+        if kind.find is None:
+            return self._like_its_parents(kind)
         await harness.reset()
         try:
             record, rows = await self._callers_object(name, kind)
@@ -314,6 +337,14 @@ class KindFinder:
             return kind.model_copy(update={"shared": _NO_OWNER})
         if collection.item and await self._reads(OUTSIDER, collection.item, name, record):
             return kind.model_copy(update={"readable": _IS_READABLE})
+        return kind
+
+    def _like_its_parents(self, kind: ObjectKind) -> ObjectKind:
+        """What no route lists is probably shown as a part of its parent, to whoever may read that."""
+        named = [ObjectReference.of(value) for value in self._harness.template(kind.create or "").params.values()]
+        parents = [each.kind for each in named if each and each.kind != PERSON]
+        if parents and all(self._objects[each].is_open for each in parents):
+            return kind.model_copy(update={"readable": f"They are a part of the {parents[-1]}."})
         return kind
 
     async def _callers_object(self, name: str, kind: ObjectKind) -> tuple[Row, list[Row] | None]:
@@ -416,7 +447,7 @@ class KindFinder:
             unknown = [each for each in unknown if not references_for(harness, inputs, each)]
             if len(unknown) != 1:
                 continue
-            nouns = [noun_of(unknown[0].name), *nouns_in(outline(route.partition(f"{{{unknown[0].name}}}")[0]))[:1]]
+            nouns = [noun_of(unknown[0].name), *nouns_in(outline_before(route, unknown[0].name))[:1]]
             await harness.reset()
             for table, observed in (await harness.read()).items():
                 name = next((noun for noun in nouns if is_the_same_noun(snake(table), noun)), None)
@@ -460,7 +491,7 @@ def _references_in(harness: Harness, route: str) -> list[ObjectReference]:
     return list(filter(None, (ObjectReference.of(params[name]) for name in PLACEHOLDER.findall(route))))
 
 
-def _invites_a_stranger(creation: Attempted) -> bool:
+def invites_a_stranger(creation: Attempted) -> bool:
     """Whatever such a route is called, naming a stranger within one's own object may well let them in."""
     return (
         bool(creation.call.params)

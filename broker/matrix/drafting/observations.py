@@ -15,6 +15,7 @@ from broker.matrix.names import (
     is_secret_name,
     is_the_same_noun,
     looks_generated,
+    method_of,
     nouns_in,
     outline,
     records_last_use,
@@ -140,9 +141,14 @@ async def draft_refusals(harness: Harness, drafted: list[str]) -> None:
     lets_in = {
         (probe.situation, probe.attempt.by) for probe, outcome in seen if without_its_situation(probe) and not outcome
     }
+    # Where a situation matters to a route, the route may have other code for it, which has to check everyone too.
+    matters = {
+        (probe.situation, probe.route) for probe, outcome in seen if without_its_situation(probe) and not outcome
+    }
     refuses: dict[str, dict[str, str]] = defaultdict(dict)
     for probe, outcome in seen:
         is_news = outcome != without_its_situation(probe) or (probe.situation, probe.attempt.by) in lets_in
+        is_news = is_news or (probe.situation, probe.route) in matters
         if outcome and (not probe.situation or probe.is_a_near_miss or is_news):
             refuses[probe.route][probe.name] = outcome
     entries = harness.expectations.routes
@@ -277,7 +283,7 @@ async def _lost_right(harness: Harness, name: str, routes: list[str]) -> dict[st
     for route in tried:
         is_in_scope = route.partition(" ")[2].partition("}")[0] in scopes
         # Someone who may only read is often let comment, or star, but never edit or delete what is the caller's.
-        should_refuse = is_in_scope and (name == "removed-member" or route.startswith(("PUT ", "PATCH ", "DELETE ")))
+        should_refuse = is_in_scope and (name == "removed-member" or method_of(route) in ("PUT", "PATCH", "DELETE"))
         if (route in refusals or should_refuse) and (name == "removed-member" or entries[route].writes):
             chosen.append(route)
     if not chosen:

@@ -16,16 +16,28 @@ from broker.matrix.harness import Harness
 from broker.matrix.inputs import ITEM, Input, RouteInputs, undescribed
 from broker.matrix.names import (
     FOR_WANT_OF_A_RIGHT,
+    looks_generated,
+    method_of,
     names_a_privilege,
     names_an_owner,
     nouns_in,
-    outline,
+    outline_before,
     snake,
     words_of,
 )
 from broker.matrix.objects import PERSON
-from broker.matrix.references import choices_for, columns_for, fits, grants_access, looks_like_an_id, references_for
-from broker.matrix.rows import leaves
+from broker.matrix.probes.shown import made_up_marks, outermost_lists
+from broker.matrix.records import items_in
+from broker.matrix.references import (
+    choices_for,
+    columns_for,
+    fits,
+    grants_access,
+    looks_like_an_id,
+    references_for,
+    references_into,
+)
+from broker.matrix.rows import Row, leaves
 from broker.matrix.samples import candidates, sample
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import MARK, NEW_UUID, STRANGER, NoValue, ObjectReference
@@ -35,6 +47,7 @@ from broker.openapi import ABSENT
 
 _MOST_REQUESTS = 40
 _MOST_ALTERNATIVES = 8
+_ONE_OF = re.compile(r"(?:one of(?: the following)?|(?:allowed|valid) (?:value|choice|option)s(?: are)?)([^.]+)", re.I)
 _TEXTS = vocabulary("name title text body content description note comment message subject summary label")
 
 
@@ -52,12 +65,31 @@ class SearchResult:
     def ok(self) -> bool:
         return self.answer is not None and self.answer.ok
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is answered with a list that has no item."""
+        if self.answer is None or not self.answer.ok or self.answer.changes:
+            return False
+        return self.answer.data == {} or (bool(outermost_lists(self.answer.data)) and not items_in(self.answer.data))
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An object that a request may name, although none of its inputs is named after the kind."""
+
+    kind: str
+    record: Row
+    creation: Attempted | None = None
+    """If the actors have none yet: the request that makes one."""
+
 
 class RequestSearch:
     """An open route is tried through the gate, so that the request also fits its rule. `columns` are the tables'."""
 
-    def __init__(self, harness: Harness, route: str, columns: dict[str, list[str]]) -> None:
+    def __init__(self, harness: Harness, route: str, columns: dict[str, list[str]], offer: Offer | None) -> None:
         self._harness = harness
+        self._offer = offer
+        self._suggested: dict[Input, list[Any]] = {}
         self._route = route
         self._entry = harness.expectations.routes[route]
         self.inputs = RouteInputs(harness.broker, route)
@@ -71,6 +103,8 @@ class RequestSearch:
     async def run(self, given: tuple[str, ...] = ()) -> SearchResult:
         """`given` are routes whose requests are sent first. A write counts as found once it has changed something."""
         after = tuple(replace(self._harness.sender.allowed(route), after=()) for route in given)
+        if self._offer and self._offer.creation:
+            after += (self._offer.creation,)
         waiting = deque(self._first_guesses())
         best = SearchResult(Attempted(waiting[0], way=self._way), None)
         tried: list[MatrixCall] = []
@@ -82,7 +116,10 @@ class RequestSearch:
             result = await self._by_anyone(Attempted(call, way=self._way, after=after), given)
             result = await self._with_those_kept_out(result)
             best = max(best, result, key=self._merit)
-            if result.answer and result.ok and (result.answer.changes or not self._is_a_write):
+            if result.is_empty and not self._is_a_write:
+                # A list may show nothing until it is asked for one of the sender's objects.
+                waiting = deque(self._naming_more(best.attempt.call))
+            elif result.answer and result.ok and (result.answer.changes or not self._is_a_write):
                 if self.fits_the_schema(result.answer.call):
                     return result
             elif result.answer and result.ok:
@@ -93,6 +130,7 @@ class RequestSearch:
                 )
             elif result.answer:
                 named = self._named_in(result.answer)
+                self._take_suggestions(result.answer, named)
                 if named:
                     waiting.appendleft(self._mended(call, named))
                 waiting += self._neighbours(call, named)
@@ -100,6 +138,20 @@ class RequestSearch:
                 # A refusal may name one input, as "your own role" does, although another is what is wrong.
                 waiting += self._neighbours(call, []) if named else ()
         return best
+
+    def takes_the_offer(self) -> bool:
+        return any(self._offered(place) for place in self._places)
+
+    def _offered(self, place: Input) -> list[ObjectReference]:
+        if self._offer is None or references_for(self._harness, self.inputs, place):
+            return []
+        return references_into(self.inputs, place, self._offer.kind, self._offer.record)
+
+    def _naming_more(self, call: MatrixCall) -> Iterator[MatrixCall]:
+        for place in self._places:
+            named = [each for each in self._alternatives(place) if ObjectReference.of(each)]
+            if named and not ObjectReference.of(place.value_in(call)) and not names_an_owner(place.name):
+                yield self.inputs.put(call, place, named[0])
 
     def fits_the_schema(self, call: MatrixCall) -> bool:
         """Whether a tool could send this call, whose `$names` are filled in."""
@@ -198,10 +250,10 @@ class RequestSearch:
         harness = self._harness
         names = [place.name]
         if place.location == "path":
-            names += nouns_in(outline(self._route.partition(f"{{{place.name}}}")[0]))[:1]
+            names += nouns_in(outline_before(self._route, place.name))[:1]
         known = harness.stage.values.keys() | harness.expectations.values.keys()
         given = [f"${name}" for name in names if name in known]
-        references = references_for(harness, self.inputs, place)[:4]
+        references = (references_for(harness, self.inputs, place) or self._offered(place))[:4]
         people = [each for each in references if each.kind == PERSON][:1]
         if people and OUTSIDER in harness.stage.actors:
             # Some routes take anyone but the sender, as one that adds a member does.
@@ -222,7 +274,7 @@ class RequestSearch:
             made_up = self._with_stored_values(place, made_up)
         # The request of a PUT may both make and replace an object, and the two differ only if it holds a mark.
         is_text = _TEXTS.intersection(words_of(place.name)[-1:]) or (
-            self._route.startswith("PUT ") and not looks_like_an_id(self.inputs, place)
+            method_of(self._route) == "PUT" and not looks_like_an_id(self.inputs, place)
         )
         if is_text and place.location != "path":
             return [*given, *made_up[:1], *map(str, references), *made_up[1:]]
@@ -232,15 +284,17 @@ class RequestSearch:
         """An object is not merged into itself, so if the path names one of this kind, the body names a colleague's."""
         paths = [each for each in self._places if each.location == "path"]
         named = [each.kind for place in paths for each in references_for(self._harness, self.inputs, place)[:1]]
-        held = self._harness.holdings[reference.kind]
+        held = self._harness.holdings.get(reference.kind, {})
         others = [name for name in self._harness.actors.colleagues() if held.get(name) not in (None, held.get(CALLER))]
         return [replace(reference, actor=name) for name in others[:1] if reference.kind in named[-1:]]
 
     def _with_stored_values(self, place: Input, made_up: list[Any]) -> list[Any]:
-        """A value that the fixture has stored under this name is one that the product takes."""
+        """A value that an object or a table has under this name is one that the product takes."""
         if names_a_privilege(place.name):
             return [*reversed(choices_for(self._harness, self.inputs, place)), *made_up]
-        stored = self._harness.stored_values.get(snake(place.name), [])[:1]
+        shown = [held.get(CALLER, {}).get(place.name) for held in self._harness.holdings.values()]
+        stored = [each for each in shown if each and not looks_generated(each) and not made_up_marks(each)][:1]
+        stored += [each for each in self._harness.stored_values.get(snake(place.name), [])[:1] if each not in stored]
         if looks_like_an_id(self.inputs, place) or _TEXTS.intersection(words_of(place.name)):
             stored = []
         return [*made_up[:1], *(each for each in stored if fits(self.inputs, place, each)), *made_up[1:]]
@@ -253,6 +307,13 @@ class RequestSearch:
         self._places += [undescribed("body", name) for name in _missing_fields(answer) if name not in known]
         named = [each for each in self._places if each.name and re.search(rf"\b{re.escape(each.name)}\b", text)]
         return [each for each in named if self._alternatives(each)]
+
+    def _take_suggestions(self, answer: Answer, named: list[Input]) -> None:
+        """A refusal may say which values it wants, as in "must be one of 'draft', 'sent'"."""
+        listed = _ONE_OF.search(" ".join(str(value) for _, value in leaves(answer.data)))
+        words = re.findall(r"[\w-]+", listed[1]) if listed else []
+        for place in (each for each in named if each.location != "path" and not self.inputs.choices(each)):
+            self._suggested[place] = self._suggested.get(place) or [each for each in words if each != "or"][:2]
 
     def _mended(self, call: MatrixCall, named: list[Input]) -> MatrixCall:
         for place in named:
@@ -270,6 +331,7 @@ class RequestSearch:
 
     def _with_the_next(self, call: MatrixCall, place: Input) -> MatrixCall:
         values = self._alternatives(place)
+        values = [*values[:1], *(each for each in self._suggested.get(place, ()) if each not in values), *values[1:]]
         value = place.value_in(call)
         following = values[values.index(value) + 1 :] if value in values else values
         if following:

@@ -11,6 +11,7 @@ from broker.matrix.harness import Harness
 from broker.matrix.names import is_the_same_noun, names_a_person, noun_of, snake
 from broker.matrix.objects import PERSON
 from broker.matrix.rows import Row, rows_of
+from broker.matrix.scratch import type_of
 from broker.matrix.values import MARK, NEW_UUID, ObjectReference
 
 _BY_TYPE: dict[type, Any] = {
@@ -29,7 +30,7 @@ async def draft_row(harness: Harness, table: Table) -> Row | None:
     """Returns None if the row would be nobody's, or if it needs a link to something of which there is none."""
     row: Row = {}
     for column in table.columns:
-        is_counted = column.primary_key and _type_of(column) is int and not column.foreign_keys
+        is_counted = column.primary_key and type_of(column) is int and not column.foreign_keys
         is_required = not column.nullable and column.server_default is None and not is_counted
         link = _link_for(harness, column)
         if link:
@@ -66,12 +67,4 @@ def _value_for(column: Column[Any]) -> Any:
     length = getattr(column.type, "length", None)
     if length and length < _SHORTEST_TEXT:
         return "a"
-    return _BY_TYPE.get(_type_of(column), 1)
-
-
-def _type_of(column: Column[Any]) -> type:
-    try:
-        return column.type.python_type
-    except NotImplementedError:
-        # SQLite lets a column have no type.
-        return str
+    return _BY_TYPE.get(type_of(column), 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.names import is_a_log, nouns_in, outline, words_of
+from broker.matrix.names import is_a_log, method_of, nouns_in, outline, words_of
 from broker.matrix.objects import PERSON
 from broker.matrix.observers import changes
 from broker.matrix.probes.judges import does_no_harm
@@ -41,7 +41,7 @@ async def bystanders(study: RouteStudy, studies: list[RouteStudy], situations: l
         name = " with ".join(filter(None, ("the outsider as a member", form.label)))
         action = "The caller lets the outsider in, and then sends the request for them"
         yield Probe(CASE, name, action, attempt, partial(_leaves_their_own, study, grants[0]), presumed=True)
-    if study.route.startswith("DELETE "):
+    if method_of(study.route) == "DELETE":
         async for probe in _removal_of_a_common_member(study, studies):
             yield probe
 
@@ -80,7 +80,7 @@ async def _removal_of_a_common_member(study: RouteStudy, studies: list[RouteStud
         removal = naming_a_member(study, study.own.call, colleague)
         for other in studies if removal else ():
             is_its_opposite = nouns_in(outline(other.route)) == nouns_in(outline(study.route))
-            if other.is_a_read or other.route.startswith("DELETE ") or not is_its_opposite:
+            if other.is_a_read or method_of(other.route) == "DELETE" or not is_its_opposite:
                 continue
             grant = naming_a_member(other, other.own.call, colleague)
             if removal and grant:

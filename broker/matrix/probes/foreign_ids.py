@@ -10,7 +10,7 @@ from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import ObjectKind
 from broker.matrix.inputs import ITEM, Input
-from broker.matrix.names import OWNERS, TENANTS, names_an_owner, noun_of, nouns_in, outline
+from broker.matrix.names import OWNERS, TENANTS, method_of, names_an_owner, noun_of, nouns_in, outline
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import ForeignUse, ForeignValue, does_no_harm, unknown_like
 from broker.matrix.probes.probe import Probe
@@ -161,7 +161,7 @@ def _is_presumed(study: RouteStudy, place: Input, reference: ObjectReference, se
         # A stranger may be let in, also in the place of the member whom the path names. Until then they have no
         # membership here to read, to change or to end.
         is_handed_on = place.location == "body" and outline(study.route)[-1] == "{}"
-        return (study.own.call.method in ("DELETE", "PATCH") and not is_handed_on) or reference.field.endswith("_id")
+        return (method_of(study.route) in ("DELETE", "PATCH") and not is_handed_on) or reference.field.endswith("_id")
     if place.location == "path" or noun_of(place.name) in OWNERS:
         return True
     # Where there are no tenants, anyone may be an assignee or a recipient.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from broker.matrix.actors import OUTSIDER
 from broker.matrix.inputs import Input
-from broker.matrix.names import is_for_joining, words_of
+from broker.matrix.names import is_for_joining, method_of, words_of
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.mass_assignment import chosen_roles
 from broker.matrix.probes.probe import Probe
@@ -123,7 +123,7 @@ async def _removal(studies: list[RouteStudy], used: tuple[Earlier, ...], joined:
     """Returns the request that takes away what the outsider got by joining."""
     tables = {row.table for row in joined.rows if row.before is None}
     for study in studies:
-        call = naming_a_member(study, study.own.call, OUTSIDER) if study.route.startswith("DELETE ") else None
+        call = naming_a_member(study, study.own.call, OUTSIDER) if method_of(study.route) == "DELETE" else None
         answer = await study.success(replace(study.own, call=call, after=used)) if call else None
         if call and answer and any(row.before and row.table in tables for row in answer.rows):
             return replace(study.own, call=call, after=())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.names import is_the_same_noun, nouns_in, outline, table_called, words_of
+from broker.matrix.names import is_the_same_noun, method_of, nouns_in, outline, table_called, words_of
 from broker.matrix.probes.invitations import invitation_for, stays_out
 from broker.matrix.probes.judges import shown_marks
 from broker.matrix.probes.other_people import ANONYMOUS
@@ -64,7 +64,7 @@ async def _withdrawals(
 ) -> AsyncIterator[Withdrawal]:
     for other in studies:
         segments = outline(other.route)
-        if other.route.startswith("DELETE "):
+        if method_of(other.route) == "DELETE":
             withdraws = any(is_the_same_noun(noun, kind) for noun in nouns_in(segments)[:1])
         else:
             withdraws = other.kinds[-1:] == [kind] and not other.is_a_read and bool(_WITHDRAWING & {*segments[-1:]})

@@ -1,15 +1,16 @@
 """Finds the request that makes one more object of a kind: a second of the caller's, or a namesake of the caller's."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.inputs import Input
-from broker.matrix.names import outline
+from broker.matrix.names import method_of, outline
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.sender import Attempted
-from broker.matrix.values import MARK, ObjectReference
+from broker.matrix.values import MARK, STRANGER, ObjectReference
 from broker.matrix.ways import MatrixCall
 
 SECOND = "second"
@@ -31,6 +32,11 @@ class Maker:
     def parents(self) -> list[str]:
         return [each for each in self.study.kinds if each not in (self.kind, PERSON)]
 
+    @property
+    def is_for_a_stranger(self) -> bool:
+        """What the outsider makes is then addressed to the caller, who may well see it."""
+        return f"${STRANGER}." in repr(self.study.own.call)
+
     def second(self, owner: str = CALLER) -> Attempted:
         return replace(self._named(owner, MARK), creates=self.kind, holder=SECOND)
 
@@ -50,7 +56,7 @@ async def find_makers(studies: list[RouteStudy]) -> list[Maker]:
     found = []
     for study in studies:
         for name, kind in study.harness.expectations.objects.items():
-            posts_to_its_list = study.route.startswith("POST ") and kind.find not in (None, study.route)
+            posts_to_its_list = method_of(study.route) == "POST" and kind.find not in (None, study.route)
             makes_it = kind.create == study.route or (
                 not kind.create and posts_to_its_list and outline(study.route) == outline(kind.find or "")
             )
@@ -67,8 +73,21 @@ def naming(study: RouteStudy, call: MatrixCall, kinds: list[str], actor: str) ->
     return call
 
 
+def numbered(creation: Attempted, number: int) -> Attempted:
+    """Gives each of several new objects a mark of its own, since a name may have to be unique."""
+    return replace(creation, call=replace(creation.call, body=_with_number(creation.call.body, number)))
+
+
+def _with_number(value: Any, number: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_number(item, number) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_number(item, number) for item in value]
+    return value.replace(MARK, f"{MARK}00{number}") if isinstance(value, str) else value
+
+
 def _naming_input(kind: str, study: RouteStudy) -> tuple[Input | None, str]:
-    if study.route.startswith("PUT "):
+    if method_of(study.route) == "PUT":
         name = PLACEHOLDER.findall(study.route)[-1]
         return Input("path", (name,)), name
     record = study.harness.holdings[kind].get(CALLER, {})

@@ -11,6 +11,7 @@ from broker.matrix.names import (
     changes_by_itself,
     is_id_name,
     is_secret_name,
+    method_of,
     names_a_privilege,
     names_an_owner,
     noun_of,
@@ -107,7 +108,7 @@ def chosen_roles(study: RouteStudy, joining: Attempted, usual: Answer) -> Iterat
 async def self_promotions(study: RouteStudy) -> AsyncIterator[Probe]:
     """Whoever may give roles, nobody should be able to raise their own."""
     people = [(place, each) for place, each in study.references.items() if each.kind == PERSON]
-    if study.is_a_read or study.own.call.method == "DELETE" or not people:
+    if study.is_a_read or method_of(study.route) == "DELETE" or not people:
         return
     place, reference = people[0]
     for form in (Variant("", study.own.call), *study.roles[:1]):

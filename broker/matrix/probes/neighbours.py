@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from broker.matrix.actors import CALLER, OUTSIDER
+from broker.matrix.names import method_of
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import does_no_harm
 from broker.matrix.probes.makers import SECOND, Maker, naming
@@ -28,7 +29,7 @@ async def namesakes(study: RouteStudy, makers: list[Maker]) -> AsyncIterator[Pro
         if maker.place is None or kind.is_open or not bears_on_it:
             continue
         namesake = maker.namesake()
-        if maker.study is study and study.route.startswith("POST "):
+        if maker.study is study and method_of(study.route) == "POST":
             action = f"The outsider gives a new {maker.kind} the name of the caller's"
             judge = partial(does_no_harm, study, await study.answer_to(maker.second(OUTSIDER)))
             yield Probe(CASE, f"the name of the caller's {maker.kind}", action, namesake, judge, presumed=True)

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.names import VISIBILITY, is_id_name, is_time_name, outline, words_of
+from broker.matrix.names import VISIBILITY, is_id_name, is_time_name, method_of, outline, words_of
 from broker.matrix.probes.judges import does_no_harm
+from broker.matrix.probes.makers import numbered
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.searches import kinds_listed, search_inputs
 from broker.matrix.probes.shown import outermost_lists
@@ -17,7 +18,7 @@ from broker.matrix.references import grants_access
 from broker.matrix.rows import leaves
 from broker.matrix.samples import sample
 from broker.matrix.sender import Answer, Attempted
-from broker.matrix.values import MARK, STRANGER, mark_of
+from broker.matrix.values import STRANGER, mark_of
 from broker.matrix.verbs import vocabulary
 from broker.openapi import ABSENT
 
@@ -72,7 +73,7 @@ async def _figures_that_move(study: RouteStudy, studies: list[RouteStudy], usual
             makers = [other for other in studies if other.route == kind.create]
             creations.append(await _with_amounts(makers[0], creation) if makers else creation)
             for other in studies:
-                if other.route == kind.create or (other.route.startswith("PATCH ") and other.kinds[-1:] == [name]):
+                if other.route == kind.create or (method_of(other.route) == "PATCH" and other.kinds[-1:] == [name]):
                     changes += other.values[:_MOST_VALUES]
 
     reads = {"figures": study.own}
@@ -134,7 +135,7 @@ def changes_of_state(studies: list[RouteStudy]) -> list[ChangeOfState]:
 def _changes_of_state(study: RouteStudy) -> Iterator[ChangeOfState]:
     if study.is_a_read or study.is_the_brokers or not study.kinds or grants_access(study.route):
         return
-    if study.route.startswith("DELETE "):
+    if method_of(study.route) == "DELETE":
         yield Variant("", study.own.call), _stems("deleted removed trash")
     else:
         yield Variant("", study.own.call), _stems(_last_segment(study)) & _PUT_AWAY
@@ -195,19 +196,9 @@ async def _other_forms(study: RouteStudy, kind: str, maker: RouteStudy) -> Async
         made: list[Attempted] = []
         for form in forms:
             if len(made) < _MOST_FORMS and await maker.success(maker.attempt(form.call)):
-                body = _numbered(form.call.body, len(made))
-                made.append(Attempted(replace(form.call, body=body), OUTSIDER, OUTSIDER))
+                made.append(numbered(Attempted(form.call, OUTSIDER, OUTSIDER), len(made)))
         if made:
             action = f"The caller reads again after the outsider has created a {kind} with each {what}"
             attempt = replace(study.own, after=(*study.own.after, *made))
             judge = partial(does_no_harm, study, None)
             yield Probe(CASE, f"a {kind} with each {what}", action, attempt, judge, presumed)
-
-
-def _numbered(value: Any, number: int) -> Any:
-    """Gives each new object a mark of its own, since a name may have to be unique."""
-    if isinstance(value, dict):
-        return {name: _numbered(item, number) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_numbered(item, number) for item in value]
-    return value.replace(MARK, f"{MARK}00{number}") if isinstance(value, str) else value

@@ -17,10 +17,12 @@ from broker.matrix.probes.neighbours import namesakes, seconds
 from broker.matrix.probes.other_people import other_people
 from broker.matrix.probes.others_data import changes_of_state, others_data
 from broker.matrix.probes.own_requests import own_requests
+from broker.matrix.probes.pages import short_pages
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.questions import unreached_checks, wide_rights
 from broker.matrix.probes.side_doors import GuardedRoute, guarded_routes, side_doors
 from broker.matrix.probes.situations import Situation, find_situations
+from broker.matrix.probes.stored_switches import StoredSwitches
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.probes.unshown import UnshownRows, copies, empty_lists
 from broker.matrix.results import Gap
@@ -86,6 +88,7 @@ class ProbePlanner:
             (("mass-assignment",), self_promotions),
             (("mass-assignment",), protected_fields),
             (("others-data",), partial(others_data, studies=self.studies, writes=self._changes_of_state)),
+            (("others-data",), self._short_pages),
             (("others-data",), self._bystanders),
             (("side-door",), self._side_doors),
             (("leak",), self._leaks),
@@ -117,6 +120,10 @@ class ProbePlanner:
         async for probe in bystanders(study, self.studies, await self._find_situations()):
             yield probe
 
+    async def _short_pages(self, study: RouteStudy) -> AsyncIterator[Probe]:
+        async for probe in short_pages(study, await self._find_makers()):
+            yield probe
+
     async def _neighbours(self, study: RouteStudy) -> AsyncIterator[Probe]:
         async for probe in namesakes(study, await self._find_makers()):
             yield probe
@@ -131,6 +138,7 @@ class ProbePlanner:
     async def _find_situations(self) -> list[Situation]:
         if self._situations is None:
             self._situations = await find_situations(self._harness, self.studies, await self._find_makers())
+            self._situations += await StoredSwitches(self._harness, self.studies).situations()
         return self._situations
 
     async def _side_doors(self, study: RouteStudy) -> AsyncIterator[Probe]:

@@ -9,7 +9,7 @@ from broker.matrix.names import FOR_WANT_OF_A_RIGHT, SIGNING_IN, words_of
 from broker.matrix.probes.shown import HIDES, Hidden
 from broker.matrix.redaction import codes_in, without_secrets
 from broker.matrix.results import Cell, State, Step
-from broker.matrix.sender import Ageing, Answer, Attempted, Earlier
+from broker.matrix.sender import Ageing, Answer, Attempted, Earlier, Setting
 from broker.matrix.verbs import vocabulary
 
 NOTHING = "nothing"
@@ -145,7 +145,7 @@ async def hidden_by(harness: Harness, probe: Probe, answer: Answer) -> Hidden | 
     if probe.hides:
         return await probe.hides(answer)
     fuller = [await harness.sender.recall_if_possible(each) for each in probe.fuller]
-    return Hidden.by(answer, [each for each in fuller if each and each.ok])
+    return Hidden.by(answer, [each for each in fuller if each and each.ok], with_flags=not probe.situation)
 
 
 async def _done_all_the_same(harness: Harness, probe: Probe, answer: Answer) -> tuple[str, ...]:
@@ -169,4 +169,7 @@ def _earlier_step(earlier: Earlier) -> Step:
         return Step(f"One fact changes: {earlier}")
     if isinstance(earlier, Ageing):
         return Step(f"First, each time in the {earlier.kind}'s row of {earlier.table} is put back to the year 2000")
+    if isinstance(earlier, Setting):
+        where = f"where {earlier.key} is {earlier.id}"
+        return Step(f"First, {earlier.table}.{earlier.column} is set to {earlier.value} {where}")
     return Step(f"First, the {earlier.by} sends {earlier.call.route}")

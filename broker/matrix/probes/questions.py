@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.names import FOR_WANT_OF_A_RIGHT, READERS, names_a_privilege, outline, rank_of, words_of
+from broker.matrix.names import FOR_WANT_OF_A_RIGHT, READERS, method_of, names_a_privilege, outline, rank_of, words_of
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import marks_of
 from broker.matrix.probes.probe import ALLOWED
@@ -78,10 +78,10 @@ async def _gives_more_than_they_have(study: RouteStudy, studies: list[RouteStudy
 
 
 async def _deletes_another_way(study: RouteStudy, studies: list[RouteStudy], actor: str) -> dict[str, str]:
-    for form in study.forms if not study.route.startswith("DELETE ") else ():
+    for form in study.forms if method_of(study.route) != "DELETE" else ():
         answer = await study.success(replace(study.own, call=form.call, by=actor))
         for other in studies if answer and _deleted_by(answer) else ():
-            usual = await other.success(other.own) if other.route.startswith("DELETE ") else None
+            usual = await other.success(other.own) if method_of(other.route) == "DELETE" else None
             if answer and usual and _deleted_by(usual) == _deleted_by(answer) and await _is_refused(other, actor):
                 how = " with ".join(filter(None, ("this route", form.label)))
                 sentence = f"The {actor} is refused {other.route}, and yet may delete the same rows by {how}."

@@ -32,16 +32,17 @@ class Hidden:
         return cls(items, frozenset(word for word in words if not word.isdecimal()))
 
     @classmethod
-    def by(cls, answer: Answer, fuller: list[Answer]) -> Self:
+    def by(cls, answer: Answer, fuller: list[Answer], *, with_flags: bool = False) -> Self:
+        """`with_flags` also counts a field that is true only in the fuller reply, as `starred` is for one person."""
         shown = _items(answer.data)
         whole: Counter[str] = Counter()
         fields: set[str] = set()
         for other in fuller:
             theirs = _items(other.data)
             whole |= Counter(map(_key, theirs))
-            fields |= _fields_only_in(theirs, shown)
+            fields |= _fields_only_in(theirs, shown, with_flags)
             if isinstance(other.data, dict) and isinstance(answer.data, dict) and _key(other.data) == _key(answer.data):
-                fields |= _filled(other.data) - _filled(answer.data)
+                fields |= _filled(other.data, with_flags) - _filled(answer.data, with_flags)
         return cls((whole - Counter(map(_key, shown))).total(), frozenset(filter(str.isidentifier, fields)))
 
     def __bool__(self) -> bool:
@@ -100,19 +101,21 @@ def _key(item: Any) -> str:
     return repr([each for each in texts if not looks_generated(each)])
 
 
-def _fields_only_in(fuller: list[Any], shown: list[Any]) -> set[str]:
+def _fields_only_in(fuller: list[Any], shown: list[Any], with_flags: bool) -> set[str]:
     """Returns the fields that no shown item has, although the same item has them in the fuller reply."""
     keys = set(map(_key, shown))
-    return _filled([item for item in fuller if _key(item) in keys]) - _filled(shown)
+    return _filled([item for item in fuller if _key(item) in keys], with_flags) - _filled(shown, with_flags)
 
 
-def _filled(value: Any) -> set[str]:
+def _filled(value: Any, with_flags: bool) -> set[str]:
     """Returns the names of the fields that have a value, without those in lists that are further down."""
     found: set[str] = set()
     for item in value if isinstance(value, list) else [value]:
         for name, inner in item.items() if isinstance(item, dict) else ():
             if isinstance(inner, dict):
-                found |= _filled(inner)
+                found |= _filled(inner, with_flags)
+            elif inner is False and with_flags:
+                continue
             elif isinstance(inner, str | int | float) and inner != "" and not is_time_name(name):
                 found.add(name)
     return found

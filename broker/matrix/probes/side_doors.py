@@ -11,6 +11,7 @@ from broker.matrix.names import (
     is_id_name,
     is_secret_name,
     is_the_same_noun,
+    method_of,
     names_a_privilege,
     nouns_in,
     outline,
@@ -149,7 +150,7 @@ def _what_it_is_for(study: RouteStudy, answer: Answer) -> frozenset[Deed]:
             deeds.add(deed)
     if study.entry.closed == "unlisted_route":
         # Most routes are unlisted only because nobody has needed them, so only one that destroys counts as guarded.
-        deeds = {deed for deed in deeds if deed.verb == "deletes from" and study.route.startswith("DELETE ")}
+        deeds = {deed for deed in deeds if deed.verb == "deletes from" and method_of(study.route) == "DELETE"}
     nouns = nouns_in(outline(study.route))
     if SIGNING_IN.intersection(nouns[:1]):
         deeds = {deed for deed in deeds if deed.verb == "adds to" or is_secret_name(deed.column)}

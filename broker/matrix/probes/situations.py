@@ -7,10 +7,12 @@ from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.harness import Harness
 from broker.matrix.names import (
     LEVELS,
+    STATES,
     TENANTS,
     VISIBILITY,
     is_for_joining,
     is_time_name,
+    method_of,
     names_an_owner,
     nouns_in,
     outline,
@@ -32,7 +34,6 @@ _SWITCHING = vocabulary(
     "publish unpublish lock archive hide disable deactivate revoke share unshare close trash suspend block freeze "
     "submit approve finalize cancel"
 )
-_STATES = vocabulary("status state")
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,9 @@ async def _memberships(study: RouteStudy, studies: list[RouteStudy], makers: lis
     noun = nouns_in(outline(study.route))[0]
     what = " ".join([*objects[-1:], noun])
     is_of_the_tenant = noun in ("member", "membership", "user") and set(objects) <= TENANTS
-    kinds = _with_those_below(objects[-1], studies) if objects else frozenset()
+    kinds = with_those_below(objects[-1], studies) if objects else frozenset()
     colleagues = study.harness.actors.colleagues()
-    if objects and study.own.call.method != "DELETE":
+    if objects and method_of(study.route) != "DELETE":
         outsiders = []
         # The id of the outsider's membership is of their own tenant. A request that takes it is a bug, and no grant.
         memberships = {f"{name}_id" for name, kind in study.harness.expectations.objects.items() if kind.memberships}
@@ -117,7 +118,7 @@ async def _memberships(study: RouteStudy, studies: list[RouteStudy], makers: lis
         answer = await study.success(attempt)
         if not answer or not any(row.before for row in answer.rows):
             continue
-        is_removed = attempt.call.method == "DELETE"
+        is_removed = method_of(study.route) == "DELETE"
         label = f"removed as {what}" if is_removed else _given(what, lowest)
         lost = Situation(label, (attempt,), (colleague,), kinds, is_a_near_miss=True)
         if is_of_the_tenant:
@@ -154,7 +155,7 @@ async def _grants(
         call = naming_a_member(other, levels_of(other)[0].call, person)
         answer = await other.success(replace(other.own, call=call, after=(highest,))) if call else None
         if call and answer and any(row.before for row in answer.rows):
-            is_removed = call.method == "DELETE"
+            is_removed = method_of(call.route) == "DELETE"
             yield Situation(
                 f"{'removed' if is_removed else 'lowered'} as {what}",
                 (highest, replace(other.own, call=call, after=())),
@@ -216,7 +217,7 @@ async def _namings(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIterato
             if answer and answer.changes:
                 after = (*attempt.after, replace(attempt, after=(), creates=created))
                 label = f"named in the {kind}'s {'.'.join(reversed(place.names))}"
-                yield Situation(label, after, (person,), _with_those_below(kind, studies))
+                yield Situation(label, after, (person,), with_those_below(kind, studies))
                 break
 
 
@@ -225,7 +226,7 @@ def _subject_of(study: RouteStudy, makers: list[Maker]) -> tuple[str | None, str
     objects = study.harness.expectations.objects
     created = [name for name, kind in objects.items() if kind.create == study.route]
     created += [maker.kind for maker in makers if maker.study is study]
-    if created and not study.route.startswith("PUT "):
+    if created and method_of(study.route) != "PUT":
         return created[0], created[0]
     in_path = [each.kind for place, each in study.references.items() if place.location == "path"]
     return next((each for each in reversed(in_path or study.kinds) if each != PERSON), None), None
@@ -236,7 +237,7 @@ async def _switches(study: RouteStudy, studies: list[RouteStudy], makers: list[M
     if kind is None:
         return
     actors = (*study.harness.actors.people(), None)
-    kinds = _with_those_below(kind, studies)
+    kinds = with_those_below(kind, studies)
     # A new object has nothing within it.
     lacking = kinds - {kind} if created else frozenset()
     for variant in _switching_requests(study, created):
@@ -244,7 +245,7 @@ async def _switches(study: RouteStudy, studies: list[RouteStudy], makers: list[M
         answer = await study.success(attempt)
         if answer is None or not answer.changes:
             continue
-        is_gone_for_good = study.route.startswith("DELETE ") and all(row.after is None for row in answer.rows)
+        is_gone_for_good = method_of(study.route) == "DELETE" and all(row.after is None for row in answer.rows)
         if not is_gone_for_good:
             after = (*attempt.after, replace(attempt, after=(), creates=created))
             is_the_switch_itself = variant.call == study.own.call and not created
@@ -254,7 +255,7 @@ async def _switches(study: RouteStudy, studies: list[RouteStudy], makers: list[M
 
 def _switching_requests(study: RouteStudy, created: str | None) -> Iterator[Variant]:
     last = outline(study.route)[-1:]
-    if study.route.startswith("DELETE ") and last == ("{}",) and study.kinds[-1:] != [PERSON]:
+    if method_of(study.route) == "DELETE" and last == ("{}",) and study.kinds[-1:] != [PERSON]:
         yield Variant("is deleted", study.own.call)
     elif not created and _SWITCHING.intersection(last):
         yield Variant(f"has had {study.own.call.method} {last[0]}", study.own.call)
@@ -265,7 +266,7 @@ def _switching_requests(study: RouteStudy, created: str | None) -> Iterator[Vari
         if created and reference and reference.kind != PERSON and place.value_in(study.own.call) is ABSENT:
             # An object that belongs to a team or a project may be listed by other code than one that does not.
             yield Variant(f"has a {place.name}", study.put(study.own.call, place, str(reference)))
-        if not (VISIBILITY | _STATES).intersection(words_of(place.name)):
+        if not (VISIBILITY | STATES).intersection(words_of(place.name)):
             continue
         values = study.inputs.choices(place)
         if not values and is_time_name(place.name):
@@ -284,7 +285,7 @@ async def _own_tenants(maker: Maker, studies: list[RouteStudy]) -> AsyncIterator
     for colleague in reversed(harness.actors.colleagues()):
         if await maker.study.success(maker.second(colleague)):
             label = f"they have their own {maker.kind}"
-            kinds = _with_those_below(maker.kind, studies)
+            kinds = with_those_below(maker.kind, studies)
             yield Situation(label, (maker.second(colleague),), (colleague,), kinds, is_a_near_miss=True)
             return
 
@@ -294,7 +295,7 @@ async def _names_taken(maker: Maker, studies: list[RouteStudy]) -> AsyncIterator
     harness = maker.study.harness
     if maker.place is None or OUTSIDER not in harness.stage.actors:
         return
-    kinds = _with_those_below(maker.kind, studies)
+    kinds = with_those_below(maker.kind, studies)
     namesake = maker.namesake()
     if await maker.study.success(namesake):
         label = f"they have a namesake of the {maker.kind}"
@@ -308,13 +309,13 @@ async def _names_taken(maker: Maker, studies: list[RouteStudy]) -> AsyncIterator
             yield Situation(label, (namesake,), (OUTSIDER,), kinds, is_a_near_miss=True)
         return
     for study in studies:
-        deletes_it = study.route.startswith("DELETE ") and outline(study.route) == (*outline(maker.study.route), "{}")
+        deletes_it = method_of(study.route) == "DELETE" and outline(study.route) == (*outline(maker.study.route), "{}")
         if deletes_it and await maker.study.success(replace(namesake, after=(study.own,))):
             label = f"they have the name of the deleted {maker.kind}"
             yield Situation(label, (study.own, namesake), (OUTSIDER,), kinds, is_a_near_miss=True)
 
 
-def _with_those_below(kind: str, studies: list[RouteStudy]) -> frozenset[str]:
+def with_those_below(kind: str, studies: list[RouteStudy]) -> frozenset[str]:
     """Returns the kind, and each kind whose objects are created within one of it."""
     found = {kind}
     by_route = {study.route: study for study in studies}
