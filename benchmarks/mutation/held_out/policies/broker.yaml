@@ -1,0 +1,2 @@
+name: dstack
+api_root: /api
