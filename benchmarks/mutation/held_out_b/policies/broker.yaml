@@ -1,0 +1,2 @@
+name: pretalx
+api_root: /api
