@@ -124,7 +124,7 @@ class RouteExpectation(Parts):
     shows: Texts = ()
     """Text that the answer holds when it is allowed, and never when it is refused."""
     given: Texts = ()
-    """What happens at the start of each cell: functions of the fixture by their case names, and routes' requests."""
+    """What happens at the start of each cell: the fixture's cases, routes' requests, and `TABLE.COLUMN=VALUE`."""
     refuses: dict[str, Annotated[str, BeforeValidator(str)]] = {}
     """For a probe, the status with which the handler refuses it, or else `nothing`, `hides …` or `allowed`."""
     untested: Reason | None = None

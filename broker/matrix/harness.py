@@ -36,7 +36,7 @@ from broker.matrix.observers import (
 from broker.matrix.permits import add_permit_values, permits_route
 from broker.matrix.rows import rows_of
 from broker.matrix.scratch import ScratchPostgres, ScratchSqlite
-from broker.matrix.sender import Sender
+from broker.matrix.sender import Sender, Setting
 from broker.matrix.stage import MatrixError, Stage
 from broker.matrix.values import Filler, Holdings
 from broker.matrix.waivers import Waivers
@@ -97,11 +97,20 @@ class Harness:
             fix = "give the app the URL that `stage.database()` returns, or use `stage.watch` or `stage.observe`"
             raise MatrixError(f"the fixture observes nothing, not even one table, so the app's state is its own; {fix}")
         self.clean_columns = await self.columns()
+        self._check_given_columns()
         self.stored_values = _stored_values(await self.read())
         self.holdings = _holdings_in_cases(self.expectations)
         for name, kind in self.expectations.objects.items():
             await self.furnisher.furnish(name, kind)
         await self.keep()
+
+    def _check_given_columns(self) -> None:
+        known = [f"{table}.{column}" for table, names in self.columns_of_tables().items() for column in names]
+        for route, entry in self.expectations.routes.items():
+            for name in (f"{each.table}.{each.column}" for each in map(Setting.of, entry.given) if each):
+                if name not in known:
+                    origin = self.expectations.origins["routes", route]
+                    raise PolicyError(origin, f"`given`: no table has the column {name}{did_you_mean(name, known)}")
 
     async def keep(self) -> None:
         """Makes the objects that have been created a part of the clean state."""
@@ -229,7 +238,7 @@ def check_names(written: Expectations, stage: Stage) -> None:
         if entry.by and entry.by not in stage.actors:
             raise PolicyError(origin, f"the fixture has no actor `{entry.by}`{did_you_mean(entry.by, stage.actors)}")
         for name in entry.given:
-            if name not in stage.changes and name not in written.routes:
+            if name not in stage.changes and name not in written.routes and not Setting.of(name):
                 raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r}), and no route is so named")
             if name in written.routes and written.routes[name].given:
                 raise PolicyError(origin, f"`given`: {name} has a `given` of its own; list both here, and none there")

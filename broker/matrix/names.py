@@ -23,7 +23,7 @@ VISIBILITY = vocabulary(
     "public private shared visibility visible published locked archived hidden draft active enabled disabled internal "
     "confidential expire expiry expiration until"
 )
-STATES = vocabulary("status state")
+STATES = vocabulary("status state stage phase")
 GRANTING = vocabulary(
     "member membership collaborator share sharing invite invitation permission grant acl access participant follow "
     "following follower friend transfer user"
@@ -36,7 +36,7 @@ CODES = vocabulary("token code secret")
 """Whoever knows the value of such a field may be meant to get in by it."""
 _JOINING = vocabulary("accept join redeem claim")
 _METHOD_OF_VERB = {
-    **dict.fromkeys(("create", "new", "add"), "POST"),
+    **dict.fromkeys(("create", "new", "add", "set"), "POST"),
     **dict.fromkeys(("update", "edit"), "PATCH"),
     **dict.fromkeys(("delete", "remove", "destroy"), "DELETE"),
     "get": "GET",
@@ -49,9 +49,10 @@ _COUNTERS = vocabulary("count counter total num revision version etag")
 # A nested set numbers its rows afresh, also those of other people, when one of them moves.
 _PLACES_IN_A_TREE = vocabulary("lft rgt rght tree_id")
 _RANKS = {
-    0: vocabulary("viewer view reader read readonly guest ro"),
-    2: vocabulary("admin administrator manager manage maintainer moderator staff"),
-    3: vocabulary("owner superuser superadmin root"),
+    0: vocabulary("viewer view reader read readonly guest ro no none"),
+    2: vocabulary("manager manage maintainer moderator staff"),
+    3: vocabulary("admin administrator"),
+    4: vocabulary("owner superuser superadmin root"),
 }
 _SECRET_NAMES = frozenset(map(plain, SECRET_NAMES))
 _SECRET_ENDINGS = (*map(plain, SECRET_ENDINGS), "tokenhash", "keyhash", "pwhash", "passhash")
@@ -121,7 +122,7 @@ def names_a_privilege(name: str) -> bool:
 
 
 def rank_of(role: object) -> int:
-    """Guesses how much a role allows: 0 to read, 1 to write, 2 to manage, and 3 to own."""
+    """Guesses how much a role allows: 0 to read, 1 to write, 2 to manage, 3 to administer, and 4 to own."""
     words = words_of(str(role))
     return max((rank for rank, names in _RANKS.items() if names.intersection(words)), default=1)
 
@@ -191,10 +192,16 @@ def _as_rest(route: str) -> tuple[str, tuple[str, ...]]:
     method = route.partition(" ")[0]
     segments = _segments(route)
     literal = [index for index, segment in enumerate(segments) if "{" not in segment]
-    meant = _METHOD_OF_VERB.get(segments[literal[-1]]) if len(literal) > 1 else None
+    words = re.split("[-_]", segments[literal[-1]]) if len(literal) > 1 else [""]
+    meant = _METHOD_OF_VERB.get(words[0])
     # A GET of /notes/new is for the page with the form.
     if meant is None or (method in ("GET", "HEAD", "OPTIONS") and meant != method):
         return method, tuple(segments)
+    nouns = [word for word in words if word not in (*_METHOD_OF_VERB, "or")]
+    if nouns:
+        # As in /teams/{id}/add_members, what follows the verb is a collection.
+        segments[literal[-1]] = "_".join(nouns)
+        return meant, tuple(segments)
     del segments[literal[-1]]
     if meant != "POST" and segments[-1] != "{}":
         # The query or the body names the object, as in GET /notes/get?id=1.

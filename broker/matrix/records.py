@@ -4,7 +4,16 @@ import uuid
 from typing import Any
 
 from broker.core.request import PLACEHOLDER
-from broker.matrix.names import ID_WORDS, is_id_name, is_the_same_noun, is_uuid, method_of, noun_of, snake, words_of
+from broker.matrix.names import (
+    ID_WORDS,
+    is_a_log,
+    is_id_name,
+    is_the_same_noun,
+    is_uuid,
+    method_of,
+    noun_of,
+    snake,
+)
 from broker.matrix.rows import Row, RowChange, is_the_same_value, leaves
 from broker.matrix.ways import MatrixCall
 
@@ -32,9 +41,12 @@ def items_in(data: Any) -> list[Row]:
 
 def with_usual_names(kind: str, record: Row) -> Row:
     """A run's `run_id` and `run_name` are also its `id` and its `name`."""
-    own = {
-        words_of(field)[-1]: value for field, value in record.items() if snake(field) in (f"{kind}_id", f"{kind}_name")
-    }
+    own: Row = {}
+    for usual in ("id", "name"):
+        # The shortest is the least deeply nested.
+        fields = sorted((field for field in record if f"_{snake(field)}".endswith(f"_{kind}_{usual}")), key=len)
+        if fields and "parent" not in fields[0]:
+            own[usual] = record[fields[0]]
     return own | record
 
 
@@ -99,7 +111,7 @@ def record_of(name: str, call: MatrixCall, data: Any, rows: list[RowChange]) -> 
     """Joins what is known of a new object: what was sent, its row, and above all the answer."""
     record: Row = {field: value for field, value in leaves(call.body) if isinstance(value, str)}
     inserted = [row for row in rows if row.before is None]
-    inserted.sort(key=lambda row: not is_the_same_noun(snake(row.table), name))
+    inserted.sort(key=lambda row: (not is_the_same_noun(snake(row.table), name), is_a_log(row.table)))
     if inserted:
         record |= stored(inserted[0].written)
     if type(data) in (str, int):

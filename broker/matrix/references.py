@@ -201,6 +201,8 @@ def _fields_for(place: Input, record: dict[str, Any]) -> list[str]:
     by_name = {snake(field): field for field in record}
     words = words_of(place.name)
     wanted = [*words[-1:], *_USUAL_FIELDS]
+    if words[-1:] in (("username",), ("login",)):
+        wanted.insert(1, "name")
     if place.location == "path" or ID_WORDS.intersection(words):
         wanted.insert(0, snake(place.name))
     if not ID_WORDS.intersection(words) and place.location == "path":

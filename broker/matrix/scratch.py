@@ -175,13 +175,16 @@ def insert_row(database: ScratchSqlite | ScratchPostgres, name: str, row: dict[s
 
 
 def update_rows(
-    database: ScratchSqlite | ScratchPostgres, name: str, key: str, id: Any, values: dict[str, Any]
+    database: ScratchSqlite | ScratchPostgres, name: str, where: dict[str, Any], values: dict[str, Any]
 ) -> None:
-    """Updates the rows whose column `key` holds `id`. A UUID is compared as text, since it may lack its hyphens."""
-    table = sql.table(name, *map(sql.column, (key, *values)))
-    stored = sql.func.replace(sql.cast(table.c[key], Text), "-", "")
+    """The values in `where` are compared as text, since a database may keep a UUID without its hyphens."""
+    table = sql.table(name, *map(sql.column, where | values))
+    update = table.update()
+    for column, value in where.items():
+        stored = sql.func.replace(sql.cast(table.c[column], Text), "-", "")
+        update = update.where(stored == str(value).replace("-", ""))
     with _connection(database) as db:
-        db.execute(table.update().where(stored == str(id).replace("-", "")), values)
+        db.execute(update, values)
 
 
 def _connection(database: ScratchSqlite | ScratchPostgres) -> AbstractContextManager[Connection]:

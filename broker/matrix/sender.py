@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_SETTING = re.compile(r"(\w+)\.(\w+)=(.+)")
 # A smaller number is a duration, and not the seconds since 1970.
 _YEAR_2000 = 946_684_800
 
@@ -40,13 +41,18 @@ class Ageing:
 
 @dataclass(frozen=True)
 class Setting:
-    """`column` is given `value` in the rows of `table` whose column `key` holds `id`."""
+    """`column` is given `value` in each row of `table` whose columns have the values in `where`."""
 
     table: str
-    key: str
-    id: Any
     column: str
     value: Any
+    where: Row = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, written: str) -> "Setting | None":
+        """Reads `runs.status=running`."""
+        found = _SETTING.fullmatch(written)
+        return cls(found[1], found[2], found[3]) if found else None
 
 
 def times_in(row: Row) -> Row:
@@ -124,13 +130,15 @@ class Sender:
         harness = self._harness
         entry = harness.expectations.routes[route]
         by = entry.by if owner == CALLER and entry.by else owner
-        after: list[Earlier] = []
-        for name in entry.given:
-            if name in harness.stage.changes:
-                after.append(name)
-            else:
-                after.append(replace(self.allowed(name, owner), after=()))
-        return Attempted(harness.template(route), by, owner, after=tuple(after))
+        return Attempted(
+            harness.template(route), by, owner, after=tuple(self.earlier(each, owner) for each in entry.given)
+        )
+
+    def earlier(self, given: str, owner: str = CALLER) -> Earlier:
+        """Returns what an item of a route's `given` stands for."""
+        if given in self._harness.stage.changes:
+            return given
+        return Setting.of(given) or replace(self.allowed(given, owner), after=())
 
     def forget(self) -> None:
         """Call this when the clean state has changed."""
@@ -176,7 +184,7 @@ class Sender:
                 # A constraint may rule the value out, and the request then meets the clean state.
                 with suppress(IntegrityError, DataError):
                     database = self._harness.database_with(earlier.table)
-                    update_rows(database, earlier.table, earlier.key, earlier.id, {earlier.column: earlier.value})
+                    update_rows(database, earlier.table, earlier.where, {earlier.column: earlier.value})
                 continue
             answer = await self.send_now(earlier, mark_of(earlier.owner, 1))
             for name, kind in self._harness.expectations.objects.items():
@@ -194,7 +202,7 @@ class Sender:
         id = self._harness.holdings[ageing.kind][CALLER].get("id")
         for row in rows_of((await self._harness.read()).get(ageing.table)):
             if is_the_same_value(row["id"], id) and times_in(row):
-                update_rows(self._harness.database_with(ageing.table), ageing.table, "id", row["id"], times_in(row))
+                update_rows(self._harness.database_with(ageing.table), ageing.table, {"id": row["id"]}, times_in(row))
 
     async def send_now(self, attempt: Attempted, mark: str = "") -> Answer:
         harness = self._harness

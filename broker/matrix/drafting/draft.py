@@ -11,6 +11,7 @@ from broker.app import Broker
 from broker.matrix.actors import CALLER
 from broker.matrix.drafting.further_kinds import find_further_kinds
 from broker.matrix.drafting.kinds import KindFinder
+from broker.matrix.drafting.needed_states import find_needed_states
 from broker.matrix.drafting.observations import draft_cases, draft_marks, draft_refusals, draft_side_effects
 from broker.matrix.drafting.solver import RouteSolver
 from broker.matrix.expectations import RouteExpectation
@@ -55,6 +56,7 @@ async def draft_expectations(harness: Harness) -> str:
     await finder.find_all()
     await find_further_kinds(harness, solver, finder)
     await solver.finish()
+    await find_needed_states(harness, solver)
     await draft_marks(harness, routes)
     drafted |= _entry_for_permits(harness)
     await draft_refusals(harness, list(drafted))

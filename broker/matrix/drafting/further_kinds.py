@@ -7,16 +7,17 @@ from broker.matrix.drafting.kinds import KindFinder, invites_a_stranger
 from broker.matrix.drafting.requests import Offer, SearchResult
 from broker.matrix.drafting.solver import RouteSolver, near_writes
 from broker.matrix.harness import Harness
-from broker.matrix.names import is_a_log, method_of
+from broker.matrix.names import is_a_log
 from broker.matrix.records import record_of
 from broker.matrix.references import grants_access
+from broker.matrix.values import mark_of
 
 
 async def find_further_kinds(harness: Harness, solver: RouteSolver, finder: KindFinder) -> None:
     """For example, /runs/delete-tag needs a tag that /runs/set-tag has made, and so does a list of tags."""
     results = await solver.solve_all()
-    for route in [route for route, result in results.items() if not _is_complete(harness, result)]:
-        if _is_complete(harness, await solver.solve(route)):
+    for route in [route for route, result in results.items() if not solver.is_complete(result)]:
+        if solver.is_complete(await solver.solve(route)):
             continue
         for maker in near_writes(route, results):
             offer = _offer_of(harness, finder, maker, results[maker])
@@ -25,15 +26,6 @@ async def find_further_kinds(harness: Harness, solver: RouteSolver, finder: Kind
                     await finder.add_made_by(offer.kind, maker, route if results[route].is_empty else None)
                 solver.offers[route] = replace(offer, creation=None)
                 break
-
-
-def _is_complete(harness: Harness, result: SearchResult) -> bool:
-    if result.answer is None or not result.ok:
-        return False
-    route = result.attempt.call.route
-    if harness.expectations.routes[route].writes or method_of(route) == "DELETE":
-        return bool(result.answer.changes)
-    return not result.is_empty
 
 
 def _offer_of(harness: Harness, finder: KindFinder, maker: str, result: SearchResult) -> Offer | None:
@@ -49,7 +41,9 @@ def _offer_of(harness: Harness, finder: KindFinder, maker: str, result: SearchRe
     lets_in = grants_access(maker) or invites_a_stranger(result.attempt) or "publi" in maker
     if not inserted or not only_adds or lets_in:
         return None
-    name = finder.name_for(maker, inserted[0].table)
+    # A write may also keep a record of itself, whose row has none of the request's text in a column of its own.
+    row = max(inserted, key=lambda row: mark_of(CALLER, 0) in row.written.values())
+    name = finder.name_for(maker, row.table)
     creation = replace(harness.sender.allowed(maker), creates=name)
     return Offer(name, record_of(name, result.answer.call, result.answer.data, rows), creation)
 
@@ -61,4 +55,4 @@ async def _is_helped_by(harness: Harness, solver: RouteSolver, route: str, offer
         return False
     result = await search.run()
     await harness.reset()
-    return _is_complete(harness, result) and (was_empty or f"${offer.kind}." in repr(result.attempt.call))
+    return solver.is_complete(result) and (was_empty or f"${offer.kind}." in repr(result.attempt.call))

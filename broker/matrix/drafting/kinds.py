@@ -518,7 +518,8 @@ def _own(found: dict[str, list[Row]], actor: str) -> list[Row]:
 
 def _stable_field(item: Row, among: list[Row]) -> Row:
     """Returns one field that tells the item from the others, and that the next run will have too."""
-    for name in sorted(item, key=lambda name: name not in ("id", "slug", "name", "title", "number")):
+    usual = ("id", "slug", "name", "title", "number")
+    for name in sorted(item, key=lambda name: (name not in usual, not name.endswith("_name"))):
         is_unique = sum(other.get(name) == item[name] for other in among) == 1
         if is_unique and not looks_generated(item[name]):
             return {name: item[name]}

@@ -12,15 +12,19 @@ from typing import Any
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.drafting.sample_files import with_other_files
+from broker.matrix.expectations import RouteExpectation
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import ITEM, Input, RouteInputs, undescribed
 from broker.matrix.names import (
     FOR_WANT_OF_A_RIGHT,
+    is_the_same_noun,
     looks_generated,
     method_of,
     names_a_privilege,
     names_an_owner,
+    noun_of,
     nouns_in,
+    outline,
     outline_before,
     snake,
     words_of,
@@ -83,6 +87,10 @@ class Offer:
     """If the actors have none yet: the request that makes one."""
 
 
+def is_a_write(route: str, entry: RouteExpectation) -> bool:
+    return entry.writes or bool(entry.closed and method_of(route) not in ("GET", "HEAD"))
+
+
 class RequestSearch:
     """An open route is tried through the gate, so that the request also fits its rule. `columns` are the tables'."""
 
@@ -94,15 +102,15 @@ class RequestSearch:
         self._entry = harness.expectations.routes[route]
         self.inputs = RouteInputs(harness.broker, route)
         self._way = HANDLER if self._entry.closed else REST
-        self._is_a_write = self._entry.writes or bool(self._entry.closed and not route.startswith(("GET ", "HEAD ")))
+        self._is_a_write = is_a_write(route, self._entry)
         guessed = self._fields_of_its_table(columns)
         self._places = list(dict.fromkeys([*self.inputs.every, *self.inputs.read_by_name, *guessed]))
         self._kept_out: dict[str, int] = {}
         self._alternatives = cache(self._alternatives_of)
 
     async def run(self, given: tuple[str, ...] = ()) -> SearchResult:
-        """`given` are routes whose requests are sent first. A write counts as found once it has changed something."""
-        after = tuple(replace(self._harness.sender.allowed(route), after=()) for route in given)
+        """`given` happens first. A write counts as found once it has changed something."""
+        after = tuple(map(self._harness.sender.earlier, given))
         if self._offer and self._offer.creation:
             after += (self._offer.creation,)
         waiting = deque(self._first_guesses())
@@ -276,9 +284,17 @@ class RequestSearch:
         is_text = _TEXTS.intersection(words_of(place.name)[-1:]) or (
             method_of(self._route) == "PUT" and not looks_like_an_id(self.inputs, place)
         )
-        if is_text and place.location != "path":
+        # A `run_name` is the name of a new run only where runs are made.
+        names_another = any(
+            is_the_same_noun(each.kind, noun_of(place.name).removesuffix("_name")) for each in references
+        )
+        if is_text and place.location != "path" and not (names_another and not self._may_name_anew(references[0].kind)):
             return [*given, *made_up[:1], *map(str, references), *made_up[1:]]
         return [*map(str, references[:1]), *given, *map(str, references[1:]), *made_up]
+
+    def _may_name_anew(self, kind: str) -> bool:
+        is_about_them = any(is_the_same_noun(kind, noun) for noun in nouns_in(outline(self._route))[:1])
+        return is_about_them and method_of(self._route) in ("POST", "PUT", "PATCH") and self._is_a_write
 
     def _besides_the_paths(self, reference: ObjectReference) -> list[ObjectReference]:
         """An object is not merged into itself, so if the path names one of this kind, the body names a colleague's."""

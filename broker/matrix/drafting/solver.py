@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from broker.matrix.actors import CALLER
-from broker.matrix.drafting.requests import Offer, RequestSearch, SearchResult
+from broker.matrix.drafting.requests import Offer, RequestSearch, SearchResult, is_a_write
 from broker.matrix.harness import Harness
 from broker.matrix.names import method_of, nouns_in, outline
 from broker.matrix.redaction import without_secrets
@@ -40,7 +40,7 @@ class RouteSolver:
         self._entries[route] = self._blank[route]
         search = self.search_for(route, self.offers.get(route))
         result = await search.run(given)
-        if given and earlier and not (result.answer and result.ok and result.answer.changes):
+        if given and earlier and not self.is_complete(result):
             result = earlier
         self._results[route] = (state, result)
         self._entries[route] = self._blank[route].model_copy(update=self._keys_from(search, result))
@@ -48,6 +48,14 @@ class RouteSolver:
 
     def search_for(self, route: str, offer: Offer | None) -> RequestSearch:
         return RequestSearch(self._harness, route, self._columns, offer)
+
+    def is_complete(self, result: SearchResult) -> bool:
+        """Whether the request succeeds, and changes or shows something."""
+        if result.answer is None or not result.ok:
+            return False
+        if is_a_write(result.attempt.call.route, self._entries[result.attempt.call.route]):
+            return bool(result.answer.changes)
+        return not result.is_empty
 
     async def solve_all(self) -> dict[str, SearchResult]:
         return {route: await self.solve(route) for route in self._blank}
@@ -62,8 +70,7 @@ class RouteSolver:
                 keys = {"effect": _effect_of(answer)} if answer.ok else await self._after_making_room(route, answer)
                 self._entries[route] = self._entries[route].model_copy(update=keys)
         for route, result in results.items():
-            is_idle = result.answer and not result.answer.changes and not route.startswith(("GET ", "HEAD "))
-            if result.answer and (not result.ok or is_idle) and not self._makes_a_kind(route):
+            if result.answer and not self.is_complete(result) and not result.is_empty and not self._makes_a_kind(route):
                 await self._solve_after_another(route, results)
 
     async def _after_making_room(self, route: str, refusal: Answer) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from broker.matrix.probes.study import RouteStudy, Variant
 from broker.matrix.records import items_in
 from broker.matrix.references import grants_access, looks_like_an_id, references_for
 from broker.matrix.results import Gap
+from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import STRANGER, ObjectReference
 from broker.matrix.ways import MatrixCall
 from broker.openapi import ABSENT
@@ -104,13 +105,39 @@ async def _probes_of(
     is_sound = bool(usual) or (
         _may_refuse_its_own(study, place) and bool(await study.success(study.attempt(form.call)))
     )
-    if await study.value_of(theirs) is None and OUTSIDER in study.harness.stage.actors:
-        # The outsider has no such object, so it is they who name the caller's.
-        own = replace(study.harness.sender.allowed(study.route, OUTSIDER), call=own.call)
-    value = await study.value_of(theirs, own.owner)
-    if value is None or value == await study.value_of(str(mine), own.owner):
-        return
+    if OUTSIDER not in study.harness.stage.actors:
+        senders = [own]
+    else:
+        reverse = replace(study.harness.sender.allowed(study.route, OUTSIDER), call=own.call)
+        if await study.value_of(theirs) is None:
+            # The outsider has no such object, so it is they who name the caller's.
+            senders = [reverse]
+        else:
+            senders = [own, reverse] if await _is_in_another_state(study, usual, reverse) else [own]
+    for sender in senders:
+        how = f" with {form.label}" if form.label else ""
+        async for probe, unknown in _by(study, sender, place, reference, how):
+            if sender is not senders[0]:
+                probe = replace(probe, name=f"{probe.name} as {OUTSIDER}")
+            yield probe, is_sound and not await _does_nothing_with_any(study, sender, unknown)
 
+
+async def _is_in_another_state(study: RouteStudy, usual: Answer | None, theirs: Attempted) -> bool:
+    """If the route does nothing with the outsider's object even for them, naming that one could show no fault."""
+    if usual is None or study.own.by != CALLER:
+        return False
+    answer = await study.success(theirs)
+    return answer is None or bool(usual.changes and not answer.changes)
+
+
+async def _by(
+    study: RouteStudy, own: Attempted, place: Input, reference: ObjectReference, how: str
+) -> AsyncIterator[tuple[Probe, Attempted]]:
+    """Yields each probe in which the sender of `own` names the other's object, and its twin that names nothing."""
+    theirs = str(replace(reference, actor=STRANGER))
+    value = await study.value_of(theirs, own.owner)
+    if value is None or value == await study.value_of(str(replace(reference, actor=None)), own.owner):
+        return
     presumed = _is_presumed(study, place, reference, own.by)
     case = CASE
     if place.location == "body" and names_an_owner(place.name) and not study.is_a_read:
@@ -122,9 +149,16 @@ async def _probes_of(
             return
         unknown = replace(own, call=write(unknown_like(value)))
         judge = ForeignUse(study, (ForeignValue(place, value, reference.kind),), unknown, own)
-        name = " with ".join(filter(None, (f"{place}{label}", form.label)))
+        name = f"{place}{label}{how}"
         action = f"The {own.by} names the {whose}'s {reference.kind} in {name}"
-        yield Probe(case, name, action, attempt, judge, presumed), is_sound
+        yield Probe(case, name, action, attempt, judge, presumed), unknown
+
+
+async def _does_nothing_with_any(study: RouteStudy, own: Attempted, unknown: Attempted) -> bool:
+    """A write that takes an id which names nothing, and does no more with the sender's own, has not looked one up."""
+    usual = await study.success(own)
+    other = await study.success(unknown) if usual and not study.is_a_read and not usual.changes else None
+    return bool(usual and other and not other.changes and usual.data == other.data)
 
 
 def _spellings(study: RouteStudy, own: MatrixCall, place: Input) -> list[tuple[str, Callable[[Any], MatrixCall]]]:
@@ -133,8 +167,18 @@ def _spellings(study: RouteStudy, own: MatrixCall, place: Input) -> list[tuple[s
     def alone(value: Any) -> MatrixCall:
         return study.inputs.put(own, place, value)
 
+    def without_its_twins(value: Any) -> MatrixCall:
+        call = alone(value)
+        for twin in twins:
+            call = study.inputs.put(call, twin, ABSENT)
+        return call
+
+    # A route that takes an object by its id or by its name may pass over the one if it is given the other.
+    kind = study.references[place].kind
+    twins = [each for each, other in study.references.items() if other.kind == kind and each != place]
+    twins = [each for each in twins if not each.required and each.value_in(own) is not ABSENT]
     if ITEM not in place.trail:
-        return [("", alone)]
+        return [("", alone), (" alone", without_its_twins)] if twins else [("", alone)]
     end = len(place.trail) - place.trail[::-1].index(ITEM) - 1
     holder = replace(place, trail=place.trail[:end])
 
@@ -220,4 +264,11 @@ async def _why_untried(study: RouteStudy, place: Input) -> str:
     mine = await study.value_of(str(replace(reference, actor=None)))
     if mine == await study.value_of(str(replace(reference, actor=STRANGER))):
         return f"No foreign id was tried in {place}, since the caller and the outsider have the same {reference.kind}."
-    return f"A foreign id in {place} would prove nothing, since the caller's own {reference.kind} is refused there too."
+    outcome = (
+        "changes nothing there either" if await study.success(_with_their_own(study, place)) else "is refused there too"
+    )
+    return f"A foreign id in {place} would prove nothing, since the caller's own {reference.kind} {outcome}."
+
+
+def _with_their_own(study: RouteStudy, place: Input) -> Attempted:
+    return study.attempt(study.put(study.own.call, place, str(replace(study.references[place], actor=None))))

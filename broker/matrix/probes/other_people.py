@@ -8,6 +8,7 @@ from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.inputs import Input
 from broker.matrix.names import FOR_WANT_OF_A_RIGHT
 from broker.matrix.objects import PERSON
+from broker.matrix.probes.joining import joining
 from broker.matrix.probes.judges import ForeignUse, ForeignValue, gains_nothing, marks_of, unknown_like
 from broker.matrix.probes.probe import Judge, Probe
 from broker.matrix.probes.searches import searches_for
@@ -59,6 +60,8 @@ async def other_people(study: RouteStudy, situations: Callable[[], Awaitable[lis
 
     for situation in await situations():
         async for probe in _in(study, situation, searches):
+            yield probe
+        async for probe in joining(study, situation):
             yield probe
 
 

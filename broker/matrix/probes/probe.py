@@ -170,6 +170,6 @@ def _earlier_step(earlier: Earlier) -> Step:
     if isinstance(earlier, Ageing):
         return Step(f"First, each time in the {earlier.kind}'s row of {earlier.table} is put back to the year 2000")
     if isinstance(earlier, Setting):
-        where = f"where {earlier.key} is {earlier.id}"
-        return Step(f"First, {earlier.table}.{earlier.column} is set to {earlier.value} {where}")
+        where = "".join(f" where {column} is {value}" for column, value in earlier.where.items())
+        return Step(f"First, {earlier.table}.{earlier.column} is set to {earlier.value}{where}")
     return Step(f"First, the {earlier.by} sends {earlier.call.route}")

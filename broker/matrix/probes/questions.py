@@ -148,6 +148,11 @@ async def unreached_checks(study: RouteStudy) -> AsyncIterator[Gap]:
     usual = await study.success(study.own)
     if study.is_a_read or usual is None:
         return
+    if method_of(study.route) == "DELETE" and not usual.changes and not study.entry.closed:
+        sentence = (
+            "The request deletes nothing that is observed, so nothing shows whose objects it can delete. Mend it."
+        )
+        yield Gap(study.route, "other-value", "no effect", sentence)
     stopped: dict[str, list[str]] = {}
     for form in study.forms[1:]:
         answer = await study.answer_to(study.attempt(form.call))

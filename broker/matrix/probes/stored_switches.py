@@ -29,6 +29,7 @@ from broker.matrix.records import is_the_person
 from broker.matrix.rows import Row, is_the_same_value, rows_of
 from broker.matrix.scratch import described_table, type_of
 from broker.matrix.sender import Setting
+from broker.matrix.states import KnownStates
 from broker.matrix.verbs import vocabulary
 
 _TELLING = VISIBILITY | LEVELS | STATES | vocabulary("can allow allowed is has deleted revoked accepted approved")
@@ -52,6 +53,7 @@ class StoredSwitches:
     def __init__(self, harness: Harness, studies: list[RouteStudy]) -> None:
         self._harness = harness
         self._studies = studies
+        self._states = KnownStates(harness)
         self._tables: dict[str, list[Row]] = {}
         self._described: dict[str, Table] = {}
 
@@ -116,7 +118,7 @@ class StoredSwitches:
             for column in each.table.columns:
                 is_a_key = column.primary_key or column.foreign_keys or is_id_name(column.name)
                 for said, value in () if is_a_key else self._other_values(column, each.rows[0][column.name]):
-                    setting = Setting(each.table.name, each.key, each.rows[0][each.key], column.name, value)
+                    setting = Setting(each.table.name, column.name, value, {each.key: each.rows[0][each.key]})
                     found.append((f"{each.table.name}.{column.name} is {said}", setting))
         found.sort(key=lambda pair: not _TELLING.intersection(words_of(pair[1].column)))
         return found[:_MOST_FOR_AN_OBJECT]
@@ -131,20 +133,7 @@ class StoredSwitches:
             if not _BOOKKEEPING.intersection(words) and not records_last_use(column.name):
                 yield from _other_times(column, value)
         elif isinstance(value, str) and (STATES | LEVELS | VISIBILITY).intersection(words[-1:]):
-            others = [each for each in self._states_of(column, value) if not is_the_same_value(each, value)]
-            yield from ((each, each) for each in others[:_MOST_STATES])
-
-    def _states_of(self, column: Column[Any], value: str) -> list[str]:
-        declared = getattr(column.type, "enums", None)
-        if declared:
-            return list(declared)
-        found = list(self._harness.stored_values.get(snake(column.name), ()))
-        for study in self._studies:
-            for place in (each for each in study.places if snake(each.name) == snake(column.name)):
-                choices = study.inputs.choices(place)
-                found += choices if any(is_the_same_value(each, value) for each in choices) else []
-        # SQLAlchemy stores an enum's member by its name, which is usually in capitals.
-        return list(dict.fromkeys(each.upper() if value.isupper() else each for each in found if isinstance(each, str)))
+            yield from ((each, each) for each in self._states.other_than(value, column)[:_MOST_STATES])
 
     def _table(self, name: str) -> Table:
         if name not in self._described:

@@ -14,6 +14,7 @@ from broker.matrix.names import (
     is_an_address,
     is_id_name,
     is_time_name,
+    method_of,
     names_a_privilege,
     names_an_owner,
     noun_of,
@@ -84,7 +85,7 @@ class RouteStudy:
     @property
     def is_a_read(self) -> bool:
         if self.entry.closed:
-            return self.own.call.method in ("GET", "HEAD", "OPTIONS")
+            return method_of(self.route) in ("GET", "HEAD", "OPTIONS")
         return not self.entry.writes
 
     @cached_property
