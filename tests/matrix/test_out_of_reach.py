@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import create_engine
 
-from broker.matrix.scratch import ScratchPostgres, described_table, insert_row, update_row
+from broker.matrix.scratch import ScratchPostgres, described_table, insert_row, update_rows
 from broker.matrix.sender import times_in
 from tests.matrix.conftest import drafted
 
