@@ -1,0 +1,5 @@
+name: Fractal
+api_root: /
+
+identity:
+  credentials: {cookies: [fastapiusersauth]}
