@@ -28,7 +28,7 @@ def items_in(data: Any) -> list[Row]:
         return [_flat(item) if isinstance(item, dict) else {"id": item} for item in data]
     if not isinstance(data, dict):
         return []
-    if not _identity(data) and not any(map(is_id_name, _from_parts(data))):
+    if not _identity(data) and not any(map(is_id_name, fields_in_parts(data))):
         inner = [name for name, value in data.items() if isinstance(value, list | dict)]
         inner.sort(key=lambda name: (name not in _WRAPPERS, not isinstance(data[name], list)))
         if inner and (len(data) == 1 or inner[0] in _WRAPPERS or isinstance(data[inner[0]], list)):
@@ -100,10 +100,10 @@ def _flat(item: dict[str, Any]) -> Row:
         if isinstance(inner, dict)
         for key, value in inner.items()
     }
-    return {name: value for name, value in (nested | _from_parts(item) | item).items() if type(value) in (str, int)}
+    return {name: value for name, value in (nested | fields_in_parts(item) | item).items() if type(value) in (str, int)}
 
 
-def _from_parts(item: dict[str, Any]) -> dict[str, Any]:
+def fields_in_parts(item: dict[str, Any]) -> dict[str, Any]:
     return {key: value for name in _PARTS if isinstance(item.get(name), dict) for key, value in item[name].items()}
 
 

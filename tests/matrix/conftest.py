@@ -45,7 +45,7 @@ def cli(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["broker", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             main()
-        for app in ("notes", "tenants", "shelves", "sites", "desks", "studios"):
+        for app in ("notes", "tenants", "shelves", "sites", "desks", "studios", "labs"):
             sys.modules.pop(app, None)
         code, output = ended.value.code, "".join(capsys.readouterr())
         return Ran(1, output + code) if isinstance(code, str) else Ran(code or 0, output)

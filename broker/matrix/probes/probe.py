@@ -144,8 +144,14 @@ async def hidden_by(harness: Harness, probe: Probe, answer: Answer) -> Hidden | 
         return None
     if probe.hides:
         return await probe.hides(answer)
-    fuller = [await harness.sender.recall_if_possible(each) for each in probe.fuller]
-    return Hidden.by(answer, [each for each in fuller if each and each.ok], with_flags=not probe.situation)
+    fuller = []
+    peers = []
+    for attempt in probe.fuller:
+        other = await harness.sender.recall_if_possible(attempt)
+        if other and other.ok:
+            fuller.append(other)
+            peers += [other] if attempt.after == probe.attempt.after else []
+    return Hidden.by(answer, fuller, peers)
 
 
 async def _done_all_the_same(harness: Harness, probe: Probe, answer: Answer) -> tuple[str, ...]:

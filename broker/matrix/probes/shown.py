@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from broker.matrix.names import is_id_name, is_time_name, looks_generated
+from broker.matrix.records import fields_in_parts
 from broker.matrix.rows import leaves
 from broker.matrix.sender import Answer
 
@@ -32,17 +35,19 @@ class Hidden:
         return cls(items, frozenset(word for word in words if not word.isdecimal()))
 
     @classmethod
-    def by(cls, answer: Answer, fuller: list[Answer], *, with_flags: bool = False) -> Self:
-        """`with_flags` also counts a field that is true only in the fuller reply, as `starred` is for one person."""
+    def by(cls, answer: Answer, fuller: list[Answer], peers: Collection[Answer] = ()) -> Self:
+        """`peers` are other people's replies in the same state. A flag such as `starred` may be true only in those."""
         shown = _items(answer.data)
+        keys = set(map(_key, shown))
         whole: Counter[str] = Counter()
         fields: set[str] = set()
         for other in fuller:
             theirs = _items(other.data)
             whole |= Counter(map(_key, theirs))
-            fields |= _fields_only_in(theirs, shown, with_flags)
+            filled = partial(_filled, is_false_empty=any(other is each for each in peers))
+            fields |= filled([item for item in theirs if _key(item) in keys]) - filled(shown)
             if isinstance(other.data, dict) and isinstance(answer.data, dict) and _key(other.data) == _key(answer.data):
-                fields |= _filled(other.data, with_flags) - _filled(answer.data, with_flags)
+                fields |= filled(other.data) - filled(answer.data)
         return cls((whole - Counter(map(_key, shown))).total(), frozenset(filter(str.isidentifier, fields)))
 
     def __bool__(self) -> bool:
@@ -92,7 +97,8 @@ def _key(item: Any) -> str:
     """Tells an item from others in a way that holds between two requests, each of which may have made it anew."""
     if not isinstance(item, dict):
         return "" if looks_generated(item) else repr(item)
-    own = {name: value for name, value in item.items() if type(value) in (str, int) and not looks_generated(value)}
+    fields = fields_in_parts(item) | item
+    own = {name: value for name, value in fields.items() if type(value) in (str, int) and not looks_generated(value)}
     named = [own[name] for name in _NAMING if name in own]
     marks = sorted(made_up_marks(own))
     if marks or named:
@@ -101,20 +107,14 @@ def _key(item: Any) -> str:
     return repr([each for each in texts if not looks_generated(each)])
 
 
-def _fields_only_in(fuller: list[Any], shown: list[Any], with_flags: bool) -> set[str]:
-    """Returns the fields that no shown item has, although the same item has them in the fuller reply."""
-    keys = set(map(_key, shown))
-    return _filled([item for item in fuller if _key(item) in keys], with_flags) - _filled(shown, with_flags)
-
-
-def _filled(value: Any, with_flags: bool) -> set[str]:
+def _filled(value: Any, *, is_false_empty: bool) -> set[str]:
     """Returns the names of the fields that have a value, without those in lists that are further down."""
     found: set[str] = set()
     for item in value if isinstance(value, list) else [value]:
         for name, inner in item.items() if isinstance(item, dict) else ():
             if isinstance(inner, dict):
-                found |= _filled(inner, with_flags)
-            elif inner is False and with_flags:
+                found |= _filled(inner, is_false_empty=is_false_empty)
+            elif inner is False and is_false_empty:
                 continue
             elif isinstance(inner, str | int | float) and inner != "" and not is_time_name(name):
                 found.add(name)
