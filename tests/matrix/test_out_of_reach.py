@@ -92,7 +92,7 @@ def test_postgresql_reads_a_rows_dates_and_json_from_their_text(postgres):
 
         (row,) = database.read()["crawls"]
         assert (row["id"], row["at"].year, row["facts"], row["done"]) == (1, 2001, {}, False)
-        update_row(database, "crawls", 1, times_in(row))
+        update_rows(database, "crawls", {"id": 1}, times_in(row))
         assert database.read()["crawls"][0]["at"].year == 2000
         assert list(described_table(database, "crawls").columns.keys()) == list(row)
     finally:
