@@ -59,7 +59,7 @@ _SECRET_ENDINGS = (*map(plain, SECRET_ENDINGS), "tokenhash", "keyhash", "pwhash"
 _LAST_USE = re.compile(
     r"(last|latest)_(use|seen|login|active|activity|access|request|visit|ip)|(used|seen|accessed)_at"
 )
-_LOGS = re.compile(r"(^|_)(audit|auditlog|log|logentry|access_log|activity)(_|$)")
+_LOGS = re.compile(r"(^|_)(audit|auditlog|log|logentry|access_log|activity|activitylog)(_|$)")
 _UUID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}", re.IGNORECASE)
 _GENERATED = re.compile(r"\d{4}-\d\d-\d\d|\d{6}|(?=[\w-]*\d)[A-Za-z0-9_-]{16}|[0-9a-f]{8}")
 

@@ -24,7 +24,7 @@ from broker.matrix.records import (
 )
 from broker.matrix.rows import Row, is_the_same_value, rows_of
 from broker.matrix.scratch import insert_row
-from broker.matrix.sender import Answer, Attempted
+from broker.matrix.sender import Answer, Attempted, Choice
 from broker.matrix.values import MARK, NoValue, mark_of, stranger_to
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ PERSON = "person"
 """The kind that is the actor's own account. Its field `subject` is what the broker knows them by."""
 
 _MOST_CREATIONS = 30
+_CHOSEN = 9000
 
 
 class Furnisher:
@@ -63,6 +64,20 @@ class Furnisher:
         if CALLER not in held and made_by_a_colleague:
             held[CALLER] = made_by_a_colleague
 
+    async def choose(self, choice: Choice) -> None:
+        """Changes the holdings until the next reset. The caller lacks whatever cannot be had within the object."""
+        holdings = self._harness.holdings
+        holdings[choice.kind] = holdings[choice.kind] | {CALLER: choice.record}
+        for name in choice.within:
+            kind = self._harness.expectations.objects[name]
+            holdings[name] = {actor: record for actor, record in holdings[name].items() if actor != CALLER}
+            with suppress(NoValue):
+                # The mark has to be the same whenever this is done, so that two people's replies can be compared.
+                answer = await self.create(kind, CALLER, _CHOSEN) if kind.create else None
+                made = [record_of(name, answer.call, answer.data, answer.rows)] if answer and answer.ok else []
+                for record in (made or await self.listed(kind, CALLER))[:1]:
+                    holdings[name][CALLER] = with_usual_names(name, record)
+
     async def note_memberships(self, name: str, kind: ObjectKind, lister: str) -> None:
         """Notes the id of each actor's membership that this actor is shown."""
         holdings = self._harness.holdings
@@ -74,15 +89,15 @@ class Furnisher:
                         people[actor] = account | {f"{name}_id": item["id"]}
             holdings[PERSON] = people
 
-    async def create(self, kind: ObjectKind, actor: str) -> Answer:
-        """Creates one object, with a mark of its own."""
+    async def create(self, kind: ObjectKind, actor: str, number: int | None = None) -> Answer:
+        """Creates one object. Its mark has `number`, or else one of its own."""
         assert kind.create, "the caller has checked that this kind can be created"
         attempt = self._harness.sender.allowed(kind.create, actor)
         call = attempt.call
         if method_of(call.route) == "PUT":
             call = replace(call, params={**call.params, PLACEHOLDER.findall(call.route)[-1]: MARK})
         # Text that anyone may read must not count as the actor's secret.
-        mark = mark_of("open" if kind.is_open else actor, next(self._numbers))
+        mark = mark_of("open" if kind.is_open else actor, number or next(self._numbers))
         return await self._harness.sender.send_now(Attempted(call, actor, actor), mark)
 
     async def insert(self, kind: ObjectKind, actor: str) -> Row | None:

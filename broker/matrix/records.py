@@ -10,6 +10,7 @@ from broker.matrix.names import (
     is_id_name,
     is_the_same_noun,
     is_uuid,
+    looks_generated,
     method_of,
     noun_of,
     snake,
@@ -74,6 +75,16 @@ def is_a_membership_of(item: Row, account: Row) -> bool:
         if is_who and "id" in item and any(is_the_same_value(value, each) for each in known_as):
             return True
     return False
+
+
+def stable_field(item: Row, among: list[Row]) -> Row:
+    """Returns one field that tells the item from the others, and that the next run will have too."""
+    usual = ("id", "slug", "name", "title", "number")
+    for name in sorted(item, key=lambda name: (name not in usual, not name.endswith("_name"))):
+        is_unique = sum(other.get(name) == item[name] for other in among) == 1
+        if is_unique and not looks_generated(item[name]):
+            return {name: item[name]}
+    return {}
 
 
 def stored(row: Row) -> Row:

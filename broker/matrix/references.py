@@ -1,5 +1,6 @@
 """Works out which kind of object an input names, and which of that object's fields it takes."""
 
+import re
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -164,7 +165,7 @@ def _kinds_for(harness: "Harness", inputs: RouteInputs, place: Input) -> list[st
     if snake(place.name) in ("email", "username", "login") and grants_access(route):
         nouns = [PERSON]
     elif noun and noun not in _OF_THE_SAME_KIND:
-        nouns = [noun, noun.removesuffix("_name").removesuffix("_number").removesuffix("_key")]
+        nouns = [noun, re.sub("_(name|number|key|code)$", "", noun)]
     elif _id_names(place) or not place.names or noun == "parent" or _is_another_of_the_kind(inputs, place):
         # A bare `id` is of whatever holds it: the field above it, or else the collection in the path.
         nouns = [*map(noun_of, place.names), *nouns_in(segments)]

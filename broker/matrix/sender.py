@@ -55,6 +55,15 @@ class Setting:
         return cls(found[1], found[2], found[3]) if found else None
 
 
+@dataclass(frozen=True)
+class Choice:
+    """`record` takes the place of the caller's usual object of this kind. Those `within` it are found or made anew."""
+
+    kind: str
+    record: Row
+    within: tuple[str, ...]
+
+
 def times_in(row: Row) -> Row:
     """Returns the columns that hold a time, each with a time of the same form in the year 2000."""
     found: Row = {}
@@ -86,7 +95,7 @@ class Attempted:
     holder: str | None = None
 
 
-Earlier = Attempted | Ageing | Setting | str
+Earlier = Attempted | Ageing | Setting | Choice | str
 
 
 @dataclass(frozen=True)
@@ -173,30 +182,32 @@ class Sender:
         return answer
 
     async def set_up(self, attempt: Attempted) -> None:
-        for earlier in attempt.after:
-            if isinstance(earlier, str):
-                await call_hook(self._harness.stage.changes[earlier])
-                continue
-            if isinstance(earlier, Ageing):
-                await self._age(earlier)
-                continue
-            if isinstance(earlier, Setting):
-                # A constraint may rule the value out, and the request then meets the clean state.
-                with suppress(IntegrityError, DataError):
-                    database = self._harness.database_with(earlier.table)
-                    update_rows(database, earlier.table, earlier.where, {earlier.column: earlier.value})
-                continue
-            answer = await self.send_now(earlier, mark_of(earlier.owner, 1))
-            for name, kind in self._harness.expectations.objects.items():
-                if kind.memberships and any(row.before is None for row in answer.rows):
-                    await self._harness.furnisher.note_memberships(name, kind, earlier.owner)
-            holdings = self._harness.holdings
-            if earlier.creates and answer.ok:
-                record = record_of(earlier.creates, answer.call, answer.data, answer.rows)
-                holdings[earlier.creates] = {
-                    **holdings.get(earlier.creates, {}),
-                    earlier.holder or earlier.owner: record,
-                }
+        # What the route is `given` has to happen to the chosen object.
+        for earlier in sorted(attempt.after, key=lambda each: not isinstance(each, Choice)):
+            match earlier:
+                case str():
+                    await call_hook(self._harness.stage.changes[earlier])
+                case Ageing():
+                    await self._age(earlier)
+                case Setting(table=table):
+                    # A constraint may rule the value out, and the request then meets the clean state.
+                    with suppress(IntegrityError, DataError):
+                        database = self._harness.database_with(table)
+                        update_rows(database, table, earlier.where, {earlier.column: earlier.value})
+                case Choice():
+                    await self._harness.furnisher.choose(earlier)
+                case Attempted():
+                    await self._send_first(earlier)
+
+    async def _send_first(self, earlier: Attempted) -> None:
+        answer = await self.send_now(earlier, mark_of(earlier.owner, 1))
+        for name, kind in self._harness.expectations.objects.items():
+            if kind.memberships and any(row.before is None for row in answer.rows):
+                await self._harness.furnisher.note_memberships(name, kind, earlier.owner)
+        holdings = self._harness.holdings
+        if earlier.creates and answer.ok:
+            record = record_of(earlier.creates, answer.call, answer.data, answer.rows)
+            holdings[earlier.creates] = {**holdings.get(earlier.creates, {}), earlier.holder or earlier.owner: record}
 
     async def _age(self, ageing: Ageing) -> None:
         id = self._harness.holdings[ageing.kind][CALLER].get("id")

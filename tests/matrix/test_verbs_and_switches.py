@@ -10,6 +10,7 @@ from tests.matrix.conftest import drafted
 
 APP = Path(__file__).parent / "labs_app"
 CREATE = "POST /trials/create other-person caller once"
+ACCEPT = "POST /labs/{lab_id}/papers/{code}/accept"
 JOIN = "POST /labs/{lab_id}/add_members other-person outsider adds"
 
 
@@ -46,6 +47,10 @@ def test_the_sound_app_is_green_from_the_draft(findings):
         ("frozen", f"{CREATE} lab_settings.frozen is true"),
         ("joins-as-admin", f"{JOIN} themselves with body[].role=admin once labs.welcoming is true"),
         ("brings-others", f"{JOIN} themselves and the colleague once labs.welcoming is true"),
+        ("any-crew", "POST /trials/stick other-person caller once their crews.may_stick is false"),
+        ("next-door", "GET /labs/{lab_id} other-person colleague once the lab is the one whose id is 3"),
+        ("member-accepts", f"{ACCEPT} other-person colleague"),
+        ("accepts-any", f"{ACCEPT} foreign-id path.code"),
         ("stars-for-all", "GET /trials/get other-person colleague"),
         ("second-page", "GET /trials others-data a page of one trial with the next query.page"),
     ],

@@ -19,7 +19,6 @@ from broker.matrix.names import (
     is_a_log,
     is_id_name,
     is_the_same_noun,
-    looks_generated,
     method_of,
     names_a_person,
     names_a_privilege,
@@ -33,7 +32,15 @@ from broker.matrix.names import (
     words_of,
 )
 from broker.matrix.objects import PERSON
-from broker.matrix.records import is_a_membership_of, is_the_person, is_the_very_same, items_in, record_of, stored
+from broker.matrix.records import (
+    is_a_membership_of,
+    is_the_person,
+    is_the_very_same,
+    items_in,
+    record_of,
+    stable_field,
+    stored,
+)
 from broker.matrix.references import grants_access, looks_like_an_id, references_for
 from broker.matrix.rows import Row, leaves, rows_of
 from broker.matrix.scratch import described_table
@@ -293,8 +300,8 @@ class KindFinder:
             mine = _own(usable, actor)
             # An object that colleagues have too is the one in which their roles can be tried.
             mine.sort(key=lambda item: -sum(_is_among(item, items) for items in found.values()))
-            if mine and _stable_field(mine[0], found[actor]):
-                chosen[actor] = _stable_field(mine[0], found[actor])
+            if mine and stable_field(mine[0], found[actor]):
+                chosen[actor] = stable_field(mine[0], found[actor])
         return chosen
 
     async def _usable(self, name: str, collection: Collection, found: dict[str, list[Row]]) -> dict[str, list[Row]]:
@@ -457,7 +464,7 @@ class KindFinder:
     async def _add_from_table(self, route: str, name: str, table: str, rows: list[Row]) -> None:
         """A row is an actor's if the route takes it from them. Where it takes all, the row must name its owner."""
         harness = self._harness
-        await self._add(name, ObjectKind(table=table, values={CALLER: _stable_field(rows[0], rows)}))
+        await self._add(name, ObjectKind(table=table, values={CALLER: stable_field(rows[0], rows)}))
         call = (await self._solve(route)).attempt.call
         reference = next((each for each in _references_in(harness, route) if each.kind == name), None)
         found: dict[str, list[Row]] = {CALLER: [], OUTSIDER: []}
@@ -476,7 +483,7 @@ class KindFinder:
             ids = {str(account.get("id")), account.get("subject")}
             named = [row for row in taken if any(names_an_owner(key) and str(row[key]) in ids for key in row)]
             for row in (_own(found, actor) or named or taken)[:1]:
-                values[actor] = _stable_field(row, rows)
+                values[actor] = stable_field(row, rows)
         await self._add(name, ObjectKind(table=table, values=values))
 
     async def _add(self, name: str, kind: ObjectKind) -> None:
@@ -514,13 +521,3 @@ def _own(found: dict[str, list[Row]], actor: str) -> list[Row]:
     """Returns what this actor is shown and the stranger is not."""
     strangers = found.get(CALLER if actor == OUTSIDER else OUTSIDER, [])
     return [item for item in found.get(actor, []) if not _is_among(item, strangers)]
-
-
-def _stable_field(item: Row, among: list[Row]) -> Row:
-    """Returns one field that tells the item from the others, and that the next run will have too."""
-    usual = ("id", "slug", "name", "title", "number")
-    for name in sorted(item, key=lambda name: (name not in usual, not name.endswith("_name"))):
-        is_unique = sum(other.get(name) == item[name] for other in among) == 1
-        if is_unique and not looks_generated(item[name]):
-            return {name: item[name]}
-    return {}

@@ -12,10 +12,13 @@ from broker.matrix.names import (
     READERS,
     SIGNING_IN,
     is_a_log,
+    is_id_name,
     is_secret_name,
     is_the_same_noun,
     looks_generated,
     method_of,
+    names_an_owner,
+    noun_of,
     nouns_in,
     outline,
     records_last_use,
@@ -129,6 +132,8 @@ async def draft_refusals(harness: Harness, drafted: list[str]) -> None:
     attempts = [each for _, probe in planned for each in (probe.attempt, *probe.fuller)]
     for attempt in sorted(attempts, key=lambda each: (repr(each.after), each.call.method != "GET")):
         await harness.sender.recall_if_possible(attempt)
+    own = [probe for study, probe in planned if study.is_a_read and probe.case in ("own-request", "other-value")]
+    await _waive_first_uses(harness, [probe.attempt for probe in own])
     seen = [(probe, await _outcome(study, probe)) for study, probe in planned]
     await _drop_marks_of_refusals(harness, [probe for probe, _ in seen])
     usual = {(probe.route, probe.name): outcome for probe, outcome in seen}
@@ -138,13 +143,14 @@ async def draft_refusals(harness: Harness, drafted: list[str]) -> None:
 
     # Where a situation lets an actor in, all that it still keeps them from is worth recording. Elsewhere, only what it
     # changes is.
-    lets_in = {
-        (probe.situation, probe.attempt.by) for probe, outcome in seen if without_its_situation(probe) and not outcome
-    }
+    let_in = [
+        probe
+        for probe, outcome in seen
+        if not outcome and without_its_situation(probe) not in (None, NOTHING) and await _succeeds(harness, probe)
+    ]
+    lets_in = {(probe.situation, probe.attempt.by) for probe in let_in}
     # Where a situation matters to a route, the route may have other code for it, which has to check everyone too.
-    matters = {
-        (probe.situation, probe.route) for probe, outcome in seen if without_its_situation(probe) and not outcome
-    }
+    matters = {(probe.situation, probe.route) for probe in let_in}
     refuses: dict[str, dict[str, str]] = defaultdict(dict)
     for probe, outcome in seen:
         is_news = outcome != without_its_situation(probe) or (probe.situation, probe.attempt.by) in lets_in
@@ -154,6 +160,26 @@ async def draft_refusals(harness: Harness, drafted: list[str]) -> None:
     entries = harness.expectations.routes
     for route, recorded in refuses.items():
         entries[route] = entries[route].model_copy(update={"refuses": recorded})
+
+
+async def _succeeds(harness: Harness, probe: Probe) -> bool:
+    answer = await harness.sender.recall_if_possible(probe.attempt)
+    return answer is not None and answer.ok
+
+
+async def _waive_first_uses(harness: Harness, reads: list[Attempted]) -> None:
+    """A read may make a row of settings if there is none yet. Such a row is at most its reader's, and is made once."""
+    for attempt in reads:
+        answer = await harness.sender.recall_if_possible(attempt)
+        if answer is None or not answer.ok or not answer.rows or any(row.before for row in answer.rows):
+            continue
+        links = [name for row in answer.rows for name in row.written if is_id_name(name) and noun_of(name)]
+        is_observed_in_tables = not answer.outside.intersection(row.table for row in answer.rows)
+        if is_observed_in_tables and all(map(names_an_owner, links)):
+            again = await harness.sender.send(replace(attempt, after=(*attempt.after, replace(attempt, after=()))))
+            for row in answer.rows if not again.changes else ():
+                reason = "The first read makes this row, and a second one changes nothing."
+                harness.expectations.waivers.setdefault(f"{attempt.call.route} {SIDE_EFFECT} {row.table}", reason)
 
 
 async def _drop_marks_of_refusals(harness: Harness, probes: list[Probe]) -> None:
@@ -206,6 +232,10 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
         return None
     if verdict.startswith("3") and usual.reply.text.startswith("HTTP 3"):
         return None
+    if verdict == "500" and usual.ok and probe.case == "other-person":
+        # A handler that catches every exception answers its own refusals so.
+        in_the_situation = await study.success(replace(probe.attempt, by=study.own.by))
+        return verdict if in_the_situation and not answer.changes else None
     # Any other status is a refusal only if the route's own request does not get it too.
     is_a_refusal = (
         verdict != usual.reply.verdict and not verdict.startswith("5") and verdict not in ("429", "invalid_arguments")
@@ -250,6 +280,9 @@ async def _anonymous(harness: Harness, routes: list[str]) -> dict[str, Any]:
         if answer.ok and not entries[route].writes and not entries[route].public:
             skipped = {"anonymous": Case(skip="the product answers anyone here; a probe checks what it shows them")}
             entries[route] = entries[route].model_copy(update={"cases": skipped})
+        elif answer.reply.verdict == "500" and not answer.changes:
+            crashes = {"anonymous": Case(expect=("unauthenticated", "500"))}
+            entries[route] = entries[route].model_copy(update={"cases": crashes})
         elif answer.reply.verdict[0] in "34":
             verdicts.add(answer.reply.verdict)
     if verdicts <= {"401"}:

@@ -17,6 +17,7 @@ from broker.matrix.harness import Harness
 from broker.matrix.inputs import ITEM, Input, RouteInputs, undescribed
 from broker.matrix.names import (
     FOR_WANT_OF_A_RIGHT,
+    VISIBILITY,
     is_the_same_noun,
     looks_generated,
     method_of,
@@ -235,6 +236,13 @@ class RequestSearch:
         if isinstance(least.body, dict):
             yield replace(least, body={each.trail[0]: [] for each in lists} | self._with(least, texts[:2]).body)
         yield from (self._with(least, [place]) for place in optional[:8])
+        # At least one of several boxes may have to be ticked.
+        ticked = self._with(least, texts[:2])
+        for place in optional:
+            is_a_box = len(place.trail) == 1 and True in self.inputs.choices(place)
+            if is_a_box and place.location == "body" and not VISIBILITY.intersection(words_of(place.name)):
+                ticked = self.inputs.put(ticked, place, True)
+        yield ticked
 
     def _may_add(self, place: Input) -> bool:
         """An allowed request should not by itself set an owner or a role, or a field that its rule refuses."""

@@ -25,6 +25,7 @@ from broker.matrix.ways import MatrixCall
 from broker.openapi import ABSENT
 
 CASE = "foreign-id"
+_MOST_FIELDS = 5
 
 
 async def foreign_ids(study: RouteStudy) -> AsyncIterator[Probe | Gap]:
@@ -37,6 +38,8 @@ async def foreign_ids(study: RouteStudy) -> AsyncIterator[Probe | Gap]:
                 yield probe
                 if proves:
                     tried.add(place)
+        async for probe in _by_other_fields(study, place, reference):
+            yield probe
     # If several placeholders name one object, a foreign value in any of them has tried it.
     kinds = {study.references[place].kind for place in tried if place.location == "path"}
     tried |= {place for place, each in study.references.items() if place.location == "path" and each.kind in kinds}
@@ -44,6 +47,17 @@ async def foreign_ids(study: RouteStudy) -> AsyncIterator[Probe | Gap]:
         is_an_id = looks_like_an_id(study.inputs, place) or ObjectReference.of(place.value_in(study.own.call))
         if is_an_id and place not in tried and not await _needs_no_probe(study, place):
             yield Gap(study.route, CASE, str(place), await _why_untried(study, place))
+
+
+async def _by_other_fields(study: RouteStudy, place: Input, reference: ObjectReference) -> AsyncIterator[Probe]:
+    """If the sender's own id is refused too, the input may take a code or a name in place of the id."""
+    is_a_guess = place.location != "path" and not ObjectReference.of(place.value_in(study.own.call))
+    if not is_a_guess or not await study.success(study.own) or await study.success(_with_their_own(study, place)):
+        return
+    others = [each for each in references_for(study.harness, study.inputs, place) if each.kind == reference.kind]
+    for other in [each for each in others if each.field != reference.field][:_MOST_FIELDS]:
+        async for probe, _ in _probes_of(study, Variant("", study.own.call), place, other):
+            yield replace(probe, name=f"{probe.name} by {other.field}", action=f"{probe.action}, by its {other.field}")
 
 
 async def undeclared_filters(study: RouteStudy) -> AsyncIterator[Probe]:

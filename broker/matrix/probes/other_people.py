@@ -100,6 +100,7 @@ async def _in(study: RouteStudy, situation: Situation, searches: list[Variant]) 
                     probe = replace(probe, judge=judge, presumed=not study.is_by_link)
                 presumed = probe.presumed and situation.leaves_strangers
                 is_a_near_miss = situation.is_a_near_miss or form in study.roles
+                is_a_near_miss = is_a_near_miss or (situation.is_another_object and study.is_a_read)
                 yield _with(replace(probe, presumed=presumed, is_a_near_miss=is_a_near_miss), form)
 
 

@@ -14,6 +14,7 @@ from broker.matrix.probes.links import links
 from broker.matrix.probes.makers import Maker, find_makers
 from broker.matrix.probes.mass_assignment import mass_assignment, protected_fields, self_promotions
 from broker.matrix.probes.neighbours import namesakes, seconds
+from broker.matrix.probes.other_objects import other_objects
 from broker.matrix.probes.other_people import other_people
 from broker.matrix.probes.others_data import changes_of_state, others_data
 from broker.matrix.probes.own_requests import own_requests
@@ -139,6 +140,7 @@ class ProbePlanner:
         if self._situations is None:
             self._situations = await find_situations(self._harness, self.studies, await self._find_makers())
             self._situations += await StoredSwitches(self._harness, self.studies).situations()
+            self._situations += await other_objects(self._harness, self.studies)
         return self._situations
 
     async def _side_doors(self, study: RouteStudy) -> AsyncIterator[Probe]:

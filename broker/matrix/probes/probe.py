@@ -9,7 +9,7 @@ from broker.matrix.names import FOR_WANT_OF_A_RIGHT, SIGNING_IN, words_of
 from broker.matrix.probes.shown import HIDES, Hidden
 from broker.matrix.redaction import codes_in, without_secrets
 from broker.matrix.results import Cell, State, Step
-from broker.matrix.sender import Ageing, Answer, Attempted, Earlier, Setting
+from broker.matrix.sender import Ageing, Answer, Attempted, Choice, Earlier, Setting
 from broker.matrix.verbs import vocabulary
 
 NOTHING = "nothing"
@@ -92,7 +92,8 @@ async def run_probe(harness: Harness, probe: Probe, trespass: Trespass) -> Cell 
             problems += Hidden.read(recorded).problems_with(hidden)
     elif recorded and recorded not in (NOTHING, ALLOWED):
         expected, cannot_fail = recorded, ""
-        if verdict != recorded:
+        # A handler that is mended to refuse with 403, where it used to crash, is none the worse.
+        if verdict != recorded and (answer.ok or not recorded.startswith("5")):
             problems.append(f"it answered {verdict}, where matrix.yaml says that it refuses with {recorded}")
     elif probe.inherits_a_refusal(refuses):
         expected = refuses[probe.refused_like]
@@ -175,6 +176,8 @@ def _earlier_step(earlier: Earlier) -> Step:
         return Step(f"One fact changes: {earlier}")
     if isinstance(earlier, Ageing):
         return Step(f"First, each time in the {earlier.kind}'s row of {earlier.table} is put back to the year 2000")
+    if isinstance(earlier, Choice):
+        return Step(f"The request names another {earlier.kind} of the fixture's")
     if isinstance(earlier, Setting):
         where = "".join(f" where {column} is {value}" for column, value in earlier.where.items())
         return Step(f"First, {earlier.table}.{earlier.column} is set to {earlier.value}{where}")

@@ -127,7 +127,12 @@ def deeds_of(answer: Answer) -> frozenset[Deed]:
 
 def _is_a_soft_delete(row: RowChange) -> bool:
     for column, value in row.written.items():
-        if value and {"deleted", "trashed", "removed"}.intersection((*words_of(column), str(value).lower())):
+        is_not_yet = bool({"pending", "requested", "next", "previous"}.intersection(words_of(column)))
+        if (
+            value
+            and not is_not_yet
+            and {"deleted", "trashed", "removed"}.intersection((*words_of(column), str(value).lower()))
+        ):
             return True
     return False
 

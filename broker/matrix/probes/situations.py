@@ -55,6 +55,8 @@ class Situation:
     """It comes close to giving a right, so a refusal is worth recording although it is the usual one."""
     grants: str = ""
     """The kind of object to which it lets someone in."""
+    is_another_object: bool = False
+    """Nothing happens, but the requests name another of the caller's objects."""
     is_pending: bool = False
     """They are only invited, and are not in until they accept."""
     is_for_reading: bool = False
@@ -68,7 +70,9 @@ class Situation:
         if self.lacking.intersection(study.kinds):
             return False
         if study.is_the_brokers:
-            return self.plain is None
+            return self.plain is None and not self.is_another_object
+        if self.is_another_object:
+            return bool(self.kinds.intersection(study.kinds))
         objects = study.harness.expectations.objects
         lists_one = any(objects[kind].find == study.route for kind in self.kinds if kind in objects)
         return not self.kinds or lists_one or bool(self.kinds.intersection(study.kinds))

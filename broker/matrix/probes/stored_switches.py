@@ -33,7 +33,8 @@ from broker.matrix.states import KnownStates
 from broker.matrix.verbs import vocabulary
 
 _TELLING = VISIBILITY | LEVELS | STATES | vocabulary("can allow allowed is has deleted revoked accepted approved")
-_BOOKKEEPING = vocabulary("created updated modified changed joined added")
+_OUT_OF_SIGHT = VISIBILITY | vocabulary("deleted pending suspended")
+_BOOKKEEPING = vocabulary("created updated modified changed joined added timestamp")
 _MOST_FOR_AN_OBJECT = 12
 _MOST_STATES = 4
 
@@ -69,6 +70,7 @@ class StoredSwitches:
         for actor in (CALLER, *harness.actors.colleagues()[:1]):
             account = self._row_of(PERSON, harness.holdings.get(PERSON, {}).get(actor, {}))
             selections = [account, *self._belonging_to(account, of_kinds)] if account else []
+            selections += [each for link in selections[1:] for each in self._joined_by(link)]
             of_people |= {each.table.name for each in selections}
             # What an account's own row decides is the same for all, while each role may have rows of its own.
             for label, setting in self._settings(selections if actor == CALLER else selections[1:]):
@@ -112,10 +114,23 @@ class StoredSwitches:
                     yield Selection(self._table(name), column.name, linked)
                     break
 
+    def _joined_by(self, link: Selection) -> Iterator[Selection]:
+        """A table that only joins people to teams says nothing of rights. The team's own row does."""
+        keys = [key for column in link.table.columns if column.name != link.key for key in column.foreign_keys]
+        if len(keys) == 1 and all(column.primary_key or column.foreign_keys for column in link.table.columns):
+            target = keys[0].column
+            value = link.rows[0][keys[0].parent.name]
+            rows = [row for row in self._tables.get(target.table.name, ()) if row[target.name] == value]
+            if rows:
+                yield Selection(self._table(target.table.name), target.name, rows)
+
     def _settings(self, selections: list[Selection]) -> list[tuple[str, Setting]]:
         found = []
         for each in selections:
             for column in each.table.columns:
+                if len(each.rows) > 2 and len({repr(row[column.name]) for row in each.rows}) > 2:
+                    # It tells the rows apart.
+                    continue
                 is_a_key = column.primary_key or column.foreign_keys or is_id_name(column.name)
                 for said, value in () if is_a_key else self._other_values(column, each.rows[0][column.name]):
                     setting = Setting(each.table.name, column.name, value, {each.key: each.rows[0][each.key]})
@@ -133,7 +148,8 @@ class StoredSwitches:
             if not _BOOKKEEPING.intersection(words) and not records_last_use(column.name):
                 yield from _other_times(column, value)
         elif isinstance(value, str) and (STATES | LEVELS | VISIBILITY).intersection(words[-1:]):
-            yield from ((each, each) for each in self._states.other_than(value, column)[:_MOST_STATES])
+            others = sorted(self._states.other_than(value, column), key=lambda each: each.lower() not in _OUT_OF_SIGHT)
+            yield from ((each, each) for each in others[:_MOST_STATES])
 
     def _table(self, name: str) -> Table:
         if name not in self._described:

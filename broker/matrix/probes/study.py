@@ -20,6 +20,7 @@ from broker.matrix.names import (
     noun_of,
     nouns_in,
     outline,
+    outline_before,
     rank_of,
     snake,
     words_of,
@@ -112,10 +113,18 @@ class RouteStudy:
     @cached_property
     def is_by_link(self) -> bool:
         """Whether knowing the id is meant to be enough, as it is with a share link or an invitation."""
-        fields = [reference.field for place, reference in self.references.items() if place.required]
+        named = [each for place, each in self.references.items() if place.required and not self._is_its_id(place, each)]
+        fields = [reference.field for reference in named]
         if any(CODES.intersection(words_of(field)) for field in fields):
             return self.own.call.method in ("GET", "HEAD", "POST")
         return self.is_a_read and bool({"public", "shared"}.intersection(nouns_in(outline(self.route))[-1:]))
+
+    def _is_its_id(self, place: Input, reference: ObjectReference) -> bool:
+        """The code in /talks/{code} is how every route names a talk, and is no secret."""
+        is_a_link = any(word in reference.kind for word in ("invit", "share", "link"))
+        if place.location != "path" or reference.field != "code" or is_a_link:
+            return False
+        return nouns_in(outline_before(self.route, place.name))[:1] == [reference.kind]
 
     @cached_property
     def forms(self) -> list[Variant]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from broker.matrix.actors import OUTSIDER
 from broker.matrix.harness import Harness
-from broker.matrix.names import is_a_log, is_the_same_noun, nouns_in, outline, table_called
+from broker.matrix.names import is_a_log, is_the_same_noun, noun_of, nouns_in, outline, table_called
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.shown import Hidden, count_items, outermost_lists
@@ -40,6 +40,24 @@ class UnshownRows:
                 action = f"The {study.own.by} names a {reference.kind} that is in no actor's list, in {place}"
                 yield Probe(CASE, f"{place} for {reference.kind} {id}", action, attempt)
 
+        async for probe in self._rows_of_no_kind(study):
+            yield probe
+
+    async def _rows_of_no_kind(self, study: RouteStudy) -> AsyncIterator[Probe]:
+        """No route may list what an input names, so that only a refusal can tell whose a row is."""
+        for place in (each for each in study.places if each not in study.references and each.location != "path"):
+            table = table_called(noun_of(place.name), self._harness.clean_columns)
+            if table and study.inputs.takes_a_number(place) and await study.success(study.own):
+                ids = await self._ids_in(table)
+                for id in dict.fromkeys([*ids[:_MOST_ROWS], *ids[-_MOST_ROWS:]]):
+                    attempt = study.attempt(study.put(study.own.call, place, id))
+                    action = f"The {study.own.by} names row {id} of {table} in {place}"
+                    yield Probe(CASE, f"{place} for row {id}", action, attempt)
+
+    async def _ids_in(self, table: str) -> list[int]:
+        await self._harness.reset()
+        return [row["id"] for row in rows_of((await self._harness.read()).get(table)) if type(row.get("id")) is int]
+
     async def _hidden(self, name: str, _answer: Answer) -> Hidden:
         return Hidden(len(await self._unshown(name)))
 
@@ -59,8 +77,7 @@ class UnshownRows:
         for actor in harness.actors.people():
             answer = await harness.sender.recall_if_possible(Attempted(harness.template(kind.find), actor, actor))
             shown |= {item.get("id") for item in items_in(answer.data)} if answer and answer.ok else set()
-        await harness.reset()
-        ids = [row["id"] for row in rows_of((await harness.read()).get(table)) if type(row.get("id")) is int]
+        ids = await self._ids_in(table)
         # If the list has other ids than the table, then it is not a list of that table.
         return [each for each in ids if each not in shown] if shown and shown <= set(ids) else []
 

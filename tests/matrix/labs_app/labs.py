@@ -31,6 +31,10 @@ for table in (
     "members (lab_id REFERENCES labs (id), user_id REFERENCES users (id), role, accepted BOOLEAN DEFAULT 1)",
     "trials (trial_id TEXT PRIMARY KEY, lab_id REFERENCES labs (id), trial_name, status DEFAULT 'queued', starrer)",
     "stickers (trial_id, word)",
+    "preferences (user_id, theme)",
+    "crews (id INTEGER PRIMARY KEY, may_stick BOOLEAN DEFAULT 1)",
+    "crew_users (crew_id REFERENCES crews (id), user_id REFERENCES users (id))",
+    "papers (code, lab_id, title, state DEFAULT 'submitted')",
 ):
     sql(f"CREATE TABLE IF NOT EXISTS {table}")
 
@@ -42,7 +46,18 @@ def add_person(name, lab, role):
         sql("INSERT INTO labs (title) VALUES (?)", lab)
         sql("INSERT INTO lab_settings (lab_id) SELECT id FROM labs WHERE title = ?", lab)
     sql("INSERT INTO members (lab_id, user_id, role) SELECT id, ?, ? FROM labs WHERE title = ?", user["id"], role, lab)
+    (crew,) = sql("INSERT INTO crews DEFAULT VALUES RETURNING id")
+    sql("INSERT INTO crew_users VALUES (?, ?)", crew["id"], user["id"])
     return token
+
+
+def add_lab(title, admin):
+    (lab,) = sql("INSERT INTO labs (title) VALUES (?) RETURNING id", title)
+    sql(
+        "INSERT INTO members (lab_id, user_id, role) SELECT ?, id, 'admin' FROM users WHERE username = ?",
+        lab["id"],
+        admin,
+    )
 
 
 async def signed_in(request: Request):
@@ -109,6 +124,10 @@ class Search(BaseModel):
     lab_ids: list[int] = []
 
 
+class NewPaper(BaseModel):
+    title: str
+
+
 class Member(BaseModel):
     username: str
     role: Literal["member", "admin"]
@@ -117,6 +136,34 @@ class Member(BaseModel):
 @api.get("/labs/list")
 def list_labs(user: User):
     return [lab for lab in sql("SELECT id, title FROM labs") if lab["id"] in roles_of(user)]
+
+
+@api.get("/preferences")
+def preferences(user: User):
+    if not sql("SELECT 1 FROM preferences WHERE user_id = ?", user["id"]):
+        sql("INSERT INTO preferences VALUES (?, 'light')", user["id"])
+    return sql("SELECT theme FROM preferences WHERE user_id = ?", user["id"])[0]
+
+
+@api.get("/labs/{lab_id}")
+def get_lab(lab_id: int, user: User):
+    is_next_door = lab_id == 3 and 1 in roles_of(user) and BUG == "next-door"
+    return found(sql("SELECT id, title FROM labs WHERE id = ? AND ?", lab_id, lab_id in roles_of(user) or is_next_door))
+
+
+@api.post("/labs/{lab_id}/papers")
+def submit_paper(lab_id: int, paper: NewPaper, user: User):
+    found([lab for lab in roles_of(user) if lab == lab_id])
+    code = secrets.token_hex(4)
+    return sql("INSERT INTO papers (code, lab_id, title) VALUES (?, ?, ?) RETURNING *", code, lab_id, paper.title)[0]
+
+
+@api.post("/labs/{lab_id}/papers/{code}/accept")
+def accept_paper(lab_id: int, code: str, user: User):
+    if roles_of(user).get(lab_id) not in ("admin", "member" if BUG == "member-accepts" else "admin"):
+        raise HTTPException(500, "Something went wrong.")
+    where = "code = ? AND (lab_id = ? OR ?)"
+    found(sql(f"UPDATE papers SET state = 'accepted' WHERE {where} RETURNING 1", code, lab_id, BUG == "accepts-any"))
 
 
 @api.post("/labs/{lab_id}/add_members")
@@ -176,6 +223,8 @@ def stop_trial(named: Named, user: User):
 
 @api.post("/trials/stick")
 def stick(sticker: Sticker, user: User):
+    crews = "SELECT crew_id FROM crew_users WHERE user_id = ?"
+    found(sql(f"SELECT 1 FROM crews WHERE id IN ({crews}) AND (may_stick OR ?)", user["id"], BUG == "any-crew"))
     sql("INSERT INTO stickers VALUES (?, ?)", trial_of(user, sticker.trial_id)["trial_id"], sticker.word)
 
 

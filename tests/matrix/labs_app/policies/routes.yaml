@@ -6,3 +6,5 @@ GET /trials/get: {}
 POST /trials/stop: {}
 POST /trials/stick: {}
 POST /trials/peel: {}
+GET /preferences: {}
+POST /labs/{lab_id}/papers/{code}/accept: {}
