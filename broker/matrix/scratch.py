@@ -22,6 +22,7 @@ from sqlalchemy import (
     sql,
 )
 
+from broker.matrix.names import is_uuid
 from broker.store import approvals, operations
 from broker.store.sql import Query, Tx
 
@@ -177,12 +178,15 @@ def insert_row(database: ScratchSqlite | ScratchPostgres, name: str, row: dict[s
 def update_rows(
     database: ScratchSqlite | ScratchPostgres, name: str, where: dict[str, Any], values: dict[str, Any]
 ) -> None:
-    """The values in `where` are compared as text, since a database may keep a UUID without its hyphens."""
+    """The values in `where` are compared as text, since a database may keep a UUID in several ways."""
     table = sql.table(name, *map(sql.column, where | values))
     update = table.update()
     for column, value in where.items():
         stored = sql.func.replace(sql.cast(table.c[column], Text), "-", "")
-        update = update.where(stored == str(value).replace("-", ""))
+        is_it = stored == str(value).replace("-", "")
+        if isinstance(database, ScratchSqlite) and is_uuid(value):
+            is_it |= table.c[column] == uuid.UUID(value).bytes
+        update = update.where(is_it)
     with _connection(database) as db:
         db.execute(update, values)
 

@@ -44,7 +44,7 @@ def test_the_sound_app_is_green_from_the_draft(findings):
         ("unverified", f"{CREATE} their users.verified is false"),
         ("suspended", f"{CREATE} their users.suspended_at is past"),
         ("not-accepted", f"{CREATE} their members.accepted is false"),
-        ("frozen", f"{CREATE} lab_settings.frozen is true"),
+        ("frozen", f"{CREATE} the lab's lab_settings.frozen is true"),
         ("joins-as-admin", f"{JOIN} themselves with body[].role=admin once labs.welcoming is true"),
         ("brings-others", f"{JOIN} themselves and the colleague once labs.welcoming is true"),
         ("any-crew", "POST /trials/stick other-person caller once their crews.may_stick is false"),

@@ -81,7 +81,9 @@ class StoredSwitches:
             if selection and name != PERSON:
                 kinds = with_those_below(name, self._studies)
                 for label, setting in self._settings([selection, *self._belonging_to(selection, of_kinds | of_people)]):
-                    found.append(Situation(label, (setting,), everyone, kinds, plain=()))
+                    # One table may link to objects of two kinds.
+                    whose = "" if setting.table == selection.table.name else f"the {name}'s "
+                    found.append(Situation(whose + label, (setting,), everyone, kinds, plain=()))
         return found
 
     def _row_of(self, kind: str, record: Row) -> Selection | None:
