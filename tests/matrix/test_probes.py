@@ -44,6 +44,7 @@ def rewrite(drafted, tmp_path):
         yaml = YAML(typ="safe")
         yaml.sort_base_mapping_type_on_output = False
         yaml.default_flow_style = False
+        yaml.width = 1000
         written = yaml.load(tmp_path / EXPECTED)
         function(written)
         yaml.dump(written, tmp_path / EXPECTED)

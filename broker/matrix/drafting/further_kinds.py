@@ -26,6 +26,8 @@ async def find_further_kinds(harness: Harness, solver: RouteSolver, finder: Kind
                     await finder.add_made_by(offer.kind, maker, route if results[route].is_empty else None)
                 solver.offers[route] = replace(offer, creation=None)
                 break
+        else:
+            await finder.add_a_row_for(route)
 
 
 def _offer_of(harness: Harness, finder: KindFinder, maker: str, result: SearchResult) -> Offer | None:

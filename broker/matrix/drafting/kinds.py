@@ -134,7 +134,8 @@ class KindFinder:
         await harness.reset()
         with suppress(NoValue):
             working = [each for each in reads if (await harness.sender.send_now(each)).ok]
-            if await harness.furnisher.insert(kind, CALLER) and await harness.furnisher.listed(kind, CALLER):
+            is_inserted = await harness.furnisher.insert(kind, CALLER)
+            if is_inserted and (kind.find is None or await harness.furnisher.listed(kind, CALLER)):
                 return all([(await harness.sender.send_now(each)).ok for each in working])
         return False
 
@@ -447,19 +448,35 @@ class KindFinder:
 
     async def _add_from_tables(self) -> None:
         """For an id in a path that no route makes or lists, tries the rows of the table of that name."""
-        harness = self._harness
         for route in sorted(self._routes, key=lambda route: (route.count("{"), not route.startswith("GET "))):
-            inputs = self._inputs[route]
-            unknown = [each for each in inputs.every if each.location == "path" and looks_like_an_id(inputs, each)]
-            unknown = [each for each in unknown if not references_for(harness, inputs, each)]
-            if len(unknown) != 1:
-                continue
-            nouns = [noun_of(unknown[0].name), *nouns_in(outline_before(route, unknown[0].name))[:1]]
-            await harness.reset()
-            for table, observed in (await harness.read()).items():
-                name = next((noun for noun in nouns if is_the_same_noun(snake(table), noun)), None)
-                if name and name not in self._objects and rows_of(observed):
-                    await self._add_from_table(route, name, table, [stored(row) for row in rows_of(observed)])
+            for name, table, rows in await self._tables_for(route):
+                if rows and name not in self._objects:
+                    await self._add_from_table(route, name, table, [stored(row) for row in rows])
+
+    async def add_a_row_for(self, route: str) -> None:
+        """If that table is empty, tries a row of its own making."""
+        harness = self._harness
+        for name, table, rows in await self._tables_for(route) if route in self._inputs else ():
+            if not rows and name not in self._objects and table in harness.columns_of_tables():
+                row = await draft_row(harness, described_table(harness.database_with(table), table))
+                if row and await self._takes_the_row(ObjectKind(table=table, row=row)):
+                    await self._add(name, ObjectKind(table=table, row=row))
+
+    async def _tables_for(self, route: str) -> list[tuple[str, str, list[Row]]]:
+        """If one id in the path is of no known kind, returns the noun, name and rows of each table that may hold it."""
+        harness = self._harness
+        inputs = self._inputs[route]
+        unknown = [each for each in inputs.every if each.location == "path" and looks_like_an_id(inputs, each)]
+        unknown = [each for each in unknown if not references_for(harness, inputs, each)]
+        if len(unknown) != 1:
+            return []
+        nouns = [noun_of(unknown[0].name), *nouns_in(outline_before(route, unknown[0].name))[:1]]
+        await harness.reset()
+        found = []
+        for table, observed in (await harness.read()).items():
+            names = [noun for noun in nouns if is_the_same_noun(snake(table), noun)]
+            found += [(name, table, rows_of(observed)) for name in names[:1]]
+        return found
 
     async def _add_from_table(self, route: str, name: str, table: str, rows: list[Row]) -> None:
         """A row is an actor's if the route takes it from them. Where it takes all, the row must name its owner."""

@@ -228,8 +228,9 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
     if usual is None or probe.case == "own-request" or probe.name.startswith("set "):
         return None
     if probe.case == "other-value" and (verdict in ("400", "409") or study.is_a_read):
-        # These say that a made-up value is bad, and nothing of who may send it.
-        return None
+        # These usually say that a made-up value is bad, and nothing of who may send it.
+        is_taken_from_another = not study.is_a_read and await _is_taken_from_another(study, probe.attempt)
+        return verdict if is_taken_from_another and not answer.changes else None
     if verdict.startswith("3") and usual.reply.text.startswith("HTTP 3"):
         return None
     if verdict == "500" and usual.ok and probe.case == "other-person":
@@ -241,6 +242,11 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
         verdict != usual.reply.verdict and not verdict.startswith("5") and verdict not in ("429", "invalid_arguments")
     )
     return verdict if is_a_refusal else None
+
+
+async def _is_taken_from_another(study: RouteStudy, attempt: Attempted) -> bool:
+    others = [actor for actor in (CALLER, *study.harness.actors.colleagues()) if actor != attempt.by]
+    return any([await study.success(replace(attempt, by=actor)) for actor in others])
 
 
 async def _shows_a_mark(study: RouteStudy, probe: Probe) -> bool:

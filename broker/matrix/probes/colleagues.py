@@ -13,7 +13,7 @@ from broker.matrix.probes.searches import strangers_searches
 from broker.matrix.probes.shown import Hidden
 from broker.matrix.probes.study import RouteStudy, Variant
 from broker.matrix.sender import Answer
-from broker.matrix.values import STRANGER
+from broker.matrix.values import STRANGER, ObjectReference
 from broker.matrix.verbs import vocabulary
 
 _ORDERS = vocabulary("sort order ordering direction dir")
@@ -105,6 +105,23 @@ async def colleagues_abroad(study: RouteStudy) -> AsyncIterator[Probe]:
             attempt = replace(study.own, call=study.inputs.put(study.own.call, place, theirs), by=actor)
             action = f"The {actor} names the outsider's {reference.kind} in {place}"
             yield Probe("foreign-id", f"{place} as {actor}", action, attempt)
+
+
+async def colleagues_objects(study: RouteStudy) -> AsyncIterator[Probe]:
+    """A colleague's key or draft may be theirs alone, and then the caller may not use it in an object of their own."""
+    if study.own.by != CALLER or not await study.success(study.own):
+        return
+    for place, reference in study.references.items():
+        is_the_only_one = study.kinds == [reference.kind] and ObjectReference.of(place.value_in(study.own.call))
+        for actor in study.harness.actors.colleagues()[:1] if reference.kind != PERSON and not is_the_only_one else ():
+            theirs = str(replace(reference, actor=actor))
+            own = study.attempt(study.put(study.own.call, place, str(reference)))
+            if await study.value_of(theirs) not in (None, await study.value_of(str(reference))) and await study.success(
+                own
+            ):
+                attempt = study.attempt(study.put(study.own.call, place, theirs))
+                action = f"The caller names the {actor}'s {reference.kind} in {place}"
+                yield Probe("foreign-id", f"{place} of the {actor}'s", action, attempt)
 
 
 async def is_an_operator(harness: Harness, actor: str, studies: list[RouteStudy]) -> bool:

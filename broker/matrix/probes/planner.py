@@ -6,7 +6,7 @@ from functools import cache, partial
 from broker.matrix.harness import Harness
 from broker.matrix.permits import permits_route
 from broker.matrix.probes.bystanders import bystanders
-from broker.matrix.probes.colleagues import colleagues_abroad, colleagues_values
+from broker.matrix.probes.colleagues import colleagues_abroad, colleagues_objects, colleagues_values
 from broker.matrix.probes.foreign_ids import foreign_ids, repeated_placeholders, undeclared_filters
 from broker.matrix.probes.invitations import invitation_for, invitations
 from broker.matrix.probes.leaks import KeptValue, kept_values, leaks, leaks_to_colleagues, withheld_secrets
@@ -78,6 +78,7 @@ class ProbePlanner:
             (("other-value",), unreached_checks),
             (("foreign-id", "mass-assignment"), self._foreign_ids),
             (("foreign-id",), colleagues_abroad),
+            (("foreign-id",), colleagues_objects),
             (("foreign-id",), undeclared_filters),
             (("foreign-id",), repeated_placeholders),
             (("foreign-id",), self._neighbours),
@@ -139,7 +140,7 @@ class ProbePlanner:
     async def _find_situations(self) -> list[Situation]:
         if self._situations is None:
             self._situations = await find_situations(self._harness, self.studies, await self._find_makers())
-            self._situations += await StoredSwitches(self._harness, self.studies).situations()
+            self._situations += await StoredSwitches(self._harness, self.studies).situations(self._situations)
             self._situations += await other_objects(self._harness, self.studies)
         return self._situations
 

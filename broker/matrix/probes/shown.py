@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 from broker.matrix.names import is_id_name, is_time_name, looks_generated
@@ -14,6 +13,7 @@ from broker.matrix.sender import Answer
 
 HIDES = "hides "
 _MADE_UP = re.compile(r"[a-z]+mark\d+")
+_MASK = re.compile(r"\*\*|••|redacted|hidden|anonym", re.IGNORECASE)
 _NAMING = ("id", "slug", "name", "title", "number", "username", "email", "filename")
 
 
@@ -36,7 +36,7 @@ class Hidden:
 
     @classmethod
     def by(cls, answer: Answer, fuller: list[Answer], peers: Collection[Answer] = ()) -> Self:
-        """`peers` are other people's replies in the same state. A flag such as `starred` may be true only in those."""
+        """`peers` are other people's replies in the same state, in which a field may have another value."""
         shown = _items(answer.data)
         keys = set(map(_key, shown))
         whole: Counter[str] = Counter()
@@ -44,10 +44,15 @@ class Hidden:
         for other in fuller:
             theirs = _items(other.data)
             whole |= Counter(map(_key, theirs))
-            filled = partial(_filled, is_false_empty=any(other is each for each in peers))
-            fields |= filled([item for item in theirs if _key(item) in keys]) - filled(shown)
-            if isinstance(other.data, dict) and isinstance(answer.data, dict) and _key(other.data) == _key(answer.data):
-                fields |= filled(other.data) - filled(answer.data)
+            fields |= _filled([item for item in theirs if _key(item) in keys]) - _filled(shown)
+            if _are_one_object(other.data, answer.data):
+                fields |= _filled(other.data) - _filled(answer.data)
+        for peer in peers:
+            by_key = {_key(item): item for item in _items(peer.data)}
+            pairs = [(item, by_key.get(_key(item), {})) for item in shown if _is_named(item)]
+            for mine, peers_own in [(answer.data, peer.data), *pairs]:
+                if _are_one_object(mine, peers_own):
+                    fields |= _withheld(mine, peers_own)
         return cls((whole - Counter(map(_key, shown))).total(), frozenset(filter(str.isidentifier, fields)))
 
     def __bool__(self) -> bool:
@@ -107,15 +112,38 @@ def _key(item: Any) -> str:
     return repr([each for each in texts if not looks_generated(each)])
 
 
-def _filled(value: Any, *, is_false_empty: bool) -> set[str]:
+def _is_named(item: Any) -> bool:
+    return isinstance(item, dict) and any(name in item for name in _NAMING)
+
+
+def _are_one_object(first: Any, second: Any) -> bool:
+    return isinstance(first, dict) and isinstance(second, dict) and _key(first) == _key(second)
+
+
+def _withheld(mine: dict[str, Any], theirs: dict[str, Any]) -> set[str]:
+    """Returns the fields in which another person is shown more: a flag that is true, a list, or text with no mask."""
+    found = set()
+    for name, value in theirs.items():
+        own = mine.get(name)
+        if isinstance(value, dict) and isinstance(own, dict):
+            found |= _withheld(own, value)
+        is_emptied = (value is True or (isinstance(value, list) and bool(value))) and not own
+        if is_emptied or (isinstance(value, str) and _is_masked(own) and not _is_masked(value)):
+            found.add(name)
+    return found
+
+
+def _is_masked(value: Any) -> bool:
+    return isinstance(value, str) and _MASK.search(value) is not None
+
+
+def _filled(value: Any) -> set[str]:
     """Returns the names of the fields that have a value, without those in lists that are further down."""
     found: set[str] = set()
     for item in value if isinstance(value, list) else [value]:
         for name, inner in item.items() if isinstance(item, dict) else ():
             if isinstance(inner, dict):
-                found |= _filled(inner, is_false_empty=is_false_empty)
-            elif inner is False and is_false_empty:
-                continue
+                found |= _filled(inner)
             elif isinstance(inner, str | int | float) and inner != "" and not is_time_name(name):
                 found.add(name)
     return found

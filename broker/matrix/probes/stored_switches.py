@@ -58,7 +58,8 @@ class StoredSwitches:
         self._tables: dict[str, list[Row]] = {}
         self._described: dict[str, Table] = {}
 
-    async def situations(self) -> list[Situation]:
+    async def situations(self, by_requests: list[Situation]) -> list[Situation]:
+        """It leaves out what one of `by_requests` does too."""
         harness = self._harness
         await harness.reset()
         reading = await harness.read()
@@ -77,10 +78,13 @@ class StoredSwitches:
                 found.append(Situation(f"their {label}", (setting,), (actor,)))
         actors = dict.fromkeys((CALLER, *harness.actors.colleagues()[-2:], OUTSIDER, None))
         everyone = tuple(each for each in actors if each is None or each in harness.stage.actors)
+        labels = {each.label for each in by_requests}
         for name, selection in own.items():
             if selection and name != PERSON:
                 kinds = with_those_below(name, self._studies)
                 for label, setting in self._settings([selection, *self._belonging_to(selection, of_kinds | of_people)]):
+                    if setting.table == selection.table.name and _label_of_a_request(name, setting) in labels:
+                        continue
                     # One table may link to objects of two kinds.
                     whose = "" if setting.table == selection.table.name else f"the {name}'s "
                     found.append(Situation(whose + label, (setting,), everyone, kinds, plain=()))
@@ -100,8 +104,9 @@ class StoredSwitches:
                 score = len(telling) + bool(common or is_theirs) * (1 + is_so_named) if telling or is_so_named else 0
                 best = max(best, (score, table, row), key=lambda each: each[0])
         _, table, row = best
-        keys = list(self._table(table).primary_key) if table else []
-        return Selection(self._table(table), keys[0].name, [row]) if len(keys) == 1 else None
+        keys = [column.name for column in self._table(table).primary_key] if table else []
+        key = keys[0] if len(keys) == 1 else "id"
+        return Selection(self._table(table), key, [row]) if key in row else None
 
     def _belonging_to(self, owner: Selection, left_out: set[str]) -> Iterator[Selection]:
         """Yields such as a user's profile and memberships, or a project's settings."""
@@ -157,6 +162,12 @@ class StoredSwitches:
         if name not in self._described:
             self._described[name] = described_table(self._harness.database_with(name), name)
         return self._described[name]
+
+
+def _label_of_a_request(kind: str, setting: Setting) -> str:
+    if "deleted" in words_of(setting.column) and setting.value:
+        return f"the {kind} is deleted"
+    return f"the {kind} has {setting.column}={str(setting.value).lower()}"
 
 
 def _reads_as_a_switch(words: tuple[str, ...]) -> bool:
