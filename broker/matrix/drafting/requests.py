@@ -296,6 +296,8 @@ class RequestSearch:
         names_another = any(
             is_the_same_noun(each.kind, noun_of(place.name).removesuffix("_name")) for each in references
         )
+        # An address that is nobody's can be invited again and again, under a new mark.
+        is_text = is_text or ("invit" in self._route and "email" in words_of(place.name))
         if is_text and place.location != "path" and not (names_another and not self._may_name_anew(references[0].kind)):
             return [*given, *made_up[:1], *map(str, references), *made_up[1:]]
         return [*map(str, references[:1]), *given, *map(str, references[1:]), *made_up]

@@ -9,10 +9,10 @@ from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.case_run import effect_in_words
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import Input
-from broker.matrix.names import is_the_same_noun, is_uuid, noun_of, snake
+from broker.matrix.names import is_id_name, is_the_same_noun, is_uuid, looks_generated, noun_of, snake
 from broker.matrix.probes.shown import made_up_marks, outermost_lists
 from broker.matrix.probes.study import RouteStudy
-from broker.matrix.rows import RowChange, is_the_same_value, leaves
+from broker.matrix.rows import Row, RowChange, is_the_same_value, leaves
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.values import mark_of
 
@@ -132,8 +132,9 @@ class ForeignUse:
         if own and _shown_problems(harness, own, strangers):
             # The route shows these to everyone, which its own request reports.
             problems = []
-        touched = [row.before for each in usual for row in each.rows]
-        theirs = [row for row in answer.rows if _alters(row) and row.before not in touched]
+        known_by = _lasting if self.unknown.after else _as_it_was
+        touched = [known_by(row) for each in usual for row in each.rows]
+        theirs = [row for row in answer.rows if _alters(row) and known_by(row) not in touched]
         if theirs:
             problems.append(f"it changed the other person's rows in {_tables(theirs)}")
         private = [each for each in self.foreign if not self._is_open(each)]
@@ -183,6 +184,20 @@ def _shown_problems(harness: Harness, answer: Answer, owners: list[str]) -> list
 def _alters(row: RowChange) -> bool:
     """Whether a row that was there is gone, or differs in more than a timestamp or a counter."""
     return row.before is not None and (row.after is None or bool(row.meant))
+
+
+def _as_it_was(row: RowChange) -> tuple[str, Row]:
+    return row.table, row.before or {}
+
+
+def _lasting(row: RowChange) -> tuple[str, Row]:
+    """A row that a route's `given` makes has another time and token in each cell. Its links and its text stay."""
+    kept = {}
+    for column, value in (row.before or {}).items():
+        is_a_link = is_id_name(column) and noun_of(column)
+        if is_a_link or made_up_marks(value) or not looks_generated(value):
+            kept[column] = value
+    return row.table, kept
 
 
 def _links_to(row: RowChange, foreign: ForeignValue) -> bool:
