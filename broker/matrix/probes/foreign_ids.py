@@ -10,7 +10,7 @@ from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import ObjectKind
 from broker.matrix.inputs import ITEM, Input
-from broker.matrix.names import OWNERS, TENANTS, method_of, names_an_owner, noun_of, nouns_in, outline
+from broker.matrix.names import OWNERS, TENANTS, method_of, names_an_owner, noun_of, nouns_in, outline, words_of
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import ForeignUse, ForeignValue, does_no_harm, unknown_like
 from broker.matrix.probes.probe import Probe
@@ -52,7 +52,13 @@ async def foreign_ids(study: RouteStudy) -> AsyncIterator[Probe | Gap]:
 async def _by_other_fields(study: RouteStudy, place: Input, reference: ObjectReference) -> AsyncIterator[Probe]:
     """If the sender's own id is refused too, the input may take a code or a name in place of the id."""
     is_a_guess = place.location != "path" and not ObjectReference.of(place.value_in(study.own.call))
-    if not is_a_guess or not await study.success(study.own) or await study.success(_with_their_own(study, place)):
+    says_which = words_of(place.name)[-1:] == words_of(reference.field)[-1:]
+    if (
+        not is_a_guess
+        or says_which
+        or not await study.success(study.own)
+        or await study.success(_with_their_own(study, place))
+    ):
         return
     others = [each for each in references_for(study.harness, study.inputs, place) if each.kind == reference.kind]
     for other in [each for each in others if each.field != reference.field][:_MOST_FIELDS]:
