@@ -44,6 +44,13 @@ class Furnisher:
         self._harness = harness
         self._numbers = count(2)
 
+    async def add(self, name: str, kind: ObjectKind) -> None:
+        """Adds a kind that a draft has found, and makes its objects a part of the clean state."""
+        await self._harness.reset()
+        self._harness.expectations.objects[name] = kind
+        await self.furnish(name, kind)
+        await self._harness.keep()
+
     async def furnish(self, name: str, kind: ObjectKind) -> None:
         harness = self._harness
         held = harness.holdings[name] = {}

@@ -4,6 +4,7 @@ import uuid
 from typing import Any
 
 from broker.core.request import PLACEHOLDER
+from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.names import (
     ID_WORDS,
     is_a_log,
@@ -61,6 +62,16 @@ def is_the_very_same(first: Row, second: Row) -> bool:
     if common:
         return all(first[name] == second[name] for name in common)
     return is_one_object(first, second)
+
+
+def is_among(item: Row, items: list[Row]) -> bool:
+    return any(is_the_very_same(item, other) for other in items)
+
+
+def own_among(found: dict[str, list[Row]], actor: str) -> list[Row]:
+    """Returns what this actor is shown and the stranger is not."""
+    strangers = found.get(CALLER if actor == OUTSIDER else OUTSIDER, [])
+    return [item for item in found.get(actor, []) if not is_among(item, strangers)]
 
 
 def is_the_person(row: Row, subject: str) -> bool:

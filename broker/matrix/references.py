@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.inputs import ITEM, Input, RouteInputs
 from broker.matrix.names import (
@@ -88,6 +89,12 @@ def references_into(inputs: RouteInputs, place: Input, kind: str, record: Row) -
 
 def _fitting(inputs: RouteInputs, place: Input, kind: str, record: Row) -> list[ObjectReference]:
     return [ObjectReference(kind, field) for field in _fields_for(place, record) if fits(inputs, place, record[field])]
+
+
+def references_in(harness: "Harness", route: str) -> list[ObjectReference]:
+    """Returns the objects that the path of the route's request names."""
+    params = harness.template(route).params
+    return list(filter(None, (ObjectReference.of(params[name]) for name in PLACEHOLDER.findall(route))))
 
 
 def described_references(harness: "Harness", inputs: RouteInputs, place: Input) -> list[ObjectReference]:

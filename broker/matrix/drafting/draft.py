@@ -52,7 +52,7 @@ async def draft_expectations(harness: Harness) -> str:
     routes = [route for route in products_routes(harness) if route in written.routes]
     routes = [route for route in routes if "handler" not in written.routes[route].skip]
     await draft_side_effects(harness, routes, columns)
-    finder = KindFinder(harness, routes, solver.solve)
+    finder = KindFinder(harness, routes, solver)
     await finder.find_all()
     await find_further_kinds(harness, solver, finder)
     await solver.finish()

@@ -27,7 +27,7 @@ async def find_further_kinds(harness: Harness, solver: RouteSolver, finder: Kind
                 solver.offers[route] = replace(offer, creation=None)
                 break
         else:
-            await finder.add_a_row_for(route)
+            await finder.tables.add_a_row_for(route)
 
 
 def _offer_of(harness: Harness, finder: KindFinder, maker: str, result: SearchResult) -> Offer | None:

@@ -10,7 +10,17 @@ from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import ObjectKind
 from broker.matrix.inputs import ITEM, Input
-from broker.matrix.names import OWNERS, TENANTS, method_of, names_an_owner, noun_of, nouns_in, outline, words_of
+from broker.matrix.names import (
+    OWNERS,
+    TENANTS,
+    is_id_name,
+    method_of,
+    names_an_owner,
+    noun_of,
+    nouns_in,
+    outline,
+    words_of,
+)
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.judges import ForeignUse, ForeignValue, does_no_harm, unknown_like
 from broker.matrix.probes.probe import Probe
@@ -61,7 +71,13 @@ async def _by_other_fields(study: RouteStudy, place: Input, reference: ObjectRef
     ):
         return
     others = [each for each in references_for(study.harness, study.inputs, place) if each.kind == reference.kind]
-    for other in [each for each in others if each.field != reference.field][:_MOST_FIELDS]:
+    # A field such as `team_id` names something else than the object.
+    others = [
+        each
+        for each in others
+        if each.field != reference.field and not (is_id_name(each.field) and noun_of(each.field))
+    ]
+    for other in others[:_MOST_FIELDS]:
         async for probe, _ in _probes_of(study, Variant("", study.own.call), place, other):
             yield replace(probe, name=f"{probe.name} by {other.field}", action=f"{probe.action}, by its {other.field}")
 
