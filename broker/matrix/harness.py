@@ -239,7 +239,8 @@ def check_names(written: Expectations, stage: Stage) -> None:
             raise PolicyError(origin, f"the fixture has no actor `{entry.by}`{did_you_mean(entry.by, stage.actors)}")
         for name in entry.given:
             if name not in stage.changes and name not in written.routes and not Setting.of(name):
-                raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r}), and no route is so named")
+                others = "no route is so named, and it is not TABLE.COLUMN=VALUE"
+                raise PolicyError(origin, f"`given`: the fixture has no stage.case({name!r}), {others}")
             if name in written.routes and written.routes[name].given:
                 raise PolicyError(origin, f"`given`: {name} has a `given` of its own; list both here, and none there")
     for name, kind in written.objects.items():

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -13,6 +12,7 @@ from sqlalchemy.exc import DataError, IntegrityError
 
 from broker.core.outcome import BadArguments
 from broker.matrix.actors import CALLER
+from broker.matrix.isolation import MatrixError
 from broker.matrix.names import FOR_WANT_OF_A_RIGHT, is_id_name, is_time_name
 from broker.matrix.observers import FunctionObserver, ObservedChange, call_hook
 from broker.matrix.records import record_of
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_SETTING = re.compile(r"(\w+)\.(\w+)=(.+)")
+_SETTING = re.compile(r"(\w+)\.(\w+) *= *(.+)")
+_LITERALS = {"true": True, "false": False, "null": None}
 # A smaller number is a duration, and not the seconds since 1970.
 _YEAR_2000 = 946_684_800
 
@@ -47,12 +48,13 @@ class Setting:
     column: str
     value: Any
     where: Row = field(default_factory=dict)
+    is_a_guess: bool = True
 
     @classmethod
     def of(cls, written: str) -> "Setting | None":
         """Reads `runs.status=running`."""
         found = _SETTING.fullmatch(written)
-        return cls(found[1], found[2], found[3]) if found else None
+        return cls(found[1], found[2], _LITERALS.get(found[3].lower(), found[3]), is_a_guess=False) if found else None
 
 
 @dataclass(frozen=True)
@@ -189,11 +191,8 @@ class Sender:
                     await call_hook(self._harness.stage.changes[earlier])
                 case Ageing():
                     await self._age(earlier)
-                case Setting(table=table):
-                    # A constraint may rule the value out, and the request then meets the clean state.
-                    with suppress(IntegrityError, DataError):
-                        database = self._harness.database_with(table)
-                        update_rows(database, table, earlier.where, {earlier.column: earlier.value})
+                case Setting():
+                    self._set(earlier)
                 case Choice():
                     await self._harness.furnisher.choose(earlier)
                 case Attempted():
@@ -208,6 +207,16 @@ class Sender:
         if earlier.creates and answer.ok:
             record = record_of(earlier.creates, answer.call, answer.data, answer.rows)
             holdings[earlier.creates] = {**holdings.get(earlier.creates, {}), earlier.holder or earlier.owner: record}
+
+    def _set(self, setting: Setting) -> None:
+        database = self._harness.database_with(setting.table)
+        try:
+            update_rows(database, setting.table, setting.where, {setting.column: setting.value})
+        except (IntegrityError, DataError) as error:
+            # If a probe's value is ruled out, its request meets the clean state. A `given` has to hold.
+            if not setting.is_a_guess:
+                written = f"{setting.table}.{setting.column}={setting.value}"
+                raise MatrixError(f"`given`: the database refuses {written}: {error.orig}") from None
 
     async def _age(self, ageing: Ageing) -> None:
         id = self._harness.holdings[ageing.kind][CALLER].get("id")

@@ -4,8 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from sqlalchemy import Column, Enum, MetaData, String, Table
 
 from broker.matrix.names import method_of, outline
+from broker.matrix.states import KnownStates
 from tests.matrix.conftest import drafted
 
 APP = Path(__file__).parent / "labs_app"
@@ -44,6 +46,8 @@ def test_the_sound_app_is_green_from_the_draft(findings):
         ("unverified", f"{CREATE} their users.verified is false"),
         ("suspended", f"{CREATE} their users.suspended_at is past"),
         ("not-accepted", f"{CREATE} their members.accepted is false"),
+        ("lapsed", f"{CREATE} their members.status is lapsed"),
+        ("all-running", "GET /trials others-data a read with query.status=running of rows in that state"),
         ("frozen", f"{CREATE} the lab's lab_settings.frozen is true"),
         ("joins-as-admin", f"{JOIN} themselves with body[].role=admin once labs.welcoming is true"),
         ("brings-others", f"{JOIN} themselves and the colleague once labs.welcoming is true"),
@@ -70,10 +74,35 @@ def test_a_write_that_does_nothing_even_with_the_senders_own_id_is_uncovered(fin
 
 
 @pytest.mark.slow
-def test_a_given_column_that_no_table_has_is_an_error(findings, edit, cli):
-    edit("policies/matrix.yaml", "given: [trials.status=", "given: [trials.state=")
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("trials.state=done", "no table has the column trials.state; did you mean trials.status"),
+        ("members.status=gone", "the database refuses members.status=gone: CHECK constraint failed"),
+    ],
+)
+def test_a_given_that_cannot_be_set_is_an_error(findings, edit, cli, given, message):
+    edit("policies/matrix.yaml", "given: [trials.status=running", f"given: [{given}")
 
-    assert "no table has the column trials.state; did you mean trials.status" in cli("matrix", "labs:app").output
+    assert message in cli("matrix", "labs:app", "--route", "POST /trials/stop").output
+
+
+@pytest.mark.slow
+def test_false_in_a_given_is_no_text(findings, edit):
+    edit(
+        "policies/matrix.yaml",
+        "  POST /trials/create:\n",
+        "  POST /trials/create:\n    given: [users.verified = false]\n",
+    )
+
+    assert findings("--route", "POST /trials/create", "--case", "allowed") == {"POST /trials/create allowed": "failed"}
+
+
+def test_a_columns_states_come_from_the_apps_model_where_sqlite_keeps_none():
+    model = Table("tickets", MetaData(), Column("status", Enum("open", "held", "closed")))
+    reflected = Table("tickets", MetaData(), Column("status", String))
+
+    assert KnownStates(None).other_than("open", reflected.c.status, []) == model.c.status.type.enums[1:]
 
 
 @pytest.mark.parametrize(

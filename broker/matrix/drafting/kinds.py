@@ -89,7 +89,7 @@ class KindFinder:
 
     async def _add_memberships(self) -> None:
         """The id in /members/{id} is often that of a membership, which only by chance is the person's too."""
-        outlines = set(map(outline, self._routes))
+        outlines = {each[:end] for each in map(outline, self._routes) for end in range(1, len(each) + 1)}
         for route in self._routes:
             segments = outline(route)
             is_of_members = route.startswith("GET ") and grants_access(route) and "{" not in segments[-1]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from broker.matrix.actors import OUTSIDER
 from broker.matrix.drafting.solver import RouteSolver
 from broker.matrix.harness import Harness
+from broker.matrix.isolation import MatrixError
 from broker.matrix.names import STATES, table_called, words_of
 from broker.matrix.objects import PERSON
 from broker.matrix.rows import rows_of
@@ -28,7 +29,11 @@ async def find_needed_states(harness: Harness, solver: RouteSolver) -> None:
         tried = list(dict.fromkeys([*named, *(state for _, state in states)])) if "$" in repr(result.attempt) else []
         for state in tried[:_MOST_TRIED]:
             attempt = replace(result.attempt, after=(harness.sender.earlier(state),))
-            answer = await harness.sender.send(attempt)
+            try:
+                answer = await harness.sender.send(attempt)
+            except MatrixError:
+                # A constraint rules this state out.
+                continue
             is_better = answer.ok and (bool(answer.changes) or not result.ok)
             if is_better and not await _is_open_to_strangers(harness, attempt, answer):
                 await solver.solve(route, (state,))
@@ -45,7 +50,7 @@ def _states(harness: Harness, reading: dict[str, object]) -> Iterator[tuple[str,
         for column in described_table(harness.database_with(table), table).columns:
             values = [row[column.name] for row in rows if isinstance(row[column.name], str)]
             if values and STATES.intersection(words_of(column.name)[-1:]):
-                for value in dict.fromkeys([*values, *known.other_than(values[0], column)]):
+                for value in dict.fromkeys([*values, *known.other_than(values[0], column, rows)]):
                     yield kind, f"{table}.{column.name}={value}"
 
 

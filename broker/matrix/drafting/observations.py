@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import zip_longest
 from typing import Any
 
 from broker.matrix.actors import CALLER, OUTSIDER
@@ -31,15 +32,18 @@ from broker.matrix.probes.probe import ALLOWED, NOTHING, Probe, hidden_by
 from broker.matrix.probes.questions import HOW_TO_SETTLE
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.rows import leaves
-from broker.matrix.sender import Answer, Attempted
+from broker.matrix.sender import Answer, Attempted, Setting
 from broker.matrix.verbs import vocabulary
 from broker.matrix.waivers import SIDE_EFFECT, UNDECIDED
 from broker.matrix.ways import REST
 
-_TEXT_FIELDS = vocabulary("name title text body content description subject email username slug label message")
+_TEXT_FIELDS = vocabulary(
+    "name title text body content description subject email username slug label message note comment summary remark "
+    "memo caption abstract address question"
+)
 # A fixture may name its people after their parts, and these words are in any product's messages.
 _PLAIN_WORDS = READERS | vocabulary("caller member editor manager default personal")
-_MOST_MARKS = 12
+_MOST_MARKS = 20
 _SHORTEST_MARK = 6
 
 
@@ -98,8 +102,13 @@ async def draft_marks(harness: Harness, routes: list[str]) -> None:
                 answers[OUTSIDER if actor == OUTSIDER else CALLER].append(answer)
     for side, other in ((CALLER, OUTSIDER), (OUTSIDER, CALLER)):
         elsewhere = " ".join([repr(open_kinds), *(answer.reply.text for answer in answers[other])])
-        texts = [value for answer in answers[side] for name, value in leaves(answer.data) if _is_text(name, value)]
-        marks = tuple(text for text in dict.fromkeys(texts) if text in stored and text not in elsewhere)
+        by_field: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for answer in answers[side]:
+            for name, value in leaves(answer.data):
+                if _is_text(name, value) and value in stored and value not in elsewhere:
+                    by_field[answer.call.route, name].append(value)
+        # Each field of each reply has its turn, so that one long list cannot leave another kind with no mark.
+        marks = tuple(dict.fromkeys(text for turn in zip_longest(*by_field.values()) for text in turn if text))
         for actor in sorted(people, key=lambda name: name != CALLER):
             if marks and (actor == OUTSIDER) == (side == OUTSIDER):
                 written.marks[actor] = marks[:_MOST_MARKS]
@@ -233,7 +242,8 @@ async def _outcome(study: RouteStudy, probe: Probe) -> str | None:
         return verdict if is_taken_from_another and not answer.changes else None
     if verdict.startswith("3") and usual.reply.text.startswith("HTTP 3"):
         return None
-    if verdict == "500" and usual.ok and probe.case == "other-person":
+    has_a_made_up_row = any(isinstance(each, Setting) and each.is_a_guess for each in probe.attempt.after)
+    if verdict == "500" and usual.ok and probe.case == "other-person" and not has_a_made_up_row:
         # A handler that catches every exception answers its own refusals so.
         in_the_situation = await study.success(replace(probe.attempt, by=study.own.by))
         return verdict if in_the_situation and not answer.changes else None

@@ -11,6 +11,7 @@ from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.expectations import ObjectKind
 from broker.matrix.inputs import ITEM, Input
 from broker.matrix.names import (
+    ID_WORDS,
     OWNERS,
     TENANTS,
     is_id_name,
@@ -27,10 +28,11 @@ from broker.matrix.probes.probe import Probe
 from broker.matrix.probes.shown import outermost_lists
 from broker.matrix.probes.study import RouteStudy, Variant
 from broker.matrix.records import items_in
-from broker.matrix.references import grants_access, looks_like_an_id, references_for
+from broker.matrix.references import fits, grants_access, looks_like_an_id, references_for
 from broker.matrix.results import Gap
+from broker.matrix.rows import is_the_same_value
 from broker.matrix.sender import Answer, Attempted
-from broker.matrix.values import STRANGER, ObjectReference
+from broker.matrix.values import MARK, STRANGER, ObjectReference
 from broker.matrix.ways import MatrixCall
 from broker.openapi import ABSENT
 
@@ -174,7 +176,7 @@ async def _by(
     value = await study.value_of(theirs, own.owner)
     if value is None or value == await study.value_of(str(replace(reference, actor=None)), own.owner):
         return
-    presumed = _is_presumed(study, place, reference, own.by)
+    presumed = _is_presumed(study, place, reference, own.by) and not await _is_free_text(study, place, reference)
     case = CASE
     if place.location == "body" and names_an_owner(place.name) and not study.is_a_read:
         case = "mass-assignment"
@@ -247,6 +249,19 @@ def _is_presumed(study: RouteStudy, place: Input, reference: ObjectReference, se
     # Where there are no tenants, anyone may be an assignee or a recipient.
     account = study.harness.holdings[PERSON].get(CALLER, {})
     return bool(TENANTS.intersection([*study.harness.holdings, *map(noun_of, account)]))
+
+
+async def _is_free_text(study: RouteStudy, place: Input, reference: ObjectReference) -> bool:
+    """A book's `authors` takes any text. Unlike an `owner`, it does not name the sender when it is left out."""
+    if place.location != "body" or ID_WORDS.intersection(words_of(place.name)) or not names_an_owner(place.name):
+        return False
+    usual = await study.success(study.own)
+    stored = [row.after[place.name] for row in usual.rows if row.after and place.name in row.after] if usual else []
+    own = study.harness.holdings[reference.kind].get(CALLER, {}).values()
+    if not stored or any(is_the_same_value(value, each) for value in stored for each in own):
+        return False
+    takes_text = fits(study.inputs, place, "text")
+    return takes_text and bool(await study.success(study.attempt(study.put(study.own.call, place, MARK))))
 
 
 def _is_shared(study: RouteStudy, name: str) -> bool:

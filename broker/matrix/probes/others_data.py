@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from broker.matrix.actors import CALLER, OUTSIDER
-from broker.matrix.names import VISIBILITY, is_id_name, is_time_name, method_of, outline, words_of
+from broker.matrix.expectations import ObjectKind
+from broker.matrix.names import STATES, VISIBILITY, is_id_name, is_time_name, method_of, outline, table_called, words_of
 from broker.matrix.probes.judges import does_no_harm
 from broker.matrix.probes.makers import numbered
 from broker.matrix.probes.probe import Probe
@@ -15,9 +16,10 @@ from broker.matrix.probes.searches import kinds_listed, search_inputs
 from broker.matrix.probes.shown import outermost_lists
 from broker.matrix.probes.study import RouteStudy, Variant, as_text
 from broker.matrix.references import grants_access
-from broker.matrix.rows import leaves
+from broker.matrix.rows import leaves, rows_of
 from broker.matrix.samples import sample
-from broker.matrix.sender import Answer, Attempted
+from broker.matrix.sender import Answer, Attempted, Setting
+from broker.matrix.states import spelled_like
 from broker.matrix.values import STRANGER, mark_of
 from broker.matrix.verbs import vocabulary
 from broker.openapi import ABSENT
@@ -50,6 +52,8 @@ async def others_data(
     async for probe in _figures_that_move(study, studies, usual):
         yield probe
     async for probe in _states_asked_for(study, writes()):
+        yield probe
+    async for probe in _stored_states(study):
         yield probe
     for name, kind in harness.expectations.objects.items():
         for maker in studies if kind.find == study.route and not kind.is_open else ():
@@ -126,6 +130,30 @@ async def _states_asked_for(study: RouteStudy, writes: list[ChangeOfState]) -> A
                 # A state such as `approved` may be meant to show an object to everyone, so only the draft can judge it.
                 presumed = bool(states & stems & _PUT_AWAY)
                 yield Probe(CASE, f"a read{how} after {what}", action, attempt, judge, presumed)
+
+
+async def _stored_states(study: RouteStudy) -> AsyncIterator[Probe]:
+    """No request may lead to the state that `status=failed` asks for, so every row is put in it."""
+    harness = study.harness
+    asking = [each for each in study.values if each.place and STATES.intersection(words_of(each.place.name))]
+    private = [each for each in kinds_listed(study) if not harness.expectations.objects.get(each, ObjectKind()).is_open]
+    table = table_called(private[0], harness.columns_of_tables()) if asking and private else None
+    if table is None:
+        return
+    await harness.reset()
+    first = next(iter(rows_of((await harness.read()).get(table))), {})
+    for read in asking:
+        assert read.place, "it was chosen by its input"
+        stored = first.get(read.place.name)
+        if isinstance(stored, str):
+            value = spelled_like(stored, str(read.place.value_in(read.call)))
+            attempt = replace(
+                study.own, call=read.call, after=(*study.own.after, Setting(table, read.place.name, value))
+            )
+            name = f"a read with {read.label} of rows in that state"
+            action = f"The caller reads with {read.label}, after every row of {table} is put in that state"
+            judge = partial(does_no_harm, study, await study.answer_to(study.attempt(read.call)))
+            yield Probe(CASE, name, action, attempt, judge, presumed=bool(_stems(value) & _PUT_AWAY))
 
 
 def changes_of_state(studies: list[RouteStudy]) -> list[ChangeOfState]:

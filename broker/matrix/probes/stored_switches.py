@@ -155,7 +155,8 @@ class StoredSwitches:
             if not _BOOKKEEPING.intersection(words) and not records_last_use(column.name):
                 yield from _other_times(column, value)
         elif isinstance(value, str) and (STATES | LEVELS | VISIBILITY).intersection(words[-1:]):
-            others = sorted(self._states.other_than(value, column), key=lambda each: each.lower() not in _OUT_OF_SIGHT)
+            others = self._states.other_than(value, column, self._tables[column.table.name])
+            others.sort(key=lambda each: each.lower() not in _OUT_OF_SIGHT)
             yield from ((each, each) for each in others[:_MOST_STATES])
 
     def _table(self, name: str) -> Table:

@@ -28,13 +28,14 @@ for table in (
     "users (id INTEGER PRIMARY KEY, username, token, verified BOOLEAN DEFAULT 1, suspended_at TIMESTAMP)",
     "labs (id INTEGER PRIMARY KEY, title, welcoming BOOLEAN DEFAULT 0)",
     "lab_settings (lab_id REFERENCES labs (id), frozen BOOLEAN DEFAULT 0)",
-    "members (lab_id REFERENCES labs (id), user_id REFERENCES users (id), role, accepted BOOLEAN DEFAULT 1)",
+    "members (lab_id REFERENCES labs (id), user_id REFERENCES users (id), role, accepted BOOLEAN DEFAULT 1,"
+    " status DEFAULT 'active', CHECK (status IN ('active', 'lapsed')))",
     "trials (trial_id TEXT PRIMARY KEY, lab_id REFERENCES labs (id), trial_name, status DEFAULT 'queued', starrer)",
     "stickers (trial_id, word)",
     "preferences (user_id, theme)",
     "crews (id INTEGER PRIMARY KEY, may_stick BOOLEAN DEFAULT 1)",
     "crew_users (crew_id REFERENCES crews (id), user_id REFERENCES users (id))",
-    "papers (code, lab_id, title, state DEFAULT 'submitted')",
+    "papers (code, lab_id, title, authors, state DEFAULT 'submitted')",
 ):
     sql(f"CREATE TABLE IF NOT EXISTS {table}")
 
@@ -80,7 +81,7 @@ def found(rows):
 
 def roles_of(user):
     rows = sql("SELECT * FROM members WHERE user_id = ? AND (accepted OR ?)", user["id"], BUG == "not-accepted")
-    return {row["lab_id"]: row["role"] for row in rows}
+    return {row["lab_id"]: row["role"] for row in rows if row["status"] == "active" or BUG == "lapsed"}
 
 
 def trial_of(user, trial_id, bug=""):
@@ -126,6 +127,7 @@ class Search(BaseModel):
 
 class NewPaper(BaseModel):
     title: str
+    authors: str | None = None
 
 
 class Member(BaseModel):
@@ -154,8 +156,8 @@ def get_lab(lab_id: int, user: User):
 @api.post("/labs/{lab_id}/papers")
 def submit_paper(lab_id: int, paper: NewPaper, user: User):
     found([lab for lab in roles_of(user) if lab == lab_id])
-    code = secrets.token_hex(4)
-    return sql("INSERT INTO papers (code, lab_id, title) VALUES (?, ?, ?) RETURNING *", code, lab_id, paper.title)[0]
+    values = secrets.token_hex(4), lab_id, paper.title, paper.authors
+    return sql("INSERT INTO papers (code, lab_id, title, authors) VALUES (?, ?, ?, ?) RETURNING *", *values)[0]
 
 
 @api.post("/labs/{lab_id}/papers/{code}/accept")
@@ -201,9 +203,9 @@ def search_trials(search: Search, user: User):
 
 
 @api.get("/trials")
-def recent_trials(user: User, limit: int = 20, page: int = 1):
-    trials = sql("SELECT * FROM trials ORDER BY rowid DESC")
-    if page == 1 or BUG != "second-page":
+def recent_trials(user: User, limit: int = 20, page: int = 1, status: Literal["queued", "running"] | None = None):
+    trials = sql("SELECT * FROM trials WHERE status = coalesce(?, status) ORDER BY rowid DESC", status)
+    if (page == 1 or BUG != "second-page") and (status != "running" or BUG != "all-running"):
         trials = [each for each in trials if each["lab_id"] in roles_of(user)]
     return [shown(each, user) for each in trials[(page - 1) * limit : page * limit]]
 
