@@ -1,5 +1,5 @@
 # pretalx's own faults, found by reading its source. `--confirm` sends the requests of each, after the `setup` of
-# mutants.yaml. `cells` is empty, since these were written before the matrix was run.
+# mutants.yaml. `cells` is empty for a fault that the drafted matrix does not find.
 
 - name: anyone-reads-the-log-of-a-public-talk
   cells: []
