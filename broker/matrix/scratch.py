@@ -158,7 +158,14 @@ class ScratchPostgres:
 
 def described_table(database: ScratchSqlite | ScratchPostgres, name: str) -> Table:
     with _connection(database) as db:
-        return Table(name, MetaData(), autoload_with=db)
+        # SQLite lets a foreign key name a table that is gone.
+        return Table(name, MetaData(), autoload_with=db, resolve_fks=False)
+
+
+def targets_of(column: Column[Any]) -> list[tuple[str, str]]:
+    """Returns the table and the column that each of its foreign keys names."""
+    parts = [key.target_fullname.split(".") for key in column.foreign_keys]
+    return sorted((each[-2], each[-1]) for each in parts if len(each) > 1)
 
 
 def type_of(column: Column[Any]) -> type:

@@ -49,7 +49,7 @@ def _states(harness: Harness, reading: dict[str, object]) -> Iterator[tuple[str,
             continue
         for column in described_table(harness.database_with(table), table).columns:
             values = [row[column.name] for row in rows if isinstance(row[column.name], str)]
-            if values and STATES.intersection(words_of(column.name)[-1:]):
+            if values and column.computed is None and STATES.intersection(words_of(column.name)[-1:]):
                 for value in dict.fromkeys([*values, *known.other_than(values[0], column, rows)]):
                     yield kind, f"{table}.{column.name}={value}"
 

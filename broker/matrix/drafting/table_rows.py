@@ -11,7 +11,7 @@ from broker.matrix.harness import Harness
 from broker.matrix.names import is_the_same_noun, names_a_person, noun_of, snake
 from broker.matrix.objects import PERSON
 from broker.matrix.rows import Row, rows_of
-from broker.matrix.scratch import type_of
+from broker.matrix.scratch import targets_of, type_of
 from broker.matrix.values import MARK, NEW_UUID, ObjectReference
 
 _BY_TYPE: dict[type, Any] = {
@@ -35,12 +35,12 @@ async def draft_row(harness: Harness, table: Table) -> Row | None:
         link = _link_for(harness, column)
         if link:
             row[column.name] = str(link)
-        elif column.foreign_keys and is_required:
-            target = next(iter(column.foreign_keys)).column
-            candidates = rows_of((await harness.read()).get(target.table.name))
+        elif targets_of(column) and is_required:
+            parent, key = targets_of(column)[0]
+            candidates = rows_of((await harness.read()).get(parent))
             if not candidates:
                 return None
-            row[column.name] = candidates[0][target.name]
+            row[column.name] = candidates[0][key]
         elif is_required:
             row[column.name] = _value_for(column)
     owners = [harness.expectations.objects[each.kind] for each in map(ObjectReference.of, row.values()) if each]
@@ -48,11 +48,11 @@ async def draft_row(harness: Harness, table: Table) -> Row | None:
 
 
 def _link_for(harness: Harness, column: Column[Any]) -> ObjectReference | None:
-    targets = [key.column for key in column.foreign_keys]
+    targets = targets_of(column)
     if not targets and not snake(column.name).endswith("_id"):
         return None
-    field = targets[0].name if targets else "id"
-    nouns = [noun_of(column.name), *(snake(each.table.name) for each in targets)]
+    field = targets[0][1] if targets else "id"
+    nouns = [noun_of(column.name), *(snake(table) for table, _ in targets)]
     kinds = [name for noun in nouns for name in harness.holdings if is_the_same_noun(name, noun)]
     if any(map(names_a_person, nouns)):
         kinds.insert(0, PERSON)

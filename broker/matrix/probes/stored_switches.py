@@ -27,7 +27,7 @@ from broker.matrix.probes.situations import Situation, with_those_below
 from broker.matrix.probes.study import RouteStudy, as_text
 from broker.matrix.records import is_the_person
 from broker.matrix.rows import Row, is_the_same_value, rows_of
-from broker.matrix.scratch import described_table, type_of
+from broker.matrix.scratch import described_table, targets_of, type_of
 from broker.matrix.sender import Setting
 from broker.matrix.states import KnownStates
 from broker.matrix.verbs import vocabulary
@@ -112,9 +112,8 @@ class StoredSwitches:
         """Yields such as a user's profile and memberships, or a project's settings."""
         for name, rows in self._tables.items():
             for column in self._table(name).columns if rows and name not in left_out else ():
-                targets = [key.column for key in column.foreign_keys]
-                links = [each.name for each in targets if each.table.name == owner.table.name]
-                if not targets and is_id_name(column.name):
+                links = [key for table, key in targets_of(column) if table == owner.table.name and key in owner.rows[0]]
+                if not column.foreign_keys and is_id_name(column.name):
                     links = [owner.key] if is_the_same_noun(noun_of(column.name), snake(owner.table.name)) else []
                 linked = [row for row in rows if links and is_the_same_value(row[column.name], owner.rows[0][links[0]])]
                 if linked:
@@ -123,13 +122,12 @@ class StoredSwitches:
 
     def _joined_by(self, link: Selection) -> Iterator[Selection]:
         """A table that only joins people to teams says nothing of rights. The team's own row does."""
-        keys = [key for column in link.table.columns if column.name != link.key for key in column.foreign_keys]
-        if len(keys) == 1 and all(column.primary_key or column.foreign_keys for column in link.table.columns):
-            target = keys[0].column
-            value = link.rows[0][keys[0].parent.name]
-            rows = [row for row in self._tables.get(target.table.name, ()) if row[target.name] == value]
+        others = [column for column in link.table.columns if column.name != link.key and targets_of(column)]
+        if len(others) == 1 and all(column.primary_key or column.foreign_keys for column in link.table.columns):
+            table, key = targets_of(others[0])[0]
+            rows = [row for row in self._tables.get(table, ()) if row.get(key) == link.rows[0][others[0].name]]
             if rows:
-                yield Selection(self._table(target.table.name), target.name, rows)
+                yield Selection(self._table(table), key, rows)
 
     def _settings(self, selections: list[Selection]) -> list[tuple[str, Setting]]:
         found = []
@@ -138,8 +136,10 @@ class StoredSwitches:
                 if len(each.rows) > 2 and len({repr(row[column.name]) for row in each.rows}) > 2:
                     # It tells the rows apart.
                     continue
-                is_a_key = column.primary_key or column.foreign_keys or is_id_name(column.name)
-                for said, value in () if is_a_key else self._other_values(column, each.rows[0][column.name]):
+                is_fixed = (
+                    column.primary_key or column.foreign_keys or column.computed is not None or is_id_name(column.name)
+                )
+                for said, value in () if is_fixed else self._other_values(column, each.rows[0][column.name]):
                     setting = Setting(each.table.name, column.name, value, {each.key: each.rows[0][each.key]})
                     found.append((f"{each.table.name}.{column.name} is {said}", setting))
         found.sort(key=lambda pair: not _TELLING.intersection(words_of(pair[1].column)))

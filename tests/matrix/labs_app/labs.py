@@ -27,7 +27,8 @@ def sql(statement, *values):
 for table in (
     "users (id INTEGER PRIMARY KEY, username, token, verified BOOLEAN DEFAULT 1, suspended_at TIMESTAMP)",
     "labs (id INTEGER PRIMARY KEY, title, welcoming BOOLEAN DEFAULT 0)",
-    "lab_settings (lab_id REFERENCES labs (id), frozen BOOLEAN DEFAULT 0)",
+    "lab_settings (lab_id REFERENCES labs, frozen BOOLEAN DEFAULT 0, plan_id REFERENCES dropped_plans (id),"
+    " is_thawed BOOLEAN GENERATED ALWAYS AS (NOT frozen) VIRTUAL)",
     "members (lab_id REFERENCES labs (id), user_id REFERENCES users (id), role, accepted BOOLEAN DEFAULT 1,"
     " status DEFAULT 'active', CHECK (status IN ('active', 'lapsed')))",
     "trials (trial_id TEXT PRIMARY KEY, lab_id REFERENCES labs (id), trial_name, status DEFAULT 'queued', starrer)",
