@@ -23,6 +23,7 @@ VISIBILITY = vocabulary(
     "public private shared visibility visible published locked archived hidden draft active enabled disabled internal "
     "confidential expire expiry expiration until"
 )
+LISTING = vocabulary("list filter search all")
 STATES = vocabulary("status state stage phase")
 GRANTING = vocabulary(
     "member membership collaborator share sharing invite invitation permission grant acl access participant follow "
@@ -176,6 +177,12 @@ def outline(route: str) -> tuple[str, ...]:
 def method_of(route: str) -> str:
     """Returns the method that REST would use. It is DELETE for `POST /notes/{id}/delete`."""
     return _as_rest(route)[0]
+
+
+def collection_listed_by(route: str) -> tuple[str, ...]:
+    """Returns the outline of /runs for /runs/search."""
+    segments = outline(route)
+    return segments[:-1] if LISTING.intersection(segments[-1:]) else segments
 
 
 def outline_before(route: str, placeholder: str) -> tuple[str, ...]:

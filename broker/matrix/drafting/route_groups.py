@@ -6,6 +6,7 @@ from broker.matrix.drafting.person import ONESELF
 from broker.matrix.harness import Harness
 from broker.matrix.inputs import RouteInputs
 from broker.matrix.names import (
+    LISTING,
     SIGNING_IN,
     is_id_name,
     is_the_same_noun,
@@ -18,9 +19,7 @@ from broker.matrix.names import (
 )
 from broker.matrix.objects import PERSON
 from broker.matrix.references import grants_access, references_for
-from broker.matrix.verbs import CREATING, vocabulary
-
-_LISTING = vocabulary("list filter search all")
+from broker.matrix.verbs import CREATING
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,11 @@ def collections_in(harness: Harness, inputs_of: dict[str, RouteInputs]) -> list[
         creates = [("POST", segments), *(("POST", (*segments, word)) for word in sorted(CREATING - {"import"}))]
         finds = [
             ("GET", segments),
-            *((method, (*segments, word)) for word in sorted(_LISTING) for method in ("GET", "POST")),
+            *((method, (*segments, word)) for word in sorted(LISTING) for method in ("GET", "POST")),
         ]
         create = next(filter(None, map(by_outline.get, [*creates, ("PUT", (*segments, "{}"))])), None)
         find = next(filter(None, map(by_outline.get, finds)), None)
-        if segments[-1] in _LISTING and nouns[1:] and not (create and harness.expectations.routes[create].writes):
+        if segments[-1] in LISTING and nouns[1:] and not (create and harness.expectations.routes[create].writes):
             # This is how the collection above it is listed.
             continue
         has_items = (*segments, "{}") in outlines or any(is_the_same_noun(nouns[0], each) for each in named)

@@ -6,7 +6,7 @@ from typing import Any
 from broker.core.request import PLACEHOLDER
 from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.inputs import Input
-from broker.matrix.names import method_of, outline
+from broker.matrix.names import collection_listed_by, method_of, outline
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.sender import Attempted
@@ -56,10 +56,9 @@ async def find_makers(studies: list[RouteStudy]) -> list[Maker]:
     found = []
     for study in studies:
         for name, kind in study.harness.expectations.objects.items():
-            posts_to_its_list = method_of(study.route) == "POST" and kind.find not in (None, study.route)
-            makes_it = kind.create == study.route or (
-                not kind.create and posts_to_its_list and outline(study.route) == outline(kind.find or "")
-            )
+            is_a_post = method_of(study.route) == "POST" and not study.is_a_read
+            posts_to_its_list = is_a_post and kind.find and outline(study.route) == collection_listed_by(kind.find)
+            makes_it = kind.create == study.route or (not kind.create and posts_to_its_list)
             if makes_it and name != PERSON and not (kind.shared or kind.memberships) and await study.success(study.own):
                 found.append(Maker(name, study, *_naming_input(name, study)))
     return found
