@@ -155,7 +155,7 @@ class Furnisher:
 
     async def _found(self, name: str, kind: ObjectKind, actor: str) -> Row | None:
         wanted = kind.values.get(actor)
-        items = await self.listed(kind, actor)
+        items = [with_usual_names(name, each) for each in await self.listed(kind, actor)]
         if kind.table:
             items = [stored(row) for row in rows_of((await self._harness.read()).get(kind.table))]
             if name == PERSON:
@@ -172,5 +172,5 @@ class Furnisher:
         theirs: list[Row] = []
         with suppress(NoValue):
             if stranger_to(actor) in self._harness.stage.actors:
-                theirs = await self.listed(kind, stranger_to(actor))
+                theirs = [with_usual_names(name, each) for each in await self.listed(kind, stranger_to(actor))]
         return next((item for item in items if not any(is_one_object(item, other) for other in theirs)), items[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from broker.matrix.actors import OUTSIDER
 from broker.matrix.drafting.solver import RouteSolver
@@ -13,6 +14,7 @@ from broker.matrix.rows import rows_of
 from broker.matrix.scratch import described_table
 from broker.matrix.sender import Answer, Attempted
 from broker.matrix.states import KnownStates
+from broker.matrix.values import NoValue
 
 _MOST_TRIED = 30
 
@@ -27,12 +29,15 @@ async def find_needed_states(harness: Harness, solver: RouteSolver) -> None:
         named = [state for kind, state in states if f"${kind}." in repr(result.attempt.call)]
         # What is within an object may hold it up, as a run that is going on does the deletion of its project.
         tried = list(dict.fromkeys([*named, *(state for _, state in states)])) if "$" in repr(result.attempt) else []
-        for state in tried[:_MOST_TRIED]:
-            attempt = replace(result.attempt, after=(harness.sender.earlier(state),))
+        # The search may have given up the right id, which was refused, for a wrong one that the route passes over.
+        first = solver.search_for(route, solver.offers.get(route)).first_guess()
+        calls = [result.attempt.call] if first == result.attempt.call else [result.attempt.call, first]
+        for call, state in product(calls, tried[:_MOST_TRIED]):
+            attempt = replace(result.attempt, call=call, after=(harness.sender.earlier(state),))
             try:
                 answer = await harness.sender.send(attempt)
-            except MatrixError:
-                # A constraint rules this state out.
+            except (MatrixError, NoValue):
+                # A constraint rules this state out, or the caller lacks an object that the guess names.
                 continue
             is_better = answer.ok and (bool(answer.changes) or not result.ok)
             if is_better and not await _is_open_to_strangers(harness, attempt, answer):

@@ -148,6 +148,9 @@ class RequestSearch:
                 waiting += self._neighbours(call, []) if named else ()
         return best
 
+    def first_guess(self) -> MatrixCall:
+        return next(self._first_guesses())
+
     def takes_the_offer(self) -> bool:
         return any(self._offered(place) for place in self._places)
 
