@@ -4,7 +4,6 @@ import uuid
 from typing import Any
 
 from broker.core.request import PLACEHOLDER
-from broker.matrix.actors import CALLER, OUTSIDER
 from broker.matrix.names import (
     ID_WORDS,
     is_a_log,
@@ -17,6 +16,7 @@ from broker.matrix.names import (
     snake,
 )
 from broker.matrix.rows import Row, RowChange, is_the_same_value, leaves
+from broker.matrix.values import stranger_to
 from broker.matrix.ways import MatrixCall
 
 _WRAPPERS = ("items", "results", "data")
@@ -70,7 +70,7 @@ def is_among(item: Row, items: list[Row]) -> bool:
 
 def own_among(found: dict[str, list[Row]], actor: str) -> list[Row]:
     """Returns what this actor is shown and the stranger is not."""
-    strangers = found.get(CALLER if actor == OUTSIDER else OUTSIDER, [])
+    strangers = found.get(stranger_to(actor), [])
     return [item for item in found.get(actor, []) if not is_among(item, strangers)]
 
 

@@ -49,6 +49,11 @@ def stranger_to(actor: str | None) -> str:
     return CALLER if actor == OUTSIDER else OUTSIDER
 
 
+def names_a_stranger(call: MatrixCall) -> bool:
+    """What the outsider makes with such a request is addressed to the caller, who may well see it."""
+    return f"${STRANGER}." in repr(call)
+
+
 def mark_of(actor: str, number: int | str = "") -> str:
     """Returns text that tells whose an object is. It has only letters and digits, so that most fields take it."""
     return f"{re.sub('[^a-z]', '', actor.lower())}mark{number}"

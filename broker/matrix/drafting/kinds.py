@@ -37,7 +37,7 @@ from broker.matrix.records import (
 from broker.matrix.references import grants_access, references_for, references_in
 from broker.matrix.rows import Row, leaves, rows_of
 from broker.matrix.sender import Answer, Attempted
-from broker.matrix.values import STRANGER, NoValue, ObjectReference
+from broker.matrix.values import STRANGER, NoValue
 
 _MOST_TRIED = 10
 _NO_OWNER = "Its rows name no owner, and everyone is shown the same ones."
@@ -249,8 +249,7 @@ class KindFinder:
 
     def _like_its_parents(self, kind: ObjectKind) -> ObjectKind:
         """What no route lists is probably shown as a part of its parent, to whoever may read that."""
-        named = [ObjectReference.of(value) for value in self._harness.template(kind.create or "").params.values()]
-        parents = [each.kind for each in named if each and each.kind != PERSON]
+        parents = [each.kind for each in references_in(self._harness, kind.create or "") if each.kind != PERSON]
         if parents and all(self._objects[each].is_open for each in parents):
             return kind.model_copy(update={"readable": f"They are a part of the {parents[-1]}."})
         return kind

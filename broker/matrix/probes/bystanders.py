@@ -103,7 +103,7 @@ async def _naming(colleague: str, studies: list[RouteStudy]) -> list[Attempted]:
     for study in studies:
         for place, reference in study.references.items():
             if reference.kind == PERSON and place.location == "body" and not grants_access(study.route):
-                attempt = study.attempt(study.put(study.own.call, place, str(replace(reference, actor=colleague))))
+                attempt = study.attempt_with(place, str(replace(reference, actor=colleague)))
                 if not study.is_a_read and await study.success(attempt):
                     found.append(replace(attempt, after=()))
     return found

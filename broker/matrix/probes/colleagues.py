@@ -115,11 +115,9 @@ async def colleagues_objects(study: RouteStudy) -> AsyncIterator[Probe]:
         is_the_only_one = study.kinds == [reference.kind] and ObjectReference.of(place.value_in(study.own.call))
         for actor in study.harness.actors.colleagues()[:1] if reference.kind != PERSON and not is_the_only_one else ():
             theirs = str(replace(reference, actor=actor))
-            own = study.attempt(study.put(study.own.call, place, str(reference)))
-            if await study.value_of(theirs) not in (None, await study.value_of(str(reference))) and await study.success(
-                own
-            ):
-                attempt = study.attempt(study.put(study.own.call, place, theirs))
+            is_another = await study.value_of(theirs) not in (None, await study.value_of(str(reference)))
+            if is_another and await study.success(study.attempt_with(place, str(reference))):
+                attempt = study.attempt_with(place, theirs)
                 action = f"The caller names the {actor}'s {reference.kind} in {place}"
                 yield Probe("foreign-id", f"{place} of the {actor}'s", action, attempt)
 

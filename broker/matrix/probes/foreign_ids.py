@@ -261,7 +261,7 @@ async def _is_free_text(study: RouteStudy, place: Input, reference: ObjectRefere
     if not stored or any(is_the_same_value(value, each) for value in stored for each in own):
         return False
     takes_text = fits(study.inputs, place, "text")
-    return takes_text and bool(await study.success(study.attempt(study.put(study.own.call, place, MARK))))
+    return takes_text and bool(await study.success(study.attempt_with(place, MARK)))
 
 
 def _is_shared(study: RouteStudy, name: str) -> bool:
@@ -322,4 +322,4 @@ async def _why_untried(study: RouteStudy, place: Input) -> str:
 
 
 def _with_their_own(study: RouteStudy, place: Input) -> Attempted:
-    return study.attempt(study.put(study.own.call, place, str(replace(study.references[place], actor=None))))
+    return study.attempt_with(place, str(replace(study.references[place], actor=None)))

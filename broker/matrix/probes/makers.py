@@ -10,7 +10,7 @@ from broker.matrix.names import collection_listed_by, method_of, outline
 from broker.matrix.objects import PERSON
 from broker.matrix.probes.study import RouteStudy
 from broker.matrix.sender import Attempted
-from broker.matrix.values import MARK, STRANGER, ObjectReference
+from broker.matrix.values import MARK, ObjectReference
 from broker.matrix.ways import MatrixCall
 
 SECOND = "second"
@@ -31,11 +31,6 @@ class Maker:
     @property
     def parents(self) -> list[str]:
         return [each for each in self.study.kinds if each not in (self.kind, PERSON)]
-
-    @property
-    def is_for_a_stranger(self) -> bool:
-        """What the outsider makes is then addressed to the caller, who may well see it."""
-        return f"${STRANGER}." in repr(self.study.own.call)
 
     def second(self, owner: str = CALLER) -> Attempted:
         return replace(self._named(owner, MARK), creates=self.kind, holder=SECOND)

@@ -5,7 +5,7 @@ from broker.matrix.objects import PERSON
 from broker.matrix.probes.shown import made_up_marks
 from broker.matrix.probes.situations import Situation, with_those_below
 from broker.matrix.probes.study import RouteStudy
-from broker.matrix.records import is_the_very_same, items_in, stable_field, with_usual_names
+from broker.matrix.records import is_among, items_in, stable_field, with_usual_names
 from broker.matrix.sender import Attempted, Choice
 
 _MOST_IN_A_DRAFT = 4
@@ -22,8 +22,8 @@ async def other_objects(harness: Harness, studies: list[RouteStudy]) -> list[Sit
         answer = await harness.sender.recall_if_possible(Attempted(harness.template(kind.find)))
         items = [with_usual_names(name, item) for item in items_in(answer.data)] if answer and answer.ok else []
         await harness.reset()
-        held = harness.holdings[name].values()
-        others = [item for item in items if not any(is_the_very_same(item, each) for each in held)]
+        held = list(harness.holdings[name].values())
+        others = [item for item in items if not is_among(item, held)]
         kinds = with_those_below(name, studies)
         within = tuple(each for each in harness.expectations.objects if each in kinds and each != name)
         for item in [each for each in others if stable_field(each, items) and not made_up_marks(each)][:most]:

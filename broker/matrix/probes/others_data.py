@@ -20,7 +20,7 @@ from broker.matrix.rows import leaves, rows_of
 from broker.matrix.samples import sample
 from broker.matrix.sender import Answer, Attempted, Setting
 from broker.matrix.states import spelled_like
-from broker.matrix.values import STRANGER, mark_of
+from broker.matrix.values import mark_of, names_a_stranger
 from broker.matrix.verbs import vocabulary
 from broker.openapi import ABSENT
 
@@ -71,8 +71,7 @@ async def _figures_that_move(study: RouteStudy, studies: list[RouteStudy], usual
         kind = harness.expectations.objects.get(name)
         if kind and kind.create and not kind.is_open and OUTSIDER in harness.holdings[name]:
             creation = replace(harness.sender.allowed(kind.create, OUTSIDER), after=())
-            if f"${STRANGER}." in repr(creation.call):
-                # It is addressed to the caller, who may well see it.
+            if names_a_stranger(creation.call):
                 continue
             makers = [other for other in studies if other.route == kind.create]
             creations.append(await _with_amounts(makers[0], creation) if makers else creation)

@@ -15,6 +15,7 @@ from broker.matrix.probes.study import RouteStudy, Variant
 from broker.matrix.references import fits
 from broker.matrix.rows import leaves
 from broker.matrix.sender import Attempted
+from broker.matrix.values import names_a_stranger
 from broker.matrix.verbs import vocabulary
 
 _SIZES = vocabulary("limit size page_size per_page max_result first take count top")
@@ -30,7 +31,7 @@ async def short_pages(study: RouteStudy, makers: list[Maker]) -> AsyncIterator[P
         return
     for maker in makers:
         is_private = not study.harness.expectations.objects[maker.kind].is_open
-        if maker.kind not in kinds_listed(study) or not is_private or maker.is_for_a_stranger:
+        if maker.kind not in kinds_listed(study) or not is_private or names_a_stranger(maker.study.own.call):
             continue
         made = tuple(numbered(maker.second(owner), index) for index, owner in enumerate((CALLER, OUTSIDER, OUTSIDER)))
         first = replace(study.own, call=study.inputs.put(study.own.call, sizes[0], 1), after=(*study.own.after, *made))

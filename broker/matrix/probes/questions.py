@@ -178,7 +178,7 @@ async def _roles_that_nobody_has(study: RouteStudy, usual: Answer) -> AsyncItera
     for place in study.places:
         unheld = []
         for value in study.inputs.choices(place) if names_a_privilege(place.name) and rows else ():
-            answer = await study.answer_to(study.attempt(study.put(study.own.call, place, value)))
+            answer = await study.answer_to(study.attempt_with(place, value))
             is_held = any(is_the_same_value(row.get(place.name, value), value) for row in rows)
             if answer and answer.reply.verdict in FOR_WANT_OF_A_RIGHT and not is_held:
                 unheld.append(as_text(value))

@@ -216,7 +216,7 @@ async def _namings(study: RouteStudy, studies: list[RouteStudy]) -> AsyncIterato
         ):
             continue
         for person in people:
-            attempt = study.attempt(study.put(study.own.call, place, str(replace(reference, actor=person))))
+            attempt = study.attempt_with(place, str(replace(reference, actor=person)))
             answer = await study.success(attempt)
             if answer and answer.changes:
                 after = (*attempt.after, replace(attempt, after=(), creates=created))

@@ -281,6 +281,10 @@ class RouteStudy:
     def attempt(self, call: MatrixCall) -> Attempted:
         return replace(self.own, call=call)
 
+    def attempt_with(self, place: Input, value: Any) -> Attempted:
+        """Returns the route's own request with this one value."""
+        return self.attempt(self.put(self.own.call, place, value))
+
     async def answer_to(self, attempt: Attempted) -> Answer | None:
         return await self.harness.sender.recall_if_possible(attempt)
 

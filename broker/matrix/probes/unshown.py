@@ -36,7 +36,7 @@ class UnshownRows:
                 yield Probe(CASE, label, action, study.own, hides=partial(self._hidden, name))
         for place, reference in study.references.items():
             for id in (await self._unshown(reference.kind))[:_MOST_ROWS] if reference.field == "id" else ():
-                attempt = study.attempt(study.put(study.own.call, place, id))
+                attempt = study.attempt_with(place, id)
                 action = f"The {study.own.by} names a {reference.kind} that is in no actor's list, in {place}"
                 yield Probe(CASE, f"{place} for {reference.kind} {id}", action, attempt)
 
@@ -50,7 +50,7 @@ class UnshownRows:
             if table and study.inputs.takes_a_number(place) and await study.success(study.own):
                 ids = await self._ids_in(table)
                 for id in dict.fromkeys([*ids[:_MOST_ROWS], *ids[-_MOST_ROWS:]]):
-                    attempt = study.attempt(study.put(study.own.call, place, id))
+                    attempt = study.attempt_with(place, id)
                     action = f"The {study.own.by} names row {id} of {table} in {place}"
                     yield Probe(CASE, f"{place} for row {id}", action, attempt)
 
